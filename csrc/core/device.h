@@ -1,0 +1,176 @@
+/* The device interface. Code above it knows a device by its attributes, never by its kind.
+ *
+ * Contract
+ * - Every operation may be called from any thread, several at once, without the GIL.
+ * - A failure returns a status and leaves a message (status.h). Operations that return nothing
+ *   never fail, and are safe while the process exits and in a forked child.
+ * - Work on one stream runs in order. The default stream (NULL) also waits for earlier work on
+ *   every other stream, and they wait for its earlier work. A device may finish work before the
+ *   call that queues it returns.
+ * - Devices live until the process ends. So do streams, which the layer above reuses.
+ */
+#ifndef GK_DEVICE_H
+#define GK_DEVICE_H
+
+#include <stddef.h>
+
+#include "core/status.h"
+
+typedef uint64_t gk_address;
+typedef void *gk_stream;
+typedef void *gk_event;
+typedef void *gk_module;
+typedef void *gk_function;
+
+#define GK_WARP_SIZE 32
+#define GK_ALLOCATION_ALIGNMENT 256
+#define GK_MAX_PARAMETER_BYTES 32764
+
+/* The numbers that users see as `Device.attributes`. Sizes are in bytes. */
+#define GK_DEVICE_ATTRIBUTES(X)                                                                    \
+    X(multiprocessor_count)                                                                        \
+    X(warp_size)                                                                                   \
+    X(max_threads_per_block)                                                                       \
+    X(max_threads_per_multiprocessor)                                                              \
+    X(max_block_dim_x)                                                                             \
+    X(max_block_dim_y)                                                                             \
+    X(max_block_dim_z)                                                                             \
+    X(max_grid_dim_x)                                                                              \
+    X(max_grid_dim_y)                                                                              \
+    X(max_grid_dim_z)                                                                              \
+    X(max_registers_per_block)                                                                     \
+    X(max_shared_memory_per_block)                                                                 \
+    X(max_shared_memory_per_block_optin)                                                           \
+    X(max_shared_memory_per_multiprocessor)                                                        \
+    X(total_constant_memory)                                                                       \
+    X(l2_cache_size)                                                                               \
+    X(cooperative_launch)
+
+typedef struct {
+#define X(name) int name;
+    GK_DEVICE_ATTRIBUTES(X)
+#undef X
+} gk_device_attributes;
+
+typedef struct {
+    int registers;             /* per thread */
+    int static_shared_bytes;   /* per block */
+    int local_bytes;           /* per thread */
+    int max_threads_per_block; /* given its registers and launch bounds */
+} gk_function_attributes;
+
+/* Memory that an array argument covers. A device that checks accesses uses it for its messages.
+ * It also confines the launch: an allocation that holds regions may be accessed only inside them.
+ * A region with no `dtype` stands for a raw pointer, and opens all of its allocation. */
+typedef struct {
+    gk_address address;
+    size_t bytes;
+    size_t element_bytes;
+    const char *name;  /* "x" */
+    const char *dtype; /* "float32" */
+} gk_region;
+
+#define GK_FAULT_FRAMES 12
+
+/* A thread, and where it was. Frames run from the innermost inlined function or call outwards. */
+typedef struct {
+    uint32_t block[3], thread[3];
+    int frame_count;
+    struct {
+        const char *file; /* owned by the module */
+        int line;
+    } frames[GK_FAULT_FRAMES];
+} gk_fault_site;
+
+/* Goes with GK_FAULT, whose message says what happened. A race has two sites. */
+typedef struct {
+    int site_count;
+    gk_fault_site sites[2];
+} gk_fault;
+
+typedef struct {
+    uint32_t grid[3], block[3];
+    size_t shared_bytes; /* dynamic */
+    bool cooperative;    /* every block is resident, and the grid may synchronise */
+} gk_configuration;
+
+typedef struct {
+    gk_function function;
+    const char *name;               /* the kernel's, for messages */
+    gk_configuration configuration; /* within the device's and the function's limits */
+    void **parameters;              /* one pointer for each, to its value */
+    const gk_region *regions;
+    size_t region_count;
+    bool sanitize;   /* also find races and reads of unwritten memory; needs `can_sanitize` */
+    gk_fault *fault; /* arrives with site_count 0 */
+} gk_launch;
+
+typedef struct gk_device gk_device;
+
+typedef struct {
+    gk_status (*memory_info)(gk_device *, size_t *free_bytes, size_t *total_bytes);
+    /* `bytes` is positive. The address is a multiple of GK_ALLOCATION_ALIGNMENT. */
+    gk_status (*allocate)(gk_device *, size_t bytes, gk_address *);
+    /* May wait for queued work, which can still use the memory. */
+    void (*release)(gk_device *, gk_address);
+    /* Zeroed host memory that kernels can write. It is never released. */
+    gk_status (*allocate_mapped)(gk_device *, size_t bytes, void **host, gk_address *);
+
+    /* Returns once `host` may be changed. */
+    gk_status (*upload)(gk_device *, gk_stream, gk_address, const void *host, size_t bytes);
+    /* Returns once the data has arrived, so the stream's earlier work is done too. */
+    gk_status (*download)(gk_device *, gk_stream, void *host, gk_address, size_t bytes);
+    /* The two ranges do not overlap. */
+    gk_status (*copy)(gk_device *, gk_stream, gk_address to, gk_address from, size_t bytes);
+    gk_status (*fill)(gk_device *, gk_stream, gk_address, unsigned char value, size_t bytes);
+
+    gk_status (*create_stream)(gk_device *, gk_stream *);
+    gk_status (*query_stream)(gk_device *, gk_stream, bool *done);
+    /* Waits also flush what kernels have printed to the C library's stdout. */
+    gk_status (*wait_for_stream)(gk_device *, gk_stream);
+    gk_status (*wait_for_device)(gk_device *);
+
+    gk_status (*create_event)(gk_device *, gk_event *);
+    void (*destroy_event)(gk_device *, gk_event);
+    gk_status (*record_event)(gk_device *, gk_event, gk_stream);
+    /* An event that was never recorded is done. */
+    gk_status (*query_event)(gk_device *, gk_event, bool *done);
+    gk_status (*wait_for_event)(gk_device *, gk_event);
+    /* Later work on the stream waits for the event; the caller does not. */
+    gk_status (*order_after_event)(gk_device *, gk_stream, gk_event);
+    /* Both events are recorded and done. */
+    gk_status (*time_between)(gk_device *, gk_event start, gk_event end, double *seconds);
+
+    /* `image` is PTX, or a cubin if `runs_cubin`. A NUL follows its `bytes`. It is not kept. */
+    gk_status (*load_module)(gk_device *, const char *image, size_t bytes, gk_module *);
+    /* Does not wait; launches already queued still run. */
+    void (*unload_module)(gk_device *, gk_module);
+    /* `symbol` is the mangled name. The function lives as long as the module. A kernel that
+     * needs something the device lacks is refused here, with GK_BAD_CODE. */
+    gk_status (*find_function)(gk_device *, gk_module, const char *symbol, gk_function *,
+                               gk_function_attributes *);
+    /* A __device__ or __constant__ variable. Its address serves like an allocation's. */
+    gk_status (*find_variable)(gk_device *, gk_module, const char *symbol, gk_address *,
+                               size_t *bytes);
+    /* The size of a parameter, or 0 past the last one. */
+    gk_status (*parameter_size)(gk_device *, gk_function, size_t index, size_t *bytes);
+
+    /* How many blocks of this size one multiprocessor holds at once. */
+    gk_status (*resident_blocks)(gk_device *, gk_function, int threads, size_t shared_bytes,
+                                 int *blocks);
+    gk_status (*launch)(gk_device *, gk_stream, const gk_launch *);
+} gk_device_operations;
+
+struct gk_device {
+    const gk_device_operations *operations;
+    const char *kind; /* "cuda" or "cpu" */
+    int index;        /* among its kind */
+    char name[256];
+    int compute_capability[2]; /* what NVRTC compiles for */
+    gk_device_attributes attributes;
+    bool runs_cubin;
+    bool checks_accesses; /* so allocations must be exact, and released as soon as they are dead */
+    bool can_sanitize;
+};
+
+#endif
