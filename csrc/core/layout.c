@@ -1,0 +1,148 @@
+#include "core/layout.h"
+
+#include <stdlib.h>
+
+int64_t gk_element_count(int rank, const int64_t *shape) {
+    int64_t count = 1;
+    for (int d = 0; d < rank; ++d) count *= shape[d];
+    return count;
+}
+
+bool gk_contiguous_strides(int rank, const int64_t *shape, int64_t element_bytes,
+                           int64_t *strides) {
+    int64_t stride = element_bytes;
+    for (int d = rank - 1; d >= 0; --d) {
+        strides[d] = stride;
+        if (shape[d] && __builtin_mul_overflow(stride, shape[d], &stride)) return false;
+    }
+    return true;
+}
+
+bool gk_is_contiguous(const gk_view *view, int64_t element_bytes) {
+    bool contiguous = true;
+    int64_t stride = element_bytes;
+    for (int d = view->rank - 1; d >= 0; --d) {
+        if (view->shape[d] == 0) return true;
+        if (view->shape[d] > 1 && view->strides[d] != stride) contiguous = false;
+        stride *= view->shape[d];
+    }
+    return contiguous;
+}
+
+int gk_alignment(const gk_view *view) {
+    uint64_t bits = view->address | 16;
+    for (int d = 0; d < view->rank; ++d)
+        if (view->shape[d] > 1) bits |= (uint64_t)view->strides[d];
+    return (int)(bits & -bits);
+}
+
+static void find_span(const gk_view *view, int64_t element_bytes, gk_address *low,
+                      gk_address *high) {
+    *low = view->address;
+    *high = view->address + element_bytes;
+    for (int d = 0; d < view->rank; ++d)
+        *(view->strides[d] < 0 ? low : high) += (gk_address)view->strides[d] * (view->shape[d] - 1);
+}
+
+bool gk_may_overlap(const gk_view *a, int64_t a_bytes, const gk_view *b, int64_t b_bytes) {
+    gk_address a_low, a_high, b_low, b_high;
+    find_span(a, a_bytes, &a_low, &a_high);
+    find_span(b, b_bytes, &b_low, &b_high);
+    return a_low < b_high && b_low < a_high;
+}
+
+/* Once merged, each old dimension must split into whole new ones. */
+bool gk_reshape(const gk_view *view, int64_t element_bytes, int rank, const int64_t *shape,
+                int64_t *strides) {
+    gk_walk old;
+    if (!gk_walk_start(&old, 1, &view)) return false;
+    gk_walk_merge(&old);
+    int source = old.rank;
+    int64_t left = 1, stride = element_bytes;
+    for (int d = rank - 1; d >= 0; --d) {
+        if (left == 1 && shape[d] > 1 && source > 0) {
+            left = old.shape[--source];
+            stride = old.strides[0][source];
+        }
+        if (left % shape[d]) return false;
+        strides[d] = stride;
+        stride *= shape[d];
+        left /= shape[d];
+    }
+    return true;
+}
+
+bool gk_walk_start(gk_walk *walk, int count, const gk_view *const *views) {
+    int rank = 0;
+    for (int k = 0; k < count; ++k) {
+        walk->addresses[k] = views[k] ? views[k]->address : 0;
+        if (views[k] && views[k]->rank > rank) rank = views[k]->rank;
+    }
+    walk->count = count;
+    walk->rank = rank;
+    int64_t size = 1;
+    for (int d = 0; d < rank; ++d) {
+        int64_t extent = 1;
+        for (int k = 0; k < count; ++k) {
+            int own = views[k] ? d - (rank - views[k]->rank) : -1;
+            walk->strides[k][d] = 0;
+            if (own < 0 || views[k]->shape[own] == 1) continue;
+            if (extent != 1 && extent != views[k]->shape[own]) return false;
+            extent = views[k]->shape[own];
+            walk->strides[k][d] = views[k]->strides[own];
+        }
+        walk->shape[d] = extent;
+        if (extent && __builtin_mul_overflow(size, extent, &size)) return false;
+    }
+    return true;
+}
+
+static void swap(int64_t *values, int a, int b) {
+    int64_t kept = values[a];
+    values[a] = values[b];
+    values[b] = kept;
+}
+
+void gk_walk_follow_memory(gk_walk *walk) {
+    for (int d = 0; d < walk->rank; ++d) {
+        if (walk->strides[0][d] < 0)
+            for (int k = 0; k < walk->count; ++k) {
+                walk->addresses[k] += walk->strides[k][d] * (walk->shape[d] - 1);
+                walk->strides[k][d] = -walk->strides[k][d];
+            }
+        for (int e = d; e > 0 && walk->strides[0][e - 1] < walk->strides[0][e]; --e) {
+            swap(walk->shape, e - 1, e);
+            for (int k = 0; k < walk->count; ++k) swap(walk->strides[k], e - 1, e);
+        }
+    }
+}
+
+void gk_walk_merge(gk_walk *walk) {
+    int rank = 0;
+    for (int d = 0; d < walk->rank; ++d) {
+        int64_t extent = walk->shape[d];
+        if (extent == 1) continue;
+        bool joins = rank > 0;
+        for (int k = 0; joins && k < walk->count; ++k)
+            joins = walk->strides[k][rank - 1] == walk->strides[k][d] * extent;
+        if (joins)
+            walk->shape[rank - 1] *= extent;
+        else
+            walk->shape[rank++] = extent;
+        for (int k = 0; k < walk->count; ++k) walk->strides[k][rank - 1] = walk->strides[k][d];
+    }
+    if (rank == 0) {
+        walk->shape[rank++] = 1;
+        for (int k = 0; k < walk->count; ++k) walk->strides[k][0] = 0;
+    }
+    walk->rank = rank;
+}
+
+void gk_walk_pack(const gk_walk *walk, int64_t *words) {
+    *words++ = gk_element_count(walk->rank, walk->shape);
+    for (int d = 0; d < walk->rank; ++d) *words++ = walk->shape[d];
+    for (int k = 0; k < walk->count; ++k) {
+        *words++ = (int64_t)walk->addresses[k];
+        for (int d = 0; d < walk->rank; ++d) *words++ = walk->strides[k][d];
+    }
+}

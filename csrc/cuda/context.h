@@ -1,0 +1,48 @@
+/* What the files of the GPU device share: its record, and calls made in its primary context. */
+#ifndef GK_CONTEXT_H
+#define GK_CONTEXT_H
+
+#include <stdatomic.h>
+
+#include "core/device.h"
+#include "cuda/driver.h"
+
+typedef struct gk_gpu_module gk_gpu_module;
+
+typedef struct {
+    gk_device device;
+    CUdevice handle;
+    _Atomic(CUcontext) context;
+    _Atomic(gk_gpu_module *) retired; /* unloaded by their owners, but perhaps still running */
+} gk_gpu;
+
+/* Makes the GPU's context current. `*displaced` is another context that was, or NULL. */
+CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced);
+
+/* Evaluates a driver call in the device's context. Another library's context is put back, since
+ * the CUDA runtime takes its current device from it. */
+#define GK_IN_CONTEXT(device, call)                                                                \
+    __extension__({                                                                                \
+        CUcontext displaced = NULL;                                                                \
+        CUresult outcome = gk_gpu_enter(device, &displaced);                                       \
+        if (outcome == CUDA_SUCCESS) outcome = (call);                                             \
+        if (displaced) cu.CtxSetCurrent(displaced);                                                \
+        outcome;                                                                                   \
+    })
+
+#define GK_CALL(device, action, call) gk_driver_status(GK_IN_CONTEXT(device, call), action)
+
+/* code.c */
+gk_status gk_gpu_load_module(gk_device *, const char *image, size_t bytes, gk_module *);
+void gk_gpu_unload_module(gk_device *, gk_module);
+void gk_gpu_unload_finished_modules(gk_device *);
+gk_status gk_gpu_find_function(gk_device *, gk_module, const char *symbol, gk_function *,
+                               gk_function_attributes *);
+gk_status gk_gpu_find_variable(gk_device *, gk_module, const char *symbol, gk_address *,
+                               size_t *bytes);
+gk_status gk_gpu_parameter_size(gk_device *, gk_function, size_t index, size_t *bytes);
+gk_status gk_gpu_resident_blocks(gk_device *, gk_function, int threads, size_t shared_bytes,
+                                 int *blocks);
+gk_status gk_gpu_launch(gk_device *, gk_stream, const gk_launch *);
+
+#endif

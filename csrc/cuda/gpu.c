@@ -1,0 +1,255 @@
+/* The GPU device: contexts, memory, streams and events. */
+#include "cuda/gpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "cuda/context.h"
+
+/* A wait spins this long, then sleeps for 1/64 of what it has waited, up to a millisecond. */
+#define SPIN_NS 4000000
+#define LONGEST_SLEEP_NS 1000000
+/* The driver queues a pageable upload up to this size without waiting for the stream. */
+#define SMALL_UPLOAD_BYTES 65536
+
+CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced) {
+    if (gk_driver_forked) return CUDA_ERROR_NOT_INITIALIZED;
+    gk_gpu *gpu = (gk_gpu *)device;
+    CUcontext context = gpu->context, current = NULL;
+    if (!context) { /* Threads that race here get the same context, and it is never released. */
+        CUresult result = cu.DevicePrimaryCtxRetain(&context, gpu->handle);
+        if (result != CUDA_SUCCESS) return result;
+        gpu->context = context;
+    }
+    CUresult result = cu.CtxGetCurrent(&current);
+    if (result != CUDA_SUCCESS || current == context) return result;
+    *displaced = current;
+    return cu.CtxSetCurrent(context);
+}
+
+static gk_status interpret_query(CUresult result, bool *done) {
+    *done = result != CUDA_ERROR_NOT_READY;
+    return *done ? gk_driver_status(result, "wait for the GPU") : GK_OK;
+}
+
+static gk_status query_stream(gk_device *device, gk_stream stream, bool *done) {
+    return interpret_query(GK_IN_CONTEXT(device, cu.StreamQuery(stream)), done);
+}
+
+static gk_status query_event(gk_device *device, gk_event event, bool *done) {
+    return interpret_query(GK_IN_CONTEXT(device, cu.EventQuery(event)), done);
+}
+
+/* The driver's own waits ignore Ctrl-C, so they are entered only once the work is done. */
+static gk_status poll(gk_device *device, gk_status (*query)(gk_device *, void *, bool *),
+                      void *handle) {
+    int64_t start = gk_now(), checked = start;
+    for (;;) {
+        bool done;
+        GK_TRY(query(device, handle, &done));
+        if (done) return GK_OK;
+        int64_t now = gk_now(), pause = (now - start) / 64;
+        if (now - start < SPIN_NS) continue;
+        if (pause > LONGEST_SLEEP_NS) pause = LONGEST_SLEEP_NS;
+        nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
+        if (now - checked < GK_INTERRUPT_INTERVAL_NS) continue;
+        if (gk_interrupted()) return GK_INTERRUPTED;
+        checked = now;
+    }
+}
+
+/* A driver wait hands what kernels printed to the C library, which may buffer it. */
+static gk_status flushed(gk_status status) {
+    fflush(stdout);
+    return status;
+}
+
+static gk_status synchronize_stream(gk_device *device, gk_stream stream) {
+    return flushed(GK_CALL(device, "wait for a stream", cu.StreamSynchronize(stream)));
+}
+
+static gk_status wait_for_stream(gk_device *device, gk_stream stream) {
+    if (poll(device, query_stream, stream) == GK_INTERRUPTED) return GK_INTERRUPTED;
+    return synchronize_stream(device, stream);
+}
+
+static gk_status wait_for_event(gk_device *device, gk_event event) {
+    if (poll(device, query_event, event) == GK_INTERRUPTED) return GK_INTERRUPTED;
+    return flushed(GK_CALL(device, "wait for an event", cu.EventSynchronize(event)));
+}
+
+static gk_status wait_for_device(gk_device *device) {
+    if (poll(device, query_stream, NULL) == GK_INTERRUPTED) return GK_INTERRUPTED;
+    GK_TRY(flushed(GK_CALL(device, "wait for the GPU", cu.CtxSynchronize())));
+    gk_gpu_unload_finished_modules(device);
+    return GK_OK;
+}
+
+static gk_status memory_info(gk_device *device, size_t *free_bytes, size_t *total_bytes) {
+    return GK_CALL(device, "measure memory", cu.MemGetInfo(free_bytes, total_bytes));
+}
+
+static gk_status allocate(gk_device *device, size_t bytes, gk_address *address) {
+    CUdeviceptr pointer = 0;
+    GK_TRY(GK_CALL(device, "allocate memory", cu.MemAlloc(&pointer, bytes)));
+    *address = pointer;
+    return GK_OK;
+}
+
+static void release(gk_device *device, gk_address address) {
+    GK_IN_CONTEXT(device, (cu.CtxSynchronize(), cu.MemFree(address)));
+}
+
+static gk_status allocate_mapped(gk_device *device, size_t bytes, void **host,
+                                 gk_address *address) {
+    CUdeviceptr pointer = 0;
+    GK_TRY(GK_CALL(device, "allocate pinned memory",
+                   cu.MemHostAlloc(host, bytes, CU_MEMHOSTALLOC_DEVICEMAP)));
+    GK_TRY(GK_CALL(device, "map pinned memory", cu.MemHostGetDevicePointer(&pointer, *host, 0)));
+    memset(*host, 0, bytes);
+    *address = pointer;
+    return GK_OK;
+}
+
+/* `*type` is 0 for memory that the driver does not know. */
+static CUresult describe_pointer(gk_address address, unsigned *type, int *index) {
+    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    return cu.PointerGetAttributes(2, attributes, (void *[]){type, index}, address);
+}
+
+static gk_status upload(gk_device *device, gk_stream stream, gk_address address, const void *host,
+                        size_t bytes) {
+    if (bytes > SMALL_UPLOAD_BYTES) GK_TRY(poll(device, query_stream, stream));
+    unsigned pinned = 0;
+    int index;
+    GK_TRY(GK_CALL(device, "upload", describe_pointer((gk_address)host, &pinned, &index)));
+    GK_TRY(GK_CALL(device, "upload", cu.MemcpyHtoDAsync(address, host, bytes, stream)));
+    /* Pageable memory has been staged by now; pinned memory is read when the copy runs. */
+    return pinned ? wait_for_stream(device, stream) : GK_OK;
+}
+
+static gk_status download(gk_device *device, gk_stream stream, void *host, gk_address address,
+                          size_t bytes) {
+    if (poll(device, query_stream, stream) == GK_INTERRUPTED) return GK_INTERRUPTED;
+    GK_TRY(GK_CALL(device, "download", cu.MemcpyDtoHAsync(host, address, bytes, stream)));
+    return synchronize_stream(device, stream);
+}
+
+static gk_status copy(gk_device *device, gk_stream stream, gk_address to, gk_address from,
+                      size_t bytes) {
+    return GK_CALL(device, "copy memory", cu.MemcpyDtoDAsync(to, from, bytes, stream));
+}
+
+static gk_status fill(gk_device *device, gk_stream stream, gk_address address, unsigned char value,
+                      size_t bytes) {
+    return GK_CALL(device, "fill memory", cu.MemsetD8Async(address, value, bytes, stream));
+}
+
+static gk_status create_stream(gk_device *device, gk_stream *stream) {
+    return GK_CALL(device, "create a stream",
+                   cu.StreamCreate((CUstream *)stream, CU_STREAM_DEFAULT));
+}
+
+static gk_status create_event(gk_device *device, gk_event *event) {
+    return GK_CALL(device, "create an event", cu.EventCreate((CUevent *)event, CU_EVENT_DEFAULT));
+}
+
+static void destroy_event(gk_device *device, gk_event event) {
+    GK_IN_CONTEXT(device, cu.EventDestroy(event));
+}
+
+static gk_status record_event(gk_device *device, gk_event event, gk_stream stream) {
+    return GK_CALL(device, "record an event", cu.EventRecord(event, stream));
+}
+
+static gk_status order_after_event(gk_device *device, gk_stream stream, gk_event event) {
+    return GK_CALL(device, "make a stream wait", cu.StreamWaitEvent(stream, event, 0));
+}
+
+static gk_status time_between(gk_device *device, gk_event start, gk_event end, double *seconds) {
+    float milliseconds = 0;
+    GK_TRY(GK_CALL(device, "time two events", cu.EventElapsedTime(&milliseconds, start, end)));
+    *seconds = milliseconds * 1e-3;
+    return GK_OK;
+}
+
+static const gk_device_operations operations = {
+    .memory_info = memory_info,
+    .allocate = allocate,
+    .release = release,
+    .allocate_mapped = allocate_mapped,
+    .upload = upload,
+    .download = download,
+    .copy = copy,
+    .fill = fill,
+    .create_stream = create_stream,
+    .query_stream = query_stream,
+    .wait_for_stream = wait_for_stream,
+    .wait_for_device = wait_for_device,
+    .create_event = create_event,
+    .destroy_event = destroy_event,
+    .record_event = record_event,
+    .query_event = query_event,
+    .wait_for_event = wait_for_event,
+    .order_after_event = order_after_event,
+    .time_between = time_between,
+    .load_module = gk_gpu_load_module,
+    .unload_module = gk_gpu_unload_module,
+    .find_function = gk_gpu_find_function,
+    .find_variable = gk_gpu_find_variable,
+    .parameter_size = gk_gpu_parameter_size,
+    .resident_blocks = gk_gpu_resident_blocks,
+    .launch = gk_gpu_launch,
+};
+
+gk_status gk_gpu_start(const char *path, int *driver_version, int *count) {
+    GK_TRY(gk_driver_start(path, driver_version));
+    GK_TRY(gk_driver_status(cu.DeviceGetCount(count), "count GPUs"));
+    return *count > 0 ? GK_OK : gk_fail(GK_NO_DEVICE, "the CUDA driver has no GPU");
+}
+
+static CUresult describe(gk_gpu *gpu) {
+    gk_device *device = &gpu->device;
+    const struct {
+        int *value;
+        CUdevice_attribute attribute;
+    } wanted[] = {{&device->compute_capability[0], CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
+                  {&device->compute_capability[1], CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+#define X(field, name, number) {&device->attributes.field, number},
+                  GK_DRIVER_ATTRIBUTES(X)
+#undef X
+    };
+    CUresult result = cu.DeviceGet(&gpu->handle, device->index);
+    if (result == CUDA_SUCCESS)
+        result = cu.DeviceGetName(device->name, sizeof device->name - 1, gpu->handle);
+    for (size_t i = 0; result == CUDA_SUCCESS && i < sizeof wanted / sizeof *wanted; ++i)
+        result = cu.DeviceGetAttribute(wanted[i].value, wanted[i].attribute, gpu->handle);
+    return result;
+}
+
+gk_status gk_gpu_open(int index, gk_device **device) {
+    gk_gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu) return gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
+    gpu->device =
+        (gk_device){.operations = &operations, .kind = "cuda", .index = index, .runs_cubin = true};
+    CUresult result = describe(gpu);
+    if (result != CUDA_SUCCESS) {
+        free(gpu);
+        return gk_driver_failure(result, "describe a GPU");
+    }
+    *device = &gpu->device;
+    return GK_OK;
+}
+
+gk_status gk_gpu_index_of(gk_address address, int *index) {
+    unsigned type = 0;
+    CUresult result = CUDA_SUCCESS;
+    if (cu.PointerGetAttributes)
+        result =
+            gk_driver_forked ? CUDA_ERROR_NOT_INITIALIZED : describe_pointer(address, &type, index);
+    if (!type) *index = -1;
+    return gk_driver_status(result, "look up an address");
+}
