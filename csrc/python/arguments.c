@@ -1,0 +1,108 @@
+/* Converting an argument: the choice of converter, structs, and the wording of refusals. */
+#include "python/parameter.h"
+
+int gk_refuse_argument(const gk_call *call, const gk_parameter *parameter, PyObject *exception,
+                       const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    PyObject *reason = PyUnicode_FromFormatV(format, arguments);
+    va_end(arguments);
+    if (reason)
+        PyErr_Format(exception, "%s: argument '%s' (%s) %U", call->kernel, parameter->name,
+                     parameter->declaration, reason);
+    Py_XDECREF(reason);
+    return -1;
+}
+
+int gk_refuse_type(const gk_call *call, const gk_parameter *parameter, const char *wanted,
+                   PyObject *value) {
+    if (gk_is_array(value))
+        return gk_refuse_argument(call, parameter, PyExc_TypeError,
+                                  "takes %s, not a device array of %S", wanted,
+                                  ((ArrayObject *)value)->dtype);
+    return gk_refuse_argument(call, parameter, PyExc_TypeError, "takes %s, not %s", wanted,
+                              Py_TYPE(value)->tp_name);
+}
+
+int gk_accepts(gk_parameter *parameter, PyArray_Descr *dtype) {
+    if (dtype == parameter->accepted || parameter->accepts == Py_None) return 1;
+    PyObject *answer = PyObject_CallOneArg(parameter->accepts, (PyObject *)dtype);
+    if (!answer) return -1;
+    bool accepted = answer == Py_True;
+    Py_DECREF(answer);
+    if (accepted) Py_XSETREF(parameter->accepted, (PyArray_Descr *)Py_NewRef(dtype));
+    return accepted;
+}
+
+/* Takes a NumPy scalar's bytes as they are. */
+static int copy_scalar(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
+    PyArrayObject *scalar = (PyArrayObject *)PyArray_FromScalar(value, NULL);
+    if (!scalar) return -1;
+    PyArray_Descr *dtype = PyArray_DESCR(scalar);
+    int accepted = gk_accepts(parameter, dtype), result = -1;
+    if (accepted > 0 && PyDataType_ELSIZE(dtype) == parameter->size) {
+        memcpy(to, PyArray_DATA(scalar), parameter->size);
+        result = 0;
+    } else if (accepted >= 0) {
+        gk_refuse_argument(call, parameter, PyExc_TypeError,
+                           "has %zd bytes, and not the layout of %S, which has %zd",
+                           parameter->size, dtype, PyDataType_ELSIZE(dtype));
+    }
+    Py_DECREF(scalar);
+    return result;
+}
+
+static int convert_items(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
+    bool repeated = parameter->kind == GK_PARAMETER_ARRAY;
+    Py_ssize_t count = repeated ? parameter->multiple : parameter->member_count;
+    Py_ssize_t given = PyObject_Size(value);
+    if (given < 0) return -1;
+    if (given != count)
+        return gk_refuse_argument(call, parameter, PyExc_TypeError,
+                                  "has %zd %s, but %zd were given", count,
+                                  repeated ? "elements" : "members", given);
+    for (Py_ssize_t i = 0; i < count; ++i) {
+        gk_parameter *member = &parameter->members[repeated ? 0 : i];
+        PyObject *item = PyDict_Check(value) ? Py_XNewRef(PyDict_GetItem(value, member->key))
+                                             : PySequence_GetItem(value, i);
+        if (!item && !PyErr_Occurred())
+            gk_refuse_argument(call, parameter, PyExc_TypeError,
+                               "has a member %R, which the dict lacks", member->key);
+        char *base = repeated ? to + i * member->size : to;
+        int result = item ? gk_convert_argument(call, member, item, base) : -1;
+        Py_XDECREF(item);
+        if (result < 0) return -1;
+    }
+    return 0;
+}
+
+static int convert_struct(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
+    if (PyArray_IsScalar(value, Generic)) return copy_scalar(call, parameter, value, to);
+    if (parameter->accepts == Py_None) /* a union, or a struct with bit fields */
+        return gk_refuse_type(call, parameter, "a NumPy scalar of its size", value);
+    if (!PyTuple_Check(value) && !PyDict_Check(value))
+        return gk_refuse_type(call, parameter, "a tuple, a dict or a structured scalar", value);
+    memset(to, 0, parameter->size);
+    return convert_items(call, parameter, value, to);
+}
+
+int gk_convert_argument(gk_call *call, gk_parameter *parameter, PyObject *value, char *base) {
+    char *to = base + parameter->offset;
+    switch (parameter->kind) {
+    case GK_PARAMETER_POINTER: return gk_convert_pointer(call, parameter, value, to);
+    case GK_PARAMETER_STRUCT: return convert_struct(call, parameter, value, to);
+    case GK_PARAMETER_ARRAY:
+        if (PyTuple_Check(value) || PyList_Check(value) ||
+            (PyArray_Check(value) && !PyArray_IsZeroDim(value)))
+            return convert_items(call, parameter, value, to);
+        return gk_refuse_type(call, parameter, "a tuple, a list or a NumPy array", value);
+    case GK_PARAMETER_UNTYPED:
+        if (PyArray_IsScalar(value, Generic)) return copy_scalar(call, parameter, value, to);
+        if (parameter->multiple && !PyArray_IsPythonNumber(value))
+            return gk_convert_pointer(call, parameter, value, to);
+        return gk_refuse_type(call, parameter,
+                              "a NumPy scalar of its size, since PTX and cubins carry no C++ types",
+                              value);
+    default: return gk_convert_scalar(call, parameter, value, to);
+    }
+}

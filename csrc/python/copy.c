@@ -1,0 +1,120 @@
+/* Copies and casts within a device. */
+#include "python/array.h"
+
+#include "python/builtin.h"
+
+bool gk_is_aligned(const ArrayObject *array) {
+    return array->type == GK_RECORD ||
+           gk_alignment(&array->view) >= array->itemsize / (gk_is_complex(array->type) ? 2 : 1);
+}
+
+static int run(gk_queue *queue, gk_walk *walk, gk_type to, gk_type from) {
+    gk_walk_follow_memory(walk);
+    gk_walk_merge(walk);
+    gk_builtin builtin;
+    if (gk_find_builtin(queue->device, "copy", walk, false, (gk_type[]){to, from}, &builtin) < 0)
+        return -1;
+    const gk_device_attributes *attributes = &queue->device->device->attributes;
+    const int threads = 256;
+    int64_t blocks = (gk_element_count(walk->rank, walk->shape) - 1) / threads + 1;
+    int64_t resident = (int64_t)attributes->multiprocessor_count *
+                       attributes->max_threads_per_multiprocessor / threads;
+    return gk_run_builtin(queue, &builtin, walk, NULL, (int)Py_MIN(blocks, 4 * resident), threads);
+}
+
+/* Elements of any type are moved as the widest words that their addresses allow. */
+static int move_words(gk_queue *queue, gk_walk *walk, ArrayObject *to, ArrayObject *from) {
+    if (to->contiguous && from->contiguous && to->size == from->size)
+        return GK_ENQUEUE(queue, copy, to->view.address, from->view.address,
+                          to->size * to->itemsize);
+    int64_t bits = to->itemsize | gk_alignment(&to->view) | gk_alignment(&from->view) | 8;
+    int64_t word = bits & -bits;
+    walk->shape[walk->rank] = to->itemsize / word;
+    walk->strides[0][walk->rank] = walk->strides[1][walk->rank] = word;
+    ++walk->rank;
+    gk_type type = (gk_type)(GK_UINT8 + __builtin_ctzll(word));
+    return run(queue, walk, type, type);
+}
+
+static int warn_of_lost_imaginary_part(void) {
+    PyObject *exceptions = PyImport_ImportModule("numpy.exceptions");
+    PyObject *category = exceptions ? PyObject_GetAttrString(exceptions, "ComplexWarning") : NULL;
+    int result = category ? PyErr_WarnEx(category,
+                                         "Casting complex values to real discards the imaginary "
+                                         "part; use x.real",
+                                         1)
+                          : -1;
+    Py_XDECREF(category);
+    Py_XDECREF(exceptions);
+    return result;
+}
+
+static int copy_through_temporary(gk_queue *queue, ArrayObject *to, ArrayObject *from,
+                                  PyArray_Descr *dtype) {
+    ArrayObject *temporary = gk_copy_as(queue, from, dtype);
+    int result = temporary ? gk_copy_array(queue, to, temporary) : -1;
+    Py_XDECREF(temporary);
+    return result;
+}
+
+int gk_copy_array(gk_queue *queue, ArrayObject *to, ArrayObject *from) {
+    gk_view source = from->view;
+    while (source.rank > to->view.rank && source.shape[0] == 1)
+        source = (gk_view){source.address, source.rank - 1, source.shape + 1, source.strides + 1};
+    gk_walk walk;
+    if (!gk_walk_start(&walk, 2, (const gk_view *[]){&to->view, &source}) ||
+        walk.rank != to->view.rank ||
+        memcmp(walk.shape, to->view.shape, walk.rank * sizeof(int64_t)) != 0)
+        return gk_refuse_shapes("cannot broadcast shape %R into shape %R", &from->view, &to->view);
+    bool same = PyArray_EquivTypes(to->dtype, from->dtype);
+    if (!same && (to->type == GK_RECORD || from->type == GK_RECORD))
+        return gk_error(PyExc_TypeError, "cannot cast %S to %S on the device", from->dtype,
+                        to->dtype);
+    if (to->size == 0) return 0;
+    if (gk_may_overlap(&to->view, to->itemsize, &source, from->itemsize) ||
+        (!same && !gk_is_aligned(from)))
+        return copy_through_temporary(queue, to, from, from->dtype);
+    if (!same && !gk_is_aligned(to)) return copy_through_temporary(queue, to, from, to->dtype);
+    if (gk_use_array(to, queue) < 0 || gk_use_array(from, queue) < 0) return -1;
+    if (same) return move_words(queue, &walk, to, from);
+    if (gk_is_complex(from->type) && !gk_is_complex(to->type) && to->type != GK_BOOL &&
+        warn_of_lost_imaginary_part() < 0)
+        return -1;
+    return run(queue, &walk, to->type, from->type);
+}
+
+ArrayObject *gk_copy_as(gk_queue *queue, ArrayObject *array, PyArray_Descr *dtype) {
+    ArrayObject *copy = gk_new_array(queue, dtype, array->view.rank, array->view.shape);
+    if (copy && gk_copy_array(queue, copy, array) < 0) Py_CLEAR(copy);
+    return copy;
+}
+
+ArrayObject *gk_aligned(gk_queue *queue, ArrayObject *array) {
+    return gk_is_aligned(array) ? (ArrayObject *)Py_NewRef(array)
+                                : gk_copy_as(queue, array, array->dtype);
+}
+
+PyObject *gk_array_copy(ArrayObject *self, PyObject *args, PyObject *kwargs) {
+    PyObject *stream = NULL;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "|$O:copy", (char *[]){"stream", NULL}, &stream))
+        return NULL;
+    gk_queue *queue = gk_queue_for(gk_array_device(self), stream);
+    return queue ? (PyObject *)gk_copy_as(queue, self, self->dtype) : NULL;
+}
+
+PyObject *gk_array_astype(ArrayObject *self, PyObject *args, PyObject *kwargs) {
+    PyObject *type, *stream = NULL;
+    int copy = 1;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$pO:astype",
+                                     (char *[]){"dtype", "copy", "stream", NULL}, &type, &copy,
+                                     &stream))
+        return NULL;
+    gk_queue *queue = gk_queue_for(gk_array_device(self), stream);
+    PyArray_Descr *dtype = queue ? gk_dtype_from(type) : NULL;
+    if (!dtype) return NULL;
+    PyObject *result = !copy && PyArray_EquivTypes(dtype, self->dtype)
+                           ? Py_NewRef(self)
+                           : (PyObject *)gk_copy_as(queue, self, dtype);
+    Py_DECREF(dtype);
+    return result;
+}

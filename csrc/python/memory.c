@@ -1,0 +1,80 @@
+#include "python/memory.h"
+
+static void release(gk_block *blocks) {
+    Py_BEGIN_ALLOW_THREADS
+    gk_pool_release(blocks);
+    Py_END_ALLOW_THREADS
+}
+
+int gk_trim_memory(DeviceObject *device) {
+    /* Releasing would wait too, but without heeding Ctrl-C. */
+    if (gk_wait_for_device(device) < 0) return -1;
+    release(gk_pool_drain(&device->pool));
+    return 0;
+}
+
+static void describe_size(double bytes, char text[32]) {
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    int unit = 0;
+    for (bytes /= 1024; bytes >= 1024; bytes /= 1024) ++unit;
+    snprintf(text, 32, "%.1f %s", bytes, units[unit]);
+}
+
+static void report_shortage(DeviceObject *owner, size_t bytes) {
+    size_t free_bytes, total;
+    if (gk_check(owner, owner->device->operations->memory_info(owner->device, &free_bytes, &total)))
+        return;
+    char texts[3][32];
+    describe_size((double)bytes, texts[0]);
+    describe_size((double)free_bytes, texts[1]);
+    describe_size((double)total, texts[2]);
+    PyErr_Format(gk.exceptions.OutOfMemoryError,
+                 "could not allocate %zu bytes (%s) on %U: %s of %s are free, even after "
+                 "collecting garbage and emptying the cache. Delete arrays or use smaller ones.",
+                 bytes, texts[0], owner->label, texts[1], texts[2]);
+}
+
+static gk_block *allocate_block(gk_queue *queue, size_t bytes) {
+    gk_block *block = gk_pool_take(&queue->cache, bytes);
+    if (block) return block;
+    gk_status status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, false, &block));
+    if (status == GK_OUT_OF_MEMORY) {
+        PyGC_Collect();
+        if (gk_trim_memory(queue->device) < 0) return NULL;
+        status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, false, &block));
+    }
+    if (status == GK_OUT_OF_MEMORY) /* The rounding may be all that does not fit. */
+        status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, true, &block));
+    if (status == GK_OK) return block;
+    if (status == GK_OUT_OF_MEMORY)
+        report_shortage(queue->device, bytes);
+    else
+        gk_raise(queue->device, status);
+    return NULL;
+}
+
+MemoryObject *gk_borrow_memory(DeviceObject *device, PyObject *owner) {
+    MemoryObject *self = PyObject_New(MemoryObject, gk.classes.memory);
+    if (!self) return NULL;
+    self->device = device;
+    self->block = NULL;
+    self->owner = Py_XNewRef(owner);
+    return self;
+}
+
+MemoryObject *gk_allocate_memory(gk_queue *queue, size_t bytes) {
+    MemoryObject *self = gk_borrow_memory(queue->device, NULL);
+    if (self && bytes && !(self->block = allocate_block(queue, bytes))) Py_CLEAR(self);
+    return self;
+}
+
+static void memory_dealloc(MemoryObject *self) {
+    if (self->block && !gk_pool_keep(self->block)) release(self->block);
+    Py_XDECREF(self->owner);
+    gk_free_object(self);
+}
+
+static PyType_Slot memory_slots[] = {{Py_tp_dealloc, memory_dealloc}, {0}};
+
+PyType_Spec gk_memory_spec = {"gpukern._core.Memory", sizeof(MemoryObject), 0, GK_INTERNAL_CLASS,
+                              memory_slots};
