@@ -1,0 +1,132 @@
+// How a reduction combines values. A fold has a State of at most 32 bytes, and:
+//   start()                   the state of no values
+//   add(state, value, index)  one more value; a thread adds its own in rising order of index
+//   merge(a, b)               associative and commutative, but for rounding
+//   finish(state, count)      the result
+#pragma once
+
+#include "elements.cuh"
+
+namespace gk {
+
+template <class T> __device__ constexpr T highest() {
+    if constexpr (is_floating<T>)
+        return INFINITY;
+    else
+        return T(-1) < 0 ? T(~0ull >> (65 - 8 * sizeof(T))) : T(-1);
+}
+
+template <class T> __device__ constexpr T lowest() {
+    if constexpr (is_floating<T>)
+        return -INFINITY;
+    else
+        return T(-1) < 0 ? T(-highest<T>() - 1) : T(0);
+}
+
+// For a fold whose state is just a value.
+template <class T, class Fold> struct Simple {
+    using State = T;
+    __device__ static T add(T state, T value, long long) { return Fold::merge(state, value); }
+    __device__ static T finish(T state, long long) { return state; }
+};
+
+template <class T, bool Largest> struct Extreme : Simple<T, Extreme<T, Largest>> {
+    __device__ static T start() { return Largest ? lowest<T>() : highest<T>(); }
+    __device__ static T merge(T a, T b) {
+#if __CUDA_ARCH__ >= 800
+        if constexpr (is_same<T, float>) { // One instruction instead of three.
+            if (Largest)
+                asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+            else
+                asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+            return a;
+        }
+#endif
+        return Largest ? gk::max(a, b) : gk::min(a, b);
+    }
+};
+
+// The largest of values that are not negative, so that no values give 0.
+template <class T> struct Peak : Extreme<T, true> {
+    __device__ static T start() { return 0; }
+};
+
+template <class T, bool Largest> struct ExtremeNumber : Simple<T, ExtremeNumber<T, Largest>> {
+    __device__ static T start() { return NAN; }
+    __device__ static T merge(T a, T b) { return Largest ? ::fmax(a, b) : ::fmin(a, b); }
+};
+
+template <class T, bool Largest> struct ExtremeIndex {
+    struct State {
+        long long index;
+        T value;
+    };
+    // NaN beats every number.
+    __device__ static bool beats(T a, T b) { return b == b && !(Largest ? a <= b : a >= b); }
+    // If nothing beats this, all values equal it, and the first index is right.
+    __device__ static State start() { return {0, Extreme<T, Largest>::start()}; }
+    __device__ static State add(State state, T value, long long index) {
+        return beats(value, state.value) ? State{index, value} : state;
+    }
+    __device__ static State merge(State a, State b) {
+        return beats(b.value, a.value) || (!beats(a.value, b.value) && b.index < a.index) ? b : a;
+    }
+    __device__ static long long finish(State state, long long) { return state.index; }
+};
+
+template <class T> struct Sum : Simple<T, Sum<T>> {
+    __device__ static T start() { return 0; }
+    __device__ static T merge(T a, T b) { return a + b; }
+};
+
+template <class T> struct Mean : Sum<T> {
+    __device__ static T finish(T sum, long long count) { return sum / double(count); }
+};
+
+template <class T> struct Product : Simple<T, Product<T>> {
+    __device__ static T start() { return 1; }
+    __device__ static T merge(T a, T b) { return a * b; }
+};
+
+// The root of the sum, or of the mean, of squares. After Blue (1978), tiny and huge values are
+// scaled and summed apart, so the result is right whenever it is representable.
+template <bool Average> struct RootOfSquares {
+    struct State {
+        double tiny, moderate, huge;
+    };
+    static constexpr double limit = 0x1p400, scale = 0x1p600;
+
+    __device__ static State start() { return {}; }
+    __device__ static State add(State state, float value, long long) {
+        state.moderate += norm(double(value));
+        return state;
+    }
+    __device__ static State add(State state, double value, long long) {
+        if (::fabs(value) > limit)
+            state.huge += norm(value * (1 / scale));
+        else if (::fabs(value) < 1 / limit)
+            state.tiny += norm(value * scale);
+        else
+            state.moderate += norm(value); // NaN too
+        return state;
+    }
+    template <class R> __device__ static State add(State state, complex<R> z, long long index) {
+        return add(add(state, z.real(), index), z.imag(), index);
+    }
+    __device__ static State merge(State a, State b) {
+        return {a.tiny + b.tiny, a.moderate + b.moderate, a.huge + b.huge};
+    }
+    __device__ static double finish(State state, long long count) {
+        double sum = state.tiny, unit = 1 / scale;
+        if (state.huge != 0) {
+            sum = state.huge + state.moderate * unit * unit;
+            unit = scale;
+        } else if (state.moderate != 0) {
+            sum = state.moderate + state.tiny * unit * unit;
+            unit = 1;
+        }
+        return ::sqrt(Average && count ? sum / double(count) : sum) * unit;
+    }
+};
+
+} // namespace gk
