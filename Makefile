@@ -1,0 +1,41 @@
+# `make demo` and `make test` set up all they need, in $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# CUDA 13 needs driver 580 and compute capability 7.5. With no GPU, either version will do.
+CUDA ?= $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null \
+	| awk -F', ' '$$1 + 0 > 0 && ($$1 + 0 < 580 || $$2 + 0 < 7.5) { old = 1 } END { print old ? 12 : 13 }')
+
+C_SOURCES := $(shell find csrc -name '*.[ch]')
+
+.PHONY: demo test lint benchmark clean
+
+demo: $(VENV)/gpukern.stamp
+	$(BIN)/gpukern demo
+
+test: $(VENV)/test.stamp
+	$(BIN)/pytest -n auto --maxprocesses 8
+
+lint: $(VENV)/dev.stamp
+	BIN=$(BIN) .ci/lint
+
+benchmark: $(VENV)/gpukern.stamp
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info gpukern/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/gpukern.stamp: pyproject.toml setup.py $(C_SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[cu$(CUDA)]'
+	touch $@
+
+# Installs an extra's packages without building gpukern again.
+$(VENV)/%.stamp: pyproject.toml | $(VENV)/gpukern.stamp
+	$(BIN)/python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
+	print(*project['optional-dependencies']['$*'], sep='\n')" > $(VENV)/$*.txt
+	$(BIN)/python -m pip install --quiet --requirement $(VENV)/$*.txt
+	touch $@

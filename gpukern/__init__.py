@@ -1,0 +1,125 @@
+"""Run your own CUDA C from Python, on a GPU or without one."""
+
+from gpukern import _builtins, _core, _devices, _interop
+from gpukern._arguments import HostArgument as _HostArgument
+from gpukern._arguments import In, InOut, Out, Pointer
+from gpukern._core import (
+    Device,
+    DeviceArray,
+    Event,
+    Kernel,
+    Stream,
+    all,
+    any,
+    argmax,
+    argmin,
+    current_device,
+    dot,
+    empty,
+    error_norm,
+    max,
+    max_error,
+    mean,
+    min,
+    nanmax,
+    nanmin,
+    norm,
+    prod,
+    set_device,
+    sum,
+    synchronize,
+    vdot,
+)
+from gpukern._creation import (
+    arange,
+    asarray,
+    empty_like,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
+from gpukern._creation import upload_tolerance as _upload_tolerance
+from gpukern._devices import devices, sanitize
+from gpukern._errors import (
+    CompileError,
+    DeviceError,
+    Error,
+    KernelFault,
+    LaunchError,
+    NoGPUWarning,
+    OutOfMemoryError,
+    TemplateError,
+)
+from gpukern._interop import from_dlpack
+from gpukern._module import Module
+from gpukern._template import render
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CompileError",
+    "Device",
+    "DeviceArray",
+    "DeviceError",
+    "Error",
+    "Event",
+    "In",
+    "InOut",
+    "Kernel",
+    "KernelFault",
+    "LaunchError",
+    "Module",
+    "NoGPUWarning",
+    "Out",
+    "OutOfMemoryError",
+    "Pointer",
+    "Stream",
+    "TemplateError",
+    "all",
+    "any",
+    "arange",
+    "argmax",
+    "argmin",
+    "asarray",
+    "current_device",
+    "devices",
+    "dot",
+    "empty",
+    "empty_like",
+    "error_norm",
+    "from_dlpack",
+    "full",
+    "full_like",
+    "linspace",
+    "max",
+    "max_error",
+    "mean",
+    "min",
+    "nanmax",
+    "nanmin",
+    "norm",
+    "ones",
+    "ones_like",
+    "prod",
+    "render",
+    "sanitize",
+    "set_device",
+    "sum",
+    "synchronize",
+    "vdot",
+    "zeros",
+    "zeros_like",
+]
+
+_core.connect(
+    find_device=_devices.find_device,
+    build_kernel=_builtins.build_kernel,
+    share_array=_interop.share_array,
+    upload_tolerance=_upload_tolerance,
+    host_argument=_HostArgument,
+    pointer=Pointer,
+)

@@ -1,0 +1,5 @@
+import sys
+
+from gpukern._cli import main
+
+sys.exit(main())

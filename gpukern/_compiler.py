@@ -1,0 +1,253 @@
+"""From CUDA C to compiled code with its declarations, through the disk cache."""
+
+import functools
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
+
+from gpukern import _cache, _core, _diagnostics, _libraries, _ptx, _symbols
+from gpukern._errors import CompileError
+from gpukern._includes import PRELUDE_FOLDER, Includes
+from gpukern._template import Rendering
+from gpukern._types import CType
+
+if TYPE_CHECKING:
+    from gpukern._dwarf import Declarations
+
+_ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
+# They would thin out, or clash with, the debug information that declarations are read from.
+_NOT_FOR_DECLARATIONS = (
+    *("-lineinfo", "--generate-line-info", "-G", "--device-debug"),
+    *("-dopt", "--dopt", "-Ofc", "--Ofast-compile"),
+)
+_INCLUDE_FOLDER = re.compile(r"(?:-I|--include-path)=?\s*(.+)")
+_PRE_INCLUDE = re.compile(r"(?:-include|--pre-include)[=\s]\s*(.+)")
+# The first error, if it is a clash with one of the prelude's global names.
+_CLASH = re.compile(
+    r'error: (?=.*"(?:gk::)?(real|imag|conj|norm)\b)'
+    r".*(?:already been declared|ambiguous|more than one instance|conflicts|incompatible)"
+)
+
+
+class KernelInfo(TypedDict):
+    name: str
+    entry: _ptx.Entry | None  # None for a cubin
+    declared: list[tuple[str, CType]] | None
+
+
+class Compiled(NamedTuple):
+    ptx: bytes
+    cubin: bytes
+    log: str
+    kernels: dict[str, KernelInfo]  # by symbol
+    variables: dict[str, CType | None]  # by symbol
+    instance: str | None = None  # the symbol of the template instance that was asked for
+
+    def to_bytes(self) -> bytes:
+        return json.dumps([len(self.ptx), *self[2:]]).encode() + b"\n" + self.ptx + self.cubin
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Compiled":
+        header, _, code = content.partition(b"\n")
+        length, *rest = json.loads(header)
+        return cls(code[:length], code[length:], *rest)
+
+
+class _Output(NamedTuple):
+    failure: str | None
+    log: str
+    ptx: bytes
+    cubin: bytes
+    instance: str | None
+
+
+def describe_ptx(ptx: bytes, declarations: "Declarations | None" = None) -> Compiled:
+    contents = _ptx.read(ptx.decode(errors="replace"))
+    kernels = {}
+    for symbol, entry in contents.entries.items():
+        name, declared = _symbols.qualified_name(symbol), None
+        if declarations is not None:
+            name, declared = declarations.functions.get(_symbols.identity(symbol), (name, None))
+            if declared is None or len(declared) != len(entry["parameters"]):
+                raise CompileError(f"{name} has another declaration when compiled with -G")
+        kernels[symbol] = KernelInfo(name=name, entry=entry, declared=declared)
+    types = declarations.variables if declarations else {}
+    variables = {symbol: types.get(_symbols.identity(symbol)) for symbol in contents.variables}
+    return Compiled(ptx, b"", "", kernels, variables)
+
+
+@functools.cache
+def _own_digest() -> str:
+    """Covers our headers, and the code that decides what an entry of the cache holds."""
+    digest = hashlib.sha256()
+    for path in sorted([*PRELUDE_FOLDER.rglob("*"), *_libraries.PACKAGE.glob("*.py")]):
+        if path.is_file():
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _architecture(capability: tuple[int, int]) -> str:
+    compiler = _libraries.compiler()
+    wanted = 10 * capability[0] + capability[1]
+    if wanted in compiler.architectures:
+        return f"sm_{wanted}"
+    older = [known for known in compiler.architectures if known < wanted]
+    if not older:
+        raise CompileError(
+            f"NVRTC {compiler.version[0]} cannot compile for compute capability {capability[0]}."
+            f"{capability[1]}; uninstall it, and `pip install 'gpukern[cu12]'`"
+        )
+    return f"compute_{max(older)}"  # The card is newer than NVRTC, so the driver finishes the job.
+
+
+def _strings(what: str, values: Iterable[str | os.PathLike[str]]) -> list[str]:
+    if isinstance(values, str | bytes | os.PathLike):
+        raise TypeError(f"{what} must be a list, not a single {type(values).__name__}")
+    return [os.fsdecode(value) for value in values]
+
+
+class Unit:
+    """A source with its options and headers, as they were when it was made."""
+
+    def __init__(
+        self,
+        source: Rendering,
+        path: str | None = None,
+        options: Iterable[str] = (),
+        include_dirs: Iterable[str | os.PathLike[str]] = (),
+        prelude: bool = True,
+    ) -> None:
+        self.source = source
+        self.name = path or "<source>"
+        self.options: list[str] = []
+        folders, forced = _strings("include_dirs", include_dirs), []
+        for option in _strings("options", options):
+            if folder := _INCLUDE_FOLDER.fullmatch(option):
+                folders.append(folder[1])
+            elif header := _PRE_INCLUDE.fullmatch(option):
+                forced.append(header[1])
+            else:
+                self.options.append(option)
+        home = os.path.dirname(path) if path else os.curdir
+        self.includes = Includes([os.path.abspath(folder) for folder in folders])
+        self.text = self.includes.gather(source.text, home)
+        preamble = self.includes.gather("".join(f'#include "{x}"\n' for x in forced), home)
+        if prelude:
+            uses_half = "__half" in self.all_text()
+            self.includes.needs_toolkit |= uses_half
+            preamble = (
+                "#include <gpukern.cuh>\n" + "#include <cuda_fp16.h>\n" * uses_half + preamble
+            )
+        self.headers = {**self.includes.headers, "<preamble>": preamble}
+        if "\0" in self.all_text():
+            raise CompileError(f"{self.name} or a header has NUL characters; save it as UTF-8")
+
+    def all_text(self) -> str:
+        return "\n".join([self.text, *self.includes.headers.values()])
+
+    def compile(
+        self, capability: tuple[int, int], instance: str | None = None, *, typed: bool = True
+    ) -> Compiled:
+        """Compile for an architecture, and with `typed`, find the C++ declarations too."""
+        options = self._all_options(capability)
+        toolkit = _libraries.toolkit_headers().fingerprint if self.includes.needs_toolkit else ""
+        tools = (_own_digest(), _libraries.compiler().fingerprint, toolkit)
+        inputs = (tools, self.name, self.text, self.headers, options, instance, typed)
+        key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+        if self.includes.is_complete and (content := _cache.load(key)):
+            return Compiled.from_bytes(content)
+        compiled = self._build(options, instance, typed)
+        if self.includes.is_complete:
+            _cache.store(key, compiled.to_bytes())
+        return compiled
+
+    def _all_options(self, capability: tuple[int, int]) -> list[str]:
+        def lacks(*prefixes: str) -> bool:
+            return not any(option.startswith(prefixes) for option in self.options)
+
+        folders = [*self.includes.folders, str(PRELUDE_FOLDER)]
+        if self.includes.needs_toolkit:
+            folders += _libraries.toolkit_headers().folders.values()
+        # Without -default-device, NVRTC takes even a kernel's generic lambda for host code.
+        options = ["-default-device", "--modify-stack-limit=false", "--pre-include=<preamble>"]
+        options += [f"-I{folder}" for folder in dict.fromkeys(folders)]
+        if _libraries.compiler().version >= (12, 9):
+            options.append("--no-cache")  # Its own cache would start the driver, and break fork.
+        if lacks(*_ARCHITECTURE_OPTIONS):
+            options.append(f"-arch={_architecture(capability)}")
+        if lacks("-std", "--std"):
+            options.append("-std=c++17")
+        if lacks(*_NOT_FOR_DECLARATIONS):
+            options.append("-lineinfo")
+        return options + self.options
+
+    def _run(self, options: Sequence[str], instance: str | None) -> _Output:
+        failure, log, ptx, cubin, symbol = _core.compile(
+            self.text.encode(errors="replace"),
+            os.fsencode(self.name),
+            tuple(map(os.fsencode, self.headers)),
+            tuple(text.encode(errors="replace") for text in self.headers.values()),
+            tuple(map(os.fsencode, options)),
+            instance,
+        )
+        text = log.decode(errors="replace")
+        return _Output(failure, text, ptx or b"", cubin or b"", symbol.decode() if symbol else None)
+
+    def _run_to_ptx(self, options: Sequence[str], instance: str | None) -> _Output:
+        options = [
+            option.replace("sm_", "compute_")
+            if option.startswith(_ARCHITECTURE_OPTIONS)
+            else option
+            for option in options
+        ]
+        return self._run(options, instance)
+
+    def _declarations(self, options: Sequence[str], instance: str | None) -> "Declarations":
+        from gpukern import _dwarf
+
+        kept = [option for option in options if not option.startswith(_NOT_FOR_DECLARATIONS)]
+        output = self._run_to_ptx([*kept, "-G"], instance)
+        if output.failure:
+            raise CompileError(
+                f"{self.name} does not compile with -G, which gpukern needs to read its "
+                f"signatures:\n{_diagnostics.retell(output.log, self.name, self.source)}"
+            )
+        return _dwarf.read(output.ptx.decode(errors="replace"), self.all_text())
+
+    def _build(self, options: list[str], instance: str | None, typed: bool) -> Compiled:
+        from concurrent.futures import ThreadPoolExecutor
+
+        # Both compiles run at once, and this thread stays free to notice Ctrl-C.
+        pool = ThreadPoolExecutor(2)
+        code = pool.submit(self._run, options, instance)
+        declarations = pool.submit(self._declarations, options, instance) if typed else None
+        pool.shutdown(wait=False)
+        output = code.result()
+        if output.failure:
+            clash = _CLASH.match(output.log, max(output.log.find("error: "), 0))
+            if clash and (hide := f"-DGK_HIDE_{clash[1]}") not in options:
+                return self._build([*options, hide], instance, typed)
+            raise CompileError(self._explain(output, options, instance))
+        compiled = describe_ptx(output.ptx, declarations.result() if declarations else None)
+        return compiled._replace(cubin=output.cubin, log=output.log, instance=output.instance)
+
+    def _explain(self, output: _Output, options: list[str], instance: str | None) -> str:
+        lines = [f"could not compile {instance or self.name}:"]
+        errors = _diagnostics.only_errors(output.log)
+        lines.append(_diagnostics.retell(errors, self.name, self.source) or str(output.failure))
+        if assembler := re.search(r"ptx input, line (\d+)", output.log):
+            ptx = self._run_to_ptx(options, instance).ptx.decode(errors="replace")
+            if line := _ptx.source_line(ptx, int(assembler[1]), self.name):
+                number, text = _diagnostics.quote_line(self.source, line)
+                lines.append(f"That PTX comes from {self.name}({number}):\n  {text}\n  ^")
+        if "open source file" in output.log:
+            lines.append(
+                "Pass the folder of a header of yours in include_dirs. For one of CUDA's, "
+                "`gpukern info` shows what was found. The host's C++ library is not available."
+            )
+        if self.options:
+            lines.append(f"NVRTC's options (not nvcc's): {' '.join(self.options)}")
+        return "\n".join(lines)

@@ -1,0 +1,62 @@
+"""`gpukern demo`: the error of a step of 1,000 complex ODEs, beside NumPy."""
+
+import math
+import statistics
+import timeit
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import gpukern as gk
+from gpukern._libraries import KERNELS
+
+SIZE = 1000
+RTOL, ATOL = 1e-8, 1e-10
+
+
+def _microseconds(function: Callable[[], Any]) -> float:
+    return 1e6 * statistics.median(timeit.repeat(function, number=1, repeat=101))
+
+
+def run() -> bool:
+    """Prints the results and times; returns whether they agree with NumPy's."""
+    random = np.random.default_rng(0)
+    errors, before, change = random.normal(size=(3, SIZE, 2)).view(complex)[..., 0]
+    errors, after = 1e-9 * errors, before + 0.01 * change
+
+    device = gk.current_device()
+    print(f"{SIZE:,} complex128 errors on {device} ({device.name})\n")
+    err, y0, y1, worst = gk.asarray(errors), gk.asarray(before), gk.asarray(after), gk.empty(1)
+    get_error = gk.Module.load(KERNELS / "demo.cu", {"T": err.dtype, "N": err.size})["get_error"]
+
+    def one_thread() -> Any:
+        get_error(worst, err)
+        return worst.get()[0]
+
+    def numpy_norm() -> Any:
+        scale = ATOL + RTOL * np.maximum(abs(before), abs(after))
+        return np.sqrt(np.mean((abs(errors) / scale) ** 2))
+
+    jobs: list[tuple[str, Callable[[], Any], Callable[[], Any]]] = [
+        ("get_error, a one-thread kernel", one_thread, errors.real.max),
+        ("gk.max(err.real)", lambda: gk.max(err.real), errors.real.max),
+        ("gk.max_error(err)", lambda: gk.max_error(err), lambda: abs(errors).max()),
+        (
+            "gk.error_norm(err, y0, y1)",
+            lambda: gk.error_norm(err, y0, y1, rtol=RTOL, atol=ATOL),
+            numpy_norm,
+        ),
+    ]
+    print(f"{'':32}{'gpukern':>16}{'NumPy':>16}{'gpukern':>14}{'NumPy':>12}")
+    agree = True
+    for name, ours, reference in jobs:
+        result, expected = ours(), reference()
+        agree &= math.isclose(result, expected, rel_tol=1e-13)
+        print(
+            f"{name:32}{result:16.9g}{expected:16.9g}"
+            f"{_microseconds(ours):11.1f} us{_microseconds(reference):9.1f} us"
+        )
+    print("\nThe results agree." if agree else "\nThe results DIFFER.")
+    print("Times are medians, until the result is on the host. NumPy's data is there already.")
+    return agree

@@ -1,0 +1,101 @@
+"""Which devices there are, and which is the default."""
+
+import contextlib
+import functools
+import os
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpukern import _core, _libraries
+from gpukern._core import Device
+from gpukern._errors import DeviceError, NoGPUWarning
+
+# functools.cache alone would let two threads open a device twice.
+_opening = threading.RLock()
+
+
+class Driver(NamedTuple):
+    version: int  # 13000 for CUDA 13.0; 0 with no driver
+    gpus: tuple[Device, ...]
+
+
+@functools.cache
+def _start_driver() -> Driver:
+    path = _libraries.driver_path()
+    return Driver(*_core.open_gpus(path)) if path else Driver(0, ())
+
+
+_open_cpu = functools.cache(_core.open_cpu)
+
+
+def driver() -> Driver:
+    with _opening:
+        return _start_driver()
+
+
+def cpu() -> Device:
+    with _opening:
+        return _open_cpu()
+
+
+def devices() -> list[Device]:
+    """Every GPU, and then the CPU device."""
+    return [*driver().gpus, cpu()]
+
+
+def _default_device() -> Device:
+    if name := os.environ.get("GPUKERN_DEVICE"):
+        try:
+            return find_device(name)
+        except (ValueError, DeviceError) as error:
+            raise DeviceError(f"GPUKERN_DEVICE={name}: {error}") from None
+    if gpus := driver().gpus:
+        return gpus[0]
+    _core.set_device(cpu())  # First, so that the warning comes once even if it is an error.
+    warnings.warn(
+        "no GPU was found, so kernels run on the CPU device, which is far slower. Choose it with "
+        "GPUKERN_DEVICE=cpu or gk.set_device('cpu') to silence this.",
+        NoGPUWarning,
+        stacklevel=3,
+    )
+    return cpu()
+
+
+def find_device(name: object) -> Device:
+    """The device with this name, or the default one for None."""
+    if name is None:
+        return _default_device()
+    if not isinstance(name, str):
+        raise TypeError(f"a device is a Device, 'cuda', 'cuda:N' or 'cpu', not {name!r}")
+    if name == "cpu":
+        return cpu()
+    match = re.fullmatch(r"cuda(?::([0-9]{1,6}))?", name)
+    if not match:
+        raise ValueError(f"a device is called 'cuda', 'cuda:N' or 'cpu', not {name!r}")
+    index, gpus = int(match[1] or 0), driver().gpus
+    if index >= len(gpus):
+        present = ", ".join(map(str, devices()))
+        raise DeviceError(f"there is no device {name}, only {present}; `gpukern info` says more")
+    return gpus[index]
+
+
+@contextlib.contextmanager
+def sanitize() -> Iterator[None]:
+    """Check this thread's launches for races and for reads of unwritten memory as well.
+
+    Only the CPU device can; on a GPU this raises DeviceError.
+    """
+    device = _core.current_device()
+    if not device._can_sanitize:
+        raise DeviceError(
+            f"gk.sanitize() cannot check {device}: enter it inside `with gk.Device('cpu')`, or run "
+            "the program under NVIDIA's compute-sanitizer"
+        )
+    token = _core.sanitizing.set(True)
+    try:
+        yield
+    finally:
+        _core.sanitizing.reset(token)

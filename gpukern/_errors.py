@@ -1,0 +1,38 @@
+"""The exceptions and warnings."""
+
+
+class Error(Exception):
+    """The base of gpukern's own exceptions."""
+
+
+class TemplateError(Error):
+    """A placeholder has no value, or one that cannot be written as CUDA C."""
+
+
+class CompileError(Error):
+    """Source does not compile, or compiled code does not load."""
+
+
+class LaunchError(Error):
+    """The device cannot run this configuration. Nothing was launched."""
+
+
+class KernelFault(Error):
+    """A kernel went wrong while it ran. On a GPU, the process must then restart."""
+
+
+class DeviceError(Error):
+    """A device is absent, or its driver failed."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """An allocation does not fit, even after garbage and cached memory were released."""
+
+
+class NoGPUWarning(UserWarning):
+    """There is no GPU, so kernels run on the CPU device."""
+
+
+# Tracebacks and pickles should use the public names.
+for _class in (Error, *Error.__subclasses__(), NoGPUWarning):
+    _class.__module__ = "gpukern"

@@ -1,0 +1,121 @@
+"""gpukern.Module"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+from gpukern import _core, _diagnostics
+from gpukern._compiler import Compiled, Unit, describe_ptx
+from gpukern._core import DeviceArray, Kernel
+from gpukern._includes import read_source
+from gpukern._program import Program, kernel_names
+from gpukern._template import expand, render
+
+
+def _require_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"a name must be a str, not {type(name).__name__}")
+
+
+class Module:
+    """CUDA C, compiled. `module[name]` is a Kernel.
+
+    `params` fills in placeholders such as `%(T)s`; see `render`. `options` are NVRTC's. With
+    `prelude=False` the source does not see `gk::complex` and the rest of gpukern.cuh.
+
+    It is compiled for the current device now, and for another when first launched there.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        options: Iterable[str] = (),
+        include_dirs: Iterable[str | os.PathLike[str]] = (),
+        prelude: bool = True,
+    ) -> None:
+        # open().read() leaves a file's byte order mark in the text.
+        text = source.removeprefix("\ufeff") if isinstance(source, str) else source
+        self._start(Unit(expand(text, params), None, options, include_dirs, prelude))
+
+    def _start(self, code: Unit | Compiled) -> None:
+        self._program = Program(code)
+        self._home = self._program.build(_core.current_device())
+        self._kernels: dict[str, Kernel] = {}
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        params: Mapping[str, Any] | None = None,
+        *,
+        options: Iterable[str] = (),
+        include_dirs: Iterable[str | os.PathLike[str]] = (),
+        prelude: bool = True,
+    ) -> Self:
+        """Load a .ptx or .cubin file, or compile any other as CUDA C.
+
+        PTX and cubins carry no C++ types, so their scalar arguments must be NumPy scalars.
+        """
+        file = Path(path).absolute()
+        suffix = file.suffix.lower()
+        code: Unit | Compiled
+        if suffix not in (".ptx", ".cubin"):
+            code = Unit(
+                expand(read_source(file), params), str(file), options, include_dirs, prelude
+            )
+        elif options or include_dirs or (params and suffix == ".cubin"):
+            raise ValueError(f"{file.name} is already compiled, so these arguments cannot apply")
+        elif suffix == ".ptx":
+            code = describe_ptx(render(read_source(file), params).encode())
+        else:
+            from gpukern import _cubin
+
+            code = _cubin.describe(file.read_bytes(), str(file))
+        module = cls.__new__(cls)
+        module._start(code)
+        return module
+
+    def __getitem__(self, name: str) -> Kernel:
+        """The kernel with this plain name, or a template's instance: `"reduce<float, 256>"`."""
+        _require_name(name)
+        if name not in self._kernels:
+            self._kernels.setdefault(name, self._program.kernel(name, self._home.device))
+        return self._kernels[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kernels)
+
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        """The names of the kernels, without template instances that are made on demand."""
+        return tuple(kernel_names(self._home.compiled).values())
+
+    @property
+    def ptx(self) -> str | None:
+        """The PTX for the device that was current when the module was made; None for a cubin."""
+        return self._home.compiled.ptx.decode(errors="replace") or None
+
+    @property
+    def log(self) -> str:
+        """The compiler's warnings."""
+        code, log = self._program.code, self._home.compiled.log
+        return _diagnostics.retell(log, code.name, code.source) if isinstance(code, Unit) else log
+
+    def variable(self, name: str) -> DeviceArray:
+        """An array over a `__device__` or `__constant__` variable, on the current device.
+
+        It has the variable's dtype and shape; for PTX or a cubin, it is the bytes.
+        """
+        _require_name(name)
+        return self._program.variable(name, _core.current_device())
+
+    def __repr__(self) -> str:
+        return f"<Module with kernels: {', '.join(self.kernels) or 'none'}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Module cannot be pickled; send its source, which compiles from the cache"
+        )

@@ -1,0 +1,206 @@
+"""One piece of code, compiled and loaded for each device that needs it."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpukern import _core, _diagnostics, _parameters, _ptx, _symbols, _types
+from gpukern._compiler import Compiled, KernelInfo, Unit
+from gpukern._core import Device, DeviceArray, Image, Kernel
+from gpukern._errors import CompileError, DeviceError
+
+Index = tuple[int, int, int]
+
+# Variables of the compiler's and of libcu++.
+_NOT_THE_USERS = re.compile(r"\$|\.|__cuda|__unnamed|_ZN4cuda")
+
+# A cubin shows none of its code, so anything is possible.
+_UNKNOWN_CODE = _ptx.Entry(
+    parameters=[],
+    launch_bounds=0,
+    required_block=[0, 0, 0],
+    thread_indices=0b111,
+    block_indices=0b111,
+    has_shared_arrays=True,
+    variables={},
+)
+
+
+class Build(NamedTuple):
+    device: Device
+    compiled: Compiled
+    image: Image
+
+    def raw_variable(self, symbol: str) -> DeviceArray:
+        address, size = self.image.find_variable(symbol)
+        return _core.borrow_memory(self.device, self.image, address, np.uint8, size, None, False)
+
+
+def _signature(info: KernelInfo, slots: Sequence[tuple[str, int]], names: bool = True) -> str:
+    if info["declared"] is None:
+        parameters = [ptx_type for ptx_type, _ in slots]
+    else:
+        parameters = [_types.declaration(ctype, name * names) for name, ctype in info["declared"]]
+    return f"{info['name']}({', '.join(parameters)})"
+
+
+def _matching(wanted: str, spellings: dict[str, list[str]]) -> list[str]:
+    """The symbols that `wanted` spells in full or, failing that, without their namespaces."""
+    wanted = "".join(wanted.split())
+    bare = {symbol: ["".join(x.split()) for x in names] for symbol, names in spellings.items()}
+    exact = [symbol for symbol, names in bare.items() if wanted in (symbol, *names)]
+    return exact or [
+        symbol for symbol, names in bare.items() if any(x.endswith(f"::{wanted}") for x in names)
+    ]
+
+
+def kernel_names(compiled: Compiled) -> dict[str, str]:
+    """A name for each symbol. Overloads are told apart by their parameters, if those are known."""
+    plain = [info["name"] for info in compiled.kernels.values()]
+    return {
+        symbol: info["name"]
+        if plain.count(info["name"]) == 1
+        else symbol
+        if info["declared"] is None
+        else _signature(info, (), names=False)
+        for symbol, info in compiled.kernels.items()
+    }
+
+
+class Program:
+    """Kernels keep their program alive, and it holds none of them, so no cycle forms."""
+
+    def __init__(self, code: Unit | Compiled) -> None:
+        self.code = code
+        self._builds: dict[Device, Build] = {}
+
+    def _load(self, device: Device, compiled: Compiled) -> Build:
+        code = compiled.cubin if device._runs_cubin and compiled.cubin else compiled.ptx
+        if compiled.cubin and not code:
+            raise DeviceError(f"a cubin needs a GPU; on {device}, load the source or the PTX")
+        return Build(device, compiled, Image(device, code))
+
+    def build(self, device: Device) -> Build:
+        if device not in self._builds:
+            code = self.code
+            compiled = code.compile(device.compute_capability) if isinstance(code, Unit) else code
+            self._builds.setdefault(device, self._load(device, compiled))
+        return self._builds[device]
+
+    def instantiate(self, expression: str, device: Device, *, typed: bool = True) -> Build:
+        """A build of its own, with one more template instance."""
+        assert isinstance(self.code, Unit)
+        compiled = self.code.compile(device.compute_capability, expression, typed=typed)
+        if compiled.instance not in compiled.kernels:
+            raise KeyError(f"{expression} is not a __global__ function")
+        return self._load(device, compiled)
+
+    def kernel(self, name: str, device: Device) -> Kernel:
+        build = self.build(device)
+        kernels, names = build.compiled.kernels, kernel_names(build.compiled)
+        found = _matching(name, {x: [names[x], info["name"]] for x, info in kernels.items()})
+        if len(found) == 1:
+            return self.make_kernel(build, found[0], names[found[0]])
+        if found:
+            raise KeyError(f"{name} is ambiguous; choose from {', '.join(names[x] for x in found)}")
+        missing = KeyError(
+            f"no kernel is named {name}. The module has: {', '.join(names.values()) or 'none'}. "
+            "A template is named with its arguments, as in reduce<float, 256>"
+        )
+        if "<" not in name or not isinstance(self.code, Unit):
+            raise missing
+        try:
+            instance = self.instantiate(name, device)
+        except CompileError as error:
+            if f'identifier "{name.partition("<")[0].strip()}" is undefined' in str(error):
+                raise missing from None
+            raise
+        symbol = str(instance.compiled.instance)
+        if symbol in kernels:  # It was there, under another spelling.
+            return self.make_kernel(build, symbol, name)
+        return self.make_kernel(instance, symbol, name, owner=build)
+
+    def make_kernel(
+        self, build: Build, symbol: str, name: str, owner: Build | None = None
+    ) -> Kernel:
+        """`owner` is the build whose variables the kernel must see, if that is another."""
+        info = build.compiled.kernels[symbol]
+        entry = info["entry"] or _UNKNOWN_CODE
+        slots = entry["parameters"]
+        if info["entry"] is None:
+            slots = [(f"b8[{size}]", size) for size in build.image.parameter_sizes(symbol)]
+        return _core.make_kernel(
+            image=build.image,
+            symbol=symbol,
+            name=name,
+            signature=_signature(info, slots),
+            parameters=_parameters.plan(slots, info["declared"]),
+            origin=self,
+            mirrors=_mirrors(owner, build, entry["variables"]) if owner else (),
+            launch_bounds=entry["launch_bounds"],
+            required_block=tuple(entry["required_block"]),
+            thread_indices=entry["thread_indices"],
+            block_indices=entry["block_indices"],
+            needs_block=entry["has_shared_arrays"],
+            needs_configuration=bool(entry["thread_indices"] | entry["block_indices"]),
+        )
+
+    def variable(self, name: str, device: Device) -> DeviceArray:
+        build = self.build(device)
+        variables = build.compiled.variables
+        names = {
+            symbol: [_symbols.qualified_name(symbol)]
+            for symbol, ctype in variables.items()
+            if (ctype or not isinstance(self.code, Unit)) and not _NOT_THE_USERS.match(symbol)
+        }
+        found = _matching(name, names)
+        if len(found) != 1:
+            present = ", ".join(names[symbol][0] for symbol in found or names) or "none"
+            problem = "is ambiguous" if found else "is no __device__ or __constant__ variable"
+            raise KeyError(f"{name} {problem}. The module has: {present}")
+        raw, ctype = build.raw_variable(found[0]), variables[found[0]]
+        if ctype is None:
+            return raw
+        element, shape = _types.split_arrays(ctype)
+        dtype, const = _types.to_dtype(element), _types.is_const(ctype)
+        return _core.borrow_memory(device, build.image, raw.ptr, dtype, shape, None, const)
+
+    def _describe_line(self, frames: Sequence[tuple[bytes, int]]) -> str:
+        """The innermost frame that is in the user's own text."""
+        places = [(os.fsdecode(file), line) for file, line in frames if line > 0]
+        if not isinstance(self.code, Unit):
+            return "line {1} of {0}".format(*places[0]) if places else ""
+        unit = self.code
+        for file, line in places:
+            if file.endswith(unit.name):
+                return "line {}: {}".format(*_diagnostics.quote_line(unit.source, line))
+            if file in unit.headers:
+                text = "".join(unit.headers[file].split("\n")[line - 1 : line]).strip()
+                return f"line {line} of {file}: {text}"
+        return ""
+
+    def describe_site(
+        self, block: Index, thread: Index, frames: Sequence[tuple[bytes, int]]
+    ) -> str:
+        """A line for a KernelFault's message."""
+        line = self._describe_line(frames)
+        return f"\n  {line}{' ' * 8 * bool(line)}block {block}, thread {thread}"
+
+
+def _mirrors(
+    owner: Build, instance: Build, used: dict[str, bool]
+) -> tuple[tuple[DeviceArray, DeviceArray, bool], ...]:
+    """Pairs the variables that an instance uses with the module's; see KernelObject in C."""
+    originals = {_symbols.identity(symbol): symbol for symbol in owner.compiled.variables}
+    pairs = []
+    for symbol, writable in used.items():
+        ctype, original = (
+            instance.compiled.variables[symbol],
+            originals.get(_symbols.identity(symbol)),
+        )
+        if original and ctype and not _types.is_const(ctype):
+            pairs.append((owner.raw_variable(original), instance.raw_variable(symbol), writable))
+    return tuple(pairs)

@@ -1,0 +1,122 @@
+"""What PTX says about its kernels: their parameters, and how they may be launched."""
+
+import math
+import re
+from typing import NamedTuple, TypedDict
+
+_NAME = r"[A-Za-z_$%][\w$]*"
+_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_FUNCTION = re.compile(
+    rf"\.(?P<kind>entry|func)\b(?:\s*\.attribute\([^;{{]*?\)\s*\))?\s*(?:\([^()]*\)\s*)?"
+    rf"(?P<name>{_NAME})\s*(?:\((?P<parameters>[^()]*)\))?(?P<directives>[^{{;]*)(?P<end>[{{;])"
+)
+_VARIABLE = re.compile(
+    r"(?<![\w.])(?P<extern>\.extern\s+)?\.(?P<space>global|const|shared)\s+"
+    rf"(?:\.\w+(?:\([^()]*\))?\s+|\d+\s+)+(?P<name>{_NAME})\s*(?P<extent>\[)?[^;=]*(?P<value>=[^;]*)?;"
+)
+_WORD = re.compile(rf"(?<![\w.]){_NAME}(?:\.[xyz]\b)?")
+_BRACE = re.compile(r"[{}]")
+_OUR_SHARED_MEMORY = ("_ZZN2gk", "_ZN2gk")
+
+
+class Entry(TypedDict):
+    parameters: list[tuple[str, int]]  # a PTX type such as "f32" or "b8[16]", and the size
+    launch_bounds: int
+    required_block: list[int]
+    thread_indices: int  # bit d is set if it reads the index along x, y or z
+    block_indices: int
+    has_shared_arrays: bool
+    # The variables that it uses, but not those initialised with addresses; True if it can write.
+    variables: dict[str, bool]
+
+
+class Contents(NamedTuple):
+    entries: dict[str, Entry]
+    variables: list[str]
+
+
+def _body_end(text: str, start: int) -> int:
+    depth = 1
+    for brace in _BRACE.finditer(text, start):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return brace.start()
+    return len(text)
+
+
+def _parameter(declaration: str) -> tuple[str, int]:
+    scalar = re.search(r"\.([bsuf])(8|16|32|64|128)\b", declaration)
+    name, size = (scalar[1] + scalar[2], int(scalar[2]) // 8) if scalar else ("b64", 8)
+    count = re.search(r"\[\s*(\d+)\s*\]", declaration)
+    return (f"{name}[{count[1]}]", size * int(count[1])) if count else (name, size)
+
+
+def _extents(directive: str, text: str) -> list[int]:
+    match = re.search(rf"\.{directive}\s+(\d+(?:\s*,\s*\d+){{0,2}})", text)
+    return [*map(int, match[1].split(",")), 1, 1][:3] if match else [0, 0, 0]
+
+
+def _axes(words: set[str], register: str) -> int:
+    if register in words:
+        return 0b111
+    return sum(1 << d for d, axis in enumerate("xyz") if f"{register}.{axis}" in words)
+
+
+def _reachable(start: str, mentions: dict[str, set[str]], callable_: list[str]) -> set[str]:
+    """Every word in a function, and in all that it names or may call through a pointer."""
+    words, pending = {start}, [start]
+    while pending:
+        found = mentions.get(pending.pop(), set())
+        if ".callprototype" in found:
+            found = found.union(callable_)
+        pending += found - words
+        words |= found
+    return words
+
+
+def read(ptx: str) -> Contents:
+    text = _COMMENT.sub(lambda match: '""' if match[1] else " ", ptx.partition("\t.section")[0])
+    mentions: dict[str, set[str]] = {}
+    shared_arrays, variables = set(), {}
+    for variable in _VARIABLE.finditer(text):
+        name = variable["name"]
+        mentions[name] = set(_WORD.findall(variable["value"] or ""))
+        if variable["extern"]:
+            continue
+        if variable["space"] != "shared":
+            variables[name] = variable["space"] == "global"
+        elif variable["extent"] and not name.startswith(_OUR_SHARED_MEMORY):
+            shared_arrays.add(name)
+
+    functions = [match for match in _FUNCTION.finditer(text) if match["end"] == "{"]
+    for function in functions:
+        body = text[function.end() : _body_end(text, function.end())]
+        mentions[function["name"]] = {*_WORD.findall(body), *re.findall(r"\.callprototype", body)}
+    callable_ = [function["name"] for function in functions if function["kind"] == "func"]
+
+    entries = {}
+    for function in (function for function in functions if function["kind"] == "entry"):
+        words = _reachable(function["name"], mentions, callable_)
+        declarations = filter(str.strip, (function["parameters"] or "").split(","))
+        required = _extents("reqntid", function["directives"])
+        bounds = required if required[0] else _extents("maxntid", function["directives"])
+        in_warp = any(word.startswith(("%laneid", "%lanemask", "%warpid")) for word in words)
+        in_cluster = any(word.startswith("%cluster") for word in words)
+        entries[function["name"]] = Entry(
+            parameters=list(map(_parameter, declarations)),
+            launch_bounds=math.prod(bounds),
+            required_block=required,
+            thread_indices=_axes(words, "%tid") | in_warp,
+            block_indices=0b111 if in_cluster else _axes(words, "%ctaid"),
+            has_shared_arrays=not shared_arrays.isdisjoint(words),
+            variables={x: variables[x] for x in variables if x in words and not mentions[x]},
+        )
+    return Contents(entries, list(variables))
+
+
+def source_line(ptx: str, line: int, file_name: str) -> int | None:
+    """The line of the named source file that a line of PTX came from."""
+    number = re.search(rf'\.file\s+(\d+)\s+"[^"]*{re.escape(file_name)}"', ptx)
+    before = "\n".join(ptx.split("\n")[:line])
+    lines = re.findall(rf"\.loc\s+{number[1]} (\d+)", before) if number else []
+    return int(lines[-1]) if lines else None

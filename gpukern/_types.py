@@ -1,0 +1,103 @@
+"""C++ types as plain data, and how they relate to NumPy's."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NotRequired, TypedDict
+
+import numpy as np
+
+
+class CType(TypedDict):
+    # "opaque" is a union, a struct with bit fields, or anything else known only by its size.
+    kind: Literal["void", "number", "enum", "pointer", "array", "struct", "opaque"]
+    name: str
+    size: int
+    alignment: int
+    const: NotRequired[bool]
+    dtype: NotRequired[str]  # of a number, an enum or a pointer
+    element: NotRequired["CType"]  # of a pointer or an array
+    count: NotRequired[int]  # of an array
+    members: NotRequired[list[tuple[str, int, "CType"]]]  # name, offset, type
+
+
+# Adjacent scalars of one dtype: their offset, dtype and total bytes.
+Run = tuple[int, str, int]
+
+
+def declaration(ctype: CType, name: str = "") -> str:
+    """`const float* name`, or `double name[][3]`."""
+    if ctype["kind"] == "array":
+        return declaration(ctype["element"], f"{name}[{ctype['count']}]")
+    if ctype["kind"] == "pointer" and ctype["element"]["kind"] == "array":
+        return declaration(ctype["element"], f"{name}[]")
+    if ctype["kind"] == "pointer":
+        text = declaration(ctype["element"]) + ctype["name"]
+    else:
+        text = "const " * ctype.get("const", False) + ctype["name"]
+    return f"{text} {name}" if name[:1] not in ("", "[") else text + name
+
+
+def split_arrays(ctype: CType) -> tuple[CType, tuple[int, ...]]:
+    """The innermost element type, and the shape."""
+    shape = []
+    while ctype["kind"] == "array":
+        shape.append(ctype["count"])
+        ctype = ctype["element"]
+    return ctype, tuple(shape)
+
+
+def is_const(ctype: CType) -> bool:
+    return ctype.get("const", False) or (ctype["kind"] == "array" and is_const(ctype["element"]))
+
+
+def to_dtype(ctype: CType) -> np.dtype[Any]:
+    element, shape = split_arrays(ctype)
+    if shape:
+        return np.dtype((to_dtype(element), shape))
+    if "dtype" in ctype:
+        return np.dtype(ctype["dtype"])
+    members = ctype.get("members")
+    if not members:
+        return np.dtype([("bytes", np.uint8, (ctype["size"],))])
+    names, offsets, types = zip(*members, strict=True)
+    formats = list(map(to_dtype, types))
+    return np.dtype(
+        {"names": names, "offsets": offsets, "formats": formats, "itemsize": ctype["size"]}
+    )
+
+
+def _scalars(dtype: np.dtype[Any], offset: int) -> Iterator[Run]:
+    base = dtype.base
+    if base.fields is None:
+        part = np.dtype(f"{base.byteorder}f{base.itemsize // 2}") if base.kind == "c" else base
+        yield offset, part.str, dtype.itemsize
+        return
+    for start in range(offset, offset + dtype.itemsize, base.itemsize or 1):
+        for name in base.names or ():
+            yield from _scalars(base.fields[name][0], start + base.fields[name][1])
+
+
+def _layout(dtype: np.dtype[Any]) -> list[Run]:
+    """Where the scalars are, however they are named and grouped. A complex is two reals."""
+    runs: list[Run] = []
+    for offset, scalar, size in sorted(_scalars(dtype, 0)):
+        if runs and runs[-1][1] == scalar and runs[-1][0] + runs[-1][2] == offset:
+            runs[-1] = (runs[-1][0], scalar, runs[-1][2] + size)
+        else:
+            runs.append((offset, scalar, size))
+    return runs
+
+
+def holds(ctype: CType, dtype: np.dtype[Any]) -> bool:
+    """Whether memory of this dtype may be seen as values of this type."""
+    kind, size = ctype["kind"], ctype["size"]
+    if kind == "number":
+        return dtype == np.dtype(ctype["dtype"])
+    if kind in ("enum", "pointer"):
+        return dtype.kind in "iu" and dtype.itemsize == size
+    if kind == "opaque":
+        return dtype.itemsize == size
+    if dtype.hasobject or not dtype.itemsize or size % dtype.itemsize:
+        return False
+    if dtype.names is None:
+        dtype = np.dtype((dtype, (size // dtype.itemsize,)))
+    return dtype.itemsize == size and _layout(dtype) == _layout(to_dtype(ctype))

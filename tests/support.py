@@ -1,0 +1,65 @@
+"""Helpers that several test files share."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+
+import numpy as np
+
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+REALS = ["float16", "float32", "float64"]
+COMPLEXES = ["complex64", "complex128"]
+DTYPES = ["bool", *INTEGERS, *REALS, *COMPLEXES]
+
+# Keeps a stream busy for about `nanoseconds`, then stores `value`.
+DELAY = """
+__global__ void delayed_store(int *x, int value, long long nanoseconds) {
+    unsigned long long start, now;
+    asm volatile("mov.u64 %0, %globaltimer;" : "=l"(start));
+    do asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now)); while (now - start < nanoseconds);
+    *x = value;
+}"""
+
+
+def random_array(shape, dtype, seed=0):
+    """Normal values, or integers over the dtype's whole range."""
+    random, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind == "b":
+        return np.asarray(random.random(shape) < 0.5)
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        return np.asarray(random.integers(limits.min, limits.max, shape, dtype, endpoint=True))
+    values = random.normal(size=shape)
+    return np.asarray(
+        values + 1j * random.normal(size=shape) if dtype.kind == "c" else values, dtype
+    )
+
+
+def assert_same(array, expected):
+    """A device array has exactly this shape, dtype and data."""
+    np.testing.assert_array_equal(array.get(), expected, strict=True)
+
+
+def run_python(code, device=None, *, arguments=None, timeout=120, **environment):
+    """Run code in a new interpreter, away from the checkout, with `gk` and `np` imported."""
+    if device is not None:
+        environment["GPUKERN_DEVICE"] = str(device)
+    script = "import numpy as np, gpukern as gk\n" + textwrap.dedent(code)
+    with tempfile.TemporaryDirectory() as folder:
+        return subprocess.run(
+            [sys.executable, *(arguments or ["-c", script])],
+            capture_output=True,
+            text=True,
+            cwd=folder,
+            env={**os.environ, **environment},
+            timeout=timeout,
+        )
+
+
+def output_of(code, device=None, **environment):
+    """What `run_python` printed. It must succeed, and print no error."""
+    result = run_python(code, device, **environment)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
