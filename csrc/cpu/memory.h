@@ -1,0 +1,67 @@
+/* The device's allocations. Each lies between two gaps, so that an overrun lands in nothing, and
+ * keeps its addresses for a while after its release, so that a late access does too. */
+#ifndef GK_CPU_MEMORY_H
+#define GK_CPU_MEMORY_H
+
+#include <stdatomic.h>
+
+#include "core/device.h"
+
+typedef enum {
+    CPU_FOR_HOST,
+    CPU_FOR_VARIABLE, /* starts as zeros */
+    CPU_FOR_MAPPING,  /* starts as zeros */
+    CPU_FOR_KERNEL,   /* by its malloc */
+} cpu_purpose;
+
+typedef struct {
+    size_t bytes, alignment;
+    cpu_purpose purpose;
+    const char *name; /* may be NULL */
+} cpu_request;
+
+typedef struct cpu_allocation {
+    uintptr_t base; /* of the footprint, which includes the gaps */
+    size_t footprint;
+    gk_address address;
+    size_t bytes;
+    cpu_purpose purpose;
+    bool is_mapping;    /* of its own, rather than a part of the C heap */
+    unsigned char junk; /* what its bytes hold until they are written */
+    atomic_bool all_written;
+    _Atomic(atomic_uchar *) written; /* until then, a bit for each byte; NULL if none is set */
+    _Atomic uint64_t released;       /* 0, or the count of releases with this one */
+    struct cpu_allocation *next_released;
+    char name[];
+} cpu_allocation;
+
+/* An allocation's record and memory outlive its release for as long as a reader might know it. */
+typedef struct cpu_reader {
+    _Atomic uint64_t releases_seen;
+    struct cpu_reader *next;
+} cpu_reader;
+
+static inline bool cpu_allocation_holds(const cpu_allocation *allocation, gk_address address,
+                                        size_t bytes) {
+    return bytes <= allocation->bytes && address - allocation->address <= allocation->bytes - bytes;
+}
+
+/* Before anything else here. */
+void cpu_memory_start(void);
+void cpu_memory_info(size_t *free_bytes, size_t *total_bytes);
+gk_status cpu_allocate(const cpu_request *request, gk_address *address);
+/* False unless a live allocation for that purpose starts there. */
+bool cpu_release(gk_address address, cpu_purpose purpose);
+
+void cpu_begin_reading(cpu_reader *reader);
+void cpu_end_reading(cpu_reader *reader);
+/* If it returns true, the reader must forget every allocation that it has found. */
+bool cpu_anything_released(cpu_reader *reader);
+/* The allocation, live or released, whose footprint holds the address, or NULL. For readers. */
+cpu_allocation *cpu_find_allocation(gk_address address);
+
+/* The range lies within the allocation. */
+void cpu_mark_written(cpu_allocation *allocation, gk_address address, size_t bytes);
+bool cpu_is_written(const cpu_allocation *allocation, gk_address address);
+
+#endif

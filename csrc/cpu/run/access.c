@@ -1,0 +1,193 @@
+#include "cpu/run/access.h"
+
+#include <string.h>
+
+#include "cpu/run/fault.h"
+#include "cpu/run/sanitizer.h"
+
+static cpu_span shared_span(const cpu_warp *warp, uint64_t window) {
+    const cpu_grid *grid = warp->worker->grid;
+    const cpu_kernel *kernel = grid->kernel;
+    cpu_slot slot = {0};
+    if (window == CPU_DYNAMIC_WINDOW) {
+        slot = (cpu_slot){(uint32_t)kernel->dynamic_offset,
+                          (uint32_t)grid->launch->configuration.shared_bytes};
+    } else if (window >= kernel->module->shared_count ||
+               (slot = kernel->shared[window]).bytes == 0) {
+        return (cpu_span){0};
+    }
+    return (cpu_span){cpu_window_address(window), slot.bytes, warp->block->shared + slot.offset, 0};
+}
+
+static cpu_span local_span(const cpu_frame *frame, uint64_t window) {
+    while (frame && window < frame->first_window) frame = frame->parent;
+    if (!frame || window - frame->first_window >= frame->function->object_count)
+        return (cpu_span){0};
+    const cpu_local_object *object = &frame->function->objects[window - frame->first_window];
+    return (cpu_span){cpu_window_address(window) + object->skipped, object->slot.bytes,
+                      frame->local + object->slot.offset, frame->function->local_bytes};
+}
+
+static inline cpu_span private_span(const cpu_warp *warp, cpu_space space, uint64_t address) {
+    const cpu_frame *frame = warp->paths[0].frame;
+    const cpu_grid *grid = warp->worker->grid;
+    switch (space) {
+    case CPU_SHARED: return shared_span(warp, address >> CPU_WINDOW_SHIFT);
+    case CPU_LOCAL: return local_span(frame, address >> CPU_WINDOW_SHIFT);
+    case CPU_PARAMETER:
+        return (cpu_span){0, grid->kernel->function->parameter_bytes, grid->parameters, 0};
+    default:
+        return (cpu_span){0, frame->function->local_bytes, frame->local,
+                          frame->function->local_bytes};
+    }
+}
+
+cpu_span cpu_private_span(const cpu_warp *warp, cpu_space space, uint64_t address) {
+    return private_span(warp, space, address);
+}
+
+static cpu_span host_span(uint64_t address, uint64_t bytes) {
+    return (cpu_span){address, bytes, (char *)(uintptr_t)address, 0};
+}
+
+/* An allocation that holds arguments is open only inside them, unless a raw pointer or a variable's
+ * name also leads there. Other memory is open only inside arguments. */
+static bool discover(const cpu_grid *grid, uint64_t address, size_t bytes, cpu_area *area) {
+    cpu_allocation *allocation = cpu_find_allocation(address);
+    if (allocation && allocation->released) return false;
+    *area = (cpu_area){.allocation = allocation};
+    bool confined = !allocation, opened = allocation && allocation->purpose == CPU_FOR_VARIABLE;
+    for (size_t i = 0; i < grid->launch->region_count; i++) {
+        const gk_region *region = &grid->launch->regions[i];
+        size_t extent = region->dtype ? region->bytes : 0;
+        if (allocation && !cpu_allocation_holds(allocation, region->address, extent)) continue;
+        confined = true;
+        opened |= allocation && !region->dtype;
+        cpu_span span = host_span(region->address, extent);
+        if (cpu_span_holds(&span, address, bytes)) area->span = span;
+    }
+    if (allocation && (opened || !confined))
+        area->span = host_span(allocation->address, allocation->bytes);
+    /* Without the sanitizer, nothing tracks which bytes this launch writes. */
+    if (allocation && !grid->sanitizer) allocation->all_written = true;
+    return cpu_span_holds(&area->span, address, bytes);
+}
+
+static const cpu_area *search_global(cpu_worker *worker, uint8_t *hint, uint64_t address,
+                                     size_t bytes) {
+    size_t index = 0;
+    while (index < worker->known_count &&
+           !cpu_span_holds(&worker->known[index].span, address, bytes))
+        index++;
+    if (index == worker->known_count) {
+        cpu_area found;
+        if (!discover(worker->grid, address, bytes, &found)) return NULL;
+        index = worker->known_count < CPU_KNOWN_AREAS ? worker->known_count++
+                                                      : worker->next_forgotten++ % CPU_KNOWN_AREAS;
+        worker->known[index] = found;
+    }
+    *hint = (uint8_t)index;
+    return &worker->known[index];
+}
+
+static inline const cpu_area *find_global(cpu_warp *warp, uint64_t address, size_t bytes) {
+    cpu_worker *worker = warp->worker;
+    uint8_t *hint = &worker->hints[(uintptr_t)warp->paths[0].next / sizeof(cpu_instruction) %
+                                   sizeof worker->hints];
+    const cpu_area *likely = &worker->known[*hint];
+    return cpu_span_holds(&likely->span, address, bytes)
+               ? likely
+               : search_global(worker, hint, address, bytes);
+}
+
+void cpu_forget_released(cpu_worker *worker) {
+    if (!cpu_anything_released(&worker->reader)) return;
+    memset(worker->known, 0, worker->known_count * sizeof *worker->known);
+    worker->known_count = 0;
+}
+
+static inline __attribute__((always_inline)) bool locate(cpu_warp *warp, const cpu_access *access,
+                                                         cpu_area *area) {
+    uint64_t address = access->address;
+    cpu_space space = cpu_settle_space(access->space, &address);
+    if (space == CPU_GLOBAL || space == CPU_CONSTANT) {
+        const cpu_area *found = find_global(warp, address, access->bytes);
+        if (!found) return false;
+        *area = *found;
+    } else {
+        *area = (cpu_area){.span = private_span(warp, space, address)};
+        if (!cpu_span_holds(&area->span, address, access->bytes)) return false;
+    }
+    area->space = space;
+    area->span.start += access->address - address;
+    return (address & (access->bytes - 1)) == 0 &&
+           (access->action == CPU_READS || (space != CPU_CONSTANT && space != CPU_PARAMETER));
+}
+
+bool cpu_locate(cpu_warp *warp, const cpu_access *access, cpu_area *area) {
+    if (locate(warp, access, area)) return true;
+    cpu_bad_access(warp, access);
+    return false;
+}
+
+void cpu_note_poll(cpu_warp *warp, uint64_t address, bool changed_memory) {
+    warp->polled = true;
+    warp->spinning = !changed_memory && address == warp->last_poll;
+    warp->last_poll = changed_memory ? 0 : address;
+}
+
+typedef struct {
+    cpu_transfer transfer;
+    const uint64_t *addresses;
+    uint64_t offset;
+    void *rows[CPU_MAX_ELEMENTS];
+} movement;
+
+static bool move_one_sanitized(cpu_warp *warp, const movement *move, const cpu_access *access,
+                               const cpu_area *area) {
+    char before[CPU_MAX_ELEMENTS * sizeof(uint64_t)];
+    const char *memory = cpu_host_address(area, access);
+    memcpy(before, memory, access->bytes);
+    if (access->action == CPU_READS && !cpu_check_written(warp, access, area)) return false;
+    move->transfer(&area->span, move->addresses, move->offset, move->rows, 1U << access->lane);
+    return cpu_check_order(warp, access, area, memcmp(before, memory, access->bytes) != 0);
+}
+
+bool cpu_load_or_store(cpu_warp *warp) {
+    const cpu_path *path = warp->paths;
+    const cpu_instruction *instruction = path->next;
+    const cpu_worker *worker = warp->worker;
+    bool stores = instruction->opcode == CPU_STORE;
+    movement move;
+    move.transfer =
+        (stores ? worker->loops->store
+                : worker->loops->load)[cpu_first(instruction->size)][cpu_first(instruction->count)];
+    move.addresses = cpu_row(warp, path, instruction->sources[0]);
+    move.offset = (uint64_t)instruction->immediate;
+    for (size_t i = 0; i < instruction->count; i++)
+        move.rows[i] =
+            cpu_row(warp, path, stores ? instruction->sources[1 + i] : instruction->results[i]);
+    if (instruction->flags & CPU_POLLS) {
+        cpu_note_poll(warp, move.addresses[cpu_first(path->lanes)] + move.offset, stores);
+        if (instruction->flags & CPU_RELEASES) cpu_fence(warp);
+        atomic_thread_fence(memory_order_release);
+    }
+
+    /* One turn of this loop does all the lanes up to the first that is in another area. */
+    for (cpu_lane_mask lanes = path->lanes; lanes;) {
+        uint32_t lane = cpu_first(lanes);
+        cpu_access access = {move.addresses[lane] + move.offset,
+                             (size_t)instruction->size * instruction->count, instruction->space,
+                             stores ? CPU_WRITES : CPU_READS, lane};
+        cpu_area area;
+        if (!locate(warp, &access, &area)) return cpu_bad_access(warp, &access);
+        if (warp->order && (area.space == CPU_GLOBAL || area.space == CPU_SHARED)) {
+            if (!move_one_sanitized(warp, &move, &access, &area)) return false;
+            lanes &= lanes - 1;
+        } else {
+            lanes = move.transfer(&area.span, move.addresses, move.offset, move.rows, lanes);
+        }
+    }
+    if (instruction->flags & CPU_POLLS) atomic_thread_fence(memory_order_acquire);
+    return true;
+}
