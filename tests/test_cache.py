@@ -1,0 +1,144 @@
+import os
+
+import numpy as np
+import pytest
+
+import gpukern as gk
+from gpukern import _cache, _compiler, _core, _libraries
+from gpukern._template import expand
+
+SOURCE = "__global__ void k(int *x) { *x = VALUE; }"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, cpu):
+    monkeypatch.setenv("GPUKERN_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def compiles(monkeypatch):
+    """A list that grows whenever NVRTC runs."""
+    calls, compile_ = [], _core.compile
+    monkeypatch.setattr(_core, "compile", lambda *args: calls.append(args) or compile_(*args))
+    return calls
+
+
+def value_of(source=SOURCE, **keywords):
+    x = np.zeros(1, np.int32)
+    gk.Module(source, **keywords)["k"](gk.Out(x))
+    return x[0]
+
+
+def test_a_hit_compiles_nothing_and_keeps_the_signature(compiles):
+    first = gk.Module(SOURCE, options=["-DVALUE=1"])
+    compiles.clear()
+    second = gk.Module(SOURCE, options=["-DVALUE=1"])
+    assert not compiles
+    assert (second["k"].signature, second.ptx) == ("k(int* x)", first.ptx)
+
+
+def test_options_are_in_the_key():
+    assert [value_of(options=[f"-DVALUE={n}"]) for n in (1, 2)] == [1, 2]
+
+
+def test_architecture_and_compiler_are_in_the_key(folder, monkeypatch):
+    unit = _compiler.Unit(expand("__global__ void k() {}", None))
+    assert b".target sm_80" in unit.compile((8, 0)).ptx
+    assert b".target sm_90" in unit.compile((9, 0)).ptx
+    upgraded = _libraries.compiler()._replace(fingerprint="another")
+    monkeypatch.setattr(_libraries, "compiler", lambda: upgraded)
+    unit.compile((9, 0))
+    assert len(os.listdir(folder)) == 3
+
+
+def test_cards_that_nvrtc_does_not_know():
+    unit = _compiler.Unit(expand("__global__ void k() {}", None))
+    newer = unit.compile((99, 0))
+    assert b".entry" in newer.ptx
+    assert not newer.cubin
+    with pytest.raises(gk.CompileError, match=r"compute capability 2\.0"):
+        unit.compile((2, 0))
+
+
+@pytest.mark.parametrize(
+    "directive",
+    [
+        '#include "outer.h"',
+        "  #  include <outer.h>",
+        '/* first */ #include /* then */ \\\n "outer.h"',
+        '#define NAME "outer.h"\n#include NAME',
+    ],
+)
+def test_editing_an_included_file_recompiles(tmp_path, directive):
+    (tmp_path / "outer.h").write_text('#include "inner.h"')
+    for value in (1, 2):
+        (tmp_path / "inner.h").write_text(f"#define VALUE {value}")
+        os.utime(tmp_path / "inner.h", (0, 0))
+        assert value_of(f"{directive}\n{SOURCE}", include_dirs=[tmp_path]) == value
+
+
+def test_editing_a_pre_included_file_recompiles(tmp_path):
+    for value in (1, 2):
+        (tmp_path / "first.h").write_text(f"#define VALUE {value}")
+        assert value_of(options=[f"--pre-include={tmp_path}/first.h"]) == value
+
+
+def test_a_header_that_appears_recompiles(tmp_path):
+    source = (
+        '#if __has_include("extra.h")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n' + SOURCE
+    )
+    assert value_of(source, include_dirs=[tmp_path]) == 1
+    (tmp_path / "extra.h").touch()
+    assert value_of(source, include_dirs=[tmp_path]) == 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:-100], lambda data: data.replace(b"int", b"tni")],
+)
+def test_a_damaged_entry_costs_one_recompile(folder, compiles, damage):
+    value_of(options=["-DVALUE=1"])
+    (entry,) = folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    for recompiles in (True, False):
+        compiles.clear()
+        assert value_of(options=["-DVALUE=1"]) == 1
+        assert bool(compiles) == recompiles
+
+
+def test_an_unwritable_cache_is_no_error(folder):
+    folder.write_text("a file, where the folder should be")
+    assert value_of(options=["-DVALUE=1"]) == 1
+
+
+def test_a_failed_write_leaves_nothing(folder, monkeypatch):
+    def fail(*_):
+        raise OSError("disk full")
+
+    monkeypatch.setattr(os, "replace", fail)
+    assert value_of(options=["-DVALUE=1"]) == 1
+    assert not os.listdir(folder)
+
+
+def test_the_least_recently_used_go_first_and_other_files_stay(folder, monkeypatch):
+    monkeypatch.setenv("GPUKERN_CACHE_SIZE", "10000")
+    folder.mkdir()
+    (folder / "notes.txt").write_text("mine")
+    for i in range(40):
+        _cache.store(f"entry{i}", bytes(968))
+        os.utime(folder / f"entry{i}.gpukern", (i, i))
+        assert _cache.load("entry0")
+        assert sum(path.stat().st_size for path in folder.glob("*.gpukern")) <= 10000
+    assert _cache.load("entry39")
+    assert _cache.load("entry1") is None
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_size_of_zero_turns_it_off(folder, monkeypatch):
+    monkeypatch.setenv("GPUKERN_CACHE_SIZE", "0")
+    assert value_of(options=["-DVALUE=1"]) == 1
+    assert not folder.exists()
+    monkeypatch.setenv("GPUKERN_CACHE_SIZE", "lots")
+    with pytest.raises(ValueError, match="GPUKERN_CACHE_SIZE"):
+        value_of(options=["-DVALUE=1"])

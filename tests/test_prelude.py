@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+from support import COMPLEXES, random_array
+
+import gpukern as gk
+
+# CUDA C, and NumPy's way, in terms of complex a and b.
+EXPRESSIONS = {
+    "a + b - a * b": lambda a, b: a + b - a * b,
+    "a / b": lambda a, b: a / b,
+    "2 * a + b / 3.0 - 1.5f + 1u / b - (1 - a)": lambda a, b: 2 * a + b / 3 - 1.5 + 1 / b - (1 - a),
+    "(a += b, a *= 2, a /= b, a -= 1, -a)": lambda a, b: 1 - (a + b) * 2 / b,
+    "abs(a) + norm(b) + arg(a)": lambda a, b: abs(a) + abs(b) ** 2 + np.angle(a),
+    "conj(a) + real(b) + imag(b)": lambda a, b: a.conj() + b.real + b.imag,
+    "gk::polar(abs(a), b.real())": lambda a, b: abs(a) * np.exp(1j * b.real),
+    "pow(a, 3) + pow(b, -2)": lambda a, b: a**3 + b**-2,
+    "pow(a, 0.5) + pow(2, b)": lambda a, b: a**0.5 + 2**b,
+    "pow(a, b)": lambda a, b: a**b,
+    "(a == a) + (a != b) + (a == 0) + isnan(a) + isfinite(a)": lambda a, b: np.full(a.shape, 3),
+    **{
+        f"{name}(a)": lambda a, b, name=name: getattr(np, name)(a)
+        for name in ("exp", "log", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
+}
+
+
+def evaluate(expressions, a, b):
+    stores = "".join(
+        f"{{ T a = x[i], b = y[i]; out[{k} * n + i] = {text}; }}\n"
+        for k, text in enumerate(expressions)
+    )
+    source = f"""using T = %(T)s;
+    __global__ void k(T *out, const T *x, const T *y, int n) {{
+        for (auto i : gk::grid_stride(n)) {{ {stores} }}
+    }}"""
+    out = np.empty((len(expressions), a.size), a.dtype)
+    gk.Module(source, {"T": a.dtype})["k"](gk.Out(out), gk.In(a), gk.In(b), a.size, size=a.size)
+    return out
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES)
+def test_complex_arithmetic_and_functions(device, dtype):
+    a, b = random_array((2, 200), dtype)
+    tolerance = 30 * np.finfo(dtype).eps
+    for (text, reference), row in zip(
+        EXPRESSIONS.items(), evaluate(EXPRESSIONS, a, b), strict=True
+    ):
+        expected = reference(a.astype(np.clongdouble), b.astype(np.clongdouble))
+        np.testing.assert_allclose(row, expected, tolerance, tolerance, False, err_msg=text)
+
+
+def test_complex_functions_at_the_ends_of_the_range(device):
+    a = np.array([1e308 + 1e308j, 1e-300 - 1e-300j, -4 + 0j, complex(-4, -0.0), 0j, 800 + 1j])
+    b = np.array([1e308 + 1e307j, 1e-300j, 2, 1j, 1, 1])
+    results = evaluate(["a / 2 / b * 2", "sqrt(a)", "abs(a)", "tanh(a.real() + T(0, 1))"], a, b)
+    expected = [a / 2 / b * 2, np.sqrt(a), abs(a), np.tanh(a.real + 1j)]
+    np.testing.assert_allclose(results, expected, rtol=1e-14, equal_nan=False)
+
+
+def test_one_template_serves_reals(device):
+    a, b = random_array((2, 50), np.float32)
+    expressions = [
+        "norm(a) + conj(b) + real(a) + imag(a)",
+        "pow(abs(a), 0.5) * sqrt(2) + fmax(b, 0)",
+    ]
+    expected = [a * a + b + a, np.sqrt(2 * abs(a)) + np.maximum(b, 0)]
+    np.testing.assert_allclose(evaluate(expressions, a, b), expected, 1e-6, 1e-6, equal_nan=False)
+
+
+def test_max_and_min_propagate_nan(device):
+    a, b = np.array([1, np.nan, 3]), np.array([np.nan, 2, -1])
+    results = evaluate(["gk::max(a, b)", "gk::min(a, b)", "gk::max(a, 2)"], a, b)
+    np.testing.assert_array_equal(results, [np.maximum(a, b), np.minimum(a, b), np.maximum(a, 2)])
+
+
+def test_layouts_precisions_and_constants(device):
+    source = """
+    using C = gk::complex<float>; using Z = gk::complex<double>;
+    static_assert(sizeof(C) == 8 && alignof(C) == 4 && sizeof(Z) == 16 && alignof(Z) == 8);
+    static_assert(sizeof(C() * 2.0) == 8 && sizeof(C() * Z()) == 16 && sizeof(uint16_t) == 2);
+    __constant__ Z constant(M_PI, -INFINITY);
+    __global__ void k(double *x) {
+        __shared__ Z shared;
+        shared = constant;
+        x[0] = shared.real(), x[1] = shared.imag(), x[2] = NAN, x[3] = FLT_MAX, x[4] = DBL_EPSILON;
+        x[5] = INT64_MIN, x[6] = FLT_MIN, x[7] = DBL_MAX;
+    }"""
+    x, single, double = gk.empty(8), np.finfo("f4"), np.finfo("f8")
+    gk.Module(source)["k"](x)
+    expected = [np.pi, -np.inf, np.nan, single.max, double.eps, -(2.0**63), single.tiny, double.max]
+    np.testing.assert_array_equal(x.get(), expected)
+
+
+@pytest.mark.parametrize("block", [1, 7, 32, 33, (5, 7, 3), 993, 1024])
+def test_warp_and_block_reductions_reach_every_thread(device, block):
+    source = """
+    struct Span { short first, last; char count; };
+    __global__ void k(int *out, const int *x) {
+        int i = gk::thread_index();
+        auto join = [](Span a, Span b) { return Span{a.first, b.last, char(a.count + b.count)}; };
+        Span span = gk::block_reduce(Span{short(i), short(i), 1}, join);
+        out[5 * i] = gk::block_reduce(x[i], gk::max);
+        out[5 * i + 1] = gk::block_reduce(x[i], gk::min);
+        out[5 * i + 2] = gk::warp_reduce(x[i], gk::plus);
+        out[5 * i + 3] = span.first;
+        out[5 * i + 4] = span.last;
+    }"""
+    n = np.prod(block)
+    x, out = random_array(n, "int16").astype("int32"), np.empty((n, 5), np.int32)
+    gk.Module(source)["k"](gk.Out(out), gk.In(x), grid=1, block=block)
+    warps = np.add.reduceat(x, np.arange(0, n, 32)).repeat(32)[:n]
+    np.testing.assert_array_equal(out.T, np.broadcast_arrays(x.max(), x.min(), warps, 0, n - 1))
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "typedef double real; __device__ real f() { return real(2); }",
+        "__device__ double imag = 2; __device__ double f() { return imag; }",
+        "template <class T> __device__ T norm(T x) { return x; }"
+        "__device__ double f() { return norm(2.0); }",
+        "#define M_PI 2\ntypedef unsigned int uint32_t; __device__ double f() { return M_PI; }",
+    ],
+)
+def test_a_sources_own_names_win(device, own):
+    x = gk.empty(1)
+    gk.Module(own + "\n__global__ void k(double *x) { *x = f(); }")["k"](x)
+    assert x.get()[0] == 2
+
+
+@pytest.mark.parametrize("prelude", [True, False])
+def test_host_headers_have_stand_ins(device, prelude):
+    names = ["stdio", "stdlib", "string", "math", "stdint", "stddef", "assert", "float", "limits"]
+    headers = [*(f"{name}.h" for name in names), *(f"c{name}" for name in names)]
+    source = "".join(f"#include <{name}>\n" for name in [*headers, "cuda.h", "cuda_runtime.h"])
+    source += (
+        "__global__ void k(double *x) { assert(x); *x = std::sqrt(4) + std::uint8_t(CHAR_BIT); }"
+    )
+    x = gk.empty(1)
+    gk.Module(source, prelude=prelude)["k"](x)
+    assert x.get()[0] == 10
+
+
+def test_the_prelude_can_be_left_out(device):
+    with pytest.raises(gk.CompileError, match="gk"):
+        gk.Module("__global__ void k(gk::complex<float> *z) {}", prelude=False)
