@@ -1,0 +1,1 @@
+"""gpukern beside each installed peer, in one run: `python -m benchmarks`."""

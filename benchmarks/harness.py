@@ -1,0 +1,95 @@
+"""Timing contenders, checking their results, and reporting ratios."""
+
+import importlib
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+OURS = "gpukern"
+ROUNDS = 7
+ROUND_SECONDS = 0.03
+
+Run = Callable[[], Any]
+
+
+@dataclass
+class Workload:
+    name: str
+    expected: Any
+    contenders: dict[str, Run]  # Each waits for its work, and returns a result on the host.
+    speedup: float | None = None  # the target, over the best peer
+    tolerance: float = 0.0
+    operations: int = 1  # in one run
+    bytes_read: int = 0
+    # Timed too, but no peers: a floor, or a slower way of our own.
+    references: dict[str, Run] = field(default_factory=dict)
+
+
+Suite = Callable[[], Iterator[Workload]]
+
+
+def optional(name: str) -> Any:
+    """The module, or None if it is not installed."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
+
+def _round(run: Run) -> Iterator[float]:
+    deadline = time.perf_counter() + ROUND_SECONDS
+    while (start := time.perf_counter()) < deadline:
+        run()
+        yield time.perf_counter() - start
+
+
+def measure(workload: Workload) -> dict[str, float]:
+    """Median seconds an operation. Contenders take turns, so that drift affects them alike."""
+    runs = workload.contenders | workload.references
+    for name, run in runs.items():
+        np.testing.assert_allclose(
+            run(),
+            workload.expected,
+            rtol=workload.tolerance,
+            equal_nan=False,
+            err_msg=f"{name} is wrong on: {workload.name}",
+        )
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(ROUNDS):
+        for name, run in runs.items():
+            times[name] += _round(run)
+    return {name: statistics.median(taken) / workload.operations for name, taken in times.items()}
+
+
+def duration(seconds: float) -> str:
+    value, unit = (seconds * 1e6, "us") if seconds < 2e-3 else (seconds * 1e3, "ms")
+    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
+
+
+HEADING = (
+    "| workload | gpukern | best peer | speed-up | target | others |\n|---|---|---|---|---|---|"
+)
+
+
+def report(workload: Workload, times: dict[str, float]) -> str:
+    """A row of a Markdown table."""
+    ours = duration(times[OURS])
+    if workload.bytes_read:
+        ours += f" ({workload.bytes_read / times[OURS] / 1e9:,.0f} GB/s)"
+    peers = sorted((name for name in workload.contenders if name != OURS), key=times.__getitem__)
+    others = [f"{name} {duration(times[name])}" for name in peers]
+    others += [
+        f"{name} {duration(times[name])} (we take {times[OURS] / times[name]:.2f}x)"
+        for name in workload.references
+    ]
+    best = ratio = target = ""
+    if peers:
+        speedup = times[peers[0]] / times[OURS]
+        best, ratio = others.pop(0), f"{speedup:.2f}x"
+        if workload.speedup is not None:
+            target = f"{workload.speedup:g}x, {'met' if speedup >= workload.speedup else 'MISSED'}"
+    return f"| {workload.name} | {ours} | {best} | {ratio} | {target} | {', '.join(others)} |"

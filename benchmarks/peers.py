@@ -1,0 +1,45 @@
+"""The other libraries, each None unless it is installed and gpukern runs on the first GPU."""
+
+import ctypes
+import functools
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import gpukern as gk
+from benchmarks.harness import optional
+
+
+def _on_gpu(name: str) -> Any:
+    return optional(name) if str(gk.current_device()) == "cuda:0" else None
+
+
+cupy = _on_gpu("cupy")
+torch = _on_gpu("torch")
+cuda_core = _on_gpu("cuda.core")
+# PyCUDA compiles with nvcc, and must share the primary context.
+pycuda = _on_gpu("pycuda") if shutil.which("nvcc") and _on_gpu("pycuda.autoprimaryctx") else None
+if pycuda:
+    for _name in ("compiler", "driver", "gpuarray", "reduction"):
+        optional(f"pycuda.{_name}")
+
+
+@functools.cache
+def native() -> ctypes.CDLL | None:
+    """native.cu, if there is an nvcc to build it."""
+    if not shutil.which("nvcc") or str(gk.current_device()) != "cuda:0":
+        return None
+    major, minor = gk.current_device().compute_capability
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name("native.cu"), f"{folder}/native.so"
+        options = ["-O3", f"-arch=sm_{major}{minor}", "-shared", "-Xcompiler=-fPIC", "-lcuda"]
+        subprocess.run(["nvcc", *options, str(source), "-o", library], check=True)
+        return ctypes.CDLL(library)
+
+
+def versions() -> str:
+    found = {"CuPy": cupy, "PyTorch": torch, "cuda.core": cuda_core}
+    names = [f"{name} {module.__version__}" for name, module in found.items() if module]
+    return ", ".join([*names, f"PyCUDA {pycuda.VERSION_TEXT}"] if pycuda else names) or "none"
