@@ -36,8 +36,7 @@ int gk_alignment(const gk_view *view) {
     return (int)(bits & -bits);
 }
 
-static void find_span(const gk_view *view, int64_t element_bytes, gk_address *low,
-                      gk_address *high) {
+void gk_find_span(const gk_view *view, int64_t element_bytes, gk_address *low, gk_address *high) {
     *low = view->address;
     *high = view->address + element_bytes;
     for (int d = 0; d < view->rank; ++d)
@@ -46,8 +45,8 @@ static void find_span(const gk_view *view, int64_t element_bytes, gk_address *lo
 
 bool gk_may_overlap(const gk_view *a, int64_t a_bytes, const gk_view *b, int64_t b_bytes) {
     gk_address a_low, a_high, b_low, b_high;
-    find_span(a, a_bytes, &a_low, &a_high);
-    find_span(b, b_bytes, &b_low, &b_high);
+    gk_find_span(a, a_bytes, &a_low, &a_high);
+    gk_find_span(b, b_bytes, &b_low, &b_high);
     return a_low < b_high && b_low < a_high;
 }
 

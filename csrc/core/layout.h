@@ -35,6 +35,9 @@ bool gk_is_contiguous(const gk_view *view, int64_t element_bytes);
 /* The largest power of two, up to 16, that divides the address of every element. */
 int gk_alignment(const gk_view *view);
 
+/* The address of a non-empty view's lowest byte, and that past its highest. */
+void gk_find_span(const gk_view *view, int64_t element_bytes, gk_address *low, gk_address *high);
+
 /* Whether the address ranges that two non-empty views span intersect. */
 bool gk_may_overlap(const gk_view *a, int64_t a_bytes, const gk_view *b, int64_t b_bytes);
 

@@ -37,11 +37,22 @@ int gk_find_builtin(DeviceObject *device, const char *operation, const gk_walk *
     return 0;
 }
 
-int gk_run_builtin(gk_queue *queue, const gk_builtin *builtin, const gk_walk *walk, void *job,
-                   int blocks, int threads) {
+int gk_run_builtin(gk_queue *queue, const gk_builtin *builtin, const gk_builtin_launch *request) {
     int64_t words[GK_PACKED_WALK_WORDS];
-    gk_walk_pack(walk, words);
-    gk_launch launch = {.configuration = {.grid = {blocks, 1, 1}, .block = {threads, 1, 1}},
-                        .parameters = (void *[]){words, job}};
+    gk_walk_pack(request->walk, words);
+    gk_region regions[GK_MAX_OPERANDS + 1];
+    gk_launch launch = {
+        .configuration = {.grid = {request->blocks, 1, 1}, .block = {request->threads, 1, 1}},
+        .parameters = (void *[]){words, request->job},
+        .regions = regions};
+    for (int k = 0; k <= GK_MAX_OPERANDS; ++k) {
+        const ArrayObject *array = request->arrays[k];
+        if (!array || !array->size) continue;
+        if (gk_use_array(array, queue) < 0) return -1;
+        gk_address low, high;
+        gk_find_span(&array->view, array->itemsize, &low, &high);
+        regions[launch.region_count++] =
+            (gk_region){low, high - low, array->itemsize, "array", gk_type_names[array->type]};
+    }
     return gk_start_kernel(builtin->kernel, queue, &launch);
 }

@@ -16,8 +16,13 @@ typedef struct {
 int gk_find_builtin(DeviceObject *device, const char *operation, const gk_walk *walk, bool dense,
                     const gk_type *types, gk_builtin *builtin);
 
-/* `job` points to the kernel's second parameter, if it has one. */
-int gk_run_builtin(gk_queue *queue, const gk_builtin *builtin, const gk_walk *walk, void *job,
-                   int blocks, int threads);
+typedef struct {
+    const gk_walk *walk;
+    void *job; /* points to the kernel's second parameter, if it has one */
+    int blocks, threads;
+    ArrayObject *arrays[GK_MAX_OPERANDS + 1]; /* all that it touches; NULL where unused */
+} gk_builtin_launch;
+
+int gk_run_builtin(gk_queue *queue, const gk_builtin *builtin, const gk_builtin_launch *launch);
 
 #endif

@@ -8,32 +8,35 @@ bool gk_is_aligned(const ArrayObject *array) {
            gk_alignment(&array->view) >= array->itemsize / (gk_is_complex(array->type) ? 2 : 1);
 }
 
-static int run(gk_queue *queue, gk_walk *walk, gk_type to, gk_type from) {
+static int run(gk_queue *queue, gk_walk *walk, const gk_type types[2], ArrayObject *to,
+               ArrayObject *from) {
     gk_walk_follow_memory(walk);
     gk_walk_merge(walk);
     gk_builtin builtin;
-    if (gk_find_builtin(queue->device, "copy", walk, false, (gk_type[]){to, from}, &builtin) < 0)
-        return -1;
+    if (gk_find_builtin(queue->device, "copy", walk, false, types, &builtin) < 0) return -1;
     const gk_device_attributes *attributes = &queue->device->device->attributes;
     const int threads = 256;
     int64_t blocks = (gk_element_count(walk->rank, walk->shape) - 1) / threads + 1;
     int64_t resident = (int64_t)attributes->multiprocessor_count *
                        attributes->max_threads_per_multiprocessor / threads;
-    return gk_run_builtin(queue, &builtin, walk, NULL, (int)Py_MIN(blocks, 4 * resident), threads);
+    gk_builtin_launch launch = {walk, NULL, (int)Py_MIN(blocks, 4 * resident), threads, {to, from}};
+    return gk_run_builtin(queue, &builtin, &launch);
 }
 
 /* Elements of any type are moved as the widest words that their addresses allow. */
 static int move_words(gk_queue *queue, gk_walk *walk, ArrayObject *to, ArrayObject *from) {
-    if (to->contiguous && from->contiguous && to->size == from->size)
+    if (to->contiguous && from->contiguous && to->size == from->size) {
+        if (gk_use_array(to, queue) < 0 || gk_use_array(from, queue) < 0) return -1;
         return GK_ENQUEUE(queue, copy, to->view.address, from->view.address,
                           to->size * to->itemsize);
+    }
     int64_t bits = to->itemsize | gk_alignment(&to->view) | gk_alignment(&from->view) | 8;
     int64_t word = bits & -bits;
     walk->shape[walk->rank] = to->itemsize / word;
     walk->strides[0][walk->rank] = walk->strides[1][walk->rank] = word;
     ++walk->rank;
     gk_type type = (gk_type)(GK_UINT8 + __builtin_ctzll(word));
-    return run(queue, walk, type, type);
+    return run(queue, walk, (gk_type[]){type, type}, to, from);
 }
 
 static int warn_of_lost_imaginary_part(void) {
@@ -75,12 +78,11 @@ int gk_copy_array(gk_queue *queue, ArrayObject *to, ArrayObject *from) {
         (!same && !gk_is_aligned(from)))
         return copy_through_temporary(queue, to, from, from->dtype);
     if (!same && !gk_is_aligned(to)) return copy_through_temporary(queue, to, from, to->dtype);
-    if (gk_use_array(to, queue) < 0 || gk_use_array(from, queue) < 0) return -1;
     if (same) return move_words(queue, &walk, to, from);
     if (gk_is_complex(from->type) && !gk_is_complex(to->type) && to->type != GK_BOOL &&
         warn_of_lost_imaginary_part() < 0)
         return -1;
-    return run(queue, &walk, to->type, from->type);
+    return run(queue, &walk, (gk_type[]){to->type, from->type}, to, from);
 }
 
 ArrayObject *gk_copy_as(gk_queue *queue, ArrayObject *array, PyArray_Descr *dtype) {

@@ -102,7 +102,9 @@ static int start(gk_reduction *reduction, const gk_builtin *builtin, const gk_wa
     int64_t blocks = Py_MIN((turns - 1) / MAX_THREADS + 1, max_blocks(queue));
     int64_t threads =
         Py_MIN((turns - 1) / GK_WARP_SIZE + 1, MAX_THREADS / GK_WARP_SIZE) * GK_WARP_SIZE;
-    workspace->dirty = gk_run_builtin(queue, builtin, walk, &job, (int)blocks, (int)threads) < 0;
+    gk_builtin_launch launch = {walk, &job, (int)blocks, (int)threads, {out}};
+    memcpy(launch.arrays + 1, reduction->operands, sizeof reduction->operands);
+    workspace->dirty = gk_run_builtin(queue, builtin, &launch) < 0;
     return workspace->dirty ? -1 : 0;
 }
 
@@ -137,7 +139,7 @@ static int prepare_out(gk_reduction *reduction, PyArray_Descr *dtype, int rank) 
         return gk_error(PyExc_ValueError, "%s() gives one value, but out has %lld elements",
                         reduction->function, out->size);
     if (!gk_is_aligned(out)) return gk_error(PyExc_ValueError, "out is not aligned");
-    return gk_require_writable(out) < 0 ? -1 : gk_use_array(out, reduction->queue);
+    return gk_require_writable(out);
 }
 
 static int refuse_broadcast(const gk_view *const *views, int count) {
@@ -155,7 +157,7 @@ static int start_walk(gk_reduction *reduction, gk_walk *walk, gk_type *types) {
         ArrayObject **operand = &reduction->operands[k];
         if (*operand) {
             Py_SETREF(*operand, gk_aligned(reduction->queue, *operand));
-            if (!*operand || gk_use_array(*operand, reduction->queue) < 0) return -1;
+            if (!*operand) return -1;
         }
         views[k] = *operand ? &(*operand)->view : NULL;
         types[k] = *operand ? (*operand)->type : GK_ABSENT;
