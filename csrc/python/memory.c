@@ -39,7 +39,9 @@ static gk_block *allocate_block(gk_queue *queue, size_t bytes) {
     if (block) return block;
     gk_status status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, false, &block));
     if (status == GK_OUT_OF_MEMORY) {
+        int was_enabled = PyGC_Enable(); /* A disabled collector would do nothing. */
         PyGC_Collect();
+        if (!was_enabled) PyGC_Disable();
         if (gk_trim_memory(queue->device) < 0) return NULL;
         status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, false, &block));
     }

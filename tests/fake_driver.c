@@ -1,0 +1,147 @@
+/* A libcuda with no GPU behind it, for the driver's error paths and for several GPUs. Its memory
+ * is the host's and its kernels do nothing, but it insists on the right context as a driver does.
+ * FAKE_* environment variables set its behaviour. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cuda/driver.h"
+
+#define INVALID_CONTEXT 201
+#define MEMORY_BYTES (1 << 24)
+
+typedef struct {
+    CUcontext owner;
+    size_t bytes;
+    _Alignas(256) char data[];
+} allocation;
+
+typedef struct {
+    CUcontext owner;
+    bool faults;
+} function;
+
+static _Thread_local CUcontext current;
+static size_t allocated;
+static CUresult sticky;
+
+static int setting(const char *name, int otherwise) {
+    const char *value = getenv(name);
+    return value ? (int)strtol(value, NULL, 10) : otherwise;
+}
+
+static allocation *holder(CUdeviceptr address) { return (allocation *)address - 1; }
+
+static CUresult check(CUcontext owner) { return owner == current ? sticky : INVALID_CONTEXT; }
+
+static CUresult succeed(void) { return sticky; }
+
+static CUresult Init(unsigned flags) { return flags + setting("FAKE_INIT_RESULT", 0); }
+
+static CUresult GetErrorName(CUresult result, const char **name) {
+    *name = result == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : NULL;
+    return 0;
+}
+
+static CUresult DeviceGetCount(int *count) { return *count = setting("FAKE_GPUS", 2), 0; }
+
+static CUresult DeviceGet(CUdevice *device, int index) { return *device = index, 0; }
+
+static CUresult DeviceGetName(char *name, int size, CUdevice device) {
+    return snprintf(name, size, "Fake %d", device), 0;
+}
+
+static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 8 + device
+             : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 0
+                                                                         : 1024;
+    return 0;
+}
+
+static CUresult DevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    return *context = (CUcontext)(size_t)(device + 1L), 0;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context) { return *context = current, 0; }
+
+CUresult cuCtxSetCurrent(CUcontext context) { return current = context, 0; }
+
+static CUresult MemGetInfo(size_t *free_bytes, size_t *total) {
+    return *free_bytes = MEMORY_BYTES - allocated, *total = MEMORY_BYTES, 0;
+}
+
+static CUresult MemAlloc(CUdeviceptr *address, size_t bytes) {
+    if (!current) return INVALID_CONTEXT;
+    if (bytes > MEMORY_BYTES - allocated) return CUDA_ERROR_OUT_OF_MEMORY;
+    allocation *memory = aligned_alloc(256, sizeof *memory + (bytes + 255) / 256 * 256);
+    *memory = (allocation){current, bytes};
+    allocated += bytes;
+    return *address = (CUdeviceptr)memory->data, 0; // NOLINT(clang-analyzer-unix.Malloc)
+}
+
+static CUresult MemFree(CUdeviceptr address) {
+    allocated -= holder(address)->bytes;
+    return free(holder(address)), 0;
+}
+
+static CUresult MemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes) {
+    return memcpy((void *)to, from, bytes), check(holder(to)->owner);
+}
+
+static CUresult MemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes) {
+    return memcpy(to, (void *)from, bytes), check(holder(from)->owner);
+}
+
+static CUresult ModuleLoadDataEx(CUmodule *module) { return *module = (CUmodule)current, sticky; }
+
+static CUresult ModuleGetFunction(function **found, CUmodule module, const char *name) {
+    static function functions[64];
+    static int count;
+    *found = &functions[count++ % 64];
+    **found = (function){(CUcontext)module, strstr(name, "crash") != NULL};
+    return check((CUcontext)module);
+}
+
+static CUresult FuncGetAttribute(int *value, CUfunction_attribute attribute) {
+    return *value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0, 0;
+}
+
+static CUresult LaunchKernel(function *kernel) {
+    CUresult result = check(kernel->owner);
+    if (kernel->faults) sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
+    return result;
+}
+
+CUresult cuDriverGetVersion(int *version) { return *version = setting("FAKE_VERSION", 12000), 0; }
+
+CUresult cuGetProcAddress_v2(const char *name, void **found, int version) {
+#define FAKE(function)                                                                             \
+    { "cu" #function, function }
+    static const struct {
+        const char *name;
+        void *function;
+    } fakes[] = {
+        FAKE(Init),
+        FAKE(GetErrorName),
+        FAKE(DeviceGetCount),
+        FAKE(DeviceGet),
+        FAKE(DeviceGetName),
+        FAKE(DeviceGetAttribute),
+        FAKE(DevicePrimaryCtxRetain),
+        FAKE(MemGetInfo),
+        FAKE(MemAlloc),
+        FAKE(MemFree),
+        FAKE(MemcpyHtoDAsync),
+        FAKE(MemcpyDtoHAsync),
+        FAKE(ModuleLoadDataEx),
+        FAKE(ModuleGetFunction),
+        FAKE(FuncGetAttribute),
+        FAKE(LaunchKernel),
+        {"cuCtxGetCurrent", cuCtxGetCurrent},
+        {"cuCtxSetCurrent", cuCtxSetCurrent},
+    };
+    *found = succeed;
+    for (size_t i = 0; i < sizeof fakes / sizeof *fakes; ++i)
+        if (strcmp(name, fakes[i].name) == 0) *found = fakes[i].function;
+    return version > setting("FAKE_VERSION", 12000) ? CUDA_ERROR_INVALID_VALUE : 0;
+}

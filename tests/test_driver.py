@@ -1,0 +1,112 @@
+"""The GPU device against a fake driver: what one real GPU, or none, cannot show."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import output_of, run_python
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="module")
+def fake(tmp_path_factory):
+    """The environment that selects it."""
+    folder = tmp_path_factory.mktemp("driver")
+    options = ["-shared", "-fPIC", "-Wl,-Bsymbolic", f"-I{HERE.parent / 'csrc'}"]
+    command = [os.environ.get("CC", "cc"), *options, HERE / "fake_driver.c", "-o", "libcuda.so.1"]
+    subprocess.run(command, cwd=folder, check=True)
+    path = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")
+    return {"LD_LIBRARY_PATH": path, "GPUKERN_DEVICE": ""}
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"FAKE_VERSION": "11080"}, "supports CUDA 11.8, and gpukern needs 12.0"),
+        ({"FAKE_INIT_RESULT": "803"}, "could not start the CUDA driver"),
+        ({"FAKE_INIT_RESULT": "3"}, "spawn"),
+    ],
+)
+def test_a_driver_that_fails_is_an_error_and_no_fallback(fake, setting, message):
+    last_line = run_python("gk.empty(1)", **fake, **setting).stderr.splitlines()[-1]
+    assert last_line.startswith("gpukern.DeviceError")
+    assert message in last_line
+    assert output_of("gk.set_device('cpu'); print(gk.empty(1).device)", **fake, **setting) == "cpu\n"
+
+
+@pytest.mark.parametrize(
+    "setting", [{"FAKE_INIT_RESULT": "100"}, {"FAKE_INIT_RESULT": "34"}, {"FAKE_GPUS": "0"}]
+)
+def test_a_driver_with_no_gpu_falls_back(fake, setting):
+    result = run_python("print(gk.current_device())", **fake, **setting)
+    assert result.stdout == "cpu\n"
+    assert "NoGPUWarning" in result.stderr
+
+
+def test_several_gpus_from_several_threads(fake):
+    code = """
+    import ctypes
+    from concurrent.futures import ThreadPoolExecutor
+    first, second, _ = gk.devices()
+    kernel = gk.Module("__global__ void k(double *a, double *b) {}")["k"]
+    x = gk.asarray([1.0, 2])
+    y = x.to_device("cuda:1")
+    print(x.device, y.device, second.name, second.compute_capability)
+    with ThreadPoolExecutor(2) as pool:
+        print(*pool.map(lambda a: kernel(a, a) or a.get(), [x, y, y, x]))
+    try:
+        kernel(x, y)
+    except ValueError as error:
+        print(error)
+
+    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    driver.cuCtxSetCurrent(ctypes.c_void_p(77))
+    y.get()
+    driver.cuCtxGetCurrent(ctypes.byref(context))
+    print("another library's context:", context.value)
+    """
+    assert output_of(code, **fake).splitlines() == [
+        "cuda:0 cuda:1 Fake 1 (9, 0)",
+        "[1. 2.] [1. 2.] [1. 2.] [1. 2.]",
+        "k: argument 'b' (double*) is on cuda:1, but another argument is on cuda:0; move it with "
+        "to_device()",
+        "another library's context: 77",
+    ]
+
+
+def test_the_pool_collects_trims_and_stops_rounding_before_it_gives_up(fake):
+    code = """
+    import gc
+    gc.disable()
+    total = gk.current_device().memory_info().total
+    gk.empty(total // 4, np.uint8)
+    print(gk.current_device().memory_info().cached == total // 4)
+    kept, cycle = gk.empty(1000, np.uint8), [gk.empty(total // 2, np.uint8)]
+    cycle.append(cycle)
+    del cycle
+    almost_all = gk.empty(total - 2000, np.uint8)
+    try:
+        gk.empty(4096, np.uint8)
+    except gk.OutOfMemoryError as error:
+        print(error)
+    del almost_all
+    print(gk.empty(4096, np.uint8).size)
+    """
+    cached, message, retry = output_of(code, **fake).splitlines()
+    assert (cached, retry) == ("True", "4096")
+    assert message.startswith("could not allocate 4096 bytes (4.0 KiB) on cuda:0: 1.0 KiB of 16.0")
+
+
+def test_a_sticky_error_names_the_latest_kernels(fake):
+    code = """
+    names = [f"k{i}" for i in range(20)] + ["crash"]
+    module = gk.Module("".join(f"__global__ void {name}() {{}}" for name in names))
+    for kernel in [module[name] for name in names]:
+        kernel()
+    gk.synchronize()
+    """
+    message = run_python(code, **fake).stderr.partition("gpukern.KernelFault: ")[2]
+    for part in ("CUDA_ERROR_ILLEGAL_ADDRESS", "crash", "k19", "and earlier ones", "must restart"):
+        assert part in message
