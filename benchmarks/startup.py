@@ -46,7 +46,8 @@ def _compiles(name: str, number: Callable[[], int], speedup: float | None) -> Wo
 
 
 def _importer(module: str) -> Run:
-    return lambda: subprocess.run([sys.executable, "-c", f"import {module}"]).returncode
+    # -P, so that it is the installed package and not the checkout.
+    return lambda: subprocess.run([sys.executable, "-P", "-c", f"import {module}"]).returncode
 
 
 def workloads() -> Iterator[Workload]:

@@ -16,7 +16,9 @@ from gpukern._template import C_TYPES, expand
 DType = np.dtype[Any]
 
 _VECTOR_BYTES = 16  # the widest load
-_LOADS_IN_FLIGHT = 4  # by one thread
+# Chunks that a thread loads at once; twice as many for a single operand. On an H200, the max of
+# 2^28 float32 takes 247, 242, 240 and 241 us with 1, 2, 4 and 8.
+_UNROLL = 2
 
 
 class Reduction(NamedTuple):
@@ -104,9 +106,9 @@ def _reduction(operation: str, dtypes: Sequence[DType | None]) -> Reduction:
             distance = {"f": _computed(dtype), "c": "double"}.get(dtype.kind, "uint64_t")
             return Reduction(f"Distance<{_computed(dtype)}>", f"Peak<{distance}>", _modulus(dtype))
         case "error_rms":
-            return Reduction("ErrorRatio", "RootOfSquares<true>", _modulus(dtype))
+            return Reduction("ErrorRatio<false>", "RootOfSquares<true>", _modulus(dtype))
         case "error_max":
-            return Reduction("ErrorRatio", "Peak<double>", _modulus(dtype))
+            return Reduction("ErrorRatio<true>", "Peak<double>", _modulus(dtype))
     return _extreme(operation, dtype)
 
 
@@ -123,13 +125,16 @@ def build_kernel(
 
     reduction = _reduction(operation, dtypes)
     sizes = [dtype.itemsize for dtype in dtypes if dtype is not None]
-    width, unroll = _VECTOR_BYTES // max(sizes), max(1, _LOADS_IN_FLIGHT // len(sizes))
+    width, unroll = _VECTOR_BYTES // max(sizes), _UNROLL if len(sizes) > 1 else 2 * _UNROLL
     # A strided chunk is several loads already. Unrolling changes no order of operations.
     used_unroll = unroll if dense else max(1, 2 * unroll // max(width, 2))
+    operands = list(map(_stored, dtypes))
+    if operation.startswith("arg") and len(operands) == 2:
+        operands[1] = "gk::FlatIndex"
     arguments = [
         *(f"gk::{reduction.map}", f"gk::{reduction.fold}", _stored(reduction.result)),
         *(str(value).lower() for value in (rank, dense, width, used_unroll)),
-        *(f"gk::Operand<{i}, {_stored(dtype)}>" for i, dtype in enumerate(dtypes)),
+        *(f"gk::Operand<{i}, {operand}>" for i, operand in enumerate(operands)),
     ]
     expression = f"gk::reduce<{', '.join(arguments)}>"
     kernel = _instance(_program("reduce.cu"), device, expression, operation)

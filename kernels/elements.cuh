@@ -10,6 +10,11 @@ struct Half {
     unsigned short bits;
 };
 
+template <class T> struct Indexed {
+    long long index;
+    T value;
+};
+
 template <class T> constexpr bool is_complex = false;
 template <class R> constexpr bool is_complex<complex<R>> = true;
 

@@ -57,10 +57,7 @@ template <class T, bool Largest> struct ExtremeNumber : Simple<T, ExtremeNumber<
 };
 
 template <class T, bool Largest> struct ExtremeIndex {
-    struct State {
-        long long index;
-        T value;
-    };
+    using State = Indexed<T>;
     // NaN beats every number.
     __device__ static bool beats(T a, T b) { return b == b && !(Largest ? a <= b : a >= b); }
     // If nothing beats this, all values equal it, and the first index is right.
@@ -68,6 +65,7 @@ template <class T, bool Largest> struct ExtremeIndex {
     __device__ static State add(State state, T value, long long index) {
         return beats(value, state.value) ? State{index, value} : state;
     }
+    __device__ static State add(State state, State next, long long) { return merge(state, next); }
     __device__ static State merge(State a, State b) {
         return beats(b.value, a.value) || (!beats(a.value, b.value) && b.index < a.index) ? b : a;
     }
@@ -111,6 +109,11 @@ template <bool Average> struct RootOfSquares {
         return state;
     }
     template <class R> __device__ static State add(State state, complex<R> z, long long index) {
+        double square = norm(cast<complex<double>>(z));
+        if (square > 1 / (limit * limit) && square < limit * limit) {
+            state.moderate += square;
+            return state;
+        }
         return add(add(state, z.real(), index), z.imag(), index);
     }
     __device__ static State merge(State a, State b) {

@@ -8,6 +8,11 @@ namespace gk {
 // The type of an operand that the caller left out.
 struct Absent {};
 
+// An operand that is in no memory: its "address" is the element's index in C order.
+struct FlatIndex {
+    long long value;
+};
+
 template <class T> __device__ double squared_modulus(T x) {
     if constexpr (is_same<T, Absent>)
         return 0;
@@ -15,8 +20,8 @@ template <class T> __device__ double squared_modulus(T x) {
         return norm(cast<complex<double>>(x));
 }
 
-// Whether a sum of squares is far enough from underflow and overflow to take its root.
-__device__ inline bool is_moderate(double square) { return square > 0x1p-900 && square < 0x1p900; }
+// Whether a number is far enough from underflow and overflow for the plain formulas.
+__device__ inline bool is_moderate(double x) { return x > 0x1p-900 && x < 0x1p900; }
 
 template <class T> __device__ double modulus(T x) {
     if constexpr (is_same<T, Absent>) {
@@ -39,6 +44,9 @@ template <class A, class B> __device__ double larger_modulus(A a, B b) {
 
 template <class T> struct As {
     template <class X> __device__ static T map(const double *, X x) { return cast<T>(x); }
+    template <class X> __device__ static Indexed<T> map(const double *, X x, FlatIndex index) {
+        return {index.value, cast<T>(x)};
+    }
 };
 
 struct Modulus {
@@ -68,8 +76,8 @@ template <class T> struct Distance {
     }
 };
 
-// |error| / (atol + rtol * max(|y0|, |y1|)). An absent tolerance is the scalar one.
-struct ErrorRatio {
+// error / (atol + rtol * max(|y0|, |y1|)), or its modulus. An absent tolerance is the scalar one.
+template <bool TakeModulus> struct ErrorRatio {
     template <class T> __device__ static double tolerance(T element, double scalar) {
         if constexpr (is_same<T, Absent>)
             return scalar;
@@ -78,13 +86,21 @@ struct ErrorRatio {
     }
 
     template <class E, class Y0, class Y1, class R, class A>
-    __device__ static double map(const double *scalars, E error, Y0 y0, Y1 y1, R rtol, A atol) {
+    __device__ static auto map(const double *scalars, E error, Y0 y0, Y1 y1, R rtol, A atol) {
         double scale =
             tolerance(atol, scalars[1]) + tolerance(rtol, scalars[0]) * larger_modulus(y0, y1);
-        // An infinite state would otherwise excuse any error.
-        if (!(scale < INFINITY)) return NAN;
-        double size = modulus(error);
-        return size == 0 ? 0 : size / scale;
+        if constexpr (TakeModulus || !is_complex<E>) {
+            return divide(modulus(error), scale);
+        } else { // A sum of squares needs no root here, and one division serves both parts.
+            auto wide = cast<complex<double>>(error);
+            if (is_moderate(scale)) return wide * (1 / scale);
+            return complex<double>(divide(wide.real(), scale), divide(wide.imag(), scale));
+        }
+    }
+
+    __device__ static double divide(double error, double scale) {
+        if (!(scale < INFINITY)) return NAN; // An infinite state would otherwise excuse any error.
+        return error == 0 ? 0 : error / scale;
     }
 };
 

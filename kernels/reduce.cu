@@ -9,7 +9,7 @@ namespace gk {
 // As `job` in csrc/python/reduce.c.
 struct Job {
     unsigned *ticket; // 0 between launches
-    volatile unsigned *partials;
+    unsigned *partials;
     void *out;
     unsigned long long sequence;
     double scalars[2];
@@ -37,7 +37,10 @@ template <class Operand, int Width> struct Run {
     }
 
     template <class Position> __device__ void load_element(const Position &position, int i) {
-        if constexpr (!is_same<T, Absent>) values[i] = position.template element<T>(Operand::index);
+        if constexpr (is_same<T, FlatIndex>)
+            values[i].value = (long long)position.address(Operand::index);
+        else if constexpr (!is_same<T, Absent>)
+            values[i] = position.template element<T>(Operand::index);
     }
 };
 
@@ -109,7 +112,7 @@ template <class Fold, class State> __device__ bool gather_blocks(State &state, c
     if (!__syncthreads_or(last)) return false;
     state = Fold::start();
     for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x) {
-        for (int i = 0; i < words; ++i) pieces.values[i] = job.partials[block * words + i];
+        for (int i = 0; i < words; ++i) pieces.values[i] = __ldcg(&job.partials[block * words + i]);
         State partial;
         memcpy(&partial, &pieces, sizeof partial);
         state = Fold::merge(state, partial);
@@ -129,15 +132,16 @@ template <class Result> __device__ void deliver(Result result, const Job &job) {
     for (unsigned piece : pieces.values) *out++ = job.sequence << 32 | piece;
 }
 
+// A block is whole warps.
 template <class Map, class Fold, class Result, int Rank, bool Dense, int Width, int Unroll,
           class... Operands>
 __global__ void __launch_bounds__(1024) reduce(Walk<sizeof...(Operands), Rank> walk, Job job) {
     auto merge = [](auto a, auto b) { return Fold::merge(a, b); };
     auto state = fold_thread<Map, Fold, Dense, Width, Unroll, Operands...>(walk, job);
-    state = block_reduce(state, merge);
+    state = detail::fold_threads(state, merge, blockDim.x, threadIdx.x, ~0u);
     if (gridDim.x > 1) {
         if (!gather_blocks<Fold>(state, job)) return;
-        state = block_reduce(state, merge);
+        state = detail::fold_threads(state, merge, ::min(gridDim.x, blockDim.x), threadIdx.x, ~0u);
     }
     if (threadIdx.x == 0) deliver(cast<Result>(Fold::finish(state, walk.size)), job);
 }

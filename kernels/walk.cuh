@@ -39,11 +39,15 @@ template <int Count, int Rank> class Position {
         }
     }
 
-    template <class T> __device__ T &element(int operand) const {
+    __device__ char *address(int operand) const {
         char *address = walk.operands[operand].data;
 #pragma unroll
         for (int d = 0; d < Rank; ++d) address += index[d] * walk.operands[operand].strides[d];
-        return *reinterpret_cast<T *>(address);
+        return address;
+    }
+
+    template <class T> __device__ T &element(int operand) const {
+        return *reinterpret_cast<T *>(address(operand));
     }
 };
 

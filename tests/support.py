@@ -61,5 +61,5 @@ def run_python(code, device=None, *, arguments=None, timeout=120, **environment)
 def output_of(code, device=None, **environment):
     """What `run_python` printed. It must succeed, and print no error."""
     result = run_python(code, device, **environment)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
     return result.stdout

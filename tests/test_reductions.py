@@ -115,6 +115,8 @@ def test_the_first_index_wins_a_tie():
     x = gk.zeros(300_000, np.float32)
     x[123_457::1001] = 1
     assert (gk.argmax(x), gk.argmin(x)) == (123_457, 0)
+    grid = x.reshape(300, 1000).T[::-1]
+    assert (gk.argmax(grid), gk.argmin(grid)) == (grid.get().argmax(), grid.get().argmin())
     assert gk.argmax(gk.full(70_000, -128, np.int8)) == 0
 
 

@@ -18,12 +18,16 @@ static int64_t shared_limit(const gk_kernel *kernel) {
 
 static int block_limit(const gk_kernel *kernel, int d) {
     const gk_device_attributes *limits = &kernel->device->attributes;
-    return (int[]){limits->max_block_dim_x, limits->max_block_dim_y, limits->max_block_dim_z}[d];
+    return d == 0   ? limits->max_block_dim_x
+           : d == 1 ? limits->max_block_dim_y
+                    : limits->max_block_dim_z;
 }
 
 static int grid_limit(const gk_kernel *kernel, int d) {
     const gk_device_attributes *limits = &kernel->device->attributes;
-    return (int[]){limits->max_grid_dim_x, limits->max_grid_dim_y, limits->max_grid_dim_z}[d];
+    return d == 0   ? limits->max_grid_dim_x
+           : d == 1 ? limits->max_grid_dim_y
+                    : limits->max_grid_dim_z;
 }
 
 /* Along such a dimension, every block would do the first one's work. */
@@ -130,7 +134,7 @@ gk_status gk_choose_grid(gk_kernel *kernel, const int64_t size[3], bool grid_str
     int64_t room = 0;
     if (grid_stride) GK_TRY(find_capacity(kernel, request, &room));
     for (int d = 0; d < 3; ++d) {
-        int64_t blocks = (size[d] - 1) / request->block[d] + 1;
+        int64_t blocks = size[d] == 1 ? 1 : (size[d] - 1) / request->block[d] + 1;
         if (grid_stride) {
             blocks = room < 1 || ignores_block_index(kernel, d) ? 1 : smaller(blocks, room);
             room /= blocks;

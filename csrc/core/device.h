@@ -169,6 +169,7 @@ struct gk_device {
     int compute_capability[2]; /* what NVRTC compiles for */
     gk_device_attributes attributes;
     bool runs_cubin;
+    bool queues_launches; /* a launch returns without waiting for its kernel */
     bool checks_accesses; /* so allocations must be exact, and released as soon as they are dead */
     bool can_sanitize;
 };

@@ -18,7 +18,7 @@ typedef enum {
 } gk_status;
 
 /* Stores the calling thread's message, cut to 2 KiB. The arguments may include gk_message(). */
-void gk_set_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void gk_set_message(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 const char *gk_message(void);
 
 /* Sets the message and yields `status`. */

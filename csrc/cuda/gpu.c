@@ -233,8 +233,11 @@ static CUresult describe(gk_gpu *gpu) {
 gk_status gk_gpu_open(int index, gk_device **device) {
     gk_gpu *gpu = calloc(1, sizeof *gpu);
     if (!gpu) return gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
-    gpu->device =
-        (gk_device){.operations = &operations, .kind = "cuda", .index = index, .runs_cubin = true};
+    gpu->device = (gk_device){.operations = &operations,
+                              .kind = "cuda",
+                              .index = index,
+                              .runs_cubin = true,
+                              .queues_launches = true};
     CUresult result = describe(gpu);
     if (result != CUDA_SUCCESS) {
         free(gpu);

@@ -32,8 +32,9 @@
 #define GK_KEYWORDS(X)                                                                             \
     X(grid)                                                                                        \
     X(block)                                                                                       \
-    X(size) X(shared) X(stream) X(grid_stride) X(cooperative) X(x) X(a) X(b) X(axis) X(out)        \
-        X(keepdims) X(dtype) X(ord) X(err) X(y0) X(y1) X(rtol) X(atol) X(norm)
+    X(size)                                                                                        \
+    X(shared) X(stream) X(grid_stride) X(cooperative) X(x) X(a) X(b) X(axis) X(out) X(keepdims)    \
+        X(dtype) X(ord) X(err) X(y0) X(y1) X(rtol) X(atol) X(norm)
 
 typedef enum {
 #define X(name) GK_KEYWORD_##name,

@@ -51,7 +51,7 @@ typedef struct {
 /* errors.c */
 
 /* Raises the exception for a failed status. `device` may be NULL. */
-void gk_raise(DeviceObject *device, gk_status status);
+void gk_raise(DeviceObject *device, gk_status status) __attribute__((cold));
 
 static inline int gk_check(DeviceObject *device, gk_status status) {
     if (status == GK_OK) return 0;

@@ -36,7 +36,7 @@ int gk_parse_keywords(const char *function, PyObject *const *arguments, PyObject
 int gk_parse_flag(PyObject *argument) { return argument ? PyObject_IsTrue(argument) : 0; }
 
 int gk_parse_integer(const char *what, PyObject *argument, int64_t *value) {
-    if (PyBool_Check(argument) || !PyIndex_Check(argument))
+    if (!PyLong_CheckExact(argument) && (PyBool_Check(argument) || !PyIndex_Check(argument)))
         return gk_error(PyExc_TypeError, "%s must be an integer, not %s", what,
                         Py_TYPE(argument)->tp_name);
     int overflow;

@@ -43,6 +43,15 @@ static int find_sanitizing(DeviceObject *device) {
                     "gk.sanitize() cannot check a launch on %U; use the CPU device", device->label);
 }
 
+/* Even a queued launch waits when the queue is full. But handing the GIL over is a fifth of our
+ * cost, and is skipped when no other thread could take it. */
+static gk_status enqueue(gk_device *device, gk_stream stream, const gk_launch *launch) {
+    if (device->queues_launches &&
+        !PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Main())))
+        return device->operations->launch(device, stream, launch);
+    return GK_WITHOUT_GIL(device->operations->launch(device, stream, launch));
+}
+
 int gk_start_kernel(KernelObject *self, gk_queue *queue, gk_launch *launch) {
     int sanitizing = find_sanitizing(queue->device);
     if (sanitizing < 0) return -1;
@@ -52,9 +61,7 @@ int gk_start_kernel(KernelObject *self, gk_queue *queue, gk_launch *launch) {
     launch->name = self->kernel.name;
     launch->sanitize = sanitizing;
     launch->fault = &fault;
-    gk_device *device = self->kernel.device;
-    gk_status status =
-        GK_WITHOUT_GIL(device->operations->launch(device, queue->cache.stream, launch));
+    gk_status status = enqueue(self->kernel.device, queue->cache.stream, launch);
     launch->fault = NULL;
     if (status == GK_FAULT) return raise_fault(self, &fault);
     if (gk_check(queue->device, status)) return -1;
@@ -94,10 +101,10 @@ static int launch_converted(KernelObject *self, gk_call *call, PyObject *const *
         .parameters = pointers, .regions = call->regions, .region_count = call->region_count};
     int found = gk_configure(self, keywords, &launch.configuration);
     if (found <= 0) return found;
-    if (copy_variables(self, call->queue, false) < 0 ||
-        gk_start_kernel(self, call->queue, &launch) < 0 ||
-        copy_variables(self, call->queue, true) < 0)
-        return -1;
+    bool mirrored = PyTuple_GET_SIZE(self->mirrors) > 0;
+    if (mirrored && copy_variables(self, call->queue, false) < 0) return -1;
+    if (gk_start_kernel(self, call->queue, &launch) < 0) return -1;
+    if (mirrored && copy_variables(self, call->queue, true) < 0) return -1;
     return download_results(call);
 }
 

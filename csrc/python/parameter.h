@@ -57,7 +57,7 @@ int gk_convert_argument(gk_call *call, gk_parameter *parameter, PyObject *value,
 
 /* Raises "kernel: argument 'x' (float* x) " followed by the formatted text. Returns -1. */
 int gk_refuse_argument(const gk_call *call, const gk_parameter *parameter, PyObject *exception,
-                       const char *format, ...);
+                       const char *format, ...) __attribute__((cold));
 
 /* Raises a TypeError: it "takes <wanted>, not <the value's type>". */
 int gk_refuse_type(const gk_call *call, const gk_parameter *parameter, const char *wanted,

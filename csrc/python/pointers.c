@@ -6,19 +6,19 @@ static int remember(PyObject **list, PyObject *item) {
     return PyList_Append(*list, item);
 }
 
-static int pass_address(gk_call *call, gk_parameter *parameter, gk_region region, char *to) {
-    if (region.address & (parameter->alignment - 1) && (region.bytes || !region.dtype))
+static inline int pass_address(gk_call *call, gk_parameter *parameter, gk_address address,
+                               char *to) {
+    if (address & (parameter->alignment - 1))
         return gk_refuse_argument(call, parameter, PyExc_ValueError,
                                   "must be aligned to %zd bytes, but its address is %p",
-                                  parameter->alignment, (void *)region.address);
-    memcpy(to, &region.address, sizeof region.address);
-    call->regions[call->region_count++] = region;
+                                  parameter->alignment, (void *)address);
+    memcpy(to, &address, sizeof address);
     return 0;
 }
 
 static int check_array(gk_call *call, gk_parameter *parameter, ArrayObject *array) {
-    int accepted =
-        parameter->kind == GK_PARAMETER_UNTYPED ? 1 : gk_accepts(parameter, array->dtype);
+    bool known = array->dtype == parameter->accepted || parameter->kind == GK_PARAMETER_UNTYPED;
+    int accepted = known ? 1 : gk_accepts(parameter, array->dtype);
     if (accepted < 0) return -1;
     if (!accepted)
         return gk_refuse_argument(call, parameter, PyExc_TypeError,
@@ -48,17 +48,19 @@ static int check_array(gk_call *call, gk_parameter *parameter, ArrayObject *arra
 static int pass_array(gk_call *call, gk_parameter *parameter, ArrayObject *array, char *to) {
     if (check_array(call, parameter, array) < 0) return -1;
     if (call->queue && gk_use_array(array, call->queue) < 0) return -1;
-    gk_region region = {array->view.address, array->size * array->itemsize, array->itemsize,
-                        parameter->name, gk_type_names[array->type]};
-    return pass_address(call, parameter, region, to);
+    call->regions[call->region_count++] =
+        (gk_region){array->view.address, array->size * array->itemsize, array->itemsize,
+                    parameter->name, gk_type_names[array->type]};
+    return pass_address(call, parameter, array->view.address, to);
 }
 
 static int pass_raw_pointer(gk_call *call, gk_parameter *parameter, PyObject *pointer, char *to) {
     PyObject *number = PyObject_GetAttrString(pointer, "address");
     if (!number) return -1;
-    gk_region region = {.address = PyLong_AsUnsignedLongLong(number), .name = parameter->name};
+    gk_address address = PyLong_AsUnsignedLongLong(number);
     Py_DECREF(number);
-    return PyErr_Occurred() ? -1 : pass_address(call, parameter, region, to);
+    call->regions[call->region_count++] = (gk_region){.address = address, .name = parameter->name};
+    return PyErr_Occurred() ? -1 : pass_address(call, parameter, address, to);
 }
 
 /* A new reference to the device array that stands in for a gk.In, Out or InOut. */

@@ -6,6 +6,7 @@
 #include "python/builtin.h"
 
 #define MAX_THREADS 1024
+#define SMALL_BLOCK 128
 #define BLOCKS_PER_MULTIPROCESSOR 2
 #define PARTIAL_BYTES 32 /* the largest state of a fold in kernels/folds.cuh */
 #define RESULT_WORDS 4
@@ -80,7 +81,20 @@ static PyObject *await_result(gk_queue *queue, gk_workspace *workspace, PyArray_
     return PyArray_Scalar(value, dtype, NULL);
 }
 
-/* The grid depends only on the size and the types, so that results repeat bit for bit. */
+/* The grid depends only on the size and the types, so that results repeat bit for bit. One block
+ * is best while it needs a single turn, since gathering several costs over a microsecond. Beyond
+ * that, small blocks reach more multiprocessors. */
+static void choose_grid(const gk_queue *queue, const gk_builtin *builtin,
+                        gk_builtin_launch *launch) {
+    int64_t size = gk_element_count(launch->walk->rank, launch->walk->shape);
+    int64_t turns = size ? (size - 1) / builtin->elements_per_thread + 1 : 1;
+    int64_t threads =
+        turns <= MAX_THREADS ? (turns + GK_WARP_SIZE - 1) & -GK_WARP_SIZE : SMALL_BLOCK;
+    while (threads < MAX_THREADS && threads * max_blocks(queue) < turns) threads *= 2;
+    launch->threads = (int)threads;
+    launch->blocks = (int)Py_MIN((turns - 1) / threads + 1, max_blocks(queue));
+}
+
 static int start(gk_reduction *reduction, const gk_builtin *builtin, const gk_walk *walk,
                  gk_workspace *workspace) {
     gk_queue *queue = reduction->queue;
@@ -97,12 +111,8 @@ static int start(gk_reduction *reduction, const gk_builtin *builtin, const gk_wa
                out ? out->view.address : workspace->words_address,
                out ? 0 : workspace->sequence,
                {reduction->scalars[0], reduction->scalars[1]}};
-    int64_t size = gk_element_count(walk->rank, walk->shape);
-    int64_t turns = size ? (size - 1) / builtin->elements_per_thread + 1 : 1;
-    int64_t blocks = Py_MIN((turns - 1) / MAX_THREADS + 1, max_blocks(queue));
-    int64_t threads =
-        Py_MIN((turns - 1) / GK_WARP_SIZE + 1, MAX_THREADS / GK_WARP_SIZE) * GK_WARP_SIZE;
-    gk_builtin_launch launch = {walk, &job, (int)blocks, (int)threads, {out}};
+    gk_builtin_launch launch = {.walk = walk, .job = &job, .arrays = {out}};
+    choose_grid(queue, builtin, &launch);
     memcpy(launch.arrays + 1, reduction->operands, sizeof reduction->operands);
     workspace->dirty = gk_run_builtin(queue, builtin, &launch) < 0;
     return workspace->dirty ? -1 : 0;
@@ -169,7 +179,7 @@ static int start_walk(gk_reduction *reduction, gk_walk *walk, gk_type *types) {
 }
 
 static bool is_dense(const gk_reduction *reduction, const gk_walk *walk) {
-    bool dense = walk->rank == 1;
+    bool dense = walk->rank == 1 && walk->count == reduction->count;
     for (int k = 0; dense && k < walk->count; ++k)
         dense = !reduction->operands[k] ||
                 (walk->addresses[k] % 16 == 0 &&
@@ -177,13 +187,27 @@ static bool is_dense(const gk_reduction *reduction, const gk_walk *walk) {
     return dense;
 }
 
+/* Elements are visited in the order of memory. If that is not C order and the result is an index,
+ * one more operand counts in C order: gk::FlatIndex in kernels/maps.cuh. */
+static void arrange(gk_walk *walk, gk_type *types, bool gives_index) {
+    gk_walk_merge(walk);
+    if (gives_index) {
+        if (walk->rank == 1) return;
+        types[1] = GK_ABSENT;
+        walk->count = 2;
+        walk->addresses[1] = 0;
+        gk_contiguous_strides(walk->rank, walk->shape, 1, walk->strides[1]);
+    }
+    gk_walk_follow_memory(walk);
+    gk_walk_merge(walk);
+}
+
 PyObject *gk_reduce(gk_reduction *reduction) {
     gk_walk walk;
     gk_type types[GK_MAX_OPERANDS];
     if (start_walk(reduction, &walk, types) < 0) return NULL;
     int rank = walk.rank;
-    if (!reduction->ordered) gk_walk_follow_memory(&walk);
-    gk_walk_merge(&walk);
+    arrange(&walk, types, reduction->gives_index);
     gk_builtin builtin;
     if (gk_find_builtin(reduction->queue->device, reduction->operation, &walk,
                         is_dense(reduction, &walk), types, &builtin) < 0 ||

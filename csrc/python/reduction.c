@@ -99,7 +99,7 @@ static PyObject *warn_of_nan(PyObject *result, const char *message) {
     return result;
 }
 
-enum { NEEDS_ELEMENTS = 1, ORDERED = 2, SKIPS_NAN = 4, DIVIDES = 8 };
+enum { NEEDS_ELEMENTS = 1, GIVES_INDEX = 2, SKIPS_NAN = 4, DIVIDES = 8 };
 
 static PyObject *reduce_array(const char *name, int traits, PyObject *self,
                               PyObject *const *arguments, Py_ssize_t count, PyObject *names) {
@@ -107,7 +107,7 @@ static PyObject *reduce_array(const char *name, int traits, PyObject *self,
         1, 2, {K(x), K(axis)}, GK_ALLOW(keepdims) | GK_ALLOW(dtype)};
     call call = {.reduction = {.function = name,
                                .operation = name,
-                               .ordered = traits & ORDERED,
+                               .gives_index = traits & GIVES_INDEX,
                                .needs_elements = traits & NEEDS_ELEMENTS}};
     if (parse(&call, &signature, self, arguments, count, names) < 0) return NULL;
     int prepared = prepare_array_reduction(&call);
@@ -126,8 +126,8 @@ DEFINE(max, NEEDS_ELEMENTS)
 DEFINE(min, NEEDS_ELEMENTS)
 DEFINE(nanmax, NEEDS_ELEMENTS | SKIPS_NAN)
 DEFINE(nanmin, NEEDS_ELEMENTS | SKIPS_NAN)
-DEFINE(argmax, NEEDS_ELEMENTS | ORDERED)
-DEFINE(argmin, NEEDS_ELEMENTS | ORDERED)
+DEFINE(argmax, NEEDS_ELEMENTS | GIVES_INDEX)
+DEFINE(argmin, NEEDS_ELEMENTS | GIVES_INDEX)
 DEFINE(sum, 0)
 DEFINE(prod, 0)
 DEFINE(mean, DIVIDES)

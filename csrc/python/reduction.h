@@ -37,7 +37,7 @@ typedef struct {
     int count;
     ArrayObject *operands[GK_MAX_OPERANDS]; /* owned; NULL where left out */
     double scalars[2];
-    bool ordered; /* the result is an index, so elements are visited in C order */
+    bool gives_index;
     bool needs_elements;
     ArrayObject *out; /* owned, or NULL */
     bool keepdims;

@@ -38,13 +38,16 @@ static int convert_integer(gk_call *call, gk_parameter *parameter, PyObject *val
     if (!is_integer(value))
         return gk_refuse_type(
             call, parameter, parameter->kind == GK_PARAMETER_BOOL ? "a bool" : "an integer", value);
-    PyObject *integer = PyNumber_Long(value);
+    PyObject *integer = PyLong_CheckExact(value) ? Py_NewRef(value) : PyNumber_Long(value);
     if (!integer) return -1;
     uint64_t bits;
     bool in_range = fits(parameter, integer, &bits);
     Py_DECREF(integer);
     if (!in_range) return refuse_range(call, parameter, value);
-    memcpy(to, &bits, parameter->size);
+    if (parameter->size == sizeof(int32_t)) /* A constant size needs no call. */
+        memcpy(to, &bits, sizeof(int32_t));
+    else
+        memcpy(to, &bits, parameter->size);
     return 0;
 }
 

@@ -38,8 +38,7 @@ __device__ inline unsigned warp_mask() { return ~0u >> (32 - warp_lanes()); }
 
 // Combines the values of the first `count` lanes, in order, into lane 0.
 template <class T, class Operator>
-__device__ T fold_lanes(T value, Operator combine, unsigned count) {
-    unsigned lane = index_in_block() % 32, mask = warp_mask();
+__device__ T fold_lanes(T value, Operator combine, unsigned count, unsigned lane, unsigned mask) {
 #pragma unroll
     for (unsigned distance = 1; distance < 32; distance *= 2) {
         T other = shuffle_words(
@@ -49,31 +48,42 @@ __device__ T fold_lanes(T value, Operator combine, unsigned count) {
     return value;
 }
 
+// The same for the first `count` threads of a block. Another barrier must come before the next
+// call. `mask` is the warp's; a constant one makes the shuffles cheaper.
+template <class T, class Operator>
+__device__ T fold_threads(T value, Operator combine, unsigned count, unsigned thread,
+                          unsigned mask) {
+    __shared__ words<T> partials[32];
+    unsigned lane = thread % 32, first = thread - lane, warps = (count + 31) / 32;
+    if (first < count) value = fold_lanes(value, combine, ::min(32u, count - first), lane, mask);
+    if (warps == 1) return value;
+    if (lane == 0) memcpy(&partials[thread / 32], &value, sizeof(T));
+    __syncthreads();
+    if (thread >= 32) return value;
+    if (thread < warps) memcpy(&value, &partials[thread], sizeof(T));
+    return fold_lanes(value, combine, warps, lane, mask);
+}
+
 } // namespace detail
 
 // Every thread of the warp calls it, and gets the result. `combine` is associative: gk::max,
 // gk::min, gk::plus or a lambda.
 template <class T, class Operator = T (*)(T, T)>
 __device__ T warp_reduce(T value, Operator combine) {
-    value = detail::fold_lanes(value, combine, detail::warp_lanes());
-    return detail::shuffle_words(
-        value, [](unsigned piece) { return __shfl_sync(detail::warp_mask(), piece, 0); });
+    using namespace detail;
+    value = fold_lanes(value, combine, warp_lanes(), index_in_block() % 32, warp_mask());
+    return shuffle_words(value, [](unsigned piece) { return __shfl_sync(warp_mask(), piece, 0); });
 }
 
 // The same for every thread of the block, whatever its size and shape. It may be called again at
 // once, with no barrier in between.
 template <class T, class Operator = T (*)(T, T)>
 __device__ T block_reduce(T value, Operator combine) {
-    __shared__ detail::words<T> partials[32], result;
-    unsigned thread = detail::index_in_block(), warps = (detail::block_size() + 31) / 32;
-    value = detail::fold_lanes(value, combine, detail::warp_lanes());
-    if (thread % 32 == 0) memcpy(&partials[thread / 32], &value, sizeof(T));
-    __syncthreads();
-    if (thread < 32) {
-        if (thread < warps) memcpy(&value, &partials[thread], sizeof(T));
-        value = detail::fold_lanes(value, combine, warps);
-        if (thread == 0) memcpy(&result, &value, sizeof(T));
-    }
+    using namespace detail;
+    __shared__ words<T> result;
+    value = fold_threads(value, combine, block_size(), index_in_block(), warp_mask());
+    if (block_size() <= 32) __syncthreads(); // Others may still be reading the last result.
+    if (index_in_block() == 0) memcpy(&result, &value, sizeof(T));
     __syncthreads();
     memcpy(&value, &result, sizeof(T));
     return value;
