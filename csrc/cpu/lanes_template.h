@@ -4,12 +4,13 @@
 #include "cpu/scalar.h"
 #include "cpu/small_floats.h"
 
+#define UNROLLED _Pragma("GCC unroll 8")
 /* Rows are the same or apart, so no lane depends on another. */
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
-#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 8")
+#define INDEPENDENT _Pragma("GCC ivdep") UNROLLED
 #endif
 #define EVERY(lane, lanes) INDEPENDENT for (uint32_t lane = 0; (lane) < GK_WARP_SIZE; (lane)++)
 #define ACTIVE(lane, lanes) CPU_FOR_EACH(lane, lanes)
@@ -69,6 +70,18 @@ CPU_INLINE bool evenly_spaced(const u64 *addresses, uint64_t step) {
     return differences == 0;
 }
 
+/* Whether every lane's access starts within `last_start` of `start`, and is aligned. */
+CPU_INLINE bool all_valid(const u64 *addresses, uint64_t offset, uint64_t start,
+                          uint64_t last_start, size_t bytes) {
+    uint64_t signs = 0, low_bits = 0;
+    EVERY(lane, ) {
+        uint64_t position = addresses[lane] + offset - start;
+        signs |= position | (last_start - position);
+        low_bits |= addresses[lane] + offset;
+    }
+    return signs >> 63 == 0 && low_bits % bytes == 0;
+}
+
 /* `storing`, `size` and `count` are constants wherever these are inlined. */
 CPU_INLINE void move_element(bool storing, size_t size, void *memory, void *row, size_t lane) {
     if (storing) {
@@ -123,6 +136,12 @@ CPU_INLINE cpu_lane_mask transfer(bool storing, size_t size, size_t count, const
             }
             return 0;
         }
+    }
+    if (lanes == CPU_ALL_LANES && all_valid(addresses, offset, within.start, last_start, bytes)) {
+        uintptr_t origin = (uintptr_t)within.host + offset - within.start;
+        UNROLLED for (size_t lane = 0; lane < GK_WARP_SIZE; lane++, origin += within.lane_stride)
+            move_lane(storing, size, count, (char *)(origin + addresses[lane]), rows, lane);
+        return 0;
     }
     for (; lanes; lanes &= lanes - 1) {
         size_t lane = cpu_first(lanes);

@@ -38,8 +38,8 @@
     X(EXTRACT_##T,       EVERY,  I,   I,   u32, u32, extract_##I(a, b & 255, c & 255))             \
     X(TO_F32_##T,        EVERY,  f32, I,   I,   I,   a ? (f32)a : 0.0F)                            \
     X(TO_F64_##T,        EVERY,  f64, I,   I,   I,   a ? (f64)a : 0.0)                             \
-    X(FROM_F32_##T,      ACTIVE, I,   f32, I,   I,   a != a ? b : saturate_##I(a))                 \
-    X(FROM_F64_##T,      ACTIVE, I,   f64, I,   I,   a != a ? b : saturate_##I(a))
+    X(FROM_F32_##T,      EVERY,  I,   f32, I,   I,   a != a ? b : saturate_##I(a))                 \
+    X(FROM_F64_##T,      EVERY,  I,   f64, I,   I,   a != a ? b : saturate_##I(a))
 
 #define CPU_FLOAT_COMPUTATIONS(X, T, F, U, suffix)                                                 \
     X(ADD_##T,           EVERY,  F,   F,   F,   F,   a + b)                                        \

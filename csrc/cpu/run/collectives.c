@@ -60,7 +60,7 @@ bool cpu_try_collective(cpu_warp *warp) {
     const cpu_path *path = warp->paths;
     operands given = operands_of(warp, path);
     if (complete_lanes(warp, given.members, path->lanes) != path->lanes) return false;
-    _Alignas(CPU_ROW_ALIGNMENT) uint32_t results[GK_WARP_SIZE] = {0};
+    uint32_t *results = warp->worker->scratch.narrow;
     evaluate(warp, path->next, &given, path->lanes, results);
     cpu_set_result(warp, path, results);
     return true;

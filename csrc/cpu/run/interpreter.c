@@ -6,14 +6,9 @@
 #include "cpu/run/sanitizer.h"
 #include "cpu/small_floats.h"
 
-typedef union {
-    _Alignas(CPU_ROW_ALIGNMENT) uint32_t narrow[GK_WARP_SIZE];
-    uint64_t wide[GK_WARP_SIZE];
-} row;
-
 /* The call through a pointer keeps the compiler from moving arithmetic across the mode's changes.
  */
-static void compute_rounded(const cpu_warp *warp, row *result) {
+static void compute_rounded(const cpu_warp *warp, cpu_row_buffer *result) {
     static const int modes[] = {[CPU_ROUND_TO_ZERO] = FE_TOWARDZERO,
                                 [CPU_ROUND_DOWN] = FE_DOWNWARD,
                                 [CPU_ROUND_UP] = FE_UPWARD};
@@ -26,7 +21,7 @@ static void compute_rounded(const cpu_warp *warp, row *result) {
 }
 
 /* The instructions that only yield a value, and have no `compute` of their own. */
-static void produce(const cpu_warp *warp, row *result) {
+static void produce(const cpu_warp *warp, cpu_row_buffer *result) {
     const cpu_instruction *instruction = warp->paths[0].next;
     const cpu_worker *worker = warp->worker;
     uint64_t wide;
@@ -86,15 +81,15 @@ bool cpu_interpret(cpu_warp *warp, uintptr_t stop) {
     char *const bases[2] = {(char *)warp->worker->constants, path->frame->registers - 1};
     /* With no other lanes in the frame, there is nothing in its rows to preserve. */
     const bool alone = lanes == path->frame->lanes;
-    row scratch = {0};
+    cpu_row_buffer *const scratch = &warp->worker->scratch;
 #define ROW(operand) (bases[cpu_is_register(operand)] + (operand))
 
     for (const cpu_instruction *next = path->next;;) {
         for (; (uintptr_t)next < stop && next->compute; next++) {
             void *result = bases[1] + next->results[0];
-            next->compute(alone ? result : &scratch, ROW(next->sources[0]), ROW(next->sources[1]),
+            next->compute(alone ? result : scratch, ROW(next->sources[0]), ROW(next->sources[1]),
                           ROW(next->sources[2]), lanes);
-            if (!alone) loops->blend[(next->flags & CPU_WIDE) != 0](result, &scratch, lanes);
+            if (!alone) loops->blend[(next->flags & CPU_WIDE) != 0](result, scratch, lanes);
         }
         path->next = next;
         if ((uintptr_t)next >= stop) return true;
@@ -123,8 +118,8 @@ bool cpu_interpret(cpu_warp *warp, uintptr_t stop) {
         case CPU_EXIT: cpu_exit(warp); return true;
         case CPU_TRAP: return trap(warp);
         default:
-            produce(warp, alone ? (row *)(bases[1] + next->results[0]) : &scratch);
-            if (!alone) cpu_set_result(warp, path, &scratch);
+            produce(warp, alone ? (cpu_row_buffer *)(bases[1] + next->results[0]) : scratch);
+            if (!alone) cpu_set_result(warp, path, scratch);
         }
         next++;
     }

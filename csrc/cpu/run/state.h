@@ -78,7 +78,13 @@ typedef struct {
     cpu_allocation *allocation; /* NULL outside the device's own global memory */
 } cpu_area;
 
+typedef union {
+    _Alignas(CPU_ROW_ALIGNMENT) uint32_t narrow[GK_WARP_SIZE];
+    uint64_t wide[GK_WARP_SIZE];
+} cpu_row_buffer;
+
 typedef struct cpu_worker {
+    cpu_row_buffer scratch; /* for a result, before some of its lanes are kept */
     struct cpu_grid *grid;
     const cpu_lane_loops *loops;
     const char *constants;

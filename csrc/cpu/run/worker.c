@@ -10,11 +10,13 @@
 #define ROUNDS_PER_YIELD 16
 /* A block can count on no more company than a large GPU would give it. */
 #define MAX_RESIDENT_WARPS 8448
+#define MAX_CLAIM ((uint64_t)16)
 
 typedef struct {
     cpu_worker worker;
     cpu_block *resident, **end, *spare;
     uint64_t resident_count;
+    uint64_t claimed, claimed_end; /* the numbers of blocks that are its own to start */
 } schedule;
 
 void *cpu_worker_take(cpu_worker *worker, size_t bytes) {
@@ -24,16 +26,25 @@ void *cpu_worker_take(cpu_worker *worker, size_t bytes) {
     return NULL;
 }
 
+/* Workers that claim tiny blocks one at a time spend their time on the counter. */
+static void claim_blocks(schedule *own) {
+    cpu_grid *grid = own->worker.grid;
+    uint64_t left = grid->block_count - own->claimed_end; /* or fewer */
+    uint64_t count = left / MAX_CLAIM > MAX_CLAIM * grid->worker_limit ? MAX_CLAIM : 1;
+    own->claimed = atomic_fetch_add(&grid->next_block, count);
+    own->claimed_end = own->claimed + count;
+}
+
 /* False if there is no block left to take. */
 static bool take_block(schedule *own) {
     cpu_grid *grid = own->worker.grid;
-    if (grid->next_block >= grid->block_limit) return false;
+    if (own->claimed == own->claimed_end) claim_blocks(own);
+    if (own->claimed >= grid->block_limit) return false;
     if (!own->spare && !(own->spare = cpu_make_block(&own->worker))) return false;
-    uint64_t number = grid->next_block++;
-    if (number >= grid->block_limit) return false;
+
     cpu_block *block = own->spare;
     own->spare = block->next;
-    cpu_start_block(block, number);
+    cpu_start_block(block, own->claimed++);
     block->next = NULL;
     *own->end = block;
     own->end = &block->next;
