@@ -62,6 +62,8 @@ size_t cpu_host_available_bytes(void) {
     return smaller(total, read_bytes("/proc/meminfo", "MemAvailable", 1024));
 }
 
+size_t cpu_host_resident_bytes(void) { return read_bytes("/proc/self/status", "RssAnon", 1024); }
+
 int cpu_host_cache_bytes(void) {
     size_t bytes = read_bytes("/sys/devices/system/cpu/cpu0/cache/index2/size", "", 1024);
     return bytes <= INT_MAX ? (int)bytes : 0;

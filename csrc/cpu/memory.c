@@ -40,12 +40,19 @@ void cpu_memory_start(void) {
     pthread_atfork(lock, unlock, restart_in_child);
 }
 
+/* Pages that are allocated but not yet touched still look free to the system. Promising them twice
+ * would end with the process being killed. Needs the lock. */
+static size_t count_free_bytes(void) {
+    size_t available = cpu_host_available_bytes(), resident = cpu_host_resident_bytes();
+    size_t untouched = memory.used > resident ? memory.used - resident : 0;
+    size_t spare = available > untouched ? available - untouched : 0;
+    return spare < memory.total - memory.used ? spare : memory.total - memory.used;
+}
+
 void cpu_memory_info(size_t *free_bytes, size_t *total_bytes) {
-    size_t available = cpu_host_available_bytes();
     lock();
-    size_t unused = memory.total - memory.used;
+    *free_bytes = count_free_bytes();
     unlock();
-    *free_bytes = unused < available ? unused : available;
     *total_bytes = memory.total;
 }
 
@@ -69,14 +76,13 @@ cpu_allocation *cpu_find_allocation(gk_address address) {
     return found;
 }
 
-/* Counts the bytes as used, if they are there. Pages that nobody has touched yet still look free to
- * the system, so both its account and ours must agree. */
+/* Counts the bytes as used, if they are there. */
 static bool reserve(size_t bytes, cpu_purpose purpose) {
     lock();
     bool fits = bytes <= memory.total - memory.used &&
                 (purpose != CPU_FOR_KERNEL || bytes <= KERNEL_HEAP_BYTES - memory.kernel_heap);
     if (fits && (memory.unchecked += bytes) >= CAUTIOUS_BYTES) {
-        fits = bytes + CAUTIOUS_BYTES <= cpu_host_available_bytes();
+        fits = bytes + CAUTIOUS_BYTES <= count_free_bytes();
         memory.unchecked = fits ? 0 : memory.unchecked - bytes;
     }
     if (fits) memory.used += bytes;
@@ -159,8 +165,9 @@ gk_status cpu_allocate(const cpu_request *request, gk_address *address) {
 
 /* A released mapping has no pages, but it takes up addresses and an entry in the system's table. */
 static size_t quarantine_cost(const cpu_allocation *allocation) {
-    return allocation->is_mapping ? LARGE_GAP + allocation->footprint / 1024
-                                  : allocation->footprint;
+    size_t cost =
+        allocation->is_mapping ? LARGE_GAP + allocation->footprint / 1024 : allocation->footprint;
+    return cost + (atomic_load(&allocation->written) ? allocation->bytes / 8 : 0);
 }
 
 static void trim_quarantine(void) {
@@ -172,7 +179,7 @@ static void trim_quarantine(void) {
     for (cpu_allocation *oldest; (oldest = memory.oldest_released) != memory.newest_released;) {
         if (memory.quarantined <= QUARANTINE_BYTES || oldest->released > seen_by_all) return;
         memory.oldest_released = oldest->next_released;
-        memory.quarantined -= quarantine_cost(oldest);
+        memory.quarantined -= oldest->quarantine_cost;
         tdelete(oldest, &memory.tree, compare);
         destroy(oldest);
     }
@@ -193,7 +200,8 @@ bool cpu_release(gk_address address, cpu_purpose purpose) {
         *(memory.newest_released ? &memory.newest_released->next_released
                                  : &memory.oldest_released) = allocation;
         memory.newest_released = allocation;
-        memory.quarantined += quarantine_cost(allocation);
+        allocation->quarantine_cost = quarantine_cost(allocation);
+        memory.quarantined += allocation->quarantine_cost;
         trim_quarantine();
     }
     unlock();

@@ -32,6 +32,7 @@ typedef struct cpu_allocation {
     _Atomic(atomic_uchar *) written; /* until then, a bit for each byte; NULL if none is set */
     _Atomic uint64_t released;       /* 0, or the count of releases with this one */
     struct cpu_allocation *next_released;
+    size_t quarantine_cost;
     char name[];
 } cpu_allocation;
 

@@ -55,7 +55,8 @@ void ptx_refuse(ptx_translator *t, const char *feature) {
 }
 
 static ptx_term parse_term(ptx_translator *t) {
-    ptx_term term = {.negated = ptx_accept(t, '!'), .kind = t->lexer.token.kind};
+    ptx_term term = {.negated = ptx_accept(t, '!')};
+    term.kind = t->lexer.token.kind;
     if (term.kind != PTX_NAME || ptx_text_is(t->lexer.token.text, "WARP_SZ")) {
         ptx_token number = ptx_parse_constant(t);
         return (ptx_term){.kind = number.kind, .bits = term.negated ? !number.bits : number.bits};

@@ -24,9 +24,9 @@ typedef struct {
     uint64_t thread : 10;
     uint64_t bytes : 4; /* a mask within the word; 0 if the record is empty */
     uint64_t strong : 1;
-    /* A plain read cannot go wrong by it. Either it is a value on which several writers agree, or
-     * it is a compare-and-swap, a minimum or a maximum, for which such a read is only a first
-     * guess. */
+    /* A plain read cannot go wrong by it. It is a value on which several writers agree, an atomic
+     * that changed nothing, or a compare-and-swap, a minimum or a maximum, for which such a read is
+     * only a first guess. */
     uint64_t harmless : 1;
     uint32_t block, location;
 } record;
@@ -215,17 +215,18 @@ static bool is_concurrent(const checking *check, const record *earlier, bool nee
 }
 
 static bool report(const checking *check, const record *earlier, const char *verb) {
-    const char *missing = "__threadfence() before a flag, or grid.sync(),";
+    const char *remedy = "between blocks, that takes grid.sync(), or __threadfence() and an atomic";
     if (earlier->block == check->own.block)
-        missing = earlier->thread / GK_WARP_SIZE == check->warp->index
-                      ? "__syncwarp() or __syncthreads()"
-                      : "__syncthreads()";
+        remedy = earlier->thread / GK_WARP_SIZE == check->warp->index
+                     ? "within a warp, that takes __syncwarp() or __syncthreads()"
+                     : "between warps, that takes __syncthreads()";
     cpu_rival rival = {earlier->block, earlier->thread, earlier->location};
-    return cpu_fault(
-        check->warp, check->access->lane, &rival,
-        "has a race in %s memory: it %s of %s that another thread %s, with no %s in between",
-        check->is_shared ? "shared" : "global", cpu_describe_action(check->access).text,
-        cpu_describe_target(check->warp, check->access).text, verb, missing);
+    return cpu_fault(check->warp, check->access->lane, &rival,
+                     "has a race in %s memory: it %s of %s that another thread %s, and nothing "
+                     "orders the two (%s)",
+                     check->is_shared ? "shared" : "global",
+                     cpu_describe_action(check->access).text,
+                     cpu_describe_target(check->warp, check->access).text, verb, remedy);
 }
 
 static bool is_same_thread(const record *a, const record *b) {
@@ -291,7 +292,7 @@ bool cpu_check_order(cpu_warp *warp, const cpu_access *access, const cpu_area *a
         .own = {.time = grid->sanitizer->now,
                 .thread = warp->index * GK_WARP_SIZE + access->lane,
                 .strong = (instruction->flags & CPU_STRONG) != 0,
-                .harmless = is_guessed,
+                .harmless = is_guessed || (is_atomic && !changed),
                 .block = (uint32_t)warp->block->number,
                 .location = instruction->location},
         .is_shared = area->space == CPU_SHARED,
