@@ -1,5 +1,5 @@
 /* What becomes of each loaded value. The compiler loads padding along with a struct, and whole
- * vectors for some of their elements; neither is a read of unwritten memory worth reporting. */
+ * vectors for some of their elements; neither is a bug in the program. */
 #include "cpu/ptx/flow.h"
 
 /* Each pass carries the answer back across one more loop edge. */

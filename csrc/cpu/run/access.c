@@ -136,39 +136,60 @@ void cpu_note_poll(cpu_warp *warp, uint64_t address, bool changed_memory) {
     warp->last_poll = changed_memory ? 0 : address;
 }
 
-typedef struct {
-    cpu_transfer transfer;
-    const uint64_t *addresses;
-    uint64_t offset;
-    void *rows[CPU_MAX_ELEMENTS];
-} movement;
+static cpu_transfer transfer_for(const cpu_warp *warp, const cpu_instruction *instruction,
+                                 uint32_t count) {
+    const cpu_lane_loops *loops = warp->worker->loops;
+    return (instruction->opcode == CPU_STORE
+                ? loops->store
+                : loops->load)[cpu_first(instruction->size)][cpu_first(count)];
+}
 
-static bool move_one_sanitized(cpu_warp *warp, const movement *move, const cpu_access *access,
-                               const cpu_area *area) {
-    char before[CPU_MAX_ELEMENTS * sizeof(uint64_t)];
-    const char *memory = cpu_host_address(area, access);
-    memcpy(before, memory, access->bytes);
-    if (access->action == CPU_READS && !cpu_check_written(warp, access, area)) return false;
-    move->transfer(&area->span, move->addresses, move->offset, move->rows, 1U << access->lane);
-    return cpu_check_order(warp, access, area, memcmp(before, memory, access->bytes) != 0);
+static bool move_element(cpu_warp *warp, const cpu_access *access, uint32_t element,
+                         void *const row[]) {
+    cpu_area area;
+    if (!cpu_locate(warp, access, &area)) return false;
+    bool is_sanitized = cpu_is_sanitized(warp, &area);
+    if (is_sanitized && access->action == CPU_READS &&
+        !cpu_check_written(warp, access, &area, element))
+        return false;
+    char before[sizeof(uint64_t)];
+    const char *memory = cpu_host_address(&area, access);
+    if (is_sanitized) memcpy(before, memory, access->bytes);
+    const void *zeros = warp->worker->constants;
+    transfer_for(warp, warp->paths[0].next, 1)(&area.span, zeros, access->address, row,
+                                               1U << access->lane);
+    return !is_sanitized ||
+           cpu_check_order(warp, access, &area, memcmp(before, memory, access->bytes) != 0);
+}
+
+/* The compiler loads three aligned floats as a vector of four. The elements that nothing uses are
+ * not the program's accesses, so they may lie outside an array, or race. */
+static uint32_t meant_elements(const cpu_instruction *instruction) {
+    return instruction->used ? instruction->used : (1U << instruction->count) - 1;
+}
+
+static bool move_by_elements(cpu_warp *warp, const cpu_access *whole, void *const rows[]) {
+    const cpu_instruction *instruction = warp->paths[0].next;
+    cpu_access part = *whole;
+    part.bytes = instruction->size;
+    CPU_FOR_EACH(element, meant_elements(instruction)) {
+        part.address = whole->address + element * part.bytes;
+        if (!move_element(warp, &part, element, &rows[element])) return false;
+    }
+    return true;
 }
 
 bool cpu_load_or_store(cpu_warp *warp) {
     const cpu_path *path = warp->paths;
     const cpu_instruction *instruction = path->next;
-    const cpu_worker *worker = warp->worker;
     bool stores = instruction->opcode == CPU_STORE;
-    movement move;
-    move.transfer =
-        (stores ? worker->loops->store
-                : worker->loops->load)[cpu_first(instruction->size)][cpu_first(instruction->count)];
-    move.addresses = cpu_row(warp, path, instruction->sources[0]);
-    move.offset = (uint64_t)instruction->immediate;
-    for (size_t i = 0; i < instruction->count; i++)
-        move.rows[i] =
-            cpu_row(warp, path, stores ? instruction->sources[1 + i] : instruction->results[i]);
+    const uint64_t *addresses = cpu_row(warp, path, instruction->sources[0]);
+    const uint64_t offset = (uint64_t)instruction->immediate;
+    const cpu_operand *operands = stores ? instruction->sources + 1 : instruction->results;
+    void *rows[CPU_MAX_ELEMENTS];
+    for (size_t i = 0; i < instruction->count; i++) rows[i] = cpu_row(warp, path, operands[i]);
     if (instruction->flags & CPU_POLLS) {
-        cpu_note_poll(warp, move.addresses[cpu_first(path->lanes)] + move.offset, stores);
+        cpu_note_poll(warp, addresses[cpu_first(path->lanes)] + offset, stores);
         if (instruction->flags & CPU_RELEASES) cpu_fence(warp);
         atomic_thread_fence(memory_order_release);
     }
@@ -176,17 +197,21 @@ bool cpu_load_or_store(cpu_warp *warp) {
     /* One turn of this loop does all the lanes up to the first that is in another area. */
     for (cpu_lane_mask lanes = path->lanes; lanes;) {
         uint32_t lane = cpu_first(lanes);
-        cpu_access access = {move.addresses[lane] + move.offset,
+        cpu_access access = {addresses[lane] + offset,
                              (size_t)instruction->size * instruction->count, instruction->space,
                              stores ? CPU_WRITES : CPU_READS, lane};
         cpu_area area;
-        if (!locate(warp, &access, &area)) return cpu_bad_access(warp, &access);
-        if (warp->order && (area.space == CPU_GLOBAL || area.space == CPU_SHARED)) {
-            if (!move_one_sanitized(warp, &move, &access, &area)) return false;
-            lanes &= lanes - 1;
-        } else {
-            lanes = move.transfer(&area.span, move.addresses, move.offset, move.rows, lanes);
+        bool is_valid = locate(warp, &access, &area);
+        if (is_valid && !cpu_is_sanitized(warp, &area)) {
+            lanes = transfer_for(warp, instruction, instruction->count)(&area.span, addresses,
+                                                                        offset, rows, lanes);
+            continue;
         }
+        bool is_widened = meant_elements(instruction) != (1U << instruction->count) - 1;
+        if (!is_valid && !(is_widened && access.address % access.bytes == 0))
+            return cpu_bad_access(warp, &access);
+        if (!move_by_elements(warp, &access, rows)) return false;
+        lanes &= lanes - 1;
     }
     if (instruction->flags & CPU_POLLS) atomic_thread_fence(memory_order_acquire);
     return true;

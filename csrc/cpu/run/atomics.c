@@ -112,9 +112,8 @@ bool cpu_do_atomic(cpu_warp *warp) {
         bool is_known = cpu_span_holds(&area.span, access.address, access.bytes) &&
                         (access.address & (access.bytes - 1)) == 0;
         if (!is_known && !cpu_locate(warp, &access, &area)) return false;
-        bool is_sanitized = warp->order && area.space != CPU_LOCAL && area.space != CPU_FRAME,
-             changed;
-        if (is_sanitized && !cpu_check_written(warp, &access, &area)) return false;
+        bool is_sanitized = cpu_is_sanitized(warp, &area), changed;
+        if (is_sanitized && !cpu_check_written(warp, &access, &area, 0)) return false;
         update_lane(warp, area.space == CPU_GLOBAL, cpu_host_address(&area, &access), lane,
                     &changed);
         if (is_sanitized && !cpu_check_order(warp, &access, &area, changed)) return false;

@@ -4,7 +4,7 @@
 
 #include "cpu/run/fault.h"
 
-#define MAX_STACK_BYTES (2 * CPU_MAX_LOCAL_BYTES) /* per thread, registers included */
+#define MAX_STACK_BYTES 1048576 /* per thread, registers included */
 
 static size_t stack_bytes_of(const cpu_function *function) {
     return function->local_bytes + function->register_bytes / GK_WARP_SIZE;
@@ -18,8 +18,8 @@ cpu_frame *cpu_enter_frame(cpu_warp *warp, const cpu_function *function, cpu_lan
         registers = frame->registers;
     } else {
         /* With room after the last row to read it as a wide one, as an unused source may be. */
-        size_t header_bytes = 2 * CPU_ROW_ALIGNMENT;
-        _Static_assert(sizeof *frame <= 2 * CPU_ROW_ALIGNMENT, "the rows follow the header");
+        size_t header_bytes =
+            (sizeof *frame + CPU_ROW_ALIGNMENT - 1) / CPU_ROW_ALIGNMENT * CPU_ROW_ALIGNMENT;
         frame = cpu_worker_take(warp->worker, header_bytes + function->register_bytes +
                                                   GK_WARP_SIZE * function->local_bytes +
                                                   CPU_WIDE_ROW_BYTES);

@@ -26,13 +26,11 @@ static void produce(const cpu_warp *warp, cpu_row_buffer *result) {
     const cpu_worker *worker = warp->worker;
     uint64_t wide;
     switch (instruction->opcode) {
-    case CPU_READ_THREAD_INDEX: {
-        size_t index = 3 * (size_t)warp->index + (size_t)instruction->immediate;
-        worker->loops->compute[CPU_MOVE_32](result,
-                                            worker->grid->thread_indices + index * GK_WARP_SIZE,
-                                            worker->constants, worker->constants, CPU_ALL_LANES);
+    case CPU_READ_THREAD_INDEX:
+        worker->loops->compute[CPU_MOVE_32](
+            result, worker->grid->thread_indices[warp->index][instruction->immediate],
+            worker->constants, worker->constants, CPU_ALL_LANES);
         return;
-    }
     case CPU_READ_UNIFORM:
         worker->loops->broadcast(result, warp->block->uniforms[instruction->immediate]);
         return;

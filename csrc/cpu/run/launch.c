@@ -124,13 +124,16 @@ static gk_status check_block(const gk_launch *launch, const cpu_function *functi
 }
 
 static void fill_thread_indices(cpu_grid *grid) {
-    for (size_t thread = 0; thread < grid->thread_count; thread++) {
-        uint32_t indices[3];
-        cpu_unravel(thread, grid->launch->configuration.block, indices);
-        uint32_t *rows = grid->thread_indices + thread / GK_WARP_SIZE * 3 * GK_WARP_SIZE;
-        for (size_t axis = 0; axis < 3; axis++)
-            rows[axis * GK_WARP_SIZE + thread % GK_WARP_SIZE] = indices[axis];
-    }
+    const uint32_t *extents = grid->launch->configuration.block;
+    size_t thread = 0;
+    for (uint32_t z = 0; z < extents[2]; z++)
+        for (uint32_t y = 0; y < extents[1]; y++)
+            for (uint32_t x = 0; x < extents[0]; x++, thread++) {
+                uint32_t(*rows)[GK_WARP_SIZE] = grid->thread_indices[thread / GK_WARP_SIZE];
+                rows[0][thread % GK_WARP_SIZE] = x;
+                rows[1][thread % GK_WARP_SIZE] = y;
+                rows[2][thread % GK_WARP_SIZE] = z;
+            }
 }
 
 static gk_status prepare(supervisor *chief, int cores) {
@@ -152,7 +155,7 @@ static gk_status prepare(supervisor *chief, int cores) {
     chief->threads = cpu_arena_take(&chief->arena, chief->thread_limit, sizeof *chief->threads);
     grid->parameters = cpu_arena_take(&chief->arena, function->parameter_bytes, 1);
     grid->thread_indices =
-        cpu_arena_take(&chief->arena, grid->warp_count, 3 * CPU_NARROW_ROW_BYTES);
+        cpu_arena_take(&chief->arena, grid->warp_count, sizeof *grid->thread_indices);
     if (launch->sanitize) grid->sanitizer = cpu_make_sanitizer();
     if (!chief->threads || !grid->parameters || !grid->thread_indices ||
         (launch->sanitize && !grid->sanitizer))

@@ -304,10 +304,6 @@ bool cpu_check_order(cpu_warp *warp, const cpu_access *access, const cpu_area *a
     check.own.bytes =
         access->bytes < WORD_BYTES ? ((1U << access->bytes) - 1) << start % WORD_BYTES : 15;
     for (size_t offset = 0; offset < access->bytes; offset += WORD_BYTES) {
-        /* The compiler may load a whole vector for some of its elements. */
-        if (!check.writes && !(instruction->used >> offset / instruction->size & 1) &&
-            instruction->size >= WORD_BYTES && !check.own.strong)
-            continue;
         word_history *history = history_of(grid, start + offset);
         if (!history || !check_word(&check, history)) return false;
     }

@@ -22,6 +22,10 @@ struct cpu_block_order {
     bool written[]; /* for each byte of shared memory */
 };
 
+static inline bool cpu_is_sanitized(const cpu_warp *warp, const cpu_area *area) {
+    return warp->order && (area->space == CPU_GLOBAL || area->space == CPU_SHARED);
+}
+
 /* races.c */
 cpu_sanitizer *cpu_make_sanitizer(void); /* NULL if out of memory */
 void cpu_free_sanitizer(cpu_sanitizer *sanitizer);
@@ -36,8 +40,9 @@ void cpu_fence(cpu_warp *warp);
 void cpu_order_lanes(cpu_warp *warp, const uint32_t *members, cpu_lane_mask lanes);
 void cpu_order_warps(cpu_block *block, uint32_t warps, bool is_whole_block);
 
-/* unwritten.c: before a load or an atomic by the first path's instruction. */
-bool cpu_check_written(const cpu_warp *warp, const cpu_access *access, const cpu_area *area);
+/* unwritten.c: before the first path's instruction reads one element. */
+bool cpu_check_written(const cpu_warp *warp, const cpu_access *access, const cpu_area *area,
+                       uint32_t element);
 void cpu_note_written(const cpu_warp *warp, const cpu_access *access, const cpu_area *area);
 
 #endif

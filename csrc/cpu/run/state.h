@@ -104,7 +104,7 @@ typedef struct cpu_grid {
     uint32_t thread_count, warp_count, worker_limit; /* the first two per block */
     uint64_t block_count;
     char *parameters;
-    uint32_t *thread_indices; /* by warp, axis and lane */
+    uint32_t (*thread_indices)[3][GK_WARP_SIZE]; /* by warp, axis and lane */
     gk_address workspace;
     struct cpu_sanitizer *sanitizer;
 
@@ -113,17 +113,17 @@ typedef struct cpu_grid {
     _Atomic uint64_t block_limit;
     _Atomic uint64_t fewest_grid_arrivals; /* among the blocks that have ended */
     atomic_bool printed;
-    _Alignas(64) _Atomic uint64_t next_block;
 
-    _Alignas(64) pthread_mutex_t lock; /* for the rest, and for the launch's fault */
+    pthread_mutex_t lock; /* for the rest, and for the launch's fault */
     gk_status status;
     char message[1024];
+
+    _Atomic uint64_t next_block; /* far from what is only read, as every worker writes it */
 } cpu_grid;
 
 /* The x, y and z of a block's or a thread's number. */
 static inline void cpu_unravel(uint64_t number, const uint32_t extents[3], uint32_t indices[3]) {
-    uint64_t rows = number < extents[0] ? 0 : number / extents[0]; /* division is slow */
-    uint64_t planes = rows < extents[1] ? 0 : rows / extents[1];
+    uint64_t rows = number / extents[0], planes = rows / extents[1];
     indices[0] = (uint32_t)(number - rows * extents[0]);
     indices[1] = (uint32_t)(rows - planes * extents[1]);
     indices[2] = (uint32_t)planes;

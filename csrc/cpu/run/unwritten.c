@@ -28,14 +28,13 @@ static bool any_written(const cpu_warp *warp, const cpu_area *area, const char *
  * within one unit of the struct's alignment. Only a struct with 16-byte loads can have more than
  * 16 of that. */
 static bool may_be_padding(const cpu_warp *warp, const cpu_access *access, const cpu_area *area,
-                           size_t element) {
+                           uint32_t element) {
     const cpu_instruction *load = warp->paths[0].next;
     if (load->consumed >> element & 1 || load->type >= CPU_F32) return false;
-    size_t offset = element * load->size;
-    uint64_t address = access->address + offset,
-             preceding = address % (access->bytes < 16 ? 16 : 64);
-    if (preceding > address - area->span.start) preceding = address - area->span.start;
-    return any_written(warp, area, cpu_host_address(area, access) + offset - preceding, preceding);
+    uint64_t preceding = access->address % (load->size * load->count < 16 ? 16 : 64);
+    if (preceding > access->address - area->span.start)
+        preceding = access->address - area->span.start;
+    return any_written(warp, area, cpu_host_address(area, access) - preceding, preceding);
 }
 
 /* CUB's merge sort, for one, reads ahead in its scratch space and then discards what it got. */
@@ -44,26 +43,16 @@ static bool is_in_cub(const cpu_warp *warp) {
     return strstr(module->locations[warp->paths[0].next->location].file, "/cub/block/") != NULL;
 }
 
-bool cpu_check_written(const cpu_warp *warp, const cpu_access *access, const cpu_area *area) {
+bool cpu_check_written(const cpu_warp *warp, const cpu_access *access, const cpu_area *area,
+                       uint32_t element) {
     const cpu_instruction *instruction = warp->paths[0].next;
-    bool is_atomic = access->action == CPU_UPDATES;
-    if (area->space == CPU_GLOBAL && (!area->allocation || area->allocation->all_written))
-        return true;
-    if (is_atomic && instruction->variant == CPU_ATOMIC_EXCHANGE) return true;
-    /* A partly written element is a bit field, or a small field with its padding. */
-    for (size_t element = 0; element < instruction->count; element++) {
-        size_t offset = element * instruction->size;
-        if (any_written(warp, area, cpu_host_address(area, access) + offset, instruction->size))
-            continue;
-        if (!is_atomic &&
-            (!(instruction->used >> element & 1) || may_be_padding(warp, access, area, element)))
-            continue;
-        if (area->space == CPU_SHARED && is_in_cub(warp)) return true;
-        cpu_access part = *access;
-        part.address += offset;
-        part.bytes = instruction->size;
-        return cpu_fault(warp, access->lane, NULL, "%s of unwritten memory in %s",
-                         cpu_describe_action(&part).text, cpu_describe_target(warp, &part).text);
-    }
-    return true;
+    if (area->space == CPU_GLOBAL && !area->allocation) return true;
+    /* One written byte is enough: the element may be a bit field, or a small field with padding. */
+    if (any_written(warp, area, cpu_host_address(area, access), access->bytes)) return true;
+    bool is_excused = access->action == CPU_UPDATES
+                          ? instruction->variant == CPU_ATOMIC_EXCHANGE
+                          : !instruction->used || may_be_padding(warp, access, area, element);
+    if (is_excused || (area->space == CPU_SHARED && is_in_cub(warp))) return true;
+    return cpu_fault(warp, access->lane, NULL, "%s of unwritten memory in %s",
+                     cpu_describe_action(access).text, cpu_describe_target(warp, access).text);
 }
