@@ -9,13 +9,22 @@ CUDA ?= $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,n
 
 C_SOURCES := $(shell find csrc -name '*.[ch]')
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test test-sanitized lint benchmark clean
 
 demo: $(VENV)/gpukern.stamp
 	$(BIN)/gpukern demo
 
 test: $(VENV)/test.stamp
 	$(BIN)/pytest -n auto --maxprocesses 8
+
+# The suite again, on a copy of the package built with ASan and UBSan.
+test-sanitized: $(VENV)/test.stamp $(VENV)/dev.stamp
+	GPUKERN_SANITIZE=1 $(BIN)/python setup.py --quiet build --build-base build/sanitized \
+		--build-lib build/sanitized/lib
+	PYTHONPATH=$(CURDIR)/build/sanitized/lib PYTHONMALLOC=malloc \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:protect_shadow_gap=0 \
+		$(BIN)/pytest -n auto --maxprocesses 8
 
 lint: $(VENV)/dev.stamp
 	BIN=$(BIN) .ci/lint

@@ -69,7 +69,8 @@ class Module:
         elif options or include_dirs or (params and suffix == ".cubin"):
             raise ValueError(f"{file.name} is already compiled, so these arguments cannot apply")
         elif suffix == ".ptx":
-            code = describe_ptx(render(read_source(file), params).encode())
+            # The driver refuses other characters, even in comments.
+            code = describe_ptx(render(read_source(file), params).encode("ascii", "replace"))
         else:
             from gpukern import _cubin
 

@@ -33,7 +33,9 @@ def test_a_driver_that_fails_is_an_error_and_no_fallback(fake, setting, message)
     last_line = run_python("gk.empty(1)", **fake, **setting).stderr.splitlines()[-1]
     assert last_line.startswith("gpukern.DeviceError")
     assert message in last_line
-    assert output_of("gk.set_device('cpu'); print(gk.empty(1).device)", **fake, **setting) == "cpu\n"
+    assert (
+        output_of("gk.set_device('cpu'); print(gk.empty(1).device)", **fake, **setting) == "cpu\n"
+    )
 
 
 @pytest.mark.parametrize(

@@ -18,12 +18,13 @@ def test_an_impossible_allocation_is_explained_and_harmless(device):
 
 
 def test_dead_arrays_are_reused_until_trimmed(gpu):
-    gpu.trim_memory()
-    address = gk.empty(100_000).ptr
-    assert 800_000 <= gpu.memory_info().cached <= 900_000
-    assert gk.empty(99_000).ptr == address
-    gpu.trim_memory()
-    assert gpu.memory_info().cached == 0
+    code = """
+    device, address = gk.current_device(), gk.empty(100_000).ptr
+    print(800_000 <= device.memory_info().cached <= 900_000, gk.empty(99_000).ptr == address)
+    device.trim_memory()
+    print(device.memory_info().cached)
+    """
+    assert output_of(code, gpu, GPUKERN_POOL="1") == "True True\n0\n"
 
 
 def test_the_pool_can_be_switched_off(gpu):
@@ -31,6 +32,7 @@ def test_the_pool_can_be_switched_off(gpu):
     assert output_of(code, gpu, GPUKERN_POOL="0") == "0\n"
 
 
+@pytest.mark.unsanitizable
 def test_garbage_and_cache_are_released_before_giving_up(gpu):
     gpu.trim_memory()
     free, _ = gpu.memory_info()
@@ -66,6 +68,7 @@ def test_recycled_memory_waits_for_its_last_owner(device):
     assert y.get()[0] == 2
 
 
+@pytest.mark.unsanitizable
 def test_more_than_four_billion_elements(gpu):
     n = 2**32 + 5
     if gpu.memory_info().total < 3 * n:

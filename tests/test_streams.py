@@ -35,6 +35,7 @@ def test_a_stream_waits_for_another(store, x, through_event):
     assert first.done
 
 
+@pytest.mark.unsanitizable
 def test_streams_overlap(gpu):
     store, slow, quick = gk.Module(DELAY)["delayed_store"], gk.Stream(), gk.Stream()
     x, y = gk.zeros(1, np.int32), gk.zeros(1, np.int32)

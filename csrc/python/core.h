@@ -17,6 +17,7 @@
 
 #include "core/device.h"
 
+// clang-format off
 /* Each X(name) has a gk_##name##_spec. */
 #define GK_CLASSES(X) X(device) X(stream) X(event) X(memory) X(array) X(image) X(kernel)
 
@@ -30,11 +31,9 @@
 
 /* Keywords, interned so that they usually compare by address. */
 #define GK_KEYWORDS(X)                                                                             \
-    X(grid)                                                                                        \
-    X(block)                                                                                       \
-    X(size)                                                                                        \
-    X(shared) X(stream) X(grid_stride) X(cooperative) X(x) X(a) X(b) X(axis) X(out) X(keepdims)    \
-        X(dtype) X(ord) X(err) X(y0) X(y1) X(rtol) X(atol) X(norm)
+    X(grid) X(block) X(size) X(shared) X(stream) X(grid_stride) X(cooperative) X(x) X(a) X(b)      \
+    X(axis) X(out) X(keepdims) X(dtype) X(ord) X(err) X(y0) X(y1) X(rtol) X(atol) X(norm)
+// clang-format on
 
 typedef enum {
 #define X(name) GK_KEYWORD_##name,

@@ -1,0 +1,49 @@
+// What NVRTC has built in and our kernels use, declared so that clang-tidy can read them.
+#pragma once
+
+#define __device__ __attribute__((device))
+#define __global__ __attribute__((global))
+#define __shared__ __attribute__((shared))
+#define __constant__ __attribute__((constant))
+#define __forceinline__ inline
+#define __noinline__ __attribute__((noinline))
+#define __launch_bounds__(...)
+
+#pragma clang force_cuda_host_device begin
+using size_t = unsigned long;
+struct uint3 {
+    unsigned x, y, z;
+};
+extern const __device__ uint3 threadIdx, blockIdx, blockDim, gridDim;
+
+#define UNARY(name)                                                                                \
+    float name(float);                                                                             \
+    double name(double);
+#define BINARY(name)                                                                               \
+    float name(float, float);                                                                      \
+    double name(double, double);
+// clang-format off
+UNARY(abs) UNARY(fabs) UNARY(sqrt) UNARY(cbrt) UNARY(exp) UNARY(exp2) UNARY(log) UNARY(log2)
+UNARY(log10) UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh)
+UNARY(cosh) UNARY(tanh) UNARY(floor) UNARY(ceil) UNARY(round) UNARY(tgamma) UNARY(lgamma)
+BINARY(pow) BINARY(atan2) BINARY(hypot) BINARY(fmod) BINARY(fmax) BINARY(fmin) BINARY(copysign)
+BINARY(nextafter)
+    // clang-format on
+    template <class T>
+    bool isnan(T);
+template <class T> bool isinf(T);
+template <class T> bool isfinite(T);
+template <class T> void sincos(T, T *, T *);
+template <class T> T min(T, T);
+template <class T> T max(T, T);
+void *memcpy(void *, const void *, size_t);
+
+template <class T> T __shfl_sync(unsigned, T, int);
+template <class T> T __shfl_down_sync(unsigned, T, unsigned);
+template <class T> T __ldcg(const T *);
+template <class T> T atomicInc(T *, T);
+int __syncthreads_or(int);
+void __threadfence();
+#pragma clang force_cuda_host_device end
+
+#include <gpukern.cuh>

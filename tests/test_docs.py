@@ -1,0 +1,34 @@
+"""The examples in the README, the manual and the notebooks run, and their assertions hold."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = re.compile(r"^```python\n(import .*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if EXAMPLE.search(page.read_text())
+]
+
+
+def run(pieces, name):
+    """Runs them in order, and returns the names that they defined."""
+    namespace = {}
+    for piece in pieces:
+        exec(compile(piece, name, "exec"), namespace)
+    return namespace
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_examples_in_pages(device, page):
+    assert "gk" in run(EXAMPLE.findall(page.read_text()), page.name)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
+def test_notebooks(device, path):
+    cells = json.loads(path.read_text())["cells"]
+    assert "gk" in run(["".join(x["source"]) for x in cells if x["cell_type"] == "code"], path.name)
