@@ -1,0 +1,53 @@
+"""The CPU device computes what a GPU does."""
+
+import pytest
+from conformance import recording
+from conformance.answers import differences
+from conformance.suites import CORPUS, SUITES
+from cuda import pathfinder
+
+import gpukern as gk
+
+RECORDED = recording.read()
+
+
+def answers_of(suite):
+    if gk.current_device().compute_capability < (9, 0):
+        pytest.skip("needs the instructions of sm_90")
+    if suite == "curand.cu" and not pathfinder.find_nvidia_header_directory("curand"):
+        pytest.skip("needs cuRAND's headers")
+    return SUITES[suite].answers()
+
+
+def assert_agree(answers, expected, difference):
+    assert answers.keys() == expected.keys(), "the suite has changed, so run record.py on a GPU"
+    if report := differences(answers, lambda name, answer: difference(answer, expected[name])):
+        pytest.fail(report, pytrace=False)
+
+
+def test_the_recording_has_every_suite_and_no_other():
+    assert RECORDED.keys() == SUITES.keys()
+
+
+def test_no_two_forms_or_kernels_of_a_suite_share_a_name():
+    for suite in SUITES.values():
+        assert len({item.name for item in suite.items}) == len(suite.items)
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_device_gives_the_recorded_answers(device, suite):
+    assert_agree(answers_of(suite), RECORDED[suite], recording.difference)
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_the_cpu_device_agrees_with_this_gpu(gpu, suite):
+    expected = answers_of(suite)
+    with gk.Device("cpu"):
+        answers = answers_of(suite)
+    assert_agree(answers, expected, lambda ours, theirs: ours.difference(theirs.bits))
+
+
+@pytest.mark.parametrize("suite", CORPUS)
+def test_sanitizing_raises_no_alarm_and_changes_no_answer(cpu, suite):
+    with gk.sanitize():
+        assert_agree(answers_of(suite), RECORDED[suite], recording.difference)
