@@ -56,7 +56,9 @@ CORPUS = {
     **_builds("half.cu", inputs.HALF, "", "-G"),
     **_builds("math.cu", library.launches(fast_math=False), ""),
     **_builds("math.cu", library.launches(fast_math=True), "--use_fast_math"),
-    **_builds("groups.cu", inputs.GROUPS, "", "-G"),
+    **_builds("groups.cu", inputs.GROUPS + inputs.GRID, ""),
+    # Built with -G by CUDA 13.0, synchronize_grid gives wrong sums on an H100 itself.
+    **_builds("groups.cu", inputs.GROUPS, "-G"),
     **_builds("cub.cu", inputs.CUB, ""),
     **_builds("curand.cu", inputs.CURAND, ""),
 }

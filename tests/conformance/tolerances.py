@@ -27,7 +27,7 @@ INSTRUCTIONS = {
     "sine within 2 pi": Tolerance(0, 2**-20.5),
     "sine within 100 pi": Tolerance(0, 2**-14.7),
     "rsqrt.f64": Tolerance(2),
-    "upper word of f64": Tolerance(2 << 32),
+    "upper word of f64": Tolerance(1 << 32),
     "16 bits": Tolerance(1),
 }
 

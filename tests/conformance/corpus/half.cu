@@ -34,7 +34,7 @@ __global__ void call_half_functions(const float *in, __half *out) {
     __half x = __float2half(3 * in[i]), size = __habs(x);
     const __half results[] = {hexp(x),      hexp2(x), hexp10(x), hlog(size),
                               hlog2(size),  hsin(x),  hcos(x),   hsqrt(size),
-                              hrsqrt(size), hrcp(x),  htanh(x),  x / (size + x * x)};
+                              hrsqrt(size), hrcp(x),  htanh(x),  x / hceil(size)};
     for (int n = 0; n < 12; n++) out[12 * i + n] = results[n];
 }
 

@@ -96,8 +96,8 @@ HALF = [
 GROUPS = [
     *on_words("work_in_tiles", "work_in_partitions", "work_in_pairs_of_warps"),
     *on_words("count_with_coalesced_threads"),
-    *on_words("synchronize_grid", cooperative=True),
 ]
+GRID = on_words("synchronize_grid", cooperative=True)
 CUB = [
     *on_words("reduce_block"),
     *on_words("scan_block", grid=1, block=64),

@@ -40,6 +40,7 @@ template <typename T> __device__ void call_library(const T *in, T *out) {
     T x = in[threadIdx.x], y = in[blockDim.x + threadIdx.x], z = in[2 * blockDim.x + threadIdx.x];
     T unit = in[3 * blockDim.x + threadIdx.x], size = fabs(x), *row = out + threadIdx.x, whole;
     T bounded = fabs(x) < 1e9f ? x : 0; // Converting more to an integer is undefined.
+    T off_zero = size < 1e-30f ? 1 : x; // Up to NVRTC 13.0, jn is NaN at zero; later it is 0.
     int n = (int)threadIdx.x % 9 - 4, exponent;
 
     EXACT(ceil(x));
@@ -124,7 +125,7 @@ template <typename T> __device__ void call_library(const T *in, T *out) {
     CLOSE(tgamma(x));
     CLOSE(j0(x));
     CLOSE(j1(x));
-    CLOSE(jn(3, x));
+    CLOSE(jn(3, off_zero));
     CLOSE(y0(size));
     CLOSE(y1(size));
     CLOSE(yn(3, size));

@@ -26,19 +26,21 @@ def integers():
 
 
 def carries():
-    # Each flag is set and read by its own family, as PTX has it: a carry by sums, a borrow by
-    # differences.
-    carry_in, carry_out = "add.cc.u32 word, {}, -1; ", "; addc.u32 e, 0, 0"
-    borrow_in, borrow_out = "sub.cc.u32 word, 0, {}; ", "; subc.u32 e, 0, 0"
-    for name, before, after in (("add", carry_in, carry_out), ("sub", borrow_in, borrow_out)):
-        text = "selp.b32 word, 1, 0, c; " + before.format("word") + "OP d, a, b"
-        yield from forms(f"{name}.cc.{LONG}", "T b32 <- T T", "OP d, a, b" + after)
-        yield from forms(f"{name}c{{,.cc}}.{LONG}", "T b32 <- T T pred", text + after)
-        chain = f"{name}.cc.T d, a, b; OP e, c, f; OP g, b, c; {name}c.T h, f, a"
-        yield from forms(f"{name}c.cc.{{u32,u64}}", "T T T T <- T T T T", chain, "chain")
-    text = "selp.b32 word, 1, 0, f; " + carry_in.format("word") + "OP d, a, b, c" + carry_out
-    yield from forms(f"mad.{{lo,hi}}.cc.{LONG}", "T b32 <- T T T", "OP d, a, b, c" + carry_out)
-    yield from forms(f"madc.{{lo,hi}}{{,.cc}}.{LONG}", "T b32 <- T T T pred", text)
+    # Sums and differences share the flag, and the compiler's 128-bit division mixes them.
+    carry_out = "; addc.u32 e, 0, 0; subc.u32 g, 0, 0"
+    yield from forms(f"{{add,sub}}.cc.{LONG}", "T b32 b32 <- T T", "OP d, a, b" + carry_out)
+    yield from forms(f"mad.{{lo,hi}}.cc.{LONG}", "T b32 b32 <- T T T", "OP d, a, b, c" + carry_out)
+    for setter in ("add", "sub"):
+        carry_in = f"selp.b32 word, -1, 0, f; {setter}.cc.u32 word, 1, word; "
+        for pattern, text in (("{addc,subc}", "OP d, a, b"), ("madc.{lo,hi}", "OP d, a, b, c")):
+            yield from forms(
+                f"{pattern}{{,.cc}}.{LONG}",
+                "T b32 b32 <- T T T pred",
+                carry_in + text + carry_out,
+                f"after {setter}",
+            )
+        chain = f"{setter}.cc.T d, a, b; OP e, c, f; OP g, b, c; {setter}c.T h, f, a"
+        yield from forms(f"{setter}c.cc.{{u32,u64}}", "T T T T <- T T T T", chain, "chain")
 
 
 def video():
