@@ -57,7 +57,7 @@ CORPUS = {
     **_builds("math.cu", library.launches(fast_math=False), ""),
     **_builds("math.cu", library.launches(fast_math=True), "--use_fast_math"),
     **_builds("groups.cu", inputs.GROUPS + inputs.GRID, ""),
-    # Built with -G by CUDA 13.0, synchronize_grid gives wrong sums on an H100 itself.
+    # CUDA 13.0 with -G, through nvcc too, builds a synchronize_grid that is wrong on an H100.
     **_builds("groups.cu", inputs.GROUPS, "-G"),
     **_builds("cub.cu", inputs.CUB, ""),
     **_builds("curand.cu", inputs.CURAND, ""),
