@@ -105,6 +105,21 @@ CPU_INLINE void move_lane(bool storing, size_t size, size_t count, char *memory,
     if (count > 2) move_element(storing, size, memory + 3 * size, rows[3], lane);
 }
 
+/* Fills the row by whole vectors: a processor is slow to read as one what was just stored in
+ * pieces. */
+CPU_INLINE void gather(size_t size, void *row, uintptr_t origin, const u64 *addresses) {
+    typedef uint32_t __attribute__((vector_size(32), may_alias)) narrow_vector;
+    typedef uint64_t __attribute__((vector_size(32), may_alias)) wide_vector;
+#define AT(U, lane) (*(const U *)(origin + at[lane]))
+#define FOUR_AT(U, lane) AT(U, lane), AT(U, (lane) + 1), AT(U, (lane) + 2), AT(U, (lane) + 3)
+    for (size_t i = 0; i < size; i++) {
+        const u64 *at = addresses + i * (GK_WARP_SIZE / size);
+        if (size == 4)
+            ((narrow_vector *)row)[i] = (narrow_vector){FOUR_AT(u32, 0), FOUR_AT(u32, 4)};
+        if (size == 8) ((wide_vector *)row)[i] = (wide_vector){FOUR_AT(u64, 0)};
+    }
+}
+
 CPU_INLINE cpu_lane_mask transfer(bool storing, size_t size, size_t count, const cpu_span *span,
                                   const u64 *addresses, uint64_t offset, void *const given_rows[],
                                   cpu_lane_mask lanes) {
@@ -139,6 +154,11 @@ CPU_INLINE cpu_lane_mask transfer(bool storing, size_t size, size_t count, const
     }
     if (lanes == CPU_ALL_LANES && all_valid(addresses, offset, within.start, last_start, bytes)) {
         uintptr_t origin = (uintptr_t)within.host + offset - within.start;
+        if (!storing && count == 1 && size >= 4 && within.lane_stride == 0) {
+            gather(size, rows[0], origin, addresses);
+            return 0;
+        }
+
         UNROLLED for (size_t lane = 0; lane < GK_WARP_SIZE; lane++, origin += within.lane_stride)
             move_lane(storing, size, count, (char *)(origin + addresses[lane]), rows, lane);
         return 0;

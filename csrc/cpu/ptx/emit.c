@@ -38,8 +38,8 @@ cpu_operand ptx_word(ptx_translator *t, uint32_t bits) { return ptx_constant(t, 
 cpu_operand ptx_truth(ptx_translator *t, bool value) { return ptx_word(t, truth(value)); }
 
 void ptx_emit(ptx_translator *t, cpu_instruction instruction) {
-    if (t->body.code.count == PTX_MAX_INSTRUCTIONS)
-        ptx_malformed(t, "a function has more than %d operations", PTX_MAX_INSTRUCTIONS);
+    if (t->instruction_count++ == PTX_MAX_INSTRUCTIONS)
+        ptx_malformed(t, "the module has more than %d operations", PTX_MAX_INSTRUCTIONS);
     instruction.location = ptx_current_location(t);
     PTX_APPEND(t, t->body.code, instruction);
 }

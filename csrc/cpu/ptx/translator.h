@@ -12,7 +12,7 @@
 #define PTX_MAX_TEXT_BYTES ((size_t)256 << 20)
 #define PTX_MAX_NESTING 64
 #define PTX_MAX_FUNCTIONS 65536
-#define PTX_MAX_INSTRUCTIONS 4194304 /* of one function, once lowered */
+#define PTX_MAX_INSTRUCTIONS 4194304 /* of the module, once lowered */
 #define PTX_MAX_CONSTANT_BYTES ((size_t)256 << 20)
 #define PTX_MAX_SHARED_WINDOWS 4096 /* shared addresses have 32 bits */
 #define PTX_MAX_MODIFIERS 16
@@ -182,7 +182,7 @@ typedef struct {
     PTX_LIST(uint64_t) constants;
     PTX_LIST(cpu_function *) functions;
     PTX_LIST(cpu_variable) variables, shared;
-    size_t constant_bytes;
+    size_t constant_bytes, instruction_count;
     PTX_LIST(ptx_location) locations;
 
     ptx_body body;
