@@ -83,7 +83,7 @@ def test_threads_launch_allocate_and_fault_at_once(cpu):
 
 def test_memory_does_not_grow_with_the_grid(cpu):
     code = '''
-        import resource
+        from pathlib import Path
         kernel = gk.Module("""__global__ void k(unsigned *x) {
             __shared__ volatile int s[4096];
             s[threadIdx.x] = 1;
@@ -91,9 +91,10 @@ def test_memory_does_not_grow_with_the_grid(cpu):
             if (threadIdx.x == 0) atomicAdd(x, s[63]);
         }""")["k"]
         x = gk.zeros(1, "u4")
+        Path("/proc/self/clear_refs").write_text("5")  # Forgets the compiler's peak.
         for grid in (2_000, 300_000):
             kernel(x, grid=grid, block=64)
-            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+            print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
         print(x.item())'''
     before, after, blocks = map(int, output_of(code, cpu, GPUKERN_CPU_THREADS="2").split())
     assert blocks == 302_000

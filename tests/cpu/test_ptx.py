@@ -124,6 +124,7 @@ MALFORMED = {
     ".global .b8 v[0x7fffffffffffffff][4];": "larger than 1 TiB",
     ".local .b8 v[600000];": "more than 524288 bytes of local memory",
     ".const .b8 v[70000];": "more than 65536 bytes of constant memory",
+    ".shared .b8 " + ", ".join(f"s{i}" for i in range(5000)) + ";": "more than 4093 shared",
     "{" * 100_000: "nested more than 64 deep",
     "mov.b32 r, " + "(" * 100_000: "nested more than 64 deep",
     "mov.b64 d, {" + "r, " * 2000: "more than 1024 terms",
