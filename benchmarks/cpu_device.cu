@@ -1,5 +1,5 @@
-// Kernels for cpu_device.py. Each has at most one loop and no other branch, so the instructions
-// that a thread executes can be counted from the PTX.
+// Kernels for cpu_device.py. Those that are timed have at most one loop and no other branch, so the
+// instructions that a thread executes can be counted from the PTX.
 
 template <class T> __device__ void iterate(T *x, int steps) {
     T v = x[gk::thread_index()], y = 0;
@@ -28,8 +28,8 @@ extern "C" __global__ void twice_plus_one(float *x) {
 // The square of a matrix of 16 `steps` rows, in blocks of 16 by 16.
 extern "C" __global__ void square(const float *a, float *result, int steps) {
     __shared__ float left[16][16], right[16][16];
-    int x = threadIdx.x, y = threadIdx.y, n = 16 * steps, start = 0;
-    int row = 16 * blockIdx.y + y, column = 16 * blockIdx.x + x;
+    int x = int(threadIdx.x), y = int(threadIdx.y), n = 16 * steps, start = 0;
+    int row = 16 * int(blockIdx.y) + y, column = 16 * int(blockIdx.x) + x;
     float sum = 0;
 #pragma unroll 1
     do {
@@ -45,7 +45,7 @@ extern "C" __global__ void square(const float *a, float *result, int steps) {
 
 extern "C" __global__ void count_blocks(unsigned *count) {
     __shared__ volatile unsigned ones[4096];
-    ones[threadIdx.x] = threadIdx.x == 0;
+    ones[threadIdx.x] = 1;
     __syncthreads();
-    atomicAdd(count, ones[blockDim.x - 1 - threadIdx.x]);
+    if (threadIdx.x == 0 && ones[blockDim.x - 1]) atomicInc(count, ~0U);
 }

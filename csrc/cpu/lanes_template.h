@@ -13,7 +13,7 @@
 #define INDEPENDENT _Pragma("GCC ivdep") UNROLLED
 #endif
 #define EVERY(lane, lanes) INDEPENDENT for (uint32_t lane = 0; (lane) < GK_WARP_SIZE; (lane)++)
-#define ACTIVE(lane, lanes) CPU_FOR_EACH(lane, lanes)
+#define ACTIVE(lane, lanes) CPU_FOR_EACH (lane, lanes)
 
 #define X(name, loop, Result, A, B, C, meaning)                                                    \
     static void compute_##name(void *result, const void *first, const void *second,                \
@@ -38,13 +38,13 @@ static const uint32_t lane_bits[GK_WARP_SIZE] = {
 
 static cpu_lane_mask where_true(const void *predicate) {
     cpu_lane_mask mask = 0;
-    EVERY(lane, ) mask |= ((const u32 *)predicate)[lane] & lane_bits[lane];
+    EVERY (lane, CPU_ALL_LANES) mask |= ((const u32 *)predicate)[lane] & lane_bits[lane];
     return mask;
 }
 
 #define DEFINE_BLEND(U)                                                                            \
     static void blend_##U(void *to, const void *from, cpu_lane_mask lanes) {                       \
-        EVERY(lane, ) {                                                                            \
+        EVERY (lane, CPU_ALL_LANES) {                                                              \
             U kept = ((U *)to)[lane], given = ((const U *)from)[lane];                             \
             ((U *)to)[lane] = kept ^ ((kept ^ given) & (0 - (U)((lanes & lane_bits[lane]) != 0))); \
         }                                                                                          \
@@ -52,18 +52,20 @@ static cpu_lane_mask where_true(const void *predicate) {
 DEFINE_BLEND(u32)
 DEFINE_BLEND(u64)
 
-static void broadcast(void *to, uint32_t value) { EVERY(lane, )((u32 *)to)[lane] = value; }
+static void broadcast(void *to, uint32_t value) {
+    EVERY (lane, CPU_ALL_LANES) ((u32 *)to)[lane] = value;
+}
 
 static void shuffle(void *restrict to, const void *from, const void *sources) {
-    EVERY(lane, )
-    ((u32 *)to)[lane] = ((const u32 *)from)[((const u32 *)sources)[lane] % GK_WARP_SIZE];
+    EVERY (lane, CPU_ALL_LANES)
+        ((u32 *)to)[lane] = ((const u32 *)from)[((const u32 *)sources)[lane] % GK_WARP_SIZE];
 }
 
 /* Whether each lane's address is `step` past the one before. */
 CPU_INLINE bool evenly_spaced(const u64 *addresses, uint64_t step) {
     if (addresses[GK_WARP_SIZE - 1] != addresses[0] + (GK_WARP_SIZE - 1) * step) return false;
     uint64_t differences = 0, expected = addresses[0];
-    EVERY(lane, ) {
+    EVERY (lane, CPU_ALL_LANES) {
         differences |= addresses[lane] ^ expected;
         expected += step;
     }
@@ -74,7 +76,7 @@ CPU_INLINE bool evenly_spaced(const u64 *addresses, uint64_t step) {
 CPU_INLINE bool all_valid(const u64 *addresses, uint64_t offset, uint64_t start,
                           uint64_t last_start, size_t bytes) {
     uint64_t signs = 0, low_bits = 0;
-    EVERY(lane, ) {
+    EVERY (lane, CPU_ALL_LANES) {
         uint64_t position = addresses[lane] + offset - start;
         signs |= position | (last_start - position);
         low_bits |= addresses[lane] + offset;
@@ -144,7 +146,7 @@ CPU_INLINE cpu_lane_mask transfer(bool storing, size_t size, size_t count, const
                 uint64_t value = 0;
                 memcpy(&value, memory + element * size, size);
                 if (size == 8) {
-                    EVERY(lane, )((u64 *)rows[element])[lane] = value;
+                    EVERY (lane, CPU_ALL_LANES) ((u64 *)rows[element])[lane] = value;
                 } else {
                     broadcast(rows[element], (uint32_t)value);
                 }

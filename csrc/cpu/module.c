@@ -1,5 +1,6 @@
 #include "cpu/module.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,18 +67,33 @@ static void find_reach(const cpu_module *module, const cpu_function *entry, reac
         }
 }
 
+typedef struct {
+    char text[256];
+} short_name;
+
+/* Undoes the mangling of a function that is in no namespace. */
+static short_name name_of(const cpu_function *function) {
+    char *start = (char *)function->name;
+    size_t length = strncmp(start, "_Z", 2) == 0 ? strtoul(start + 2, &start, 10) : 0;
+    short_name name;
+    bool is_plain = length > 0 && length < sizeof name.text;
+    snprintf(name.text, is_plain ? length + 1 : sizeof name.text, "%s",
+             is_plain ? start : function->name);
+    return name;
+}
+
 static gk_status check_support(const cpu_function *entry, const cpu_function *function) {
     const char *name = function->name;
     if (function->refusal)
         return gk_fail(GK_BAD_CODE, "%s needs a GPU: the CPU device does not support %s",
-                       entry->name, function->refusal);
+                       name_of(entry).text, function->refusal);
     if (function->code || function->built_in) return GK_OK;
     if (strncmp(name, "cuda", 4) == 0 || strncmp(name, "__cudaCDP", 9) == 0)
         return gk_fail(GK_BAD_CODE,
                        "%s needs a GPU: the CPU device does not support dynamic parallelism ('%s')",
-                       entry->name, name);
-    return gk_fail(GK_BAD_CODE, "%s calls '%s', which the module does not define", entry->name,
-                   name);
+                       name_of(entry).text, name);
+    return gk_fail(GK_BAD_CODE, "%s calls '%s', which the module does not define",
+                   name_of(entry).text, name_of(function).text);
 }
 
 static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
@@ -90,7 +106,7 @@ static gk_status place_shared(cpu_kernel *kernel, uint32_t window) {
             round_up(kernel->static_shared_bytes, variable->alignment) + variable->bytes;
     if (kernel->static_shared_bytes > CPU_MAX_STATIC_SHARED_BYTES)
         return gk_fail(GK_BAD_CODE, "%s has more than %d bytes of static shared memory",
-                       kernel->function->name, CPU_MAX_STATIC_SHARED_BYTES);
+                       name_of(kernel->function).text, CPU_MAX_STATIC_SHARED_BYTES);
     kernel->shared[window] =
         (cpu_slot){(uint32_t)kernel->dynamic_offset, (uint32_t)variable->bytes};
     kernel->dynamic_offset += round_up(variable->bytes, 16);

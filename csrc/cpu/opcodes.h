@@ -7,7 +7,11 @@
 #define GK_CPU_OPCODES_H
 
 /* A computation is X(name, loop, result type, types of a, b and c, meaning). The loop is EVERY
- * lane, for vector instructions, or only the ACTIVE ones. A comparison is inverted by c. */
+ * lane, for vector instructions, or only the ACTIVE ones. A comparison is inverted by c.
+ *
+ * In a conversion from an integer, b is zero. Compilers convert by a subtraction, which gives -0
+ * for 0 when rounding down, and they would optimise a literal zero away. In a conversion to an
+ * integer, b is the result for NaN. */
 // clang-format off
 #define CPU_BIT_COMPUTATIONS(X, N, U, S)                                                           \
     X(MOVE_##N,          EVERY,  U,   U,   U,   U,   a)                                            \
@@ -36,8 +40,8 @@
     X(DIVIDE_##T,        ACTIVE, U,   I,   I,   I,   divide_##I(a, b))                             \
     X(REMAINDER_##T,     ACTIVE, U,   I,   I,   I,   (U)a - (U)divide_##I(a, b) * (U)b)            \
     X(EXTRACT_##T,       EVERY,  I,   I,   u32, u32, extract_##I(a, b & 255, c & 255))             \
-    X(TO_F32_##T,        EVERY,  f32, I,   I,   I,   a ? (f32)a : 0.0F)                            \
-    X(TO_F64_##T,        EVERY,  f64, I,   I,   I,   a ? (f64)a : 0.0)                             \
+    X(TO_F32_##T,        EVERY,  f32, I,   f32, I,   a ? (f32)a : b)                               \
+    X(TO_F64_##T,        EVERY,  f64, I,   f64, I,   a ? (f64)a : b)                               \
     X(FROM_F32_##T,      EVERY,  I,   f32, I,   I,   a != a ? b : saturate_##I(a))                 \
     X(FROM_F64_##T,      EVERY,  I,   f64, I,   I,   a != a ? b : saturate_##I(a))
 

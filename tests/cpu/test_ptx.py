@@ -99,7 +99,7 @@ def test_what_is_missing_is_refused_by_name_and_spares_the_other_kernels(load, b
 
 def test_a_cluster_kernel_in_cuda_c_is_refused():
     module = gk.Module("__global__ void __cluster_dims__(2) k(int *x) { *x = 1; }")
-    with pytest.raises(gk.CompileError, match="thread block clusters"):
+    with pytest.raises(gk.CompileError, match=r"^k needs a GPU: .* thread block clusters"):
         module["k"]
 
 

@@ -132,8 +132,14 @@ bool cpu_locate(cpu_warp *warp, const cpu_access *access, cpu_area *area) {
 
 void cpu_note_poll(cpu_warp *warp, uint64_t address, bool changed_memory) {
     warp->polled = true;
-    warp->spinning = !changed_memory && address == warp->last_poll;
-    warp->last_poll = changed_memory ? 0 : address;
+    warp->spinning = false;
+    if (changed_memory) {
+        warp->poll_count = 0;
+        return;
+    }
+    for (uint32_t i = 0; i < warp->poll_count && i < CPU_REMEMBERED_POLLS; i++)
+        warp->spinning |= warp->polls[i] == address;
+    warp->polls[warp->poll_count++ % CPU_REMEMBERED_POLLS] = address;
 }
 
 static cpu_transfer transfer_for(const cpu_warp *warp, const cpu_instruction *instruction,
@@ -172,7 +178,7 @@ static bool move_by_elements(cpu_warp *warp, const cpu_access *whole, void *cons
     const cpu_instruction *instruction = warp->paths[0].next;
     cpu_access part = *whole;
     part.bytes = instruction->size;
-    CPU_FOR_EACH(element, meant_elements(instruction)) {
+    CPU_FOR_EACH (element, meant_elements(instruction)) {
         part.address = whole->address + element * part.bytes;
         if (!move_element(warp, &part, element, &rows[element])) return false;
     }
@@ -208,7 +214,7 @@ bool cpu_load_or_store(cpu_warp *warp) {
             continue;
         }
         bool is_widened = meant_elements(instruction) != (1U << instruction->count) - 1;
-        if (!is_valid && !(is_widened && access.address % access.bytes == 0))
+        if (!is_valid && !(is_widened && (access.address & (access.bytes - 1)) == 0))
             return cpu_bad_access(warp, &access);
         if (!move_by_elements(warp, &access, rows)) return false;
         lanes &= lanes - 1;

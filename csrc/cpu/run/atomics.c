@@ -106,7 +106,7 @@ bool cpu_do_atomic(cpu_warp *warp) {
     cpu_area area = {0};
     bool any_changed = false;
     if (atomic->flags & CPU_RELEASES) cpu_fence(warp);
-    CPU_FOR_EACH(lane, path->lanes) {
+    CPU_FOR_EACH (lane, path->lanes) {
         access.address = addresses[lane] + (uint64_t)atomic->immediate;
         access.lane = lane;
         bool is_known = cpu_span_holds(&area.span, access.address, access.bytes) &&

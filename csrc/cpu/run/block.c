@@ -43,7 +43,7 @@ void cpu_start_block(cpu_block *block, uint64_t number) {
     for (uint32_t i = 0; i < grid->warp_count; i++) {
         block->warps[i].live = lowest_bits(grid->thread_count - i * GK_WARP_SIZE);
         block->warps[i].path_count = 0;
-        block->warps[i].last_poll = 0;
+        block->warps[i].poll_count = 0;
     }
     if (block->order) cpu_start_sanitizing(block);
 }
@@ -69,7 +69,7 @@ static void open_if_complete(cpu_block *block, cpu_barrier *barrier) {
     if (!complete) return;
     if (block->order)
         cpu_order_warps(block, barrier->waiting, barrier->expected == 0 || has_everyone);
-    CPU_FOR_EACH(index, barrier->waiting) pass_barrier(&block->warps[index], barrier->votes);
+    CPU_FOR_EACH (index, barrier->waiting) pass_barrier(&block->warps[index], barrier->votes);
     block->ready |= barrier->waiting;
     *barrier = (cpu_barrier){0};
 }

@@ -200,7 +200,7 @@ bool cpu_call_built_in(cpu_warp *warp, cpu_built_in which, const cpu_signature *
                                                         [CPU_ASSERT] = fail_assertion,
                                                         [CPU_MALLOC] = allocate,
                                                         [CPU_FREE] = release};
-    CPU_FOR_EACH(lane, warp->paths[0].lanes)
-    if (!functions[which](&(caller){warp, lane, slots})) return false;
+    CPU_FOR_EACH (lane, warp->paths[0].lanes)
+        if (!functions[which](&(caller){warp, lane, slots})) return false;
     return true;
 }

@@ -53,8 +53,8 @@ static void copy_slot(const cpu_frame *to, cpu_slot to_slot, const cpu_frame *fr
         char *target = to->local + to_slot.offset + done;
         const char *source = from->local + from_slot.offset + done;
         size_t to_stride = to->function->local_bytes, from_stride = from->function->local_bytes;
-        CPU_FOR_EACH(lane, lanes)
-        memcpy(target + lane * to_stride, source + lane * from_stride, 16);
+        CPU_FOR_EACH (lane, lanes)
+            memcpy(target + lane * to_stride, source + lane * from_stride, 16);
     }
 }
 
@@ -72,7 +72,7 @@ static const cpu_function *choose_callee(cpu_warp *warp) {
         return NULL;
     }
     cpu_lane_mask others = 0;
-    CPU_FOR_EACH(lane, path->lanes) others |= (uint32_t)(targets[lane] != target) << lane;
+    CPU_FOR_EACH (lane, path->lanes) others |= (uint32_t)(targets[lane] != target) << lane;
     if (others) cpu_split_path(warp, path, others);
     return callee;
 }

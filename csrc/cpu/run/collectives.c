@@ -9,9 +9,9 @@ typedef struct {
 static uint32_t reduce(const cpu_instruction *instruction, const uint32_t *values,
                        cpu_lane_mask among) {
     uint64_t total = values[cpu_first(among)];
-    CPU_FOR_EACH(lane, among & (among - 1))
-    total =
-        cpu_combine((cpu_atomic)instruction->immediate, instruction->type, total, values[lane], 0);
+    CPU_FOR_EACH (lane, among & (among - 1))
+        total = cpu_combine((cpu_atomic)instruction->immediate, instruction->type, total,
+                            values[lane], 0);
     return (uint32_t)total;
 }
 
@@ -29,7 +29,8 @@ static void evaluate(cpu_warp *warp, const cpu_instruction *instruction, const o
     if (instruction->variant == CPU_SHUFFLE) {
         warp->worker->loops->shuffle(results, given->b, given->c);
     } else if (instruction->variant == CPU_MATCH) {
-        CPU_FOR_EACH(lane, lanes) results[lane] = match(given, lane) & given->members[lane] & lanes;
+        CPU_FOR_EACH (lane, lanes)
+            results[lane] = match(given, lane) & given->members[lane] & lanes;
     } else if (instruction->variant == CPU_BALLOT) {
         cpu_lane_mask votes = warp->worker->loops->where_true(given->b) & lanes;
         for (uint32_t lane = 0; lane < GK_WARP_SIZE; lane++)
@@ -38,7 +39,7 @@ static void evaluate(cpu_warp *warp, const cpu_instruction *instruction, const o
         for (cpu_lane_mask left = lanes, group; left; left &= ~group) {
             group = (given->members[cpu_first(left)] | (left & (0 - left))) & lanes;
             uint32_t total = reduce(instruction, given->b, group);
-            CPU_FOR_EACH(lane, group) results[lane] = total;
+            CPU_FOR_EACH (lane, group) results[lane] = total;
         }
     }
 }
@@ -52,7 +53,9 @@ static operands operands_of(const cpu_warp *warp, const cpu_path *path) {
 static cpu_lane_mask complete_lanes(const cpu_warp *warp, const uint32_t *members,
                                     cpu_lane_mask present) {
     cpu_lane_mask absent = warp->live & ~present, complete = present;
-    if (absent) CPU_FOR_EACH(lane, present) if (members[lane] & absent) complete &= ~(1U << lane);
+    CPU_FOR_EACH (lane, absent ? present : 0) {
+        if (members[lane] & absent) complete &= ~(1U << lane);
+    }
     return complete;
 }
 

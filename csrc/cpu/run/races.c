@@ -149,12 +149,12 @@ void cpu_order_lanes(cpu_warp *warp, const uint32_t *members, cpu_lane_mask lane
         cpu_lane_mask named = members[cpu_first(left)] | (left & (0 - left));
         cpu_time met[GK_WARP_SIZE] = {0}, acquired = 0;
         group = named & lanes;
-        CPU_FOR_EACH(lane, group) {
+        CPU_FOR_EACH (lane, group) {
             raise_to(&acquired, order->acquired[lane]);
-            CPU_FOR_EACH(other, ~named) raise_to(&met[other], order->met[lane][other]);
+            CPU_FOR_EACH (other, ~named) raise_to(&met[other], order->met[lane][other]);
         }
-        CPU_FOR_EACH(lane, named) met[lane] = now;
-        CPU_FOR_EACH(lane, group) {
+        CPU_FOR_EACH (lane, named) met[lane] = now;
+        CPU_FOR_EACH (lane, group) {
             order->acquired[lane] = acquired;
             memcpy(order->met[lane], met, sizeof met);
         }
@@ -166,7 +166,7 @@ void cpu_order_lanes(cpu_warp *warp, const uint32_t *members, cpu_lane_mask lane
 void cpu_order_warps(cpu_block *block, uint32_t warps, bool is_whole_block) {
     cpu_time now = ++block->warps[0].worker->grid->sanitizer->now;
     if (is_whole_block) block->order->barrier = now;
-    CPU_FOR_EACH(index, warps) {
+    CPU_FOR_EACH (index, warps) {
         cpu_time *acquired = block->warps[index].order->acquired;
         for (size_t lane = 0; lane < GK_WARP_SIZE; lane++) {
             if (is_whole_block) raise_to(&block->order->acquired, acquired[lane]);

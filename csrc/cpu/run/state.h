@@ -12,6 +12,7 @@
 
 #define CPU_MAX_CALL_DEPTH 1024
 #define CPU_KNOWN_AREAS 16
+#define CPU_REMEMBERED_POLLS 4
 
 /* One call, made by some lanes together. */
 typedef struct cpu_frame {
@@ -44,9 +45,10 @@ typedef struct {
     struct cpu_block *block;
     uint32_t index;
     cpu_lane_mask live;
-    int64_t fuel;          /* about how many instructions are left of its turn */
-    uint64_t last_poll;    /* the address that it last polled, if it has changed nothing since */
-    bool polled, spinning; /* in this turn: polled at all, and twice at one address */
+    int64_t fuel;                         /* about how many instructions are left of its turn */
+    uint64_t polls[CPU_REMEMBERED_POLLS]; /* the last addresses, since it changed anything */
+    uint32_t poll_count;
+    bool polled, spinning;        /* in this turn: polled at all, and twice at one address */
     struct cpu_warp_order *order; /* when sanitizing */
     uint32_t path_count;          /* 0 until it starts */
     cpu_path paths[GK_WARP_SIZE]; /* the first is the one running */
