@@ -103,6 +103,12 @@
     X(SMALL_TO_F64,      ACTIVE, f64, u32, u32, u32, cpu_decode_small(a, b))                       \
     X(F64_TO_SMALL,      ACTIVE, u32, f64, u32, u32, cpu_encode_small(a, b, c))                    \
     X(FLUSH_F16,         EVERY,  u32, u32, u32, u32, a & 0x7c00 ? a : a & 0x8000)                  \
+    X(ADD_FTZ,           EVERY,  u32, f32, f32, f32, flush_f32(flushed(a) + flushed(b)))           \
+    X(SUBTRACT_FTZ,      EVERY,  u32, f32, f32, f32, flush_f32(flushed(a) - flushed(b)))           \
+    X(MULTIPLY_FTZ,      EVERY,  u32, f32, f32, f32, product_ftz(flushed(a), flushed(b)))          \
+    X(MULTIPLY_ADD_FTZ,  EVERY,  u32, f32, f32, f32, multiply_add_ftz(a, b, c))                    \
+    X(DIVIDE_FTZ,        EVERY,  u32, f32, f32, f32, quotient_ftz(flushed(a), flushed(b)))         \
+    X(F64_TO_F32_FTZ,    EVERY,  u32, f64, u32, u32, unless_tiny((f32)a, (f32)(2 * a)))            \
     X(MULTIPLY_ADD_ODD,  ACTIVE, f64, f64, f64, f64, cpu_add_to_odd(a * b, c))                     \
     X(DIVIDE_FAST,       EVERY,  f32, f32, f32, f32, divide_fast(a, b))                            \
     X(SOURCE_UP,         EVERY,  u32, u32, u32, u32, source_up(lane, a & 31, b))                   \

@@ -70,6 +70,24 @@ CPU_INTEGER_HELPERS(s64, u64, 64, true, INT64_MIN, INT64_MAX)
 CPU_FLOAT_HELPERS(f32, u32, 0x80000000U, 0x7f800000U)
 CPU_FLOAT_HELPERS(f64, u64, 0x8000000000000000U, 0x7ff0000000000000U)
 
+CPU_INLINE f32 flushed(f32 value) { return f32_from_bits(flush_f32(value)); }
+
+/* `.ftz` also flushes a result that only the coarser rounding of subnormals made normal. The same
+ * computation at twice the scale shows which those are. */
+CPU_INLINE u32 unless_tiny(f32 result, f32 doubled) {
+    bool is_tiny = (__builtin_fabsf(result) <= 0x1p-126F) & (__builtin_fabsf(doubled) < 0x1p-125F);
+    return is_tiny ? bits_of_f32(result) & 0x80000000U : bits_of_f32(result);
+}
+
+CPU_INLINE u32 product_ftz(f32 a, f32 b) { return unless_tiny(a * b, 2 * a * b); }
+
+CPU_INLINE u32 quotient_ftz(f32 a, f32 b) { return unless_tiny(a / b, 2 * a / b); }
+
+CPU_INLINE u32 multiply_add_ftz(f32 a, f32 b, f32 c) {
+    f32 x = flushed(a), y = flushed(b), z = flushed(c);
+    return unless_tiny(__builtin_fmaf(x, y, z), __builtin_fmaf(2 * x, y, 2 * z));
+}
+
 /* `div.approx` multiplies by a reciprocal, which underflows to zero for a huge divisor. */
 CPU_INLINE f32 divide_fast(f32 dividend, f32 divisor) {
     return dividend / (__builtin_fabsf(divisor) > 0x1p126F ? divisor * __builtin_inff() : divisor);

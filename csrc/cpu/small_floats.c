@@ -47,28 +47,36 @@ double cpu_decode_small(uint32_t bits, cpu_small_format format) {
 static bool rounds_outwards(cpu_rounding rounding, bool negative, uint32_t whole, double rest) {
     switch (rounding) {
     case CPU_ROUND_NEAREST: return rest > 0.5 || (rest == 0.5 && whole % 2 == 1);
-    case CPU_ROUND_TIES_AWAY: return rest >= 0.5;
+
     case CPU_ROUND_DOWN: return negative && rest > 0;
     case CPU_ROUND_UP: return !negative && rest > 0;
     default: return false;
     }
 }
 
+/* The magnitude of `value` times 2 to the `scale`, as a whole number. */
+static uint32_t round_to_units(double value, int scale, cpu_rounding rounding) {
+    double units = fabs(value) * power_of_two(scale);
+    uint32_t whole = (uint32_t)units;
+    return whole + rounds_outwards(rounding, signbit(value), whole, units - whole);
+}
+
 uint32_t cpu_encode_small(double value, cpu_small_format format, unsigned rounding) {
     if (isnan(value)) return sign_bit(format) - 1;
     bool negative = signbit(value), stay_finite = rounding & CPU_STAY_FINITE;
-    cpu_rounding direction = rounding & ~CPU_STAY_FINITE;
+    cpu_rounding direction = rounding & ~(CPU_STAY_FINITE | CPU_FLUSH_TINY);
     int fraction_bits = formats[format].fraction_bits, lowest = lowest_exponent(format);
     uint32_t sign = negative ? sign_bit(format) : 0, largest = formats[format].largest;
     if (isinf(value)) return sign | (largest + !stay_finite);
 
     int exponent = (int)(bits_of_f64(value) >> 52 & 0x7ff) - 1023;
+    if (exponent < lowest && rounding & CPU_FLUSH_TINY)
+        return sign | (round_to_units(value, fraction_bits - lowest + 1, direction) >> 1 &
+                       1U << fraction_bits);
     if (exponent < lowest) exponent = lowest;
-    double units = fabs(value) * power_of_two(fraction_bits - exponent);
-    uint32_t whole = (uint32_t)units;
     /* A carry out of the fraction lands in the exponent, which is what it should do. */
-    uint32_t magnitude = ((uint32_t)(exponent - lowest) << fraction_bits) + whole +
-                         rounds_outwards(direction, negative, whole, units - whole);
+    uint32_t magnitude = ((uint32_t)(exponent - lowest) << fraction_bits) +
+                         round_to_units(value, fraction_bits - exponent, direction);
     if (magnitude > largest)
         magnitude = largest + (!stay_finite && rounds_outwards(direction, negative, 0, 1));
     return sign | magnitude;

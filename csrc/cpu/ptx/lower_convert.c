@@ -1,4 +1,6 @@
 /* `cvt`, and the way into and out of the types that floating-point arithmetic is done in. */
+#include <math.h>
+
 #include "cpu/ptx/lower.h"
 #include "cpu/scalar.h"
 
@@ -14,7 +16,7 @@ static cpu_small_format format_of(cpu_type type) {
 }
 
 ptx_float_form ptx_take_float_form(ptx_translator *t, cpu_type type) {
-    int rounding = ptx_take_among(t, "rn rz rm rp rna");
+    int rounding = ptx_take_among(t, "rn rz rm rp");
     return (ptx_float_form){
         .type = type,
         .rounding = rounding < 0 ? CPU_ROUND_NEAREST : (cpu_rounding)rounding,
@@ -52,12 +54,12 @@ cpu_operand ptx_from_working(ptx_translator *t, const ptx_float_form *form, cpu_
     if (form->saturates) value = PTX_COMPUTE(t, PTX_FLOATING(SATURATE, form->type), value);
     if (form->rectifies)
         value = PTX_COMPUTE(t, PTX_FLOATING(MAXIMUM_NAN, form->type), value, PTX_ZERO);
-    if (ptx_kind_of(form->type) != PTX_FLOAT)
-        value =
-            PTX_COMPUTE(t, CPU_F64_TO_SMALL, value, ptx_word(t, format_of(form->type)),
-                        ptx_word(t, form->rounding | (form->stays_finite ? CPU_STAY_FINITE : 0)));
-    if (form->type == CPU_TF32) value = ptx_pack(t, PTX_ZERO, value, 13);
-    return flush_if_asked(t, form, value);
+    if (ptx_kind_of(form->type) == PTX_FLOAT) return flush_if_asked(t, form, value);
+    uint32_t rounding = form->rounding | (form->stays_finite ? CPU_STAY_FINITE : 0) |
+                        (form->flushes ? CPU_FLUSH_TINY : 0);
+    value = PTX_COMPUTE(t, CPU_F64_TO_SMALL, value, ptx_word(t, format_of(form->type)),
+                        ptx_word(t, rounding));
+    return form->type == CPU_TF32 ? ptx_pack(t, PTX_ZERO, value, 13) : value;
 }
 
 static int64_t lowest_of(uint32_t bits, bool is_signed) {
@@ -134,8 +136,9 @@ static cpu_operand float_to_integer(ptx_translator *t, cpu_type to, cpu_type fro
 static cpu_operand float_to_float(ptx_translator *t, cpu_type to, cpu_type from) {
     int whole_mode = ptx_take_among(t, WHOLE_ROUNDINGS);
     ptx_float_form form = ptx_take_float_form(t, to);
-    /* Here `.ftz` is only about float32. */
-    ptx_float_form source = {.type = from, .flushes = form.flushes && from == CPU_F32};
+    /* Here `.ftz` is only about float32, and a GPU ignores it on the way to float16. */
+    ptx_float_form source = {.type = from,
+                             .flushes = form.flushes && from == CPU_F32 && to != CPU_F16};
     form.flushes &= to == CPU_F32;
     bool to_pair = ptx_kind_of(to) == PTX_FLOAT_PAIR,
          from_pair = ptx_kind_of(from) == PTX_FLOAT_PAIR;
@@ -147,10 +150,28 @@ static cpu_operand float_to_float(ptx_translator *t, cpu_type to, cpu_type from)
         if (whole_mode >= 0) value = round_to_whole(t, value, from, whole_mode);
         if (from == CPU_F32 && to != CPU_F32) value = PTX_COMPUTE(t, CPU_F32_TO_F64, value);
         if (from != CPU_F32 && to == CPU_F32)
-            value = ptx_rounded(t, form.rounding, PTX_COMPUTE(t, CPU_F64_TO_F32, value));
+            value = ptx_rounded(
+                t, form.rounding,
+                PTX_COMPUTE(t, form.flushes ? CPU_F64_TO_F32_FTZ : CPU_F64_TO_F32, value));
         parts[part] = ptx_from_working(t, &form, value);
     }
     return to_pair ? ptx_pack(t, parts[0], parts[1], ptx_bits_of(to) / 2) : parts[0];
+}
+
+static cpu_operand is_finite(ptx_translator *t, cpu_operand single) {
+    return PTX_COMPUTE(t, CPU_LESS_U32, ptx_mask(t, single, INT32_MAX),
+                       ptx_float_constant(t, CPU_F32, INFINITY));
+}
+
+/* A GPU does `cvt.rna.tf32.f32` in integers, so a NaN with a small payload becomes infinite. */
+static cpu_operand round_ties_away(ptx_translator *t) {
+    const uint32_t unit = 0x2000;
+    cpu_operand value = ptx_read(t, 1, CPU_F32);
+    value = PTX_COMPUTE(t, CPU_ADD_32, value, ptx_mask(t, is_finite(t, value), unit / 2));
+    value = ptx_mask(t, value, ~(unit - 1));
+    if (!ptx_take_modifier(t, "satfinite")) return value;
+    return PTX_COMPUTE(t, CPU_SUBTRACT_32, value,
+                       ptx_mask(t, ptx_not(t, is_finite(t, value)), unit));
 }
 
 /* Two integers clamped and packed, below what there is room for of a third operand. */
@@ -174,6 +195,10 @@ static void lower_convert(ptx_translator *t, int variant) {
     }
     cpu_type to = ptx_take_type(t, PTX_ANY_DATA), from = ptx_take_type(t, PTX_ANY_DATA);
     if (from == CPU_TF32 || ptx_take_modifier(t, "rs")) ptx_refuse(t, NULL);
+    if (to == CPU_TF32 && from == CPU_F32 && ptx_take_modifier(t, "rna")) {
+        ptx_write(t, to, round_ties_away(t));
+        return;
+    }
     t->statement.allows_wider_registers = true;
     bool to_float = ptx_kind_of(to) & PTX_ANY_FLOAT, from_float = ptx_kind_of(from) & PTX_ANY_FLOAT;
     ptx_write(t, to,

@@ -12,9 +12,27 @@ static uint64_t sign_bits(cpu_type type) {
     return (uint64_t)1 << (ptx_bits_of(type) - 1);
 }
 
+/* The same computation with `.ftz` built in, if there is one. */
+static cpu_opcode flushing(cpu_opcode opcode) {
+    switch (opcode) {
+    case CPU_ADD_F32: return CPU_ADD_FTZ;
+    case CPU_SUBTRACT_F32: return CPU_SUBTRACT_FTZ;
+    case CPU_MULTIPLY_F32: return CPU_MULTIPLY_FTZ;
+    case CPU_MULTIPLY_ADD_F32: return CPU_MULTIPLY_ADD_FTZ;
+    case CPU_DIVIDE_F32: return CPU_DIVIDE_FTZ;
+    default: return opcode;
+    }
+}
+
 /* Applies a computation of the working type to `count` values, one part at a time. */
 static cpu_operand apply(ptx_translator *t, const ptx_float_form *form, cpu_opcode opcode,
                          const cpu_operand *values, size_t count) {
+    ptx_float_form plain = *form;
+    if (form->flushes && flushing(opcode) != opcode) {
+        opcode = flushing(opcode);
+        plain.flushes = false;
+        form = &plain;
+    }
     bool is_pair = ptx_kind_of(form->type) == PTX_FLOAT_PAIR;
     cpu_operand results[2];
     for (uint32_t part = 0; part <= is_pair; part++) {

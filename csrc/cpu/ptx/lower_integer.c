@@ -18,21 +18,23 @@ static cpu_operand is_below(ptx_translator *t, cpu_type type, cpu_operand a, cpu
     return PTX_COMPUTE(t, ptx_is_wide(type) ? CPU_LESS_U64 : CPU_LESS_U32, a, b);
 }
 
-/* a + b or a - b, with the carry (or borrow) flag in if `carries_in`, and out after `.cc`. */
+/* a + b or a - b, with the carry flag in if `carries_in`, and out after `.cc`. As in hardware, a
+ * subtraction adds the complement, so its flag means that it did not borrow. NVIDIA's 128-bit
+ * division relies on that. */
 static cpu_operand add_with_carry(ptx_translator *t, cpu_type type, bool subtracts, bool carries_in,
                                   cpu_operand a, cpu_operand b) {
-    cpu_opcode opcode = subtracts ? PTX_SIZED(SUBTRACT, type) : PTX_SIZED(ADD, type);
-    cpu_operand partial = PTX_COMPUTE(t, opcode, a, b), total = partial;
-    if (carries_in) {
-        cpu_operand one_or_zero = ptx_resize(t, ptx_mask(t, carry_flag(t), 1), CPU_U32, type);
-        total = PTX_COMPUTE(t, opcode, partial, one_or_zero);
-    }
-    if (ptx_take_modifier(t, "cc")) {
-        cpu_operand first = subtracts ? is_below(t, type, a, b) : is_below(t, type, partial, a);
-        cpu_operand second =
-            subtracts ? is_below(t, type, partial, total) : is_below(t, type, total, partial);
-        ptx_assign(t, carry_flag(t), PTX_COMPUTE(t, CPU_OR_32, first, second));
-    }
+    bool carries_out = ptx_take_modifier(t, "cc");
+    if (!carries_in && !carries_out)
+        return PTX_COMPUTE(t, subtracts ? PTX_SIZED(SUBTRACT, type) : PTX_SIZED(ADD, type), a, b);
+    if (subtracts) b = PTX_COMPUTE(t, PTX_SIZED(XOR, type), b, ptx_constant(t, type, UINT64_MAX));
+    cpu_operand carry = carries_in ? ptx_resize(t, ptx_mask(t, carry_flag(t), 1), CPU_U32, type)
+                                   : ptx_constant(t, type, subtracts);
+    cpu_operand partial = PTX_COMPUTE(t, PTX_SIZED(ADD, type), a, b);
+    cpu_operand total = PTX_COMPUTE(t, PTX_SIZED(ADD, type), partial, carry);
+    if (carries_out)
+        ptx_assign(t, carry_flag(t),
+                   PTX_COMPUTE(t, CPU_OR_32, is_below(t, type, partial, a),
+                               is_below(t, type, total, partial)));
     return total;
 }
 
@@ -68,10 +70,10 @@ static void lower_add(ptx_translator *t, int variant) {
         ptx_write(t, type, add_saturating(t, subtracts ? CPU_SUBTRACT_64 : CPU_ADD_64, a, b));
         return;
     }
+    bool is_plain = variant == 0 && t->statement.modifier_count == 0;
     cpu_operand sum = add_with_carry(t, type, subtracts, carries_in, a, b);
     const ptx_term *first = ptx_term_at(t, 1), *second = ptx_term_at(t, 2);
-    if (variant == 0 && type == CPU_U64 && second->kind == PTX_INTEGER &&
-        t->body.code.items[t->body.code.count - 1].results[0] == sum)
+    if (is_plain && type == CPU_U64 && second->kind == PTX_INTEGER)
         ptx_note_depot_use(t, first, second->bits);
     ptx_write(t, type, sum);
 }

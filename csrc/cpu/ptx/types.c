@@ -25,7 +25,8 @@ uint64_t ptx_number_as(ptx_translator *t, ptx_token_kind kind, uint64_t bits, cp
     bool is_float = ptx_kind_of(type) == PTX_FLOAT;
     if (kind == PTX_INTEGER && type == CPU_PRED) return truth(bits != 0);
     if (kind == PTX_INTEGER && !is_float) return bits;
-    if (kind == PTX_SINGLE && (type == CPU_F32 || type == CPU_B32)) return bits;
+    /* ptxas takes the bits of a float32 literal as they are, even for a float64. */
+    if (kind == PTX_SINGLE && (is_float || type == CPU_B32)) return bits;
     if (kind == PTX_DOUBLE && (type == CPU_F64 || type == CPU_B64)) return bits;
 
     double value = kind == PTX_INTEGER  ? (double)(int64_t)bits

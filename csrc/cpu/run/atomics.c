@@ -52,13 +52,11 @@ uint64_t cpu_combine(cpu_atomic operation, cpu_type type, uint64_t old, uint64_t
     }
 }
 
-static uint64_t flushed(uint64_t bits) { return flush_f32(f32_from_bits((u32)bits)); }
-
 static uint64_t updated(const cpu_instruction *atomic, bool is_global, uint64_t old, uint64_t b,
                         uint64_t c) {
     /* A GPU adds float32 in global memory without subnormals. */
     if (is_global && atomic->type == CPU_F32 && atomic->variant == CPU_ATOMIC_ADD)
-        return flushed(cpu_combine(CPU_ATOMIC_ADD, CPU_F32, flushed(old), flushed(b), 0));
+        return flush_f32(flushed(f32_from_bits((u32)old)) + flushed(f32_from_bits((u32)b)));
     return cpu_combine(atomic->variant, atomic->type, old, b, c);
 }
 
