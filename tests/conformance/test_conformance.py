@@ -11,6 +11,12 @@ import gpukern as gk
 RECORDED = recording.read()
 
 
+def for_each(suites):
+    """In a parallel run, a suite's tests share one process, so that it is compiled only once."""
+    grouped = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in suites]
+    return pytest.mark.parametrize("suite", grouped)
+
+
 def answers_of(suite):
     if gk.current_device().compute_capability < (9, 0):
         pytest.skip("needs the instructions of sm_90")
@@ -34,12 +40,12 @@ def test_no_two_forms_or_kernels_of_a_suite_share_a_name():
         assert len({item.name for item in suite.items}) == len(suite.items)
 
 
-@pytest.mark.parametrize("suite", SUITES)
+@for_each(SUITES)
 def test_a_device_gives_the_recorded_answers(device, suite):
     assert_agree(answers_of(suite), RECORDED[suite], recording.difference)
 
 
-@pytest.mark.parametrize("suite", SUITES)
+@for_each(SUITES)
 def test_the_cpu_device_agrees_with_this_gpu(gpu, suite):
     expected = answers_of(suite)
     with gk.Device("cpu"):
@@ -47,7 +53,7 @@ def test_the_cpu_device_agrees_with_this_gpu(gpu, suite):
     assert_agree(answers, expected, lambda ours, theirs: ours.difference(theirs.bits))
 
 
-@pytest.mark.parametrize("suite", CORPUS)
+@for_each(CORPUS)
 def test_sanitizing_raises_no_alarm_and_changes_no_answer(cpu, suite):
     with gk.sanitize():
         assert_agree(answers_of(suite), RECORDED[suite], recording.difference)
