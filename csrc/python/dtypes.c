@@ -51,7 +51,7 @@ static bool is_record_of_numbers(PyArray_Descr *dtype, int depth) {
 
 PyArray_Descr *gk_dtype_from(PyObject *argument) {
     PyArray_Descr *dtype;
-    if (!PyArray_DescrConverter(argument, &dtype)) return NULL;
+    if (!PyArray_DescrConverter(argument, &dtype) || !dtype) return NULL;
     PyArray_Descr *supported = find_number(dtype);
     if (!supported && is_record_of_numbers(dtype, 0)) supported = dtype;
     if (supported)

@@ -13,11 +13,11 @@ int gk_trim_memory(DeviceObject *device) {
     return 0;
 }
 
-static void describe_size(double bytes, char text[32]) {
+static void describe_size(size_t bytes, char text[32]) {
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     int unit = 0;
-    for (bytes /= 1024; bytes >= 1024; bytes /= 1024) ++unit;
-    snprintf(text, 32, "%.1f %s", bytes, units[unit]);
+    while (bytes >> 10 * (unit + 1) >= 1024) ++unit;
+    snprintf(text, 32, "%.1f %s", (double)bytes / (double)(1024ull << 10 * unit), units[unit]);
 }
 
 static void report_shortage(DeviceObject *owner, size_t bytes) {
@@ -25,9 +25,9 @@ static void report_shortage(DeviceObject *owner, size_t bytes) {
     if (gk_check(owner, owner->device->operations->memory_info(owner->device, &free_bytes, &total)))
         return;
     char texts[3][32];
-    describe_size((double)bytes, texts[0]);
-    describe_size((double)free_bytes, texts[1]);
-    describe_size((double)total, texts[2]);
+    describe_size(bytes, texts[0]);
+    describe_size(free_bytes, texts[1]);
+    describe_size(total, texts[2]);
     PyErr_Format(gk.exceptions.OutOfMemoryError,
                  "could not allocate %zu bytes (%s) on %U: %s of %s are free, even after "
                  "collecting garbage and emptying the cache. Delete arrays or use smaller ones.",
