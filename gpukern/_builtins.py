@@ -142,6 +142,12 @@ def build_kernel(
 
 
 @functools.cache
+def typed_kernel(device: Device, file: str, name: str, dtype: DType) -> Kernel:
+    """A kernel template of one type, from a file in `kernels`."""
+    return _instance(_program(file), device, f"{name}<{_stored(dtype)}>", name, typed=True)
+
+
+@functools.cache
 def sequence_kernel(device: Device, dtype: DType, value: DType, floor: bool) -> Kernel:
     """Fills an array of `dtype` with evenly spaced numbers that are computed as `value`."""
     expression = f"gk::sequence<{_stored(dtype)}, {_computed(value)}, {str(floor).lower()}>"

@@ -5,14 +5,14 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from gpukern import _cache, _core, _diagnostics, _libraries, _ptx, _symbols
 from gpukern._errors import CompileError
 from gpukern._includes import PRELUDE_FOLDER, Includes
 from gpukern._template import Rendering
-from gpukern._types import CType
+from gpukern._types import CType, Function
 
 if TYPE_CHECKING:
     from gpukern._dwarf import Declarations
@@ -70,9 +70,10 @@ def describe_ptx(ptx: bytes, declarations: "Declarations | None" = None) -> Comp
     for symbol, entry in contents.entries.items():
         name, declared = _symbols.qualified_name(symbol), None
         if declarations is not None:
-            name, declared = declarations.functions.get(_symbols.identity(symbol), (name, None))
-            if declared is None or len(declared) != len(entry["parameters"]):
+            function = declarations.functions.get(_symbols.identity(symbol))
+            if function is None or len(function["parameters"]) != len(entry["parameters"]):
                 raise CompileError(f"{name} has another declaration when compiled with -G")
+            name, declared = function["name"], function["parameters"]
         kernels[symbol] = KernelInfo(name=name, entry=entry, declared=declared)
     types = declarations.variables if declarations else {}
     variables = {symbol: types.get(_symbols.identity(symbol)) for symbol in contents.variables}
@@ -109,8 +110,15 @@ def _strings(what: str, values: Iterable[str | os.PathLike[str]]) -> list[str]:
     return [os.fsdecode(value) for value in values]
 
 
+def _include_lines(names: Iterable[str], quotes: str = '""') -> str:
+    return "".join(f"\n#include {quotes[0]}{name}{quotes[1]}" for name in names)
+
+
 class Unit:
-    """A source with its options and headers, as they were when it was made."""
+    """A source with its options and headers, as they were when it was made.
+
+    `before` and `after` are further texts, by name, that are compiled around the source.
+    """
 
     def __init__(
         self,
@@ -119,6 +127,9 @@ class Unit:
         options: Iterable[str] = (),
         include_dirs: Iterable[str | os.PathLike[str]] = (),
         prelude: bool = True,
+        *,
+        before: Mapping[str, str] | None = None,
+        after: Mapping[str, str] | None = None,
     ) -> None:
         self.source = source
         self.name = path or "<source>"
@@ -133,13 +144,15 @@ class Unit:
                 self.options.append(option)
         home = os.path.dirname(path) if path else os.curdir
         self.includes = Includes([os.path.abspath(folder) for folder in folders])
-        self.text = self.includes.gather(source.text, home)
-        preamble = self.includes.gather("".join(f'#include "{x}"\n' for x in forced), home)
+        self.text = self.includes.gather(source.text, home) + _include_lines(after or {})
+        preamble = self.includes.gather(_include_lines(forced), home) + _include_lines(before or {})
+        for name, text in {**(before or {}), **(after or {})}.items():
+            self.includes.headers[name] = self.includes.gather(text, os.path.dirname(name) or home)
         if prelude:
             uses_half = "__half" in self.all_text()
             self.includes.needs_toolkit |= uses_half
             preamble = (
-                "#include <gpukern.cuh>\n" + "#include <cuda_fp16.h>\n" * uses_half + preamble
+                _include_lines(["gpukern.cuh", *["cuda_fp16.h"] * uses_half], "<>") + preamble
             )
         self.headers = {**self.includes.headers, "<preamble>": preamble}
         if "\0" in self.all_text():
@@ -152,17 +165,43 @@ class Unit:
         self, capability: tuple[int, int], instance: str | None = None, *, typed: bool = True
     ) -> Compiled:
         """Compile for an architecture, and with `typed`, find the C++ declarations too."""
+
+        def build(options: list[str]) -> bytes:
+            return self._build(options, instance, typed).to_bytes()
+
+        return Compiled.from_bytes(self._cached(capability, (instance, typed), build))
+
+    def functions(self, capability: tuple[int, int], names: Sequence[str]) -> dict[str, Function]:
+        """The declarations of the kernels, and of the named functions if their address is taken."""
+
+        def build(options: list[str]) -> bytes:
+            found = self._declarations(options, None, names).functions.values()
+            return json.dumps({function["name"]: function for function in found}).encode()
+
+        return dict(json.loads(self._cached(capability, {"functions": names}, build)))
+
+    def _cached(
+        self, capability: tuple[int, int], wanted: object, build: Callable[[list[str]], bytes]
+    ) -> bytes:
         options = self._all_options(capability)
         toolkit = _libraries.toolkit_headers().fingerprint if self.includes.needs_toolkit else ""
         tools = (_own_digest(), _libraries.compiler().fingerprint, toolkit)
-        inputs = (tools, self.name, self.text, self.headers, options, instance, typed)
+        inputs = (tools, self.name, self.text, self.headers, options, wanted)
         key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
         if self.includes.is_complete and (content := _cache.load(key)):
-            return Compiled.from_bytes(content)
-        compiled = self._build(options, instance, typed)
+            return content
+        while True:
+            try:
+                content = build(options)
+                break
+            except CompileError as error:
+                clash = _CLASH.match(str(error), max(str(error).find("error: "), 0))
+                if not clash or (hide := f"-DGK_HIDE_{clash[1]}") in options:
+                    raise
+                options.append(hide)
         if self.includes.is_complete:
-            _cache.store(key, compiled.to_bytes())
-        return compiled
+            _cache.store(key, content)
+        return content
 
     def _all_options(self, capability: tuple[int, int]) -> list[str]:
         def lacks(*prefixes: str) -> bool:
@@ -205,17 +244,16 @@ class Unit:
         ]
         return self._run(options, instance)
 
-    def _declarations(self, options: Sequence[str], instance: str | None) -> "Declarations":
+    def _declarations(
+        self, options: Sequence[str], instance: str | None, functions: Sequence[str] = ()
+    ) -> "Declarations":
         from gpukern import _dwarf
 
         kept = [option for option in options if not option.startswith(_NOT_FOR_DECLARATIONS)]
         output = self._run_to_ptx([*kept, "-G"], instance)
         if output.failure:
-            raise CompileError(
-                f"{self.name} does not compile with -G, which gpukern needs to read its "
-                f"signatures:\n{_diagnostics.retell(output.log, self.name, self.source)}"
-            )
-        return _dwarf.read(output.ptx.decode(errors="replace"), self.all_text())
+            raise CompileError(self._explain(output, kept, instance))
+        return _dwarf.read(output.ptx.decode(errors="replace"), self.all_text(), functions)
 
     def _build(self, options: list[str], instance: str | None, typed: bool) -> Compiled:
         from concurrent.futures import ThreadPoolExecutor
@@ -227,10 +265,9 @@ class Unit:
         pool.shutdown(wait=False)
         output = code.result()
         if output.failure:
-            clash = _CLASH.match(output.log, max(output.log.find("error: "), 0))
-            if clash and (hide := f"-DGK_HIDE_{clash[1]}") not in options:
-                return self._build([*options, hide], instance, typed)
             raise CompileError(self._explain(output, options, instance))
+        if declarations and isinstance(failure := declarations.exception(), CompileError):
+            failure.add_note("This is from the compile with -G, which gives the signatures.")
         compiled = describe_ptx(output.ptx, declarations.result() if declarations else None)
         return compiled._replace(cubin=output.cubin, log=output.log, instance=output.instance)
 

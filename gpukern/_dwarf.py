@@ -3,13 +3,14 @@
 import inspect
 import io
 import re
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
 from gpukern import _symbols
 from gpukern._errors import CompileError
-from gpukern._types import CType
+from gpukern._types import CType, Function
 
 MAX_DEPTH = 64
 MAX_TYPES = 50_000  # in one declaration
@@ -25,7 +26,7 @@ _ALIGNED = re.compile(r"\b(?:struct|class|union)\s+(?:__align__|alignas)\s*\(\s*
 class Declarations(NamedTuple):
     """Both are keyed by the identity of a symbol."""
 
-    functions: dict[str, tuple[str, list[tuple[str, CType]]]]  # name, parameters
+    functions: dict[str, Function]
     variables: dict[str, CType]
 
 
@@ -166,8 +167,11 @@ def _top_entries(ptx: str) -> list[Any]:
     return entries
 
 
-def read(ptx: str, source: str) -> Declarations:
-    """The declarations of the PTX's kernels and variables. `source` is all the user's text."""
+def read(ptx: str, source: str, functions: Collection[str] = ()) -> Declarations:
+    """The declarations of the PTX's kernels and variables, and of the named device functions.
+
+    `source` is all the user's text.
+    """
     alignments = {name: int(size) for size, name in _ALIGNED.findall(source)}
     kernels = set(re.findall(r"\.entry\s+([\w$]+)", ptx))
     found = Declarations({}, {})
@@ -175,12 +179,16 @@ def read(ptx: str, source: str) -> Declarations:
         symbol = _text(entry, "MIPS_linkage_name") or _text(entry, "linkage_name") or _text(entry)
         if entry.tag == "DW_TAG_variable":
             found.variables[_symbols.identity(symbol)] = _TypeReader(alignments).type_of(entry)
-        elif entry.tag == "DW_TAG_subprogram" and symbol in kernels:
+        elif entry.tag == "DW_TAG_subprogram" and (
+            symbol in kernels or _symbols.qualified_name(symbol) in functions
+        ):
             parameters = [
                 (_text(parameter), _TypeReader(alignments).type_of(parameter))
                 for parameter in _children(entry, "formal_parameter")
             ]
             _, bracket, arguments = _text(entry).partition("<")
             name = _symbols.qualified_name(symbol) + bracket + arguments
-            found.functions[_symbols.identity(symbol)] = (name, parameters)
+            found.functions[_symbols.identity(symbol)] = Function(
+                name=name, parameters=parameters, result=_TypeReader(alignments).type_of(entry)
+            )
     return found

@@ -11,6 +11,7 @@ from gpukern import _core, _diagnostics, _parameters, _ptx, _symbols, _types
 from gpukern._compiler import Compiled, KernelInfo, Unit
 from gpukern._core import Device, DeviceArray, Image, Kernel
 from gpukern._errors import CompileError, DeviceError
+from gpukern._libraries import KERNELS
 
 Index = tuple[int, int, int]
 
@@ -91,7 +92,7 @@ class Program:
         return self._builds[device]
 
     def instantiate(self, expression: str, device: Device, *, typed: bool = True) -> Build:
-        """A build of its own, with one more template instance."""
+        """A build of its own, with one more template instance, or of a kernel named in full."""
         assert isinstance(self.code, Unit)
         compiled = self.code.compile(device.compute_capability, expression, typed=typed)
         if compiled.instance not in compiled.kernels:
@@ -174,12 +175,12 @@ class Program:
         if not isinstance(self.code, Unit):
             return "line {1} of {0}".format(*places[0]) if places else ""
         unit = self.code
-        for file, line in places:
+        for file, line in sorted(places, key=lambda place: place[0].startswith(str(KERNELS))):
             if file.endswith(unit.name):
                 return "line {}: {}".format(*_diagnostics.quote_line(unit.source, line))
-            if file in unit.headers:
-                text = "".join(unit.headers[file].split("\n")[line - 1 : line]).strip()
-                return f"line {line} of {file}: {text}"
+            for name in filter(file.endswith, unit.headers):
+                text = "".join(unit.headers[name].split("\n")[line - 1 : line]).strip()
+                return f"line {line} of {name}: {text}"
         return ""
 
     def describe_site(

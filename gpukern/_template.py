@@ -45,7 +45,7 @@ class Edit(NamedTuple):
 class Rendering(NamedTuple):
     template: str
     text: str
-    edits: list[Edit]
+    edits: tuple[Edit, ...]
 
     def locate(self, line: int, column: int = 0) -> tuple[int, int]:
         """Where a place in the text came from. Lines count from 1, and columns from 0."""
@@ -130,7 +130,7 @@ def expand(source: str, params: Mapping[str, Any] | None) -> Rendering:
             f"the source must be a str, not {type(source).__name__}; Module.load() reads files"
         )
     if params is None:
-        return Rendering(source, source, [])
+        return Rendering(source, source, ())
     if not isinstance(params, Mapping):
         raise TypeError(f"params must be a dict or None, not {type(params).__name__}")
     strings = (piece.span() for piece in _PIECES.finditer(source) if piece["string"])
@@ -147,7 +147,8 @@ def expand(source: str, params: Mapping[str, Any] | None) -> Rendering:
         edits.append(Edit(start, end, new_start, new_start + len(text)))
         return text
 
-    return Rendering(source, _PLACEHOLDER.sub(replace, source), edits)
+    text = _PLACEHOLDER.sub(replace, source)
+    return Rendering(source, text, tuple(edits))
 
 
 def render(source: str, params: Mapping[str, Any] | None) -> str:

@@ -19,6 +19,12 @@ class CType(TypedDict):
     members: NotRequired[list[tuple[str, int, "CType"]]]  # name, offset, type
 
 
+class Function(TypedDict):
+    name: str
+    parameters: list[tuple[str, CType]]
+    result: CType
+
+
 # Adjacent scalars of one dtype: their offset, dtype and total bytes.
 Run = tuple[int, str, int]
 

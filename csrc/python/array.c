@@ -169,6 +169,7 @@ static PyMemberDef array_members[] = {
     {"itemsize", T_LONGLONG, offsetof(ArrayObject, itemsize), READONLY, "Bytes in an element."},
     {"ptr", T_ULONGLONG, offsetof(ArrayObject, view.address), READONLY,
      "The device address of the first element."},
+    {"_contiguous", T_BOOL, offsetof(ArrayObject, contiguous), READONLY, NULL},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(ArrayObject, weak_references), READONLY, NULL},
     {0},
 };

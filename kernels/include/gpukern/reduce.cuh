@@ -64,6 +64,19 @@ __device__ T fold_threads(T value, Operator combine, unsigned count, unsigned th
     return fold_lanes(value, combine, warps, lane, mask);
 }
 
+// The same, but every thread gets the result, and no barrier is needed afterwards.
+template <class T, class Operator>
+__device__ T reduce_threads(T value, Operator combine, unsigned count, unsigned thread,
+                            unsigned mask) {
+    __shared__ words<T> result;
+    value = fold_threads(value, combine, count, thread, mask);
+    if (count <= 32) __syncthreads(); // Others may still be reading the last result.
+    if (thread == 0) memcpy(&result, &value, sizeof(T));
+    __syncthreads();
+    memcpy(&value, &result, sizeof(T));
+    return value;
+}
+
 } // namespace detail
 
 // Every thread of the warp calls it, and gets the result. `combine` is associative: gk::max,
@@ -80,13 +93,7 @@ __device__ T warp_reduce(T value, Operator combine) {
 template <class T, class Operator = T (*)(T, T)>
 __device__ T block_reduce(T value, Operator combine) {
     using namespace detail;
-    __shared__ words<T> result;
-    value = fold_threads(value, combine, block_size(), index_in_block(), warp_mask());
-    if (block_size() <= 32) __syncthreads(); // Others may still be reading the last result.
-    if (index_in_block() == 0) memcpy(&result, &value, sizeof(T));
-    __syncthreads();
-    memcpy(&value, &result, sizeof(T));
-    return value;
+    return reduce_threads(value, combine, block_size(), index_in_block(), warp_mask());
 }
 
 } // namespace gk
