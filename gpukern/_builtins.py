@@ -63,6 +63,11 @@ def _modulus(dtype: DType) -> DType:
     return np.finfo(_inexact(dtype)).dtype
 
 
+def _ratio(dtype: DType) -> DType:
+    """An error over its tolerance soon exceeds float16."""
+    return np.promote_types(_modulus(dtype), np.float32)
+
+
 def _extreme(operation: str, dtype: DType) -> Reduction:
     if dtype.kind == "c":
         raise TypeError(
@@ -106,9 +111,9 @@ def _reduction(operation: str, dtypes: Sequence[DType | None]) -> Reduction:
             distance = {"f": _computed(dtype), "c": "double"}.get(dtype.kind, "uint64_t")
             return Reduction(f"Distance<{_computed(dtype)}>", f"Peak<{distance}>", _modulus(dtype))
         case "error_rms":
-            return Reduction("ErrorRatio<false>", "RootOfSquares<true>", _modulus(dtype))
+            return Reduction("ErrorRatio<false>", "RootOfSquares<true>", _ratio(dtype))
         case "error_max":
-            return Reduction("ErrorRatio<true>", "Peak<double>", _modulus(dtype))
+            return Reduction("ErrorRatio<true>", "Peak<double>", _ratio(dtype))
     return _extreme(operation, dtype)
 
 

@@ -81,9 +81,39 @@ template <class T> struct Mean : Sum<T> {
     __device__ static T finish(T sum, long long count) { return sum / double(count); }
 };
 
-template <class T> struct Product : Simple<T, Product<T>> {
-    __device__ static T start() { return 1; }
-    __device__ static T merge(T a, T b) { return a * b; }
+// Powers of two are kept apart, so no partial product overflows to meet a zero or an underflow.
+template <class T> struct Product {
+    struct State {
+        T value;
+        long long steps; // The product is value * scale^steps.
+    };
+    static constexpr double limit = 0x1p400, scale = 0x1p600;
+
+    // Leaves a finite value within 2^-474 to 2^424, or 0, so that two multiply safely.
+    __device__ static State rescaled(T value, long long steps) {
+        double size = ::fmax(::fabs(real(value)), ::fabs(imag(value)));
+        if (size > limit) return {value * (1 / scale), steps + 1};
+        if (size < 1 / limit) return {value * scale, steps - 1};
+        return {value, steps};
+    }
+    __device__ static State start() { return {1, 0}; }
+    __device__ static State add(State state, T value, long long) {
+        return merge(state, rescaled(value, 0));
+    }
+    __device__ static State merge(State a, State b) {
+        return rescaled(a.value * b.value, a.steps + b.steps);
+    }
+    __device__ static T finish(State state, long long) {
+        // Three steps take any value out of range.
+        for (int i = 0; i < 3 && (i < state.steps || i < -state.steps); ++i)
+            state.value *= state.steps > 0 ? scale : 1 / scale;
+        return state.value;
+    }
+};
+
+template <> struct Product<uint64_t> : Simple<uint64_t, Product<uint64_t>> {
+    __device__ static uint64_t start() { return 1; }
+    __device__ static uint64_t merge(uint64_t a, uint64_t b) { return a * b; }
 };
 
 // The root of the sum, or of the mean, of squares. After Blue (1978), tiny and huge values are

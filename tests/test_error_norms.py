@@ -111,3 +111,16 @@ def test_extreme_scales(size, atol):
 def test_mistakes(keywords, error, message):
     with pytest.raises(error, match=message):
         gk.error_norm(gk.ones(3), **keywords)
+
+
+def test_max_error_refuses_a_column_against_a_row():
+    x = gk.arange(3.0)
+    with pytest.raises(ValueError, match=r"\(3, 1\) and \(3,\) do not broadcast to one of"):
+        gk.max_error(x[:, None], x)
+    assert gk.max_error(x, gk.zeros((2, 3))) == gk.max_error(gk.zeros((2, 3)), x) == 2
+
+
+@pytest.mark.parametrize("norm", ["rms", "max"])
+def test_error_norm_is_at_least_float32(norm):
+    result = gk.error_norm(gk.ones(2, np.float16), norm=norm)
+    assert (result, result.dtype) == (1e6, np.float32)

@@ -123,7 +123,7 @@ def test_the_first_index_wins_a_tie():
 def test_empty_arrays():
     x = gk.empty((3, 0))
     assert (gk.sum(x), gk.prod(x), gk.any(x), gk.all(x)) == (0, 1, False, True)
-    assert (gk.norm(x), gk.norm(x, np.inf), gk.vdot(x, x), gk.error_norm(x)) == (0, 0, 0, 0)
+    assert (gk.norm(x), gk.norm(x[0], np.inf), gk.vdot(x, x), gk.error_norm(x)) == (0, 0, 0, 0)
     with pytest.warns(RuntimeWarning, match="empty"):
         assert np.isnan(gk.mean(x))
     for name in [*ORDERED, "max_error"]:
@@ -195,7 +195,7 @@ def test_out_and_keepdims_stay_on_the_device():
     x, out = gk.asarray([[1.0, 5], [3, 2]]), gk.zeros(3)
     assert_same(gk.max(x, keepdims=True), np.array([[5.0]]))
     assert gk.sum(x, out=out[0]).shape == ()
-    gk.norm(x, 1, out=out[1:2])
+    gk.norm(x.reshape(-1), 1, out=out[1:2])
     gk.max_error(x, out=out[2], stream=gk.Stream())
     assert_same(out, np.array([11.0, 11, 5]))
 
@@ -257,3 +257,26 @@ def test_our_kernels_pass_the_sanitizer(cpu, size):
             assert gk.argmax(x.real) == host.real.argmax()
             assert gk.norm(x[::-1].copy()) == pytest.approx(np.linalg.norm(host))
             assert gk.sum(gk.arange(size)) == size * (size - 1) // 2
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+def test_a_product_of_finite_values_with_a_zero_is_zero(dtype):
+    x = gk.arange(1000, dtype=dtype)
+    assert gk.prod(x) == gk.prod(x[::-1]) == 0
+    for value in (np.inf, np.nan):
+        x[500] = value
+        assert np.isnan(gk.prod(x))
+
+
+def test_a_product_leaves_the_range_only_if_its_result_does():
+    assert gk.prod(gk.asarray(np.tile([2.0**1000, 2.0**-1000], 5000))) == 1
+    assert gk.prod(gk.asarray([2.0**-1074, -(2.0**1023), 2.0**-1023])) == -(2.0**-1074)
+    assert gk.prod(gk.full(1001, -1e10)) == -np.inf
+    assert gk.prod(gk.full(1000, 1e-10)) == 0
+
+
+@pytest.mark.parametrize("order", [1, 2, np.inf])
+def test_an_order_is_refused_where_numpy_means_a_matrix_norm(order):
+    with pytest.raises(ValueError, match=r"matrix norm.*reshape"):
+        gk.norm(gk.ones((2, 2)), order)
+    assert gk.norm(gk.ones((2, 2))) == 2

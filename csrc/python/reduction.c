@@ -190,7 +190,26 @@ static PyObject *norm(PyObject *module, PyObject *const *arguments, Py_ssize_t c
     if (order != 1 && order != 2 && order != INFINITY)
         return PyErr_Format(PyExc_ValueError, "norm(): ord must be 1, 2 or inf, not %R", ord);
     call.reduction.operation = order == 1 ? "norm_1" : order == 2 ? "norm_2" : "norm_inf";
-    return finish(&call, add_operand(&call, K(x)));
+    int prepared = add_operand(&call, K(x));
+    if (prepared == 0 && gk_given(ord) && call.reduction.operands[0]->view.rank > 1)
+        prepared = gk_error(PyExc_ValueError,
+                            "norm(): with ord, NumPy gives a matrix norm for %d dimensions, which "
+                            "gpukern lacks. For the norm of all elements, pass x.reshape(-1)",
+                            call.reduction.operands[0]->view.rank);
+    return finish(&call, prepared);
+}
+
+/* A column against a row would broadcast to a matrix, and compare every pair. */
+static int prepare_max_error(call *call) {
+    if (add_operand(call, K(a)) < 0 || add_operand(call, K(b)) < 0) return -1;
+    const ArrayObject *a = call->reduction.operands[0], *b = call->reduction.operands[1];
+    gk_walk walk;
+    if (!b || a->size <= 1 || b->size <= 1) return 0;
+    if (!gk_walk_start(&walk, 2, (const gk_view *[]){&a->view, &b->view}) ||
+        gk_element_count(walk.rank, walk.shape) != Py_MAX(a->size, b->size))
+        return gk_refuse_shapes("max_error(): shapes %R and %R do not broadcast to one of the two",
+                                &a->view, &b->view);
+    return 0;
 }
 
 static PyObject *max_error(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
@@ -199,7 +218,7 @@ static PyObject *max_error(PyObject *module, PyObject *const *arguments, Py_ssiz
     call call = {
         .reduction = {.function = "max_error", .operation = "max_error", .needs_elements = true}};
     if (parse(&call, &signature, module, arguments, count, names) < 0) return NULL;
-    return finish(&call, add_operand(&call, K(a)) < 0 ? -1 : add_operand(&call, K(b)));
+    return finish(&call, prepare_max_error(&call));
 }
 
 /* A number goes in `*scalar`; anything else becomes an operand. */
@@ -285,9 +304,9 @@ PyMethodDef gk_reduction_functions[] = {
      "vdot(a, b, *, out=None, stream=None)\n--\n\n"
      "The sum of conj(a) * b, for two arrays of one size, both flattened." RESULT_NOTE},
     {"norm", GK_METHOD(norm), FAST_KEYWORDS,
-     "norm(x, ord=2, *, out=None, stream=None)\n--\n\n"
-     "The 1, 2 or inf norm of all the elements as one vector. It overflows only if the result\n"
-     "does." RESULT_NOTE},
+     "norm(x, ord=None, *, out=None, stream=None)\n--\n\n"
+     "The 2-norm of all the elements or, with ord, the 1, 2 or inf norm of a vector. It\n"
+     "overflows only if the result does." RESULT_NOTE},
     {"max_error", GK_METHOD(max_error), FAST_KEYWORDS,
      "max_error(a, b=None, *, out=None, stream=None)\n--\n\n"
      "The largest |a - b|, or |a|: the modulus for complex values. NaN propagates." RESULT_NOTE},
