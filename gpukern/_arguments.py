@@ -58,7 +58,7 @@ class In(HostArgument):
     _uploads = True
 
     def __init__(self, host: ArrayLike) -> None:
-        super().__init__(np.asarray(host))
+        super().__init__(np.asanyarray(host))  # A mask must reach set(), which refuses it.
 
 
 class Out(HostArgument):

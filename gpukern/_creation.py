@@ -30,9 +30,7 @@ def asarray(
         if device is not None:
             array = array.to_device(device, stream=stream)
         return array if dtype is None else array.astype(dtype, copy=False, stream=stream)
-    if isinstance(obj, np.ndarray) and np.any(getattr(obj, "mask", False)):
-        raise TypeError("a device array has no mask; pass obj.filled() or obj.compressed()")
-    host = np.asarray(obj, dtype)
+    host = np.asanyarray(obj, dtype)  # A mask must reach set(), which refuses it.
     array = empty(host.shape, host.dtype.newbyteorder("="), device=device, stream=stream)
     array.set(host, stream=stream)
     return array

@@ -287,3 +287,38 @@ def test_what_would_silently_be_wrong_is_refused():
     for mistake in (lambda: x == x, lambda: np.float32(2) * x, lambda: np.sin(x), lambda: hash(x)):
         with pytest.raises(TypeError):
             mistake()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"), [(int, [1.7, 2.9]), ("u8", [1, 2.5]), (float, [1j, 2]), (bool, [0, 2])]
+)
+def test_set_refuses_a_list_that_would_lose_information(dtype, values):
+    with pytest.raises(TypeError, match="lose information"):
+        gk.zeros(2, dtype).set(values)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [("u1", [1, 2]), ("u8", [2**64 - 1, 1]), ("f8", [10**30, 1]), (int, []), ("i4,f4", [(1, 2.5)])],
+)
+def test_set_takes_a_list_of_values_that_fit(dtype, values):
+    x = gk.empty(len(values), dtype)
+    x.set(values)
+    assert_same(x, np.array(values, dtype))
+
+
+def test_a_mask_is_never_dropped():
+    x, masked = gk.zeros(2), np.ma.array([1.0, 99], mask=[False, True])
+    for store in (x.set, gk.asarray, lambda value: x.__setitem__(..., value)):
+        with pytest.raises(TypeError, match="no mask"):
+            store(masked)
+    x.set(np.ma.array([1.0, 2], mask=False))
+    assert_same(x, np.array([1.0, 2]))
+
+
+def test_an_element_formats_as_its_value():
+    x = gk.asarray([1.234, 2])
+    assert f"{x[0]:.2f}" == "1.23"
+    assert f"{x}" == repr(x)
+    with pytest.raises(ValueError, match="one element"):
+        format(x, ".2f")

@@ -98,3 +98,10 @@ def test_errors_cross_process_boundaries():
 
 def test_every_public_name_is_documented():
     assert [name for name in gk.__all__ if not getattr(gk, name).__doc__] == []
+
+
+def test_a_device_equals_its_full_name(device):
+    assert device == str(device)
+    assert {str(device): 1}[device] == 1
+    assert device != "cuda"
+    assert device != 0

@@ -146,6 +146,16 @@ static PyObject *to_complex(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
     return convert_item(self, &PyComplex_Type);
 }
 
+/* With no specification it is the repr, which does not wait. */
+static PyObject *format_item(ArrayObject *self, PyObject *specification) {
+    if (PyUnicode_Check(specification) && PyUnicode_GET_LENGTH(specification) == 0)
+        return array_repr(self);
+    PyObject *value = item(self, NULL);
+    PyObject *text = value ? PyObject_Format(value, specification) : NULL;
+    Py_XDECREF(value);
+    return text;
+}
+
 static int to_bool(ArrayObject *self) {
     PyObject *value = convert_item(self, &PyBool_Type);
     Py_XDECREF(value);
@@ -219,6 +229,7 @@ static PyMethodDef array_methods[] = {
      "item($self, /)\n--\n\nWait, and return the one element as a Python number."},
     {"__array__", GK_METHOD(gk_array_to_numpy), WITH_KEYWORDS, NULL},
     {"__complex__", GK_METHOD(to_complex), METH_NOARGS, NULL},
+    {"__format__", GK_METHOD(format_item), METH_O, NULL},
     {"__copy__", GK_METHOD(shallow_copy), METH_NOARGS, NULL},
     {"__deepcopy__", GK_METHOD(shallow_copy), METH_O, NULL},
     {0},

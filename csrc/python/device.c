@@ -57,6 +57,15 @@ static PyObject *device_repr(DeviceObject *self) {
     return PyUnicode_FromFormat("<Device %U: %s>", self->label, self->device->name);
 }
 
+/* A device equals its full name. Between devices, Python's fallback to identity is right. */
+static PyObject *device_compare(DeviceObject *self, PyObject *other, int operation) {
+    if (!PyUnicode_Check(other) || (operation != Py_EQ && operation != Py_NE))
+        Py_RETURN_NOTIMPLEMENTED;
+    return PyObject_RichCompare(self->label, other, operation);
+}
+
+static Py_hash_t device_hash(DeviceObject *self) { return PyObject_Hash(self->label); }
+
 static PyObject *get_name(DeviceObject *self, void *Py_UNUSED(closure)) {
     return PyUnicode_FromFormat("%s", self->device->name);
 }
@@ -146,6 +155,8 @@ static PyType_Slot device_slots[] = {
     {Py_tp_new, device_new},
     {Py_tp_str, device_str},
     {Py_tp_repr, device_repr},
+    {Py_tp_richcompare, device_compare},
+    {Py_tp_hash, device_hash},
     {Py_tp_getset, device_properties},
     {Py_tp_methods, device_methods},
     {0},

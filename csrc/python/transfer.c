@@ -108,11 +108,26 @@ static PyArrayObject *to_host_array(PyObject *value, PyArray_Descr *dtype) {
                                             NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_FORCECAST, NULL);
 }
 
+/* Conversion would drop a mask, and expose the values under it. */
+static int refuse_masked(PyObject *value) {
+    if (!PyArray_Check(value) || PyArray_CheckExact(value) ||
+        !PyObject_HasAttrString(value, "mask"))
+        return 0;
+    PyObject *mask = PyObject_GetAttrString(value, "mask");
+    if (mask) Py_SETREF(mask, PyArray_FROM_O(mask));
+    npy_intp masked = mask ? PyArray_CountNonzero((PyArrayObject *)mask) : -1;
+    Py_XDECREF(mask);
+    if (masked <= 0) return (int)masked;
+    return gk_error(PyExc_TypeError, "a device array has no mask; pass the masked array's "
+                                     "filled() or compressed()");
+}
+
 /* A new reference to `value` as a device array on the same device, or as a NumPy array that
  * upload_from can take. */
 static PyObject *prepare_source(ArrayObject *array, PyObject *value) {
     if (value == Py_None) /* NumPy would make it NaN. */
         return PyErr_Format(PyExc_TypeError, "cannot store None in a device array");
+    if (refuse_masked(value) < 0) return NULL;
     PyObject *source = gk_share_array(value);
     if (source == Py_None) Py_SETREF(source, (PyObject *)to_host_array(value, array->dtype));
     if (!source || !gk_is_array(source)) return source;
@@ -143,19 +158,47 @@ static int store(ArrayObject *array, PyObject *value, PyObject *stream, shape_ru
     return result;
 }
 
+/* Python's integers have no dtype: they suit any number that they fit, which storing checks. */
+static int holds_only_integers(PyObject *value) {
+    PyArrayObject *items = (PyArrayObject *)PyArray_FROM_OTF(value, NPY_OBJECT, NPY_ARRAY_CARRAY);
+    if (!items) return -1;
+    PyObject **item = (PyObject **)PyArray_DATA(items);
+    npy_intp left = PyArray_SIZE(items);
+    while (left > 0 && (PyLong_Check(item[left - 1]) || PyArray_IsScalar(item[left - 1], Integer)))
+        --left;
+    Py_DECREF(items);
+    return left == 0;
+}
+
+static int require_same_kind(const ArrayObject *array, PyObject *value) {
+    bool typed = gk_is_array(value) || PyArray_Check(value);
+    if (!typed && PyDataType_HASFIELDS(array->dtype)) return 0; /* Tuples are its records. */
+    PyObject *data = typed ? Py_NewRef(value) : PyArray_FROM_O(value);
+    if (!data) return -1;
+    PyArray_Descr *dtype =
+        gk_is_array(data) ? ((ArrayObject *)data)->dtype : PyArray_DESCR((PyArrayObject *)data);
+    int suits = PyArray_CanCastTypeTo(dtype, array->dtype, NPY_SAME_KIND_CASTING);
+    if (!suits && !typed && (!PyDataType_ISBOOL(array->dtype) || array->size == 0))
+        suits = holds_only_integers(value);
+    if (!suits)
+        PyErr_Format(PyExc_TypeError,
+                     "setting %S data in a %S array would lose information; cast it first", dtype,
+                     array->dtype);
+    Py_DECREF(data);
+    return suits > 0 ? 0 : -1;
+}
+
 PyObject *gk_array_set(ArrayObject *self, PyObject *args, PyObject *kwargs) {
     PyObject *host, *stream = NULL;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$O:set", (char *[]){"host", "stream", NULL},
                                      &host, &stream))
         return NULL;
-    PyArray_Descr *dtype = PyArray_Check(host) ? PyArray_DESCR((PyArrayObject *)host)
-                           : gk_is_array(host) ? ((ArrayObject *)host)->dtype
-                                               : NULL;
-    if (dtype && !PyArray_CanCastTypeTo(dtype, self->dtype, NPY_SAME_KIND_CASTING))
-        return PyErr_Format(PyExc_TypeError,
-                            "setting %S data in a %S array would lose information; cast it first",
-                            dtype, self->dtype);
-    return store(self, host, stream, SAME_SHAPE) < 0 ? NULL : Py_NewRef(Py_None);
+    PyObject *shared = gk_share_array(host);
+    if (!shared) return NULL;
+    if (shared != Py_None) host = shared;
+    bool failed = require_same_kind(self, host) < 0 || store(self, host, stream, SAME_SHAPE) < 0;
+    Py_DECREF(shared);
+    return failed ? NULL : Py_NewRef(Py_None);
 }
 
 PyObject *gk_array_fill(ArrayObject *self, PyObject *args, PyObject *kwargs) {
