@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
-from gpukern import _symbols
+from gpukern import _scan, _symbols
 from gpukern._errors import CompileError
-from gpukern._types import CType, Function
+from gpukern._types import CType, Function, is_pair_of_reals
 
 MAX_DEPTH = 64
 MAX_TYPES = 50_000  # in one declaration
@@ -19,8 +19,6 @@ _POINTERS_FOLLOWED = 2
 
 _KINDS = {2: "b", 4: "f", 5: "i", 6: "i", 7: "u", 8: "u", 16: "u"}  # by DW_AT_encoding
 _VECTOR = re.compile(r"(?:u?(?:char|short|int|long|longlong)|float|double)[24](?:_(16|32)a)?")
-# DWARF 2 has no alignments, so declared ones are read from the source.
-_ALIGNED = re.compile(r"\b(?:struct|class|union)\s+(?:__align__|alignas)\s*\(\s*(\d+)\s*\)\s*(\w+)")
 
 
 class Declarations(NamedTuple):
@@ -95,7 +93,7 @@ class _TypeReader:
                 inner["const"] = True
             if tag == "typedef" and not inner["name"]:
                 inner["name"] = name
-            return inner
+            return self._aligned(inner, name) if tag == "typedef" else inner
         if tag in ("pointer", "reference", "rvalue_reference"):
             element = self.type_of(entry, depth + 1, pointers + 1)
             sign = "*" if tag == "pointer" else "&"
@@ -112,10 +110,16 @@ class _TypeReader:
             kind = "u" if max(values, default=0) >= 1 << (8 * size - 1) else "i"
             return CType(kind="enum", name=name, size=size, alignment=size, dtype=f"{kind}{size}")
         if tag in ("structure", "class") and size and pointers <= _POINTERS_FOLLOWED:
-            return self._struct(entry, name, size, depth, pointers)
+            return self._aligned(self._struct(entry, name, size, depth, pointers), name)
         if size:
-            return _opaque(name, size)
+            return self._aligned(_opaque(name, size), name)
         return CType(kind="void", name=name or "function", size=0, alignment=1)
+
+    def _aligned(self, ctype: CType, name: str) -> CType:
+        declared = self.alignments.get(name.partition("<")[0], 1)
+        if ctype["size"] % declared == 0:  # If not, another type of this name declared it.
+            ctype["alignment"] = max(ctype["alignment"], declared)
+        return ctype
 
     @staticmethod
     def _array(entry: Any, ctype: CType) -> CType:
@@ -139,19 +143,21 @@ class _TypeReader:
             elif not label.startswith("__nv_no_debug_dummy"):  # padding
                 members.append((label or f"_{len(members)}", offset, ctype))
         alignment = max((member[2]["alignment"] for member in members), default=1)
-        alignment = max(alignment, self.alignments.get(name.partition("<")[0], 1))
         if name == "__half":
             return _number(name, "f", 2, 2)
-        if re.fullmatch(r"complex(<(float|double)>)?", name) and size in (8, 16):
-            # libcu++ aligns its complex to its size. Ours is known by its members.
-            ours = [member[0] for member in members] == ["re", "im"]
-            name = "complex<float>" if size == 8 else "complex<double>"
-            return _number(name, "c", size, max(alignment, size // 2) if ours else size)
         if vector := _VECTOR.fullmatch(name):
             alignment = int(vector[1] or min(size, 16))
         elif name in ("__half2", "__nv_bfloat162"):
             alignment = size
-        return CType(kind="struct", name=name, size=size, alignment=alignment, members=members)
+        struct = CType(kind="struct", name=name, size=size, alignment=alignment, members=members)
+        if name.partition("<")[0] != "complex" or not is_pair_of_reals(struct):
+            return struct
+        # libcu++ and Thrust align their complex to its size; they are known by their members.
+        if members[0][0] in ("__re_", "data"):
+            alignment = size
+        number = _number(f"complex<{'float' if size == 8 else 'double'}>", "c", size, alignment)
+        number["members"] = members
+        return number
 
 
 def _top_entries(ptx: str) -> list[Any]:
@@ -172,7 +178,7 @@ def read(ptx: str, source: str, functions: Collection[str] = ()) -> Declarations
 
     `source` is all the user's text.
     """
-    alignments = {name: int(size) for size, name in _ALIGNED.findall(source)}
+    alignments = _scan.alignments(source)
     kernels = set(re.findall(r"\.entry\s+([\w$]+)", ptx))
     found = Declarations({}, {})
     for entry in _top_entries(ptx):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukern._types import CType, declaration, holds, is_const, split_arrays
+from gpukern._types import CType, declaration, holds, is_const, split_arrays, to_dtype
 
 
 class Kind(enum.IntEnum):
@@ -22,6 +22,7 @@ class Kind(enum.IntEnum):
     STRUCT = 6
     ARRAY = 7
     UNTYPED = 8
+    OPAQUE = 9
 
 
 _NUMBERS = {
@@ -51,12 +52,27 @@ class Parameter(NamedTuple):
     writes: bool = False
 
 
+class _Holds:
+    """Tells whether a dtype suits a type. As text, it is the advice for one that does not."""
+
+    def __init__(self, ctype: CType) -> None:
+        self.ctype = ctype
+
+    def __call__(self, dtype: np.dtype[Any]) -> bool:
+        return holds(self.ctype, dtype)
+
+    def __str__(self) -> str:
+        if "dtype" in self.ctype:
+            return "convert it with astype(), or change the kernel"
+        return f"the dtype of {self.ctype['name']} is np.dtype({to_dtype(self.ctype)})"
+
+
 def _pointer(parameter: Parameter, target: CType) -> Parameter:
     element, _ = split_arrays(target)
     takes_any = element["kind"] == "void" or element["name"] == "char"
     return parameter._replace(
         kind=Kind.POINTER,
-        accepts=None if takes_any else functools.partial(holds, element),
+        accepts=None if takes_any else _Holds(element),
         alignment=target["alignment"],
         multiple=target["size"],
         writes=not is_const(target),
@@ -68,14 +84,17 @@ def _typed(name: str, ctype: CType, key: str | None, offset: int) -> Parameter:
     if ctype["kind"] == "pointer":
         return _pointer(parameter, ctype["element"])
     if "dtype" in ctype:
-        return parameter._replace(kind=_NUMBERS[ctype["dtype"][0]])
+        parameter = parameter._replace(kind=_NUMBERS[ctype["dtype"][0]])
     if ctype["kind"] == "array":
         element = _typed(f"{name}[]", ctype["element"], "", 0)
         return parameter._replace(kind=Kind.ARRAY, members=(element,), multiple=ctype["count"])
-    if ctype["kind"] == "struct":
-        members = (_typed(f"{name}.{x}", part, x, start) for x, start, part in ctype["members"])
-        return parameter._replace(members=tuple(members), accepts=functools.partial(holds, ctype))
-    return parameter
+    if "members" not in ctype:
+        return parameter._replace(kind=Kind.OPAQUE) if ctype["kind"] == "opaque" else parameter
+    # The one member of __nv_bfloat16 and its like is their bits, which (2,) would not mean.
+    if ctype["name"].startswith("__nv_") and [x for x, _, _ in ctype["members"]] == ["__x"]:
+        return parameter._replace(kind=Kind.OPAQUE, accepts=_Holds(ctype))
+    members = (_typed(f"{name}.{x}", part, x, start) for x, start, part in ctype["members"])
+    return parameter._replace(members=tuple(members), accepts=_Holds(ctype))
 
 
 def _suits(ptx_type: str, dtype: np.dtype[Any]) -> bool:

@@ -16,6 +16,7 @@ class CType(TypedDict):
     dtype: NotRequired[str]  # of a number, an enum or a pointer
     element: NotRequired["CType"]  # of a pointer or an array
     count: NotRequired[int]  # of an array
+    # Of a struct, or of the one behind a complex number.
     members: NotRequired[list[tuple[str, int, "CType"]]]  # name, offset, type
 
 
@@ -61,6 +62,10 @@ def to_dtype(ctype: CType) -> np.dtype[Any]:
         return np.dtype((to_dtype(element), shape))
     if "dtype" in ctype:
         return np.dtype(ctype["dtype"])
+    return _record_dtype(ctype)
+
+
+def _record_dtype(ctype: CType) -> np.dtype[Any]:
     members = ctype.get("members")
     if not members:
         return np.dtype([("bytes", np.uint8, (ctype["size"],))])
@@ -93,10 +98,29 @@ def _layout(dtype: np.dtype[Any]) -> list[Run]:
     return runs
 
 
+def is_pair_of_reals(ctype: CType) -> bool:
+    """Whether a struct has the layout of a complex number."""
+    size = ctype["size"]
+    return size in (8, 16) and _layout(_record_dtype(ctype)) == _layout(np.dtype(f"c{size}"))
+
+
+def _names_agree(first: np.dtype[Any], second: np.dtype[Any]) -> bool:
+    """Whether each name that both have is in the same place."""
+    ours, theirs = first.base.fields, second.base.fields
+    if not ours or not theirs:
+        return True
+    by_offset = {field[1]: field[0] for field in theirs.values()}
+    return all(
+        theirs.get(name, field)[1] == field[1]
+        and (field[1] not in by_offset or _names_agree(field[0], by_offset[field[1]]))
+        for name, field in ours.items()
+    )
+
+
 def holds(ctype: CType, dtype: np.dtype[Any]) -> bool:
     """Whether memory of this dtype may be seen as values of this type."""
     kind, size = ctype["kind"], ctype["size"]
-    if kind == "number":
+    if kind == "number" and not (dtype.names and "members" in ctype):
         return dtype == np.dtype(ctype["dtype"])
     if kind in ("enum", "pointer"):
         return dtype.kind in "iu" and dtype.itemsize == size
@@ -106,4 +130,6 @@ def holds(ctype: CType, dtype: np.dtype[Any]) -> bool:
         return False
     if dtype.names is None:
         dtype = np.dtype((dtype, (size // dtype.itemsize,)))
-    return dtype.itemsize == size and _layout(dtype) == _layout(to_dtype(ctype))
+    record = _record_dtype(ctype)
+    same_layout = dtype.itemsize == size and _layout(dtype) == _layout(record)
+    return same_layout and _names_agree(dtype, record)

@@ -1,3 +1,4 @@
+import collections
 import sys
 
 import numpy as np
@@ -286,3 +287,116 @@ def test_launches_keep_no_references(module, ones):
         with pytest.raises(TypeError):
             module["last"](span, 1)
     assert [sys.getrefcount(x) for x in (ones, span, host)] == before
+
+
+def stored(declarations, type_name, value, dtype, count=2):
+    """The value as the kernel got it, seen as an array."""
+    source = f"{declarations}\nusing T = {type_name};"
+    source += "__global__ void k(void *out, T value) { *(T *)out = value; }"
+    out = gk.empty(count, dtype)
+    gk.Module(source)["k"](out, value)
+    return out.get().tolist()
+
+
+def pointer_kernel(declarations, type_name):
+    return gk.Module(f"{declarations}\n__global__ void k({type_name} *p) {{ p[0] = p[1]; }}")["k"]
+
+
+def test_fields_with_the_structs_names_must_be_in_its_order(device):
+    source = "struct P { double mass, charge; }; struct Outer { P inner; };"
+    swapped = np.dtype([("charge", "f8"), ("mass", "f8")])
+    for name, dtype in [("P", swapped), ("Outer", np.dtype([("any", swapped)]))]:
+        with pytest.raises(TypeError, match="does not match"):
+            pointer_kernel(source, name)(gk.zeros(2, dtype))
+    with pytest.raises(TypeError, match="layout"):
+        stored(source, "P", np.zeros((), swapped)[()], "f8")
+    pointer_kernel(source, "P")(gk.zeros(2, [("m", "f8"), ("charge", "f8")]))
+
+
+def test_a_named_tuple_goes_by_its_names(device):
+    source = "struct P { double mass, charge; };"
+    assert stored(source, "P", collections.namedtuple("P", "charge mass")(-1, 5), "f8") == [5, -1]
+    with pytest.raises(TypeError, match="member 'mass'"):
+        stored(source, "P", collections.namedtuple("P", "charge m")(-1, 5), "f8")
+
+
+@pytest.mark.parametrize("value", [[1, 2], np.array([1, 2]), 1 + 2j, np.complex64(1 + 2j)])
+@pytest.mark.parametrize(("name", "dtype"), [("float2", "f4"), ("cuDoubleComplex", "f8")])
+def test_a_pair_of_reals_takes_a_list_an_array_or_a_complex(device, name, dtype, value):
+    assert stored("#include <cuComplex.h>", name, value, dtype) == [1, 2]
+
+
+def test_a_struct_of_integers_is_no_complex_whatever_its_name(device):
+    source = "struct complex { int re, im; };"
+    assert stored(source, "complex", (1, 2), "i4") == [1, 2]
+    with pytest.raises(TypeError, match="takes a tuple"):
+        stored(source, "complex", 2j, "i4")
+    with pytest.raises(TypeError, match="complex64"):
+        pointer_kernel(source, "complex")(gk.zeros(2, np.complex64))
+
+
+def test_a_sources_own_complex_is_a_number_and_a_struct(device):
+    source, record = "struct complex { double r, i; };", np.dtype([("r", "f8"), ("i", "f8")])
+    for value in (1 + 2j, (1, 2), {"i": 2, "r": 1}, np.array((1, 2), record)[()]):
+        assert stored(source, "complex", value, "f8") == [1, 2]
+    for dtype in (complex, record):
+        pointer_kernel(source, "complex")(gk.zeros(5)[1:].view(dtype))
+
+
+def test_the_complex_of_libcudacxx(device):
+    source = """#include <cuda/std/complex>
+    __global__ void k(cuda::std::complex<double> *z, cuda::std::complex<float> a) { *z = a; }"""
+    kernel, z = gk.Module(source)["k"], gk.zeros(1, complex)
+    kernel(z, 3j)
+    assert z.get()[0] == 3j
+    with pytest.raises(ValueError, match="aligned to 16"):
+        kernel(gk.zeros(3)[1:].view(complex), 3j)
+
+
+def test_bfloat16_takes_its_bits_only_as_a_numpy_integer(device):
+    source = "#include <cuda_bf16.h>"
+    assert stored(source, "__nv_bfloat16", np.uint16(0x4000), "u2", 1) == [0x4000]
+    for value in [(2,), 2.0, np.float16(2)]:
+        with pytest.raises(TypeError, match="'value'"):
+            stored(source, "__nv_bfloat16", value, "u2", 1)
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "typedef struct __align__(16) { float a[4]; } V;",
+        "typedef struct { float a[4]; } __attribute__((aligned(16))) V;",
+        "typedef struct Tag { float a[4]; } V __attribute__((aligned(16)));",
+        "struct V { float a[4]; } __attribute__((aligned(16)));",
+        "struct __attribute__((aligned(16))) V { float a[4]; };",
+        "struct __builtin_align__(16) V { float a[4]; };",
+        "struct V { __device__ void f() {} alignas(16) float a[4]; };",
+        "struct alignas(16) Inner { float a[4]; }; struct V { Inner inner; };",
+    ],
+)
+def test_alignment_is_seen_however_it_is_declared(device, declaration):
+    with pytest.raises(ValueError, match="aligned to 16"):
+        pointer_kernel(declaration, "V")(gk.zeros(9, np.float32)[1:])
+
+
+def test_alignment_of_what_is_no_member_does_not_count(device):
+    declaration = """// struct alignas(16) V {};
+    struct V {
+        struct alignas(16) Other { int i; };
+        __device__ void f() { alignas(16) float local[4]; }
+        float a[4];
+    };"""
+    pointer_kernel(declaration, "V")(gk.zeros(9, np.float32)[1:])
+
+
+def test_a_refused_array_is_told_the_structs_dtype(module):
+    with pytest.raises(TypeError, match="the dtype of Particle is") as caught:
+        module["particle"](gk.zeros(8), (7, [1, 2], 3j, 1))
+    dtype = eval(str(caught.value).partition("Particle is ")[2])
+    module["particle"](gk.zeros(1, dtype), (7, [1, 2], 3j, 1))
+
+
+@pytest.mark.parametrize("wrapper", [gk.In, gk.InOut])
+def test_a_masked_host_array_is_refused(module, ones, wrapper):
+    with pytest.raises(TypeError, match="no mask"):
+        module["first"](ones, wrapper(np.ma.array([1, 2], "f4", mask=[True, False])))

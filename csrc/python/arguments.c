@@ -43,6 +43,9 @@ static int copy_scalar(gk_call *call, gk_parameter *parameter, PyObject *value, 
     if (accepted > 0 && PyDataType_ELSIZE(dtype) == parameter->size) {
         memcpy(to, PyArray_DATA(scalar), parameter->size);
         result = 0;
+    } else if (accepted == 0 && parameter->kind != GK_PARAMETER_UNTYPED) {
+        gk_refuse_argument(call, parameter, PyExc_TypeError, "does not have the layout of %S; %S",
+                           dtype, parameter->accepts);
     } else if (accepted >= 0) {
         gk_refuse_argument(call, parameter, PyExc_TypeError,
                            "has %zd bytes, and not the layout of %S, which has %zd",
@@ -67,7 +70,7 @@ static int convert_items(gk_call *call, gk_parameter *parameter, PyObject *value
                                              : PySequence_GetItem(value, i);
         if (!item && !PyErr_Occurred())
             gk_refuse_argument(call, parameter, PyExc_TypeError,
-                               "has a member %R, which the dict lacks", member->key);
+                               "has a member %R, which was not given", member->key);
         char *base = repeated ? to + i * member->size : to;
         int result = item ? gk_convert_argument(call, member, item, base) : -1;
         Py_XDECREF(item);
@@ -76,25 +79,59 @@ static int convert_items(gk_call *call, gk_parameter *parameter, PyObject *value
     return 0;
 }
 
-static int convert_struct(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
-    if (PyArray_IsScalar(value, Generic)) return copy_scalar(call, parameter, value, to);
-    if (parameter->accepts == Py_None) /* a union, or a struct with bit fields */
-        return gk_refuse_type(call, parameter, "a NumPy scalar of its size", value);
-    if (!PyTuple_Check(value) && !PyDict_Check(value))
-        return gk_refuse_type(call, parameter, "a tuple, a dict or a structured scalar", value);
+static bool is_sequence(PyObject *value) {
+    return PyTuple_Check(value) || PyList_Check(value) ||
+           (PyArray_Check(value) && !PyArray_IsZeroDim(value));
+}
+
+static bool is_pair_of_reals(const gk_parameter *parameter) {
+    const gk_parameter *members = parameter->members;
+    return parameter->member_count == 2 && members[0].kind == GK_PARAMETER_REAL &&
+           members[1].kind == GK_PARAMETER_REAL && members[0].size == members[1].size;
+}
+
+/* A new reference to what convert_items can take: a named tuple goes by its names. */
+static PyObject *items_of(PyObject *value) {
+    if (PyTuple_CheckExact(value) || PyDict_Check(value)) return Py_NewRef(value);
+    if (!is_sequence(value)) {
+        Py_complex number = PyComplex_AsCComplex(value);
+        return PyErr_Occurred() ? NULL : Py_BuildValue("dd", number.real, number.imag);
+    }
+    bool named = PyTuple_Check(value) && PyObject_HasAttrString(value, "_asdict");
+    return named ? PyObject_CallMethod(value, "_asdict", NULL) : Py_NewRef(value);
+}
+
+bool gk_is_aggregate(PyObject *value) {
+    return is_sequence(value) || PyDict_Check(value) || PyArray_IsScalar(value, Void);
+}
+
+int gk_convert_struct(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
+    bool is_pair = is_pair_of_reals(parameter) &&
+                   (PyComplex_Check(value) || PyArray_IsScalar(value, ComplexFloating));
+    if (!is_pair && PyArray_IsScalar(value, Generic))
+        return copy_scalar(call, parameter, value, to);
+    if (!is_pair && !gk_is_aggregate(value))
+        return gk_refuse_type(call, parameter, "a tuple, a dict, a list or a structured scalar",
+                              value);
+    PyObject *items = items_of(value);
+    if (!items) return -1;
     memset(to, 0, parameter->size);
-    return convert_items(call, parameter, value, to);
+    int result = convert_items(call, parameter, items, to);
+    Py_DECREF(items);
+    return result;
 }
 
 int gk_convert_argument(gk_call *call, gk_parameter *parameter, PyObject *value, char *base) {
     char *to = base + parameter->offset;
     switch (parameter->kind) {
     case GK_PARAMETER_POINTER: return gk_convert_pointer(call, parameter, value, to);
-    case GK_PARAMETER_STRUCT: return convert_struct(call, parameter, value, to);
+    case GK_PARAMETER_STRUCT: return gk_convert_struct(call, parameter, value, to);
+    case GK_PARAMETER_OPAQUE:
+        if (PyArray_IsScalar(value, Generic)) return copy_scalar(call, parameter, value, to);
+        return gk_refuse_type(call, parameter, "a NumPy scalar of its size that holds its bits",
+                              value);
     case GK_PARAMETER_ARRAY:
-        if (PyTuple_Check(value) || PyList_Check(value) ||
-            (PyArray_Check(value) && !PyArray_IsZeroDim(value)))
-            return convert_items(call, parameter, value, to);
+        if (is_sequence(value)) return convert_items(call, parameter, value, to);
         return gk_refuse_type(call, parameter, "a tuple, a list or a NumPy array", value);
     case GK_PARAMETER_UNTYPED:
         if (PyArray_IsScalar(value, Generic)) return copy_scalar(call, parameter, value, to);

@@ -15,6 +15,7 @@ typedef enum {
     GK_PARAMETER_STRUCT,
     GK_PARAMETER_ARRAY,   /* a member of a struct; its one member is the element */
     GK_PARAMETER_UNTYPED, /* from PTX or a cubin */
+    GK_PARAMETER_OPAQUE,  /* a union, a struct with bit fields, or a float that NumPy lacks */
 } gk_parameter_kind;
 
 /* The objects are borrowed from the plan that it was read from; see Parameter in Python. */
@@ -54,6 +55,10 @@ size_t gk_count_regions(const gk_parameter *parameter);
 
 /* Checks `value` and writes it at `base` plus the parameter's offset. */
 int gk_convert_argument(gk_call *call, gk_parameter *parameter, PyObject *value, char *base);
+
+/* Whether `value` could list the members of a struct. */
+bool gk_is_aggregate(PyObject *value);
+int gk_convert_struct(gk_call *call, gk_parameter *parameter, PyObject *value, char *to);
 
 /* Raises "kernel: argument 'x' (float* x) " followed by the formatted text. Returns -1. */
 int gk_refuse_argument(const gk_call *call, const gk_parameter *parameter, PyObject *exception,

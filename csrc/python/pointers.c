@@ -22,9 +22,8 @@ static int check_array(gk_call *call, gk_parameter *parameter, ArrayObject *arra
     if (accepted < 0) return -1;
     if (!accepted)
         return gk_refuse_argument(call, parameter, PyExc_TypeError,
-                                  "does not match an array of %S; convert the array with astype(), "
-                                  "or change the kernel",
-                                  array->dtype);
+                                  "does not match an array of %S; %S", array->dtype,
+                                  parameter->accepts);
     if (!array->contiguous)
         return gk_refuse_argument(call, parameter, PyExc_ValueError,
                                   "needs a C-contiguous array, and this view of %S is strided; "

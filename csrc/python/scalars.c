@@ -69,7 +69,8 @@ static int convert_real(gk_call *call, gk_parameter *parameter, PyObject *value,
 
 static int convert_complex(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
     if (!PyComplex_Check(value) && !is_real(value) && !PyArray_IsScalar(value, ComplexFloating))
-        return gk_refuse_type(call, parameter, "a number", value);
+        return gk_is_aggregate(value) ? gk_convert_struct(call, parameter, value, to)
+                                      : gk_refuse_type(call, parameter, "a number", value);
     Py_complex number = PyComplex_AsCComplex(value);
     Py_ssize_t half = parameter->size / 2;
     if ((number.real == -1 && PyErr_Occurred()) || pack_real(number.real, half, to) < 0 ||
