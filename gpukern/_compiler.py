@@ -1,5 +1,6 @@
 """From CUDA C to compiled code with its declarations, through the disk cache."""
 
+import copy
 import functools
 import hashlib
 import json
@@ -8,7 +9,17 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
-from gpukern import _cache, _core, _diagnostics, _libraries, _ptx, _symbols
+from gpukern import (
+    _background,
+    _cache,
+    _core,
+    _diagnostics,
+    _libraries,
+    _options,
+    _ptx,
+    _scan,
+    _symbols,
+)
 from gpukern._errors import CompileError
 from gpukern._includes import PRELUDE_FOLDER, Includes
 from gpukern._template import Rendering
@@ -23,8 +34,6 @@ _NOT_FOR_DECLARATIONS = (
     *("-lineinfo", "--generate-line-info", "-G", "--device-debug"),
     *("-dopt", "--dopt", "-Ofc", "--Ofast-compile"),
 )
-_INCLUDE_FOLDER = re.compile(r"(?:-I|--include-path)=?\s*(.+)")
-_PRE_INCLUDE = re.compile(r"(?:-include|--pre-include)[=\s]\s*(.+)")
 # The first error, if it is a clash with one of the prelude's global names.
 _CLASH = re.compile(
     r'error: (?=.*"(?:gk::)?(real|imag|conj|norm)\b)'
@@ -133,38 +142,47 @@ class Unit:
     ) -> None:
         self.source = source
         self.name = path or "<source>"
-        self.options: list[str] = []
-        folders, forced = _strings("include_dirs", include_dirs), []
-        for option in _strings("options", options):
-            if folder := _INCLUDE_FOLDER.fullmatch(option):
-                folders.append(folder[1])
-            elif header := _PRE_INCLUDE.fullmatch(option):
-                forced.append(header[1])
-            else:
-                self.options.append(option)
+        self.prelude = prelude
+        self.options = _options.parse(_strings("options", options), prelude)
+        folders = _strings("include_dirs", include_dirs) + self.options.folders
         home = os.path.dirname(path) if path else os.curdir
         self.includes = Includes([os.path.abspath(folder) for folder in folders])
         self.text = self.includes.gather(source.text, home) + _include_lines(after or {})
-        preamble = self.includes.gather(_include_lines(forced), home) + _include_lines(before or {})
+        forced = self.includes.gather(_include_lines(self.options.pre_includes), home)
+        self._first_includes = forced + _include_lines(before or {})
         for name, text in {**(before or {}), **(after or {})}.items():
             self.includes.headers[name] = self.includes.gather(text, os.path.dirname(name) or home)
-        if prelude:
-            uses_half = "__half" in self.all_text()
-            self.includes.needs_toolkit |= uses_half
-            preamble = (
-                _include_lines(["gpukern.cuh", *["cuda_fp16.h"] * uses_half], "<>") + preamble
-            )
-        self.headers = {**self.includes.headers, "<preamble>": preamble}
+        self.uses_half = prelude and "__half" in self.all_text()
+        self._hidden = _scan.redeclared_prelude_names(self.all_text()) if prelude else []
         if "\0" in self.all_text():
             raise CompileError(f"{self.name} or a header has NUL characters; save it as UTF-8")
 
     def all_text(self) -> str:
-        return "\n".join([self.text, *self.includes.headers.values()])
+        return "\n".join([self.text, *self.includes.headers.values(), self.options.macros])
+
+    @property
+    def headers(self) -> dict[str, str]:
+        preamble = [
+            *(f"\n#define GK_HIDE_{name} 1" for name in self._hidden),
+            _include_lines(["gpukern.cuh"] * self.prelude, "<>"),
+            self.options.macros,
+            _include_lines(["cuda_fp16.h"] * self.uses_half, "<>"),
+            self._first_includes,
+        ]
+        return {**self.includes.headers, "<preamble>": "".join(preamble) + "\n"}
+
+    @property
+    def _needs_toolkit(self) -> bool:
+        return self.includes.needs_toolkit or self.uses_half
 
     def compile(
         self, capability: tuple[int, int], instance: str | None = None, *, typed: bool = True
     ) -> Compiled:
         """Compile for an architecture, and with `typed`, find the C++ declarations too."""
+        if self.prelude and not self.uses_half and "__half" in (instance or ""):
+            with_half = copy.copy(self)
+            with_half.uses_half = True
+            return with_half.compile(capability, instance, typed=typed)
 
         def build(options: list[str]) -> bytes:
             return self._build(options, instance, typed).to_bytes()
@@ -184,7 +202,7 @@ class Unit:
         self, capability: tuple[int, int], wanted: object, build: Callable[[list[str]], bytes]
     ) -> bytes:
         options = self._all_options(capability)
-        toolkit = _libraries.toolkit_headers().fingerprint if self.includes.needs_toolkit else ""
+        toolkit = _libraries.toolkit_headers().fingerprint if self._needs_toolkit else ""
         tools = (_own_digest(), _libraries.compiler().fingerprint, toolkit)
         inputs = (tools, self.name, self.text, self.headers, options, wanted)
         key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
@@ -205,10 +223,10 @@ class Unit:
 
     def _all_options(self, capability: tuple[int, int]) -> list[str]:
         def lacks(*prefixes: str) -> bool:
-            return not any(option.startswith(prefixes) for option in self.options)
+            return not any(option.startswith(prefixes) for option in self.options.for_compiler)
 
         folders = [*self.includes.folders, str(PRELUDE_FOLDER)]
-        if self.includes.needs_toolkit:
+        if self._needs_toolkit:
             folders += _libraries.toolkit_headers().folders.values()
         # Without -default-device, NVRTC takes even a kernel's generic lambda for host code.
         options = ["-default-device", "--modify-stack-limit=false", "--pre-include=<preamble>"]
@@ -221,14 +239,15 @@ class Unit:
             options.append("-std=c++17")
         if lacks(*_NOT_FOR_DECLARATIONS):
             options.append("-lineinfo")
-        return options + self.options
+        return options + self.options.for_compiler
 
     def _run(self, options: Sequence[str], instance: str | None) -> _Output:
+        headers = self.headers
         failure, log, ptx, cubin, symbol = _core.compile(
             self.text.encode(errors="replace"),
             os.fsencode(self.name),
-            tuple(map(os.fsencode, self.headers)),
-            tuple(text.encode(errors="replace") for text in self.headers.values()),
+            tuple(map(os.fsencode, headers)),
+            tuple(text.encode(errors="replace") for text in headers.values()),
             tuple(map(os.fsencode, options)),
             instance,
         )
@@ -256,19 +275,17 @@ class Unit:
         return _dwarf.read(output.ptx.decode(errors="replace"), self.all_text(), functions)
 
     def _build(self, options: list[str], instance: str | None, typed: bool) -> Compiled:
-        from concurrent.futures import ThreadPoolExecutor
-
-        # Both compiles run at once, and this thread stays free to notice Ctrl-C.
-        pool = ThreadPoolExecutor(2)
-        code = pool.submit(self._run, options, instance)
-        declarations = pool.submit(self._declarations, options, instance) if typed else None
-        pool.shutdown(wait=False)
-        output = code.result()
+        code = _background.start(lambda: self._run(options, instance))
+        debug = _background.start(lambda: self._declarations(options, instance)) if typed else None
+        output = code()
         if output.failure:
             raise CompileError(self._explain(output, options, instance))
-        if declarations and isinstance(failure := declarations.exception(), CompileError):
+        try:
+            declarations = debug() if debug else None
+        except CompileError as failure:
             failure.add_note("This is from the compile with -G, which gives the signatures.")
-        compiled = describe_ptx(output.ptx, declarations.result() if declarations else None)
+            raise
+        compiled = describe_ptx(output.ptx, declarations)
         return compiled._replace(cubin=output.cubin, log=output.log, instance=output.instance)
 
     def _explain(self, output: _Output, options: list[str], instance: str | None) -> str:
@@ -285,6 +302,8 @@ class Unit:
                 "Pass the folder of a header of yours in include_dirs. For one of CUDA's, "
                 "`gpukern info` shows what was found. The host's C++ library is not available."
             )
-        if self.options:
-            lines.append(f"NVRTC's options (not nvcc's): {' '.join(self.options)}")
+        if hint := _diagnostics.placeholder_hint(self.source, errors):
+            lines.append(hint)
+        if given := self.options.for_compiler:
+            lines.append(f"NVRTC's options (not nvcc's): {' '.join(given)}")
         return "\n".join(lines)

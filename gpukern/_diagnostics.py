@@ -18,6 +18,17 @@ def only_errors(log: str) -> str:
     return "\n\n".join(errors if len(errors) <= MAX_ERRORS else [*errors[:MAX_ERRORS], errors[-1]])
 
 
+def placeholder_hint(source: Rendering, errors: str) -> str | None:
+    """Advice on a placeholder that reached the compiler. `i %(n)` alone is valid C."""
+    for match in re.finditer(r"%\([A-Za-z_]\w*\)([\w.]*)", source.text):
+        if match[1] or match[0] in errors:
+            return (
+                f"The source still contains {match[0]}. If that is a placeholder, pass params; the "
+                "conversions are s, d, f, e and g, with no flags or width."
+            )
+    return None
+
+
 def quote_line(source: Rendering, line: int) -> tuple[int, str]:
     """The number and text of the template's line behind a line of the compiled text."""
     number, _ = source.locate(line)

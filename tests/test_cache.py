@@ -84,6 +84,17 @@ def test_editing_a_pre_included_file_recompiles(tmp_path):
         assert value_of(options=[f"--pre-include={tmp_path}/first.h"]) == value
 
 
+@pytest.mark.parametrize(
+    "options",
+    [["-I", "{}"], ["--include-path", "{}"], [" -I{} "], ["-I {}"], ["-include", "{}/value.h"]],
+)
+def test_editing_a_header_recompiles_however_its_option_is_spelled(tmp_path, options):
+    source = SOURCE if options[0] == "-include" else f"#include <value.h>\n{SOURCE}"
+    for value in (1, 2):
+        (tmp_path / "value.h").write_text(f"#define VALUE {value}")
+        assert value_of(source, options=[x.format(tmp_path) for x in options]) == value
+
+
 def test_a_header_that_appears_recompiles(tmp_path):
     source = (
         '#if __has_include("extra.h")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n' + SOURCE

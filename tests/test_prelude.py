@@ -144,3 +144,67 @@ def test_host_headers_have_stand_ins(device, prelude):
 def test_the_prelude_can_be_left_out(device):
     with pytest.raises(gk.CompileError, match="gk"):
         gk.Module("__global__ void k(gk::complex<float> *z) {}", prelude=False)
+
+
+def value_of(expression, before="", **keywords):
+    x = gk.empty(1)
+    gk.Module(f"{before}\n__global__ void k(double *x) {{ *x = {expression}; }}", **keywords)["k"](
+        x
+    )
+    return x.get()[0]
+
+
+@pytest.mark.parametrize("name", ["norm", "conj", "real", "imag"])
+@pytest.mark.parametrize(
+    "scope",
+    ["%s", "namespace { %s }", 'extern "C++" { %s }', "namespace m { %s } using namespace m;"],
+)
+def test_a_sources_own_function_wins_even_where_ours_fits_better(device, name, scope):
+    own = scope % f"__device__ double {name}(double) {{ return 7; }}"
+    assert value_of(f"{name}(3.0f) + gk::norm(2) * {name}(1)", own) == 35
+
+
+def test_a_headers_own_function_wins_too(device, tmp_path):
+    (tmp_path / "own.h").write_text("__device__ inline double\nnorm(double x) { return fabs(x); }")
+    assert value_of("norm(-3.0f)", "#include <own.h>", include_dirs=[tmp_path]) == 3
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "// double norm(double x);",
+        "struct V { __device__ double norm() const { return 1; } };",
+        "namespace other { __device__ double norm(double); }",
+        "__device__ double f(double a) { if (a > norm(a)) return norm(a); return a * norm(a); }",
+        "__device__ double c = 2 * norm(2.0);",
+        "#define SQUARE(x) norm(x)",
+        "__global__ void norm(float *) {}",
+    ],
+)
+def test_norm_of_a_real_stays_where_the_source_has_no_rival(device, before):
+    assert value_of("norm(3.0f)", before) == 9
+
+
+def test_macros_from_options_do_not_reach_the_prelude(device):
+    options = ["-DR=2", "-DA", "-D", "n=10", "--define-macro=real=double", "-DF(a)=(a + 1)"]
+    assert value_of("real(R + A + F(n)) + sqrt(4)", options=options) == 16
+    undefined = "#ifdef A\n#error\n#endif"
+    assert value_of("(assert(false), 1)", undefined, options=["-DA", "-UA", "-DNDEBUG"]) == 1
+
+
+def test_macros_before_a_stand_in_do_not_break_it(device):
+    before = "".join(f"#define {name} 1\n" for name in "ABTab") + "#include <math.h>"
+    assert value_of("pow(2, 3) + A", before, prelude=False) == 9
+
+
+@pytest.mark.parametrize("options", [["-std=c++11"], ["--std", "c++14"]])
+def test_an_older_standard_is_raised_for_the_prelude(device, options):
+    assert value_of("__cplusplus", options=options) == 201703
+    assert value_of("__cplusplus", options=options, prelude=False) < 201703
+
+
+def test_an_include_folder_may_have_its_own_standard_headers(device, tmp_path):
+    for name in ("math", "limits", "float", "stdint"):
+        (tmp_path / f"{name}.h").write_text(f"#define OWN_{name} 1")
+    before = "#include <math.h>\n#include <cmath>"
+    assert value_of("OWN_math + std::sqrt(4) + CHAR_BIT", before, include_dirs=[tmp_path]) == 11

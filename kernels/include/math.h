@@ -21,23 +21,26 @@
 
 // NVRTC has the functions, but finds sqrt(2) and pow(1.0f, 0.5) ambiguous. As in C++, integer and
 // mixed arguments are promoted to double. Being in a namespace, these stay out of libcu++'s way.
+// A source may define macros before it includes this, so the names here are unlikely ones.
 namespace gk::detail {
 template <bool> struct only_if {};
 template <> struct only_if<true> { using type = int; };
-template <class T>
-using if_number =
-    typename only_if<!__is_class(T) && !__is_union(T) && sizeof(decltype(T() * T())) != 0>::type;
+template <class GkValue>
+using if_number = typename only_if<!__is_class(GkValue) && !__is_union(GkValue) &&
+                                   sizeof(decltype(GkValue() * GkValue())) != 0>::type;
 } // namespace gk::detail
 
 namespace gk::promoted {
 #define GK_UNARY(name)                                                                             \
-    template <class A, detail::if_number<A> = 0> __device__ double name(A a) {                     \
-        return ::name(double(a));                                                                  \
+    template <class GkFirst, detail::if_number<GkFirst> = 0>                                       \
+    __device__ double name(GkFirst gk_first) {                                                     \
+        return ::name(double(gk_first));                                                           \
     }
 #define GK_BINARY(name)                                                                            \
-    template <class A, class B, detail::if_number<A> = 0, detail::if_number<B> = 0>                \
-    __device__ double name(A a, B b) {                                                             \
-        return ::name(double(a), double(b));                                                       \
+    template <class GkFirst, class GkSecond, detail::if_number<GkFirst> = 0,                       \
+              detail::if_number<GkSecond> = 0>                                                     \
+    __device__ double name(GkFirst gk_first, GkSecond gk_second) {                                 \
+        return ::name(double(gk_first), double(gk_second));                                        \
     }
 // clang-format off
 GK_UNARY(sqrt) GK_UNARY(cbrt) GK_UNARY(exp) GK_UNARY(exp2) GK_UNARY(log) GK_UNARY(log2)

@@ -15,7 +15,7 @@ typedef unsigned long long uintptr_t;
 typedef long long intmax_t;
 typedef unsigned long long uintmax_t;
 
-#include <limits.h>
+#include "limits.h"
 
 #define INT8_MIN SCHAR_MIN
 #define INT8_MAX SCHAR_MAX

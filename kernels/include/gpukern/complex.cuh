@@ -1,7 +1,7 @@
 // Complex numbers with NumPy's layout and alignment.
 #pragma once
 
-#include <math.h>
+#include "../math.h"
 
 namespace gk {
 
