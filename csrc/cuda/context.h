@@ -16,17 +16,18 @@ typedef struct {
     _Atomic(gk_gpu_module *) retired; /* unloaded by their owners, but perhaps still running */
 } gk_gpu;
 
-/* Makes the GPU's context current. `*displaced` is another context that was, or NULL. */
-CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced);
+/* Makes the GPU's context current. If it sets `*restore`, the caller must put `*displaced` back. */
+CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced, bool *restore);
 
-/* Evaluates a driver call in the device's context. Another library's context is put back, since
+/* Evaluates a driver call in the device's context. The thread's own context is put back, since
  * the CUDA runtime takes its current device from it. */
 #define GK_IN_CONTEXT(device, call)                                                                \
     __extension__({                                                                                \
         CUcontext displaced = NULL;                                                                \
-        CUresult outcome = gk_gpu_enter(device, &displaced);                                       \
+        bool restore = false;                                                                      \
+        CUresult outcome = gk_gpu_enter(device, &displaced, &restore);                             \
         if (outcome == CUDA_SUCCESS) outcome = (call);                                             \
-        if (displaced) cu.CtxSetCurrent(displaced);                                                \
+        if (restore) cu.CtxSetCurrent(displaced);                                                  \
         outcome;                                                                                   \
     })
 

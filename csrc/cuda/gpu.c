@@ -14,7 +14,7 @@
 /* The driver queues a pageable upload up to this size without waiting for the stream. */
 #define SMALL_UPLOAD_BYTES 65536
 
-CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced) {
+CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced, bool *restore) {
     if (gk_driver_forked) return CUDA_ERROR_NOT_INITIALIZED;
     gk_gpu *gpu = (gk_gpu *)device;
     CUcontext context = gpu->context, current = NULL;
@@ -26,6 +26,8 @@ CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced) {
     CUresult result = cu.CtxGetCurrent(&current);
     if (result != CUDA_SUCCESS || current == context) return result;
     *displaced = current;
+    /* To the runtime, no context means GPU 0, so that one may stay and save the next switch. */
+    *restore = current || device->index != 0;
     return cu.CtxSetCurrent(context);
 }
 
