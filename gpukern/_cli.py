@@ -20,12 +20,8 @@ def _show_driver() -> None:
 def _show_compiler() -> None:
     compiler = _libraries.compiler()
     print(f"NVRTC     {compiler.version[0]}.{compiler.version[1]}  {compiler.path}")
-    needed, supported = compiler.version[0], _devices.driver().version // 1000
-    if 0 < supported < needed:
-        raise Error(
-            f"this driver cannot run code from NVRTC {needed}; update the driver, or uninstall "
-            f"NVRTC and `pip install 'gpukern[cu{supported}]'`"
-        )
+    if mismatch := _devices.compiler_mismatch():
+        raise Error(mismatch)
 
 
 def _show_headers() -> None:

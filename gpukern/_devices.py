@@ -36,6 +36,17 @@ def driver() -> Driver:
         return _start_driver()
 
 
+def compiler_mismatch() -> str | None:
+    """What to do, if NVRTC is too new for the driver."""
+    needed, supported = _libraries.compiler().version[0], driver().version // 1000
+    if not 0 < supported < needed:
+        return None
+    return (
+        f"this driver cannot run code from NVRTC {needed}; update the driver, or uninstall "
+        f"NVRTC and `pip install 'gpukern[cu{supported}]'`"
+    )
+
+
 def cpu() -> Device:
     with _opening:
         return _open_cpu()

@@ -1,22 +1,19 @@
 """One piece of code, compiled and loaded for each device that needs it."""
 
 import os
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gpukern import _core, _diagnostics, _parameters, _ptx, _symbols, _types
+from gpukern import _core, _devices, _diagnostics, _parameters, _ptx, _symbols, _types
 from gpukern._compiler import Compiled, KernelInfo, Unit
 from gpukern._core import Device, DeviceArray, Image, Kernel
 from gpukern._errors import CompileError, DeviceError
 from gpukern._libraries import KERNELS
+from gpukern._variables import NOT_THE_USERS, Owners
 
 Index = tuple[int, int, int]
-
-# Variables of the compiler's and of libcu++.
-_NOT_THE_USERS = re.compile(r"\$|\.|__cuda|__unnamed|_ZN4cuda")
 
 # A cubin shows none of its code, so anything is possible.
 _UNKNOWN_CODE = _ptx.Entry(
@@ -25,8 +22,11 @@ _UNKNOWN_CODE = _ptx.Entry(
     required_block=[0, 0, 0],
     thread_indices=0b111,
     block_indices=0b111,
+    block_extents=0b111,
+    grid_extents=0b111,
     has_shared_arrays=True,
     variables={},
+    address_variables=[],
 )
 
 
@@ -77,12 +77,19 @@ class Program:
     def __init__(self, code: Unit | Compiled) -> None:
         self.code = code
         self._builds: dict[Device, Build] = {}
+        self._owners = Owners()
 
     def _load(self, device: Device, compiled: Compiled) -> Build:
         code = compiled.cubin if device._runs_cubin and compiled.cubin else compiled.ptx
         if compiled.cubin and not code:
             raise DeviceError(f"a cubin needs a GPU; on {device}, load the source or the PTX")
-        return Build(device, compiled, Image(device, code))
+        try:
+            return Build(device, compiled, Image(device, code))
+        except (CompileError, DeviceError) as error:
+            ours = isinstance(self.code, Unit) and device.kind == "cuda"
+            if ours and (mismatch := _devices.compiler_mismatch()):
+                raise type(error)(f"{error}\n{mismatch}") from None
+            raise
 
     def build(self, device: Device) -> Build:
         if device not in self._builds:
@@ -140,12 +147,14 @@ class Program:
             signature=_signature(info, slots),
             parameters=_parameters.plan(slots, info["declared"]),
             origin=self,
-            mirrors=_mirrors(owner, build, entry["variables"]) if owner else (),
+            mirrors=self._owners.mirrors(owner, build, name, entry) if owner else (),
             launch_bounds=entry["launch_bounds"],
             required_block=tuple(entry["required_block"]),
             thread_indices=entry["thread_indices"],
             block_indices=entry["block_indices"],
             needs_block=entry["has_shared_arrays"],
+            fixed_block_axes=_ptx.fixed_block_axes(entry),
+            needs_two_dimensions=_ptx.is_two_dimensional(entry),
             needs_configuration=bool(entry["thread_indices"] | entry["block_indices"]),
         )
 
@@ -155,7 +164,7 @@ class Program:
         names = {
             symbol: [_symbols.qualified_name(symbol)]
             for symbol, ctype in variables.items()
-            if (ctype or not isinstance(self.code, Unit)) and not _NOT_THE_USERS.match(symbol)
+            if (ctype or not isinstance(self.code, Unit)) and not NOT_THE_USERS.match(symbol)
         }
         found = _matching(name, names)
         if len(found) != 1:
@@ -189,19 +198,3 @@ class Program:
         """A line for a KernelFault's message."""
         line = self._describe_line(frames)
         return f"\n  {line}{' ' * 8 * bool(line)}block {block}, thread {thread}"
-
-
-def _mirrors(
-    owner: Build, instance: Build, used: dict[str, bool]
-) -> tuple[tuple[DeviceArray, DeviceArray, bool], ...]:
-    """Pairs the variables that an instance uses with the module's; see KernelObject in C."""
-    originals = {_symbols.identity(symbol): symbol for symbol in owner.compiled.variables}
-    pairs = []
-    for symbol, writable in used.items():
-        ctype, original = (
-            instance.compiled.variables[symbol],
-            originals.get(_symbols.identity(symbol)),
-        )
-        if original and ctype and not _types.is_const(ctype):
-            pairs.append((owner.raw_variable(original), instance.raw_variable(symbol), writable))
-    return tuple(pairs)

@@ -25,9 +25,12 @@ class Entry(TypedDict):
     required_block: list[int]
     thread_indices: int  # bit d is set if it reads the index along x, y or z
     block_indices: int
+    block_extents: int  # likewise for blockDim
+    grid_extents: int
     has_shared_arrays: bool
     # The variables that it uses, but not those initialised with addresses; True if it can write.
     variables: dict[str, bool]
+    address_variables: list[str]  # the others that it uses
 
 
 class Contents(NamedTuple):
@@ -108,10 +111,28 @@ def read(ptx: str) -> Contents:
             required_block=required,
             thread_indices=_axes(words, "%tid") | in_warp,
             block_indices=0b111 if in_cluster else _axes(words, "%ctaid"),
+            block_extents=_axes(words, "%ntid"),
+            grid_extents=0b111 if in_cluster else _axes(words, "%nctaid"),
             has_shared_arrays=not shared_arrays.isdisjoint(words),
             variables={x: variables[x] for x in variables if x in words and not mentions[x]},
+            address_variables=[x for x in variables if x in words and mentions[x]],
         )
     return Contents(entries, list(variables))
+
+
+def fixed_block_axes(entry: Entry) -> int:
+    """The axes along which it must assume the block's extent, as in blockIdx.x * 512."""
+    return entry["thread_indices"] & entry["block_indices"] & ~entry["block_extents"]
+
+
+def is_two_dimensional(entry: Entry) -> bool:
+    """Whether it reads an index along y other than to flatten it.
+
+    Flattening a grid takes gridDim.y. Flattening a block, as block_reduce does, takes blockDim.
+    """
+    by_block = entry["block_indices"] & ~entry["grid_extents"]
+    by_thread = 0 if entry["block_extents"] else entry["thread_indices"]
+    return bool((by_block | by_thread) & 0b010)
 
 
 def source_line(ptx: str, line: int, file_name: str) -> int | None:

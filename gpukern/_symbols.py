@@ -4,6 +4,7 @@ import re
 
 # Unnamed namespaces and internal linkage; these differ from one compile to the next.
 _PRIVATE = ("_GLOBAL__N_", "_INTERNAL_")
+_PRIVATE_COMPONENT = re.compile(rf"(\d{{1,3}})(?={'|'.join(_PRIVATE)})")
 _COMPONENT = re.compile(r"L?(\d+)")
 
 
@@ -28,7 +29,11 @@ def qualified_name(symbol: str) -> str:
 def identity(symbol: str) -> str:
     """What two compiles of one source agree on."""
     names, rest = _components(symbol)
-    return "::".join(names) + " " + rest
+    text = "::".join(names) + " " + rest
+    # Private names are also in the symbol of a function's static variable, and in arguments.
+    while match := _PRIVATE_COMPONENT.search(text):
+        text = text[: match.start()] + "?" + text[match.end() + int(match[1]) :]
+    return text
 
 
 def type_name(name: str) -> str:

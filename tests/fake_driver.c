@@ -92,7 +92,9 @@ static CUresult MemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes) {
     return memcpy(to, (void *)from, bytes), check(holder(from)->owner);
 }
 
-static CUresult ModuleLoadDataEx(CUmodule *module) { return *module = (CUmodule)current, sticky; }
+static CUresult ModuleLoadDataEx(CUmodule *module) {
+    return *module = (CUmodule)current, setting("FAKE_LOAD_RESULT", (int)sticky);
+}
 
 static CUresult ModuleGetFunction(function **found, CUmodule module, const char *name) {
     static function functions[64];

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support import output_of, run_python
 
+from gpukern import _libraries
+
 HERE = Path(__file__).parent
 
 
@@ -112,3 +114,30 @@ def test_a_sticky_error_names_the_latest_kernels(fake):
     message = run_python(code, **fake).stderr.partition("gpukern.KernelFault: ")[2]
     for part in ("CUDA_ERROR_ILLEGAL_ADDRESS", "crash", "k19", "and earlier ones", "must restart"):
         assert part in message
+
+
+def test_a_thread_with_no_context_still_defaults_to_the_first_gpu(fake):
+    code = """
+    import ctypes
+    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    for name in ("cuda:1", "cuda:0", "cuda:1"):
+        gk.asarray([1.0], device=name).get()
+        driver.cuCtxGetCurrent(ctypes.byref(context))
+        print(context.value)
+    """
+    assert output_of(code, **fake).split() == ["None", "1", "1"]
+
+
+def test_a_load_that_fails_says_if_nvrtc_is_too_new(fake):
+    code = """
+    from gpukern import _libraries
+    newer = _libraries.compiler()._replace(version=(13, 0))
+    _libraries.compiler = lambda: newer
+    gk.Module("__global__ void k() {}")
+    """
+    if _libraries.compiler().version < (12, 9):
+        pytest.skip("this NVRTC cannot pass for version 13")
+    for version, hinted in [("12000", True), ("13000", False)]:
+        message = run_python(code, **fake, FAKE_LOAD_RESULT="200", FAKE_VERSION=version).stderr
+        assert "could not load the code" in message
+        assert ("pip install 'gpukern[cu12]'" in message) == hinted

@@ -35,6 +35,22 @@ __global__ void total(int *x) {
     int sum = gk::block_reduce(1, gk::plus);
     if (!threadIdx.x) x[blockIdx.x] = sum;
 }
+__global__ void flat(int *x, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) atomicAdd(x + i, 1);
+}
+__global__ void fixed(int *x) { ++x[blockIdx.x * 512 + threadIdx.x]; }
+__global__ void __launch_bounds__(512) fixed_bounded(int *x) {
+    ++x[blockIdx.x * 512 + threadIdx.x];
+}
+__global__ void __launch_bounds__(256) square(int *x) {
+    __shared__ int s[16][16];
+    s[threadIdx.y][threadIdx.x] = 1;
+    __syncthreads();
+    int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;
+    x[row * 32 + column] = s[threadIdx.x][threadIdx.y];
+}
+__global__ void one_tile(int x[][4]) { x[threadIdx.y][threadIdx.x] = 1; }
 __global__ void dynamic(int *x, int words) {
     extern __shared__ int s[];
     for (int i = threadIdx.x; i < words; i += blockDim.x) s[i] = i;
@@ -112,6 +128,43 @@ def test_size_suits_a_kernel_that_reads_one_kind_of_index(module, name):
 def test_size_that_one_block_cannot_cover_is_refused(module):
     with pytest.raises(gk.LaunchError, match=r"2000.*1024 threads.*never reads blockIdx\.x"):
         module["by_thread"](counters(2000), size=2000)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"block": 32}, {"grid_stride": True}])
+def test_size_along_an_axis_that_the_kernel_ignores_is_refused(module, keywords):
+    x = counters((4, 6))
+    with pytest.raises(gk.LaunchError, match=r"size\.y is 6.*no index along y"):
+        module["flat"](x, x.size, size=x.shape, **keywords)
+    module["flat"](x, x.size, size=(x.size, 1), **keywords)
+    assert_same(x, np.ones((4, 6), np.int32))
+
+
+def test_a_two_dimensional_kernel_refuses_a_flat_size(module):
+    x = counters(24)
+    with pytest.raises(gk.LaunchError, match=r"along y.*size=\(width, height\)"):
+        module["count_3d"](x, 6, 4, 1, size=24)
+    with pytest.raises(gk.LaunchError, match="along y"):
+        module["one_tile"](x, size=(24,))
+    module["count_3d"](x, 24, 1, 1, size=(24, 1))
+    assert gk.sum(x) == 24
+
+
+def test_a_kernel_that_never_reads_its_block_size_needs_a_stated_one(module):
+    x = counters(2048)
+    with pytest.raises(TypeError, match=r"never blockDim.*block="):
+        module["fixed"](x, size=2048)
+    module["fixed"](x, size=2048, block=512)
+    module["fixed_bounded"](x, size=2048)
+    assert_same(x, np.full(2048, 2, np.int32))
+
+
+def test_launch_bounds_do_not_give_the_shape_of_a_tile(module):
+    x = counters((32, 32))
+    for size in [(32, 32), (32, 1)]:
+        with pytest.raises(TypeError, match=r"block shape.*block="):
+            module["square"](x, size=size)
+    module["square"](x, size=(32, 32), block=(16, 16))
+    assert gk.sum(x) == 1024
 
 
 def test_automatic_blocks(module, device):

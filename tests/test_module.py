@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from support import assert_same
+from support import assert_same, output_of
 
 import gpukern as gk
 
@@ -126,6 +126,74 @@ def test_kernels_and_instances_share_the_modules_variables(device, name):
     assert [result_of(module[name], "f4") for _ in range(2)] == [30, 31]
     assert result_of(module["plain"], "f4") == 32
     assert_same(module.variable("counter"), np.int32(8))
+
+
+@pytest.mark.parametrize(
+    ("declaration", "variable"),
+    [
+        ("template <class T> __device__ T total;", "total<T>"),
+        ("template <class T> __device__ T &total() { static T x; return x; }", "total<T>()"),
+        ("static __device__ int &total() { static int x; return x; }", "total()"),
+        ("namespace { template <class T> __device__ T total; }", "total<T>"),
+    ],
+)
+def test_instances_share_variables_that_only_they_have(device, declaration, variable):
+    module = gk.Module(f"""{declaration}
+    template <class T> __global__ void add(T value) {{ {variable} += value; }}
+    template <class T> __global__ void get(T *x) {{ *x = {variable}; }}""")
+    module["add<int>"](3)
+    module["add<int32_t>"](4)
+    assert result_of(module["get<int>"]) == 7
+
+
+def test_an_instance_refuses_as_an_argument_a_variable_that_it_copies(device):
+    source = "__device__ int v[2]; template <class T> __global__ void k(T *x) { *x = v[0] + 5; }"
+    module = gk.Module(source)
+    with pytest.raises(gk.LaunchError, match=r"argument 'x'.*Instantiate the template"):
+        module["k<int>"](module.variable("v")[1:])
+    module = gk.Module(source + "template __global__ void k<int>(int *);")
+    module["k<int>"](module.variable("v")[1:])
+    assert module.variable("v").get().tolist() == [0, 5]
+
+
+@pytest.mark.parametrize(
+    ("declaration", "use"), [("int *p = v", "*p"), ("int (*p)()", "p()"), ("int (*p)() = f", "p()")]
+)
+def test_an_instance_refuses_a_writable_variable_that_holds_an_address(device, declaration, use):
+    module = gk.Module(f"""__device__ int v[1] = {{3}}; __device__ int f() {{ return 1; }}
+    __device__ {declaration}; __device__ int *const fixed = v;
+    template <class T> __global__ void k(T *x) {{ *x = {use}; }}
+    template <class T> __global__ void allowed(T *x) {{ *x = *fixed; }}""")
+    with pytest.raises(gk.CompileError, match=r"uses p.*Instantiate the template"):
+        module["k<int>"]
+    module.variable("v").fill(4)
+    assert result_of(module["allowed<int>"]) == 4
+
+
+@pytest.mark.parametrize("name", ["k<__half>", "norm<float>", "conj<double>"])
+def test_instances_with_names_that_the_prelude_knows(device, name):
+    module = gk.Module(f"template <class T> __global__ void {name.partition('<')[0]}(T *) {{}}")
+    module[name](None)
+
+
+@pytest.mark.parametrize(("placeholder", "params"), [("%(n)d", None), ("%(n)5d", {"n": 1})])
+def test_a_placeholder_that_reaches_the_compiler_gets_a_hint(device, placeholder, params):
+    with pytest.raises(gk.CompileError, match=r"still contains %\(n\).*pass params"):
+        gk.Module(f"__global__ void k(int *x) {{ *x = {placeholder}; }}", params)
+    with pytest.raises(gk.CompileError) as caught:
+        gk.Module("__global__ void k(int *x, int n) { *x = 5 %(n);\n oops; }")
+    assert "params" not in str(caught.value)
+
+
+def test_a_thread_compiles_after_the_main_one_has_ended(device):
+    code = """
+    import threading
+    def work():
+        threading.main_thread().join()
+        print(gk.Module("__global__ void k() {}").kernels)
+    threading.Thread(target=work).start()
+    """
+    assert output_of(code, device, GPUKERN_CACHE_SIZE="0") == "('k',)\n"
 
 
 def test_variables_keep_their_module_and_their_constness(device):

@@ -128,9 +128,21 @@ static gk_status find_capacity(gk_kernel *kernel, const gk_request *request, int
     return GK_OK;
 }
 
+/* Along an axis whose indices the kernel never reads, its work would only be repeated. */
+static gk_status check_axes(const gk_kernel *kernel, const int64_t size[3]) {
+    for (int d = 2; d >= 0; --d)
+        if (size[d] > 1 && !((kernel->thread_indices | kernel->block_indices) >> d & 1))
+            return refuse(kernel,
+                          "size.%c is %" PRId64 ", but the kernel reads no index along %c, so it "
+                          "would repeat its work. For a flat index, pass the number of elements",
+                          AXES[d], size[d], AXES[d]);
+    return GK_OK;
+}
+
 gk_status gk_choose_grid(gk_kernel *kernel, const int64_t size[3], bool grid_stride,
                          gk_request *request) {
     GK_TRY(check_block(kernel, request));
+    if (size[1] > 1 || size[2] > 1) GK_TRY(check_axes(kernel, size));
     int64_t room = 0;
     if (grid_stride) GK_TRY(find_capacity(kernel, request, &room));
     for (int d = 0; d < 3; ++d) {

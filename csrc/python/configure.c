@@ -66,14 +66,32 @@ static int choose_threads(KernelObject *self, PyObject *shared) {
     return best;
 }
 
+/* Launch bounds tell how many threads the kernel assumes, but not in what shape. */
+static int require_known_block(KernelObject *self, const int64_t size[3]) {
+    int spanned = (size[0] > 1) | (size[1] > 1) << 1 | (size[2] > 1) << 2;
+    if (!self->needs_block && !(self->fixed_block_axes & spanned)) return 0;
+    bool flat = spanned <= 1 && !self->needs_two_dimensions;
+    if (self->kernel.required_block[0] || (self->kernel.launch_bounds && flat)) return 0;
+    return gk_error(PyExc_TypeError,
+                    "%U may assume a block %s (%s), so size= cannot choose one. Pass block= too%s",
+                    self->name, flat ? "size" : "shape",
+                    self->needs_block ? "it has static shared arrays, or comes from a cubin"
+                                      : "it reads threadIdx and blockIdx, but never blockDim",
+                    flat ? ", or declare __launch_bounds__" : "");
+}
+
+static int require_two_dimensions(KernelObject *self, PyObject *size) {
+    if ((PyTuple_Check(size) || PyList_Check(size)) && Py_SIZE(size) > 1) return 0;
+    return gk_error(gk.exceptions.LaunchError,
+                    "cannot launch %U: it reads an index along y, so size=%R would cover only its "
+                    "first row. Pass size=(width, height), or (n, 1) for one row",
+                    self->name, size);
+}
+
 static int choose_block(KernelObject *self, PyObject *shared, const int64_t size[3],
                         bool grid_stride, int64_t block[3]) {
-    if (self->needs_block && !self->kernel.launch_bounds)
-        return gk_error(PyExc_TypeError,
-                        "%U may assume a block size (it has static shared arrays, or comes from a "
-                        "cubin), so size= cannot choose one. Pass block= too, or declare "
-                        "__launch_bounds__",
-                        self->name);
+    if ((self->needs_block || self->fixed_block_axes) && require_known_block(self, size) < 0)
+        return -1;
     int threads = choose_threads(self, shared);
     if (threads < 0) return -1;
     gk_shape_block(&self->kernel, threads, size, grid_stride, block);
@@ -92,6 +110,8 @@ static int configure_from_size(KernelObject *self, PyObject *const *keywords, bo
         return gk_error(PyExc_ValueError, "size is negative: %R", keywords[GK_KEYWORD_size]);
     if (gk_given(block) && parse_triple("block", block, extents) < 0) return -1;
     if (!size[0] || !size[1] || !size[2]) return 0;
+    if (self->needs_two_dimensions && require_two_dimensions(self, keywords[GK_KEYWORD_size]) < 0)
+        return -1;
     if (!gk_given(block) && choose_block(self, shared, size, grid_stride, extents) < 0) return -1;
     /* An absurd block may wrap around here; it is refused next. */
     int64_t threads = (int64_t)((uint64_t)extents[0] * extents[1] * extents[2]);

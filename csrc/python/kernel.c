@@ -33,17 +33,20 @@ static PyObject *make_kernel(PyObject *Py_UNUSED(module), PyObject *args, PyObje
                                "thread_indices",
                                "block_indices",
                                "needs_block",
+                               "fixed_block_axes",
+                               "needs_two_dimensions",
                                "needs_configuration",
                                NULL};
     KernelObject given = {0};
     gk_kernel *kernel = &given.kernel;
     const char *symbol;
     if (!PyArg_ParseTupleAndKeywords(
-            args, kwargs, "O!sUUOOO!i(LLL)iipp", keywords, gk.classes.image, &given.image, &symbol,
-            &given.name, &given.signature, &given.plan, &given.origin, &PyTuple_Type,
+            args, kwargs, "O!sUUOOO!i(LLL)iipipp", keywords, gk.classes.image, &given.image,
+            &symbol, &given.name, &given.signature, &given.plan, &given.origin, &PyTuple_Type,
             &given.mirrors, &kernel->launch_bounds, &kernel->required_block[0],
             &kernel->required_block[1], &kernel->required_block[2], &kernel->thread_indices,
-            &kernel->block_indices, &given.needs_block, &given.needs_configuration))
+            &kernel->block_indices, &given.needs_block, &given.fixed_block_axes,
+            &given.needs_two_dimensions, &given.needs_configuration))
         return NULL;
     KernelObject *self = (KernelObject *)PyType_GenericAlloc(gk.classes.kernel, 0);
     if (!self) return NULL;

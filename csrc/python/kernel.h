@@ -17,10 +17,12 @@ typedef struct {
     PyObject *plan;          /* what `parameters` borrows from */
     gk_parameter parameters; /* as the members of one struct */
     size_t region_count;
-    int needs_block;         /* it has static shared arrays, sized for some block */
-    int needs_configuration; /* it reads an index, or nothing is known about its code */
-    PyObject *origin;        /* see KernelOrigin in _core.pyi */
-    PyObject *siblings;      /* a dict by Device */
+    int needs_block;          /* it has static shared arrays, sized for some block */
+    int fixed_block_axes;     /* bit d: it reads both indices along d, but never blockDim */
+    int needs_two_dimensions; /* its y index is no part of a flat one */
+    int needs_configuration;  /* it reads an index, or nothing is known about its code */
+    PyObject *origin;         /* see KernelOrigin in _core.pyi */
+    PyObject *siblings;       /* a dict by Device */
     /* (module's array, this image's array, whether it can be written) for each variable, if the
      * kernel is a template instance with an image of its own. */
     PyObject *mirrors;
