@@ -1,5 +1,8 @@
 """Run your own CUDA C from Python, on a GPU or without one."""
 
+import importlib as _importlib
+import typing as _typing
+
 from gpukern import _builtins, _core, _devices, _interop
 from gpukern._arguments import HostArgument as _HostArgument
 from gpukern._arguments import In, InOut, Out, Pointer
@@ -102,6 +105,7 @@ __all__ = [
     "nanmax",
     "nanmin",
     "norm",
+    "ode",
     "ones",
     "ones_like",
     "prod",
@@ -114,6 +118,16 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+if _typing.TYPE_CHECKING:
+    from gpukern import ode
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "ode":  # Imported on first use, to keep `import gpukern` quick.
+            return _importlib.import_module("gpukern.ode")
+        raise AttributeError(f"module 'gpukern' has no attribute {name!r}")
+
 
 _core.connect(
     find_device=_devices.find_device,

@@ -1,0 +1,25 @@
+"""Adaptive ODE solving and error estimation, with the step loop on the device."""
+
+from gpukern.ode._dense import Interpolant
+from gpukern.ode._ensemble import EnsembleSolution, solve_ensemble
+from gpukern.ode._ivp import Solution, Steps, solve_ivp
+from gpukern.ode._step import step
+from gpukern.ode._system import Each, Event
+from gpukern.ode._tableau import Tableau
+
+__all__ = [
+    "Each",
+    "EnsembleSolution",
+    "Event",
+    "Interpolant",
+    "Solution",
+    "Steps",
+    "Tableau",
+    "solve_ensemble",
+    "solve_ivp",
+    "step",
+]
+
+# Pickles name a class by its module, and only this one is public.
+for _class in (Each, EnsembleSolution, Event, Interpolant, Solution, Steps, Tableau):
+    _class.__module__ = __name__

@@ -1,0 +1,87 @@
+// gk::State: how right-hand sides and events see the solution.
+#pragma once
+
+namespace gk::ode {
+
+using Real = decltype(real(Number()));
+
+// Number in double precision.
+double widened(double);
+template <class R> complex<double> widened(complex<R>);
+using Wide = decltype(widened(Number()));
+
+// A component in our own memory, aligned so that a complex one moves in one access.
+struct alignas(sizeof(Number)) Cell {
+    Number value;
+};
+
+__device__ __forceinline__ Number get(const Cell &cell) {
+    Cell copy = cell;
+    return copy.value;
+}
+
+__device__ __forceinline__ void put(Cell &cell, Number value) { cell = Cell{value}; }
+
+template <bool Narrow> struct SignedIndex { using type = int; };
+template <> struct SignedIndex<false> { using type = long long; };
+
+} // namespace gk::ode
+
+namespace gk {
+
+// The members are the solver's. They are constants wherever the user's function is inlined, so
+// y[i] costs no load, and y.wrap(i + 1) no check.
+struct State {
+    using Number = ode::Number;
+    template <class I> using Signed = typename ode::SignedIndex<sizeof(I) <= 4>::type;
+
+    const ode::Cell *cells;
+    unsigned long long *misread; // where to report a bad index
+    bool has_site;               // one component is being computed, and reach applies
+    bool is_window;              // `cells` points at that component, and ends at its reach
+    int site;
+    Number own;
+
+    __device__ static constexpr int size() { return ode::size; }
+
+    template <class I> __device__ __forceinline__ Number operator[](I index) const {
+        Signed<I> j = +index;
+        if (has_site && j == site) return own;
+        return j < 0 || j >= size() ? refuse(j) : read(j, int(j));
+    }
+
+    // y[j], with j taken periodically.
+    template <class I> __device__ __forceinline__ Number wrap(I index) const {
+        Signed<I> j = +index;
+        return has_site && j == site ? own : read(j, modulo(j));
+    }
+
+    __device__ const Number *data() const { return &cells->value; }
+
+  private:
+    template <class J> __device__ static int modulo(J j) {
+        if (j < -size() || j >= 2LL * size()) j %= size();
+        return int(j < 0 ? j + size() : j >= size() ? j - size() : j);
+    }
+
+    template <class J> __device__ __forceinline__ Number read(J j, int component) const {
+        if (ode::reach < 0 || !has_site) return get(cells[component]);
+        J distance = j - site;
+        if (distance < -ode::reach || distance > ode::reach) {
+            distance = modulo(component - site);
+            if (distance > ode::reach) distance -= size();
+            if (distance < -ode::reach) return refuse(component);
+        }
+        return get(cells[is_window ? int(distance) : component]);
+    }
+
+    // The NaN stops the solve; the host then raises. The report is the site plus 2, or 1 for none,
+    // above the index.
+    __device__ Number refuse(long long j) const {
+        int clamped = int(gk::max(gk::min(j, (long long)INT_MAX), (long long)INT_MIN));
+        atomicExch(misread, (has_site ? site + 2ULL : 1ULL) << 32 | unsigned(clamped));
+        return Number(NAN);
+    }
+};
+
+} // namespace gk

@@ -1,0 +1,233 @@
+// A store decides where a system's vectors live, and which thread has which component.
+//
+//   y(site), slope(s, site)      the state at the step's start, and the slopes
+//   publish(b, site, value)      writes to one of two buffers that the right-hand side may read...
+//   exchange()                   ...once this has returned
+//   release()                    lets the buffer that was just read be written again
+//   published(b, site), view(b, site)
+//   for_patches(f)               calls f for each part of the system that is held at once
+//   each(f)                      calls f(site) for this thread's sites of that part
+//   owns(site), can_evaluate(site)   false only in the halo of a tile
+//   expose(site, value)          writes to a scratch state for events
+//   whole_view(b)                all of the new state (NEXT) or of the scratch (SPARE)
+//   each_result(f)               calls f(index, value) for the new state
+//   load(control), commit(), save()
+#pragma once
+
+#include "teams.cuh"
+
+namespace gk::ode {
+
+// The buffers alternate from stage to stage, and this one ends up with the new state.
+constexpr int NEXT = last % 2, SPARE = 1 - NEXT;
+
+struct Site {
+    int slot, index; // among the thread's, and in the system
+};
+
+template <class TeamType> struct StoreBase {
+    using Team = TeamType;
+    static constexpr bool keeps_slopes = true;   // from one sweep over the system to the next
+    static constexpr bool resumes_slope = false; // the first one, from launch to launch
+    Team team;
+    const Job &job;
+    Cell *work;
+
+    __device__ StoreBase(const Job &job, int vectors)
+        : team(job), job(job),
+          work(reinterpret_cast<Cell *>(job.work) + Team::member() * vectors * size) {}
+    __device__ Number initial(int index) const {
+        return job.y0[Team::member() * job.y0_stride + index];
+    }
+    __device__ State state(const Cell *cells) const { return {cells, &job.summary->misread}; }
+    __device__ State state(const Cell *cells, Site site, Number own, bool is_window = false) const {
+        return {cells, &job.summary->misread, true, is_window, site.index, own};
+    }
+    template <class F> __device__ __forceinline__ void for_patches(F f) { f(); }
+    __device__ void exchange() { team.barrier(); }
+    __device__ void release() { team.barrier(); }
+    __device__ static bool owns(Site) { return true; }
+    __device__ static bool can_evaluate(Site) { return true; }
+};
+
+// The vectors that a thread keeps in registers.
+template <int Slots> struct Registers {
+    Cell states[Slots], slope_values[slopes][Slots], buffers[2][Slots];
+    __device__ Cell &y(Site site) { return states[site.slot]; }
+    __device__ Cell &slope(int s, Site site) { return slope_values[s][site.slot]; }
+    __device__ Number published(int buffer, Site site) { return get(buffers[buffer][site.slot]); }
+};
+
+// The whole system is in registers. Only the buffers are in memory: shared for a block, global for
+// a grid, and none for a thread. The work vectors are the paused state and a grid's buffers.
+template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Slots> {
+    static constexpr bool alone = is_same<Team, ThreadTeam>;
+
+    __device__ explicit Resident(const Job &job) : StoreBase<Team>(job, 1) {}
+
+    template <class F> __device__ __forceinline__ void each(F f) {
+#pragma unroll
+        for (int slot = 0; slot < Slots; ++slot)
+            if (int index = Team::rank() + slot * Team::count(); index < size) f(Site{slot, index});
+    }
+    __device__ __forceinline__ Cell *buffer(int b) {
+        if constexpr (alone) {
+            return this->buffers[b];
+        } else if constexpr (is_same<Team, BlockTeam<Team::threads>>) {
+            __shared__ Cell shared[2][size];
+            return shared[b];
+        } else {
+            return this->work + (1 + b) * size;
+        }
+    }
+    __device__ __forceinline__ void publish(int b, Site site, Number value) {
+        put(this->buffers[b][site.slot], value);
+        if (!alone) put(buffer(b)[site.index], value);
+    }
+    __device__ State view(int b, Site site) {
+        return this->state(buffer(b), site, this->published(b, site));
+    }
+    __device__ void expose(Site site, Number value) { publish(SPARE, site, value); }
+    __device__ State whole_view(int b) { return this->state(buffer(b)); }
+    __device__ Number *slope_vector(int s) { return &this->slope_values[s][0].value; }
+    template <class F> __device__ __forceinline__ void each_result(F f) {
+        each([&](Site site) { f(site.index, this->published(NEXT, site)); });
+    }
+
+    __device__ __forceinline__ void load(const Control &) {
+        each([&](Site site) {
+            put(this->y(site),
+                this->job.resume ? get(this->work[site.index]) : this->initial(site.index));
+        });
+    }
+    __device__ __forceinline__ void commit() {
+        each([&](Site site) {
+            put(this->y(site), this->published(NEXT, site));
+            this->slope(0, site) = this->slope(last, site);
+        });
+    }
+    __device__ __forceinline__ void save() {
+        each([&](Site site) { this->work[site.index] = this->y(site); });
+    }
+};
+
+// Everything is in global memory, and each stage is one pass over it. The work vectors are the two
+// buffers, the state and the slopes. A step is committed by swapping roles.
+template <class Team> struct Streaming : StoreBase<Team> {
+    static constexpr bool resumes_slope = true;
+    bool swapped = false;
+
+    __device__ explicit Streaming(const Job &job) : StoreBase<Team>(job, 3 + slopes) {}
+
+    template <class F> __device__ __forceinline__ void each(F f) {
+        for (int index = Team::rank(); index < size; index += Team::count()) {
+            __builtin_assume(index >= 0);
+            f(Site{0, index});
+        }
+    }
+    __device__ int buffer_number(int b) const { return b == NEXT && swapped ? 2 : b; }
+    __device__ int slope_number(int s) const {
+        return 3 + (swapped && (s == 0 || s == last) ? last - s : s);
+    }
+    __device__ Cell *vector(int number) const { return this->work + (long long)number * size; }
+    __device__ Cell &y(Site site) { return vector(swapped ? NEXT : 2)[site.index]; }
+    __device__ Cell &slope(int s, Site site) { return vector(slope_number(s))[site.index]; }
+    __device__ Cell *buffer(int b) { return vector(buffer_number(b)); }
+    __device__ Number published(int b, Site site) { return get(buffer(b)[site.index]); }
+    __device__ void publish(int b, Site site, Number value) { put(buffer(b)[site.index], value); }
+    __device__ State view(int b, Site site) {
+        return this->state(buffer(b), site, published(b, site));
+    }
+    __device__ void expose(Site site, Number value) { publish(SPARE, site, value); }
+    __device__ State whole_view(int b) { return this->state(buffer(b)); }
+    __device__ Number *slope_vector(int s) { return &vector(slope_number(s))->value; }
+    template <class F> __device__ __forceinline__ void each_result(F f) {
+        each([&](Site site) { f(site.index, published(NEXT, site)); });
+    }
+
+    __device__ __forceinline__ void load(const Control &control) {
+        swapped = control.accepted % 2;
+        if (!this->job.resume) each([&](Site site) { put(y(site), this->initial(site.index)); });
+    }
+    __device__ void commit() { swapped = !swapped; }
+    __device__ void save() {}
+};
+
+// With a known reach, a block takes a tile through a whole step on chip. Each evaluation spoils
+// `reach` more sites at both ends, so tiles overlap by a halo. The work vectors are the old and the
+// new state, which swap, and a scratch state if there are events.
+template <class Team, int Slots> struct Tiled : StoreBase<Team>, Registers<Slots> {
+    static constexpr bool keeps_slopes = false;
+    static constexpr int width = Team::threads * Slots, halo = reach * slopes;
+    static constexpr int interior = width - 2 * halo, tiles = (size + interior - 1) / interior;
+    bool swapped = false;
+    int start = 0;   // the index at the tile's first position; the first tile's is negative
+    int spoiled = 0; // sites at each end that have no valid slope
+
+    __device__ explicit Tiled(const Job &job) : StoreBase<Team>(job, 0) {}
+
+    __device__ Cell *vector(int number) const { return this->work + (long long)number * size; }
+    __device__ static int position(Site site) {
+        return int(threadIdx.x) + site.slot * Team::threads;
+    }
+    __device__ static bool is_within(Site site, int margin) {
+        return position(site) >= margin && position(site) < width - margin;
+    }
+    __device__ bool owns(Site site) const {
+        return is_within(site, halo) && start + position(site) < size;
+    }
+    __device__ bool can_evaluate(Site site) const { return is_within(site, spoiled); }
+
+    template <class F> __device__ __forceinline__ void each(F f) {
+#pragma unroll
+        for (int slot = 0; slot < Slots; ++slot) {
+            int index = start + position(Site{slot, 0}); // The system is larger than a tile.
+            f(Site{slot, index < 0 ? index + size : index >= size ? index - size : index});
+        }
+    }
+    template <class F> __device__ __forceinline__ void for_patches(F f) {
+        for (int tile = int(blockIdx.x); tile < tiles; tile += int(gridDim.x)) {
+            start = tile * interior - halo;
+            spoiled = 0;
+            each([&](Site site) { this->y(site) = vector(swapped)[site.index]; });
+            __syncthreads(); // The last tile's buffers may still be in use.
+            f();
+        }
+    }
+    __device__ static Cell *buffer(int b) {
+        __shared__ Cell shared[2][width];
+        return shared[b];
+    }
+    __device__ __forceinline__ void publish(int b, Site site, Number value) {
+        put(this->buffers[b][site.slot], value);
+        put(buffer(b)[position(site)], value);
+    }
+    __device__ void exchange() {
+        spoiled += reach;
+        __syncthreads();
+    }
+    __device__ void release() { __syncthreads(); }
+    __device__ State view(int b, Site site) {
+        return this->state(buffer(b) + position(site), site, this->published(b, site), true);
+    }
+    __device__ void keep_result(Site site) {
+        put(vector(!swapped)[site.index], this->published(NEXT, site));
+    }
+    __device__ void expose(Site site, Number value) { put(vector(2)[site.index], value); }
+    __device__ State whole_view(int b) { return this->state(vector(b == NEXT ? !swapped : 2)); }
+    template <class F> __device__ __forceinline__ void each_result(F f) {
+        for (int i = Team::rank(); i < size; i += Team::count()) f(i, get(vector(!swapped)[i]));
+    }
+
+    __device__ __forceinline__ void load(const Control &control) {
+        swapped = control.accepted % 2;
+        if (this->job.resume) return;
+        for (int i = Team::rank(); i < size; i += Team::count())
+            put(vector(0)[i], this->initial(i));
+        this->team.barrier();
+    }
+    __device__ void commit() { swapped = !swapped; }
+    __device__ void save() {}
+};
+
+} // namespace gk::ode

@@ -1,0 +1,47 @@
+"""Problems that the ODE tests share: CUDA C, the same for SciPy, and a start."""
+
+import numpy as np
+
+CHAIN = """
+__device__ %(T)s rhs(int i, double t, gk::State y, double g) {
+    return %(T)s(0, 1) * (y.wrap(i - 1) + y.wrap(i + 1) + g * norm(y[i]) * y[i]);
+}"""
+
+
+def chain(t, y, g):
+    return 1j * (np.roll(y, 1) + np.roll(y, -1) + g * abs(y) ** 2 * y)
+
+
+def chain_start(size):
+    j = np.arange(size)
+    return (1 + np.cos(2 * np.pi * j / 50) / 2) * np.exp(2j * np.pi * j / 20)
+
+
+# One source, so one compile a method, for many problems of two real components.
+PAIR = """
+__device__ void rhs(double t, const %(T)s *y, %(T)s *dy, int which, double a) {
+    switch (which) {
+    case 0: dy[0] = y[1], dy[1] = a * (1 - y[0] * y[0]) * y[1] - y[0]; break;
+    case 1: dy[0] = -2 * t * y[0] * y[0], dy[1] = cos(t) * y[1]; break;
+    case 2: dy[0] = 0, dy[1] = a; break;
+    case 3: dy[0] = 1, dy[1] = y[1] * y[1]; break;
+    case 4: dy[0] = 1, dy[1] = t < a ? 1 : NAN; break;
+    case 5: dy[0] = 0, dy[1] = -sqrt(y[1]); break;
+    case 6: dy[0] = -y[0], dy[1] = a * (y[0] - y[1]); break;
+    case 7: dy[0] = y[1], dy[1] = -a; break;
+    case 8: dy[0] = 0, dy[1] = t >= 0.1 && t <= a ? 1 : NAN; break;
+    }
+}"""
+VAN_DER_POL, SMOOTH, CONSTANT, BLOW_UP, WALL, DRAIN, RELAXATION, FALL, FENCED = range(9)
+
+
+def van_der_pol(t, y, _, a):
+    return [y[1], a * (1 - y[0] ** 2) * y[1] - y[0]]
+
+
+def smooth_solution(t):
+    """Of SMOOTH from (1, 1) at t = 0."""
+    return np.array([1 / (1 + t**2), np.exp(np.sin(t))])
+
+
+METHODS = ["RK23", "RK45", "Tsit5", "DOP853"]

@@ -1,0 +1,208 @@
+import numpy as np
+import pytest
+from ode.problems import (
+    BLOW_UP,
+    CONSTANT,
+    DRAIN,
+    FENCED,
+    METHODS,
+    PAIR,
+    RELAXATION,
+    SMOOTH,
+    VAN_DER_POL,
+    WALL,
+)
+from support import output_of
+
+import gpukern as gk
+
+pytestmark = pytest.mark.usefixtures("device")
+
+
+def solve(which, a=0, t_span=(0, 1), y0=(1, 1), **options):
+    return gk.ode.solve_ivp(PAIR, t_span, y0, args=(which, a), **options)
+
+
+def test_a_nan_slope_at_the_start_names_its_component():
+    sol = solve(WALL, -1)
+    assert (sol.status, sol.success, sol.nfev, sol.t.tolist()) == (-1, False, 1, [0])
+    assert "not finite at the start, in component 1" in sol.message
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_failed_solve_returns_what_it_has(method):
+    sol = solve(WALL, 0.5, method=method, t_eval=[0.25, 0.4, 0.75], global_error=True)
+    assert sol.status == -1
+    assert "t = 0.49999999" in sol.message
+    assert "not finite, first in component 1" in sol.message
+    np.testing.assert_allclose(sol.y, [[1.25, 1.4]] * 2, rtol=1e-12)
+    assert abs(sol.global_error).max() < 1e-12
+
+
+def test_a_singularity():
+    sol = solve(BLOW_UP, t_span=(0, 2), rtol=1e-8)
+    assert (sol.status, sol.t[-1]) == (-1, pytest.approx(1, abs=1e-6))
+    assert "singular there" in sol.message
+    assert "worst component is 1" in sol.message
+
+
+def test_overflow_is_no_success():
+    sol = solve(CONSTANT, 1e307, (0, 100), (0, 1e307))
+    assert sol.status == -1
+    assert np.isfinite(sol.y).all()
+
+
+def test_a_stage_outside_the_domain_only_shrinks_the_step():
+    sol = solve(DRAIN, t_span=(0, 1.999), first_step=1.999, rtol=1e-8, atol=1e-12)
+    assert np.isnan(sol.steps.error[0])
+    assert (sol.status, sol.y[1, -1]) == (0, pytest.approx((1 - 1.999 / 2) ** 2, rel=1e-3))
+
+
+@pytest.mark.parametrize("atol", [0, 1e-200, [np.inf, 0]])
+def test_tiny_tolerances_with_components_at_zero(atol):
+    sol = solve(CONSTANT, 2, y0=(0, 0), atol=atol)
+    assert (sol.status, sol.y[0, -1], sol.y[1, -1]) == (0, 0, pytest.approx(2))
+
+
+def test_the_right_hand_side_is_never_called_outside_the_span():
+    for end in (0.1 + 1e-9, 0.3, 0.7):
+        sol = solve(FENCED, end, (0.1, end), method="DOP853", t_eval=[end])
+        assert sol.success
+        assert sol.steps.accepted.all()
+
+
+def test_empty_spans_and_empty_times():
+    sol = solve(SMOOTH, t_span=(2, 2), y0=(3, 4), dense_output=True, global_error=True)
+    assert (sol.status, sol.t.tolist(), sol.y.tolist(), len(sol.steps)) == (0, [2], [[3], [4]], 0)
+    assert (sol.sol(2).tolist(), sol.global_error.tolist()) == ([3, 4], [[0], [0]])
+    assert solve(SMOOTH, t_span=(2, 2), y0=(3, 4), t_eval=[2]).y.tolist() == [[3], [4]]
+    sol = solve(SMOOTH, t_eval=[])
+    assert (sol.status, sol.t.shape, sol.y.shape) == (0, (0,), (2, 0))
+
+
+def test_a_last_time_that_is_off_by_rounding():
+    sol = solve(CONSTANT, 1, (0, 0.3), t_eval=[0.1 * 3])
+    assert (sol.t[0], sol.y[1, 0]) == (0.1 * 3, pytest.approx(1.3))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_stiff_problem_is_called_stiff_promptly(method):
+    sol = solve(RELAXATION, 1e7, (0, 100), method=method, t_eval=[100])
+    assert (sol.status, len(sol.steps) < 2000) == (-1, True)
+    assert "looks stiff" in sol.message
+    assert "worst component is 1" in sol.message
+
+
+def test_robertsons_problem():
+    source = """__device__ void rhs(double t, const double *y, double *dy) {
+        dy[0] = -0.04 * y[0] + 1e4 * y[1] * y[2];
+        dy[2] = 3e7 * y[1] * y[1];
+        dy[1] = -dy[0] - dy[2];
+    }"""
+    sol = gk.ode.solve_ivp(source, (0, 1e5), [1, 0, 0], rtol=1e-6, atol=1e-10)
+    assert "looks stiff" in sol.message
+    assert len(sol.steps) < 2000
+
+
+def test_a_stiff_problem_that_can_finish_does():
+    assert solve(RELAXATION, 1e4).y[0, -1] == pytest.approx(np.exp(-1))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_long_problem_is_not_called_stiff(method):
+    sol = solve(VAN_DER_POL, 0, (0, 1e9), method=method, rtol=1e-5, step_limit=1500)
+    assert (sol.status, len(sol.steps)) == (-1, 1500)
+    assert "step_limit was reached" in sol.message
+
+
+def test_steps_that_cannot_advance_the_time():
+    assert "step size fell" in solve(CONSTANT, t_span=(1, 2), max_step=1e-20).message
+    assert solve(CONSTANT, t_span=(0, np.inf), t_eval=[]).status == -1
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"rtol": np.nan}, ValueError, "rtol"),
+        ({"atol": -1}, ValueError, "atol"),
+        ({"atol": [1, 2, 3]}, ValueError, r"shape \(2,\)"),
+        ({"rtol": "tight"}, TypeError, "rtol"),
+        ({"t_span": (0, np.nan)}, ValueError, "end time is NaN"),
+        ({"t_span": 1}, ValueError, "t_span"),
+        ({"first_step": np.nan}, ValueError, "first_step is NaN"),
+        ({"first_step": 2}, ValueError, "within the span"),
+        ({"max_step": 0}, ValueError, "max_step"),
+        ({"step_limit": 0}, ValueError, "step_limit"),
+        ({"t_eval": [0.5, 0.2]}, ValueError, "sorted"),
+        ({"t_eval": [1.1]}, ValueError, "leaves the span"),
+        ({"t_eval": [np.nan]}, ValueError, "leaves the span"),
+        ({"y0": [1, np.inf]}, ValueError, "component 1"),
+        ({"y0": [[1, 1]]}, ValueError, r"shape \(N,\)"),
+        ({"y0": []}, ValueError, "N from 1"),
+        ({"y0": np.ones(2, "f2")}, TypeError, "float16"),
+        ({"method": "Radau"}, ValueError, "none for stiff"),
+        ({"norm": "l1"}, ValueError, "'rms' or 'max'"),
+        ({"reach": 1}, TypeError, "gk::State"),
+        ({"params": {"N": 3}}, ValueError, "come from y0"),
+        ({"a": 1j}, TypeError, r"rhs: argument 'a' \(double\) takes a real number"),
+        ({"a": gk.ode.Each([1])}, TypeError, "solve_ensemble"),
+    ],
+)
+def test_bad_options(options, error, message):
+    with pytest.raises(error, match=message):
+        solve(SMOOTH, **options)
+
+
+COMPONENT = "__device__ %s rhs(int i, double t, gk::State y) {\n    return %s;\n}"
+
+
+@pytest.mark.parametrize(
+    ("fun", "error", "message"),
+    [
+        (COMPONENT % ("%(T)s", "oops"), gk.CompileError, r"<source>\(2\).*\n.*return oops;\n +\^"),
+        (COMPONENT % ("gk::complex<double>", "{0, 1}"), TypeError, "make y0 complex"),
+        (COMPONENT % ("double", "y[i - 1]"), IndexError, r"component 0, read y\[-1\].*wrap"),
+        ("__device__ double f() { return 0; }", gk.CompileError, "defines one function"),
+        ("__device__ void rhs(double t, const float *y, float *dy) {}", TypeError, "T is double"),
+        ("__device__ double rhs(double t, gk::State y) { return 0; }", TypeError, "i, t, y"),
+        (PAIR, TypeError, r"rhs takes 2 of args \(int which, double a\), but args has 0"),
+        (lambda t, y: 1j * y.get(), TypeError, "make y0 complex"),
+        (lambda t, y: y[:1], ValueError, r"shape \(1,\), not \(2,\)"),
+        (lambda t, y: None, TypeError, "returned NoneType"),
+        (lambda t, y: 1 / 0, ZeroDivisionError, "division"),
+        (None, TypeError, "CUDA C or a function"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_bad_right_hand_sides(fun, error, message):
+    with pytest.raises(error, match=message):
+        gk.ode.solve_ivp(fun, (0, 1), [1.0, 1])
+
+
+def test_a_component_that_is_never_set_is_noticed():
+    assert "not finite at the start, in component 0" in solve(99).message
+
+
+@pytest.mark.parametrize("place", [np.asarray, gk.asarray])
+def test_output_that_cannot_fit_points_to_t_eval(place):
+    y0, times = place(np.zeros(1_000_000)), np.linspace(0, 1, 1_000_000)
+    with pytest.raises(gk.OutOfMemoryError, match="fewer times in t_eval"):
+        gk.ode.solve_ivp(lambda t, y: y, (0, 1), y0, t_eval=times)
+
+
+def test_ctrl_c_ends_a_long_solve_and_the_device_stays_usable(device):
+    code = f"""
+    import signal, time
+    def solve(end):
+        options = dict(t_eval=[], args=(0, 0), step_limit=10**9)
+        return gk.ode.solve_ivp({PAIR!r}, (0, end), [1, 0], **options)
+    solve(1)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    start = time.monotonic()
+    try:
+        solve(1e8)
+    except KeyboardInterrupt:
+        print(solve(1).success, time.monotonic() - start < 5)
+    """
+    assert output_of(code, device) == "True True\n"

@@ -1,0 +1,137 @@
+"""Each way of running the one stepper gives SciPy's answer, with every kind of output."""
+
+import numpy as np
+import pytest
+from ode.problems import CHAIN, chain, chain_start
+from scipy import integrate
+
+import gpukern as gk
+from gpukern.ode import _engine, _solver, _strategy
+
+CROSSING = """
+__device__ double event(double t, gk::State y) { return imag(y[2] + y.wrap(%(N)s + 3)) - 2.5; }"""
+OPTIONS = {"args": (1.0,), "rtol": 1e-5, "atol": 1e-7}
+
+
+@pytest.fixture
+def chosen(monkeypatch):
+    """The team and store of each solve."""
+    names, build = [], _solver.build
+
+    def spy(*arguments):
+        solver = build(*arguments)
+        names.append(solver.strategy.team + solver.strategy.store)
+        return solver
+
+    monkeypatch.setattr(_solver, "build", spy)
+    return names
+
+
+def beyond_registers(device):
+    return device.attributes["multiprocessor_count"] * 2 * _strategy.MAX_THREADS + 77
+
+
+@pytest.mark.parametrize(
+    ("strategy", "size", "reach", "method"),
+    [
+        ("BlockResident", 777, None, "RK45"),
+        ("GridResident", 1025, None, "RK23"),
+        ("GridStreaming", None, None, "RK45"),
+        ("GridTiled", 1501, 1, "DOP853"),
+    ],
+)
+def test_one_system(device, chosen, monkeypatch, strategy, size, reach, method):
+    y0, times = chain_start(size or beyond_registers(device)), np.linspace(0, 0.5, 4)
+    options = {"method": method, "t_eval": times, "dense_output": True, **OPTIONS}
+
+    def solve():
+        event = gk.ode.Event(CROSSING)
+        return gk.ode.solve_ivp(CHAIN, (0, 0.5), y0, events=event, reach=reach, **options)
+
+    ours = solve()
+    theirs = integrate.solve_ivp(
+        chain, (0, 0.5), y0, events=lambda t, y, g: (y[2] + y[3]).imag - 2.5, **options
+    )
+    assert (chosen, ours.nfev) == ([strategy], theirs.nfev)
+    assert len(ours.t_events[0]) > 0
+    for mine, expected in [
+        (ours.y, theirs.y),
+        (ours.sol(0.321), theirs.sol(0.321)),
+        (ours.t_events, theirs.t_events),
+        (ours.y_events, theirs.y_events),
+    ]:
+        np.testing.assert_allclose(mine, expected, rtol=0, atol=1e-10, equal_nan=False)
+
+    monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)  # Every attempt is now a launch.
+    paused = solve()
+    np.testing.assert_allclose(paused.y, ours.y, rtol=0, atol=1e-12, equal_nan=False)
+    assert (paused.nfev, len(paused.t_events[0])) == (ours.nfev, len(ours.t_events[0]))
+    if device.kind == "cpu":
+        with gk.sanitize():
+            np.testing.assert_array_equal(solve().y, paused.y)
+
+
+def test_a_python_function_on_the_whole_grid(device, chosen):
+    y0 = chain_start(_strategy.MAX_STREAMING_BLOCK + 1)
+    ours = gk.ode.solve_ivp(lambda t, y, g: chain(t, y.get(), g), (0, 0.2), y0, **OPTIONS)
+    theirs = integrate.solve_ivp(chain, (0, 0.2), y0, **OPTIONS)
+    assert (chosen, ours.nfev) == (["GridStreaming"], theirs.nfev)
+    np.testing.assert_allclose(ours.y, theirs.y, rtol=0, atol=1e-9, equal_nan=False)
+
+
+WHOLE_CHAIN = """
+__device__ void rhs(double t, gk::State y, %(T)s *dy, double g) {
+    for (int i = 0; i < %(N)s; ++i)
+        dy[i] = %(T)s(0, 1) * (y.wrap(i - 1) + y.wrap(i + 1) + g * norm(y[i]) * y[i]);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("strategy", "size", "source"),
+    [
+        ("ThreadResident", 3, CHAIN),
+        ("ThreadStreaming", 20, WHOLE_CHAIN),
+        ("BlockResident", 70, CHAIN),
+        ("BlockStreaming", 1100, CHAIN),
+    ],
+    ids=lambda value: str(value)[:16].strip(),
+)
+def test_ensembles(device, chosen, monkeypatch, strategy, size, source):
+    monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
+    y0, strengths = chain_start(size) * [[1], [0.5], [1.5]], [1.0, 0, 2]
+    options = OPTIONS | {"t_eval": [0.1, 0.3], "args": (gk.ode.Each(strengths),)}
+    ours = gk.ode.solve_ensemble(source, (0, 0.3), y0, **options)
+    assert chosen == [strategy]
+    for member, g in enumerate(strengths):
+        theirs = integrate.solve_ivp(chain, (0, 0.3), y0[member], **options | {"args": (g,)})
+        assert ours.nfev[member] == theirs.nfev
+        np.testing.assert_allclose(ours.y[member], theirs.y, rtol=0, atol=1e-10, equal_nan=False)
+
+
+FAR = """
+__device__ double rhs(int i, double t, gk::State y, int site, int distance) {
+    return y[(i + %(N)s - 2) % %(N)s] - y.wrap(i + (i == site && t > 0.1 ? distance : 2));
+}"""
+
+
+@pytest.mark.parametrize(("size", "strategy"), [(50, "BlockResident"), (2500, "GridTiled")])
+def test_reading_beyond_the_reach_is_an_error(device, chosen, size, strategy):
+    y0 = np.sin(np.arange(size))
+    sol = gk.ode.solve_ivp(FAR, (0, 1), y0, args=(0, 2), reach=2)
+    theirs = integrate.solve_ivp(lambda t, y: np.roll(y, 2) - np.roll(y, -2), (0, 1), y0)
+    assert chosen == [strategy]
+    np.testing.assert_allclose(sol.y, theirs.y, rtol=0, atol=1e-9, equal_nan=False)
+    for site, distance in [(7, 3), (0, -3), (size - 1, 20)]:
+        message = rf"component {site}, read y\[{(site + distance) % size}\].*beyond reach=2"
+        with pytest.raises(ValueError, match=message):
+            gk.ode.solve_ivp(FAR, (0, 1), y0, args=(site, distance), reach=2)
+
+
+@pytest.mark.unsanitizable
+def test_ten_million_components_in_eleven_vectors(gpu, monkeypatch):
+    y0, allocated, empty = gk.asarray(np.tile(chain_start(100), 100_000)), [], _engine.empty
+    monkeypatch.setattr(_engine, "empty", lambda *x: allocated.append(empty(*x)) or allocated[-1])
+    sol = gk.ode.solve_ivp(CHAIN, (0, 0.5), y0, t_eval=[0.5], **OPTIONS)
+    theirs = integrate.solve_ivp(chain, (0, 0.5), chain_start(100), t_eval=[0.5], **OPTIONS)
+    assert gk.max_error(sol.y.reshape(-1, 100), gk.asarray(theirs.y.T)) < 1e-10
+    assert sum(array.nbytes for array in allocated) < 11 * y0.nbytes + sol.y.nbytes
