@@ -42,6 +42,9 @@ template <class T> T __shfl_sync(unsigned, T, int);
 template <class T> T __shfl_down_sync(unsigned, T, unsigned);
 template <class T> T __ldcg(const T *);
 template <class T> T atomicInc(T *, T);
+template <class T> T atomicAdd(T *, int);
+template <class T> T atomicExch(T *, T);
+float __powf(float, float);
 int __syncthreads_or(int);
 void __threadfence();
 #pragma clang force_cuda_host_device end

@@ -5,13 +5,14 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 OURS = "gpukern"
 ROUNDS = 7
 ROUND_SECONDS = 0.03
+ENOUGH_SECONDS = 2.0  # A slow contender gets fewer rounds.
 
 Run = Callable[[], Any]
 
@@ -27,9 +28,8 @@ class Workload:
     bytes_read: int = 0
     # Timed too, but no peers: a floor, or a slower way of our own.
     references: dict[str, Run] = field(default_factory=dict)
-
-
-Suite = Callable[[], Iterator[Workload]]
+    need_no_warm_up: tuple[str, ...] = ()  # so their first run counts
+    shows_errors: bool = False
 
 
 def optional(name: str) -> Any:
@@ -47,22 +47,37 @@ def _round(run: Run) -> Iterator[float]:
         yield time.perf_counter() - start
 
 
-def measure(workload: Workload) -> dict[str, float]:
-    """Median seconds an operation. Contenders take turns, so that drift affects them alike."""
+class Outcome(NamedTuple):
+    seconds: float  # the median, for one operation
+    error: float
+
+
+def measure(workload: Workload) -> dict[str, Outcome]:
+    """Contenders take turns, so that drift affects them alike."""
     runs = workload.contenders | workload.references
+    errors: dict[str, float] = {}
+    times: dict[str, list[float]] = {name: [] for name in runs}
     for name, run in runs.items():
+        start = time.perf_counter()
+        result = run()
+        if name in workload.need_no_warm_up:
+            times[name].append(time.perf_counter() - start)
         np.testing.assert_allclose(
-            run(),
+            result,
             workload.expected,
             rtol=workload.tolerance,
             equal_nan=False,
             err_msg=f"{name} is wrong on: {workload.name}",
         )
-    times: dict[str, list[float]] = {name: [] for name in runs}
+        errors[name] = float(np.max(abs(result - workload.expected)))
     for _ in range(ROUNDS):
         for name, run in runs.items():
-            times[name] += _round(run)
-    return {name: statistics.median(taken) / workload.operations for name, taken in times.items()}
+            if sum(times[name]) < ENOUGH_SECONDS:
+                times[name] += _round(run)
+    return {
+        name: Outcome(statistics.median(taken) / workload.operations, errors[name])
+        for name, taken in times.items()
+    }
 
 
 def duration(seconds: float) -> str:
@@ -75,15 +90,20 @@ HEADING = (
 )
 
 
-def report(workload: Workload, times: dict[str, float]) -> str:
+def report(workload: Workload, outcomes: dict[str, Outcome]) -> str:
     """A row of a Markdown table."""
-    ours = duration(times[OURS])
+    times = {name: outcome.seconds for name, outcome in outcomes.items()}
+    texts = {
+        name: duration(seconds) + f" (error {error:.0e})" * workload.shows_errors
+        for name, (seconds, error) in outcomes.items()
+    }
+    ours = texts[OURS]
     if workload.bytes_read:
         ours += f" ({workload.bytes_read / times[OURS] / 1e9:,.0f} GB/s)"
     peers = sorted((name for name in workload.contenders if name != OURS), key=times.__getitem__)
-    others = [f"{name} {duration(times[name])}" for name in peers]
+    others = [f"{name} {texts[name]}" for name in peers]
     others += [
-        f"{name} {duration(times[name])} (we take {times[OURS] / times[name]:.2f}x)"
+        f"{name} {texts[name]} (we take {times[OURS] / times[name]:.3g}x)"
         for name in workload.references
     ]
     best = ratio = target = ""

@@ -12,15 +12,15 @@ import gpukern as gk
 from benchmarks.harness import optional
 
 
-def _on_gpu(name: str) -> Any:
+def on_gpu(name: str) -> Any:
     return optional(name) if str(gk.current_device()) == "cuda:0" else None
 
 
-cupy = _on_gpu("cupy")
-torch = _on_gpu("torch")
-cuda_core = _on_gpu("cuda.core")
+cupy = on_gpu("cupy")
+torch = on_gpu("torch")
+cuda_core = on_gpu("cuda.core")
 # PyCUDA compiles with nvcc, and must share the primary context.
-pycuda = _on_gpu("pycuda") if shutil.which("nvcc") and _on_gpu("pycuda.autoprimaryctx") else None
+pycuda = on_gpu("pycuda") if shutil.which("nvcc") and on_gpu("pycuda.autoprimaryctx") else None
 if pycuda:
     for _name in ("compiler", "driver", "gpuarray", "reduction"):
         optional(f"pycuda.{_name}")

@@ -1,4 +1,4 @@
-"""`gpukern demo`: the error of a step of 1,000 complex ODEs, beside NumPy."""
+"""`gpukern demo`: the errors of 1,000 complex ODEs, beside NumPy and an exact solution."""
 
 import math
 import statistics
@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 import gpukern as gk
+from gpukern._includes import read_source
 from gpukern._libraries import KERNELS
 
 SIZE = 1000
 RTOL, ATOL = 1e-8, 1e-10
 
 
-def _microseconds(function: Callable[[], Any]) -> float:
-    return 1e6 * statistics.median(timeit.repeat(function, number=1, repeat=101))
+def _microseconds(function: Callable[[], Any], repeat: int = 101) -> float:
+    return 1e6 * statistics.median(timeit.repeat(function, number=1, repeat=repeat))
 
 
-def run() -> bool:
-    """Prints the results and times; returns whether they agree with NumPy's."""
+def _measure_errors() -> bool:
     random = np.random.default_rng(0)
     errors, before, change = random.normal(size=(3, SIZE, 2)).view(complex)[..., 0]
     errors, after = 1e-9 * errors, before + 0.01 * change
@@ -57,6 +57,33 @@ def run() -> bool:
             f"{name:32}{result:16.9g}{expected:16.9g}"
             f"{_microseconds(ours):11.1f} us{_microseconds(reference):9.1f} us"
         )
+    print("\nTimes are medians, until the result is on the host. NumPy's data is there already.")
+    return agree
+
+
+def _solve_chain() -> bool:
+    source, end = read_source(KERNELS / "demo_chain.cu"), 10.0
+    y0 = np.exp(-(((np.arange(SIZE) - SIZE / 2) / 5) ** 2) + 1j * np.arange(SIZE))
+    # Each Fourier mode only turns.
+    exact = np.fft.ifft(
+        np.fft.fft(y0) * np.exp(2j * end * np.cos(2 * np.pi * np.fft.fftfreq(SIZE)))
+    )
+
+    def solve(global_error: bool = False) -> gk.ode.Solution:
+        return gk.ode.solve_ivp(
+            source, (0, end), y0, t_eval=[end], rtol=RTOL, atol=ATOL, global_error=global_error
+        )
+
+    print(f"\n{SIZE:,} coupled complex ODEs, y[j]' = i (y[j-1] + y[j+1]), to t = {end:g}\n")
+    solution = solve(global_error=True)
+    estimated, true = abs(solution.global_error).max(), abs(solution.y[:, 0] - exact).max()
+    print(f"{len(solution.steps)} steps of RK45 in {_microseconds(solve, 5) / 1000:.2f} ms")
+    print(f"largest error: estimated {estimated:.3g}, true {true:.3g}")
+    return bool(true / 3 < estimated < 3 * true)
+
+
+def run() -> bool:
+    """Prints the results and times; returns whether they are right."""
+    agree = _measure_errors() & _solve_chain()
     print("\nThe results agree." if agree else "\nThe results DIFFER.")
-    print("Times are medians, until the result is on the host. NumPy's data is there already.")
     return agree
