@@ -106,8 +106,15 @@ class Engine:
             "step_room": -1,
             "log_room": -1,
         }
-        self.reserve("summary", 1)
-        self.reserve("controls", members)
+        # They are adjacent so that one copy fetches the summary and the first system's control.
+        summary, control = solver.records["summary"], solver.records["controls"]
+        board = empty(summary.itemsize + members * control.itemsize, np.uint8)
+        self._summary, self._news = (
+            board[: summary.itemsize],
+            board[: summary.itemsize + control.itemsize],
+        )
+        self.job["summary"] = self._summary.view(summary)
+        self.job["controls"] = board[summary.itemsize :].view(control)
         if strategy.team == "Grid":
             self.reserve("partials", self._grid * _PARTIAL_WORDS)
 
@@ -121,9 +128,12 @@ class Engine:
         del self._work, self.job["work"]
 
     def launch(self) -> np.void:
-        """Launch once, serve a request for a slope, and return the Summary."""
+        """Launch once, serve a request for a slope, and return the Summary.
+
+        `control` is then the first system's.
+        """
         job, strategy = self.job, self.solver.strategy
-        job["summary"].view(np.uint8).fill(0)
+        self._summary.fill(0)
         self.solver.kernel(
             job,
             *self._bound,
@@ -131,7 +141,9 @@ class Engine:
             block=strategy.threads,
             cooperative=strategy.team == "Grid",
         )
-        summary: np.void = job["summary"].get()[0]
+        news, split = self._news.get(), self._summary.size
+        summary: np.void = news[:split].view(self.solver.records["summary"])[0]
+        self.control: np.void = news[split:].view(self.solver.records["controls"])[0]
         if summary["misread"]:
             raise self._misread(int(summary["misread"]))
         job["resume"], job["supplied"] = True, summary["request"]

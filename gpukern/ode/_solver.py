@@ -62,7 +62,8 @@ def _glue(
             name, cpp = f"a{len(texts)}", f"Parameter<&::{call.name}, {len(arguments)}>"
             label = label or f"args[{i}]"
             if not (i < len(per_member) and per_member[i]):
-                texts.append(f"const __grid_constant__ {cpp} {name}")
+                # Otherwise each thread would copy a struct that it indexes.
+                texts.append(f"const {'__grid_constant__ ' * ('dtype' not in ctype)}{cpp} {name}")
                 declared.append((label, ctype))
                 arguments.append(name)
             elif ctype["kind"] == "pointer":
@@ -88,12 +89,6 @@ def _glue(
     return values, declared
 
 
-def _blank(ctype: CType) -> Any:
-    if ctype["kind"] == "array":
-        return [0] * ctype["count"]
-    return None if ctype["kind"] == "pointer" else 0
-
-
 @functools.lru_cache(maxsize=128)
 def build(problem: Equations, task: Task) -> Solver:
     system = _system.describe(problem)
@@ -115,7 +110,7 @@ def build(problem: Equations, task: Task) -> Solver:
     loaded.compiled.kernels["gk_solve"]["declared"] = [("job", system.job), *declared]
     kernel = program.make_kernel(loaded, "gk_solve", "rhs")
     members = system.job["members"]
-    blank = {name: _blank(ctype) for name, _, ctype in members}
+    blank = {name: None if ctype["kind"] == "pointer" else 0 for name, _, ctype in members}
     records = {name: to_dtype(x["element"]) for name, _, x in members if x["kind"] == "pointer"}
     return Solver(problem, system, strategy, kernel, blank, records)
 

@@ -89,9 +89,10 @@ class Trajectory:
             )
         if events:
             self._event_states = Rows((size,), y0, least=len(events))
-            job["directions"] = [int(np.sign(event.direction)) for event in events]
-            job["terminal_counts"] = [int(event.terminal) for event in events]
-            engine.reserve("crossings", 1)
+            crossings = np.zeros(1, engine.solver.records["crossings"])
+            crossings["directions"] = [np.sign(event.direction) for event in events]
+            crossings["left"] = [int(event.terminal) for event in events]
+            job["crossings"] = asarray(crossings)
             engine.reserve("occurrences", MAX_ENTRIES)
         job["log_room"] = len(engine.reserve("log", LOG_ROOM))
 
@@ -112,7 +113,7 @@ class Trajectory:
         while True:
             self._provide_room()
             summary = self._engine.launch()
-            self.control: np.void = job["controls"].get()[0]
+            self.control: np.void = self._engine.control
             new_attempts, new_steps = (
                 int(self.control["attempts"]) - attempts,
                 int(self.control["accepted"]) - steps,

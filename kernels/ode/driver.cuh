@@ -143,12 +143,12 @@ template <class Stepper, class EventFunction, bool Dense> class Driver {
         long long deadline = nanoseconds() + job.slice;
         stepper.store.load(control);
         stepper.t = control.t;
+        if constexpr (event_count > 0) events.crossings = *job.crossings;
         if (control.step == 0 && control.attempts == 0) {
             if (!start()) return;
             stepper.source.start_attempt();
-        } else {
-            if (Store::keeps_slopes && !Store::resumes_slope) stepper.take_first_slope();
-            if constexpr (event_count > 0) events.crossings = *job.crossings;
+        } else if (Store::keeps_slopes && !Store::resumes_slope) {
+            stepper.take_first_slope();
         }
         while (control.status == RUNNING) {
             if (!attempt()) return;

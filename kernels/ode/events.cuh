@@ -30,7 +30,7 @@ template <class Stepper, class Function> struct Events {
 
     __device__ bool has_crossed(int event) const {
         double before = crossings.values[event], after = values[event];
-        int wanted = stepper.store.job.directions[event];
+        int wanted = crossings.directions[event];
         return (wanted >= 0 && before <= 0 && after >= 0) ||
                (wanted <= 0 && before >= 0 && after <= 0);
     }
@@ -77,8 +77,7 @@ template <class Stepper, class Function> struct Events {
 #pragma unroll 1
         for (int event = 0; event < event_count; ++event) {
             roots[event] = has_crossed(event) ? locate(event) : NAN;
-            if (!has_crossed(event) || ++crossings.counts[event] != job.terminal_counts[event])
-                continue;
+            if (!has_crossed(event) || --crossings.left[event] != 0) continue;
             if (direction(job) * (roots[event] - stop) < 0) stop = roots[event];
             ends = true;
         }

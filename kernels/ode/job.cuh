@@ -32,7 +32,8 @@ struct Control {
 
 struct Crossings {
     double values[event_slots];
-    int counts[event_slots];
+    int directions[event_slots];
+    int left[event_slots]; // occurrences until it ends the solve; at most 0 if it never does
 };
 
 // Zeroed before each launch.
@@ -84,7 +85,6 @@ struct Job {
     Attempt *log;
     int log_room;
 
-    int directions[event_slots], terminal_counts[event_slots];
     Crossings *crossings;
     Occurrence *occurrences;
     Number *event_states;

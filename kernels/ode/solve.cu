@@ -3,9 +3,10 @@
 
 namespace gk::ode {
 
+// A __grid_constant__ job would be read through generic addresses, in every stage.
 // clang-format off
 extern "C" __global__ void __launch_bounds__(%(THREADS)s, %(RESIDENT_BLOCKS)s)
-gk_solve(const __grid_constant__ Job job %(PARAMETERS)s) {
+gk_solve(const Job job %(PARAMETERS)s) {
     using Store = %(STORE)s;
     const long long member = Store::Team::member();
     if (member >= job.members) return;

@@ -202,9 +202,12 @@ template <class Store, class Source, bool MaxNorm> struct Stepper {
         sweep([&] {
             if (!(complete = run_stages())) return;
             ErrorSums before = sums;
-            each_owned([&](Site site) {
+            store.each([&](Site site) {
+                ErrorSums added = sums;
                 auto take_slope = [&] { return source.slope(store, last, NEXT, end, site); };
-                keep_slope(last, site, add_errors<true>(sums, site, take_slope));
+                keep_slope(last, site, add_errors<true>(added, site, take_slope));
+                if (!store.owns(site)) return;
+                sums = added;
                 if constexpr (!Store::keeps_slopes) store.keep_result(site);
             });
             if (sums.fine == sums.fine) return;

@@ -7,7 +7,8 @@
 //   published(b, site), view(b, site)
 //   for_patches(f)               calls f for each part of the system that is held at once
 //   each(f)                      calls f(site) for this thread's sites of that part
-//   owns(site), can_evaluate(site)   false only in the halo of a tile
+//   owns(site)                   false where a site repeats one that another thread has
+//   can_evaluate(site)           false near the ends of a tile
 //   expose(site, value)          writes to a scratch state for events
 //   whole_view(b)                all of the new state (NEXT) or of the scratch (SPARE)
 //   each_result(f)               calls f(index, value) for the new state
@@ -65,10 +66,14 @@ template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Sl
 
     __device__ explicit Resident(const Job &job) : StoreBase<Team>(job, 1) {}
 
+    // A spare slot repeats the last component: a branch would keep the slots from overlapping.
     template <class F> __device__ __forceinline__ void each(F f) {
 #pragma unroll
         for (int slot = 0; slot < Slots; ++slot)
-            if (int index = Team::rank() + slot * Team::count(); index < size) f(Site{slot, index});
+            f(Site{slot, ::min(Team::rank() + slot * Team::count(), size - 1)});
+    }
+    __device__ static bool owns(Site site) {
+        return Team::rank() + site.slot * Team::count() < size;
     }
     __device__ __forceinline__ Cell *buffer(int b) {
         if constexpr (alone) {
@@ -82,7 +87,7 @@ template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Sl
     }
     __device__ __forceinline__ void publish(int b, Site site, Number value) {
         put(this->buffers[b][site.slot], value);
-        if (!alone) put(buffer(b)[site.index], value);
+        if (!alone && owns(site)) put(buffer(b)[site.index], value);
     }
     __device__ State view(int b, Site site) {
         return this->state(buffer(b), site, this->published(b, site));
@@ -91,7 +96,9 @@ template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Sl
     __device__ State whole_view(int b) { return this->state(buffer(b)); }
     __device__ Number *slope_vector(int s) { return &this->slope_values[s][0].value; }
     template <class F> __device__ __forceinline__ void each_result(F f) {
-        each([&](Site site) { f(site.index, this->published(NEXT, site)); });
+        each([&](Site site) {
+            if (owns(site)) f(site.index, this->published(NEXT, site));
+        });
     }
 
     __device__ __forceinline__ void load(const Control &) {
@@ -107,7 +114,9 @@ template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Sl
         });
     }
     __device__ __forceinline__ void save() {
-        each([&](Site site) { this->work[site.index] = this->y(site); });
+        each([&](Site site) {
+            if (owns(site)) this->work[site.index] = this->y(site);
+        });
     }
 };
 
