@@ -70,9 +70,8 @@ def _real(value: Any, precision: str, conversion: str, suffix: str) -> str:
     single = isinstance(value, np.float16 | np.float32)
     suffix = suffix or "f" * single
     if not math.isfinite(value):
-        # NVRTC folds these divisions to constants, and they need no prelude. Its 0/0 is negative.
-        sign = "-" * (math.isnan(value) or float(value) < 0)
-        return f"{sign}({float(math.isinf(value))}{suffix} / 0.0{suffix})"
+        name = "__NAN__" if math.isnan(value) else "__INFINITY__"  # They need no prelude.
+        return f"{'-' * (float(value) < 0)}{'float' if suffix.lower() == 'f' else 'double'}({name})"
     if precision and conversion in "feg":
         digits = format(float(value), precision + conversion)
     else:

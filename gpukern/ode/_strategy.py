@@ -72,11 +72,12 @@ def choose(problem: Equations, form: Form, ensemble: bool) -> Strategy:
         return Strategy("Block", "Streaming", min(MAX_THREADS, _whole_warps(size)))
 
     if problem.reach is not None:
+        slots = min(most_slots, 2)  # More gain little, and take far longer to compile.
         # Small tiles overlap their loads and barriers best, unless the halo eats them.
         for threads, share in ((128, 7 / 8), (256, 7 / 8), (MAX_THREADS, 1 / 2)):
-            interior = threads * most_slots - 2 * problem.reach * slopes
-            if interior >= share * threads * most_slots:
-                return grid("Tiled", threads, most_slots, MAX_THREADS // threads, size / interior)
+            interior = threads * slots - 2 * problem.reach * slopes
+            if interior >= share * threads * slots:
+                return grid("Tiled", threads, slots, MAX_THREADS // threads, size / interior)
     slots = math.ceil(size / (processors * MAX_THREADS))
     if form == Form.COMPONENT and slots <= most_slots:
         threads = max(128, _whole_warps(size / (processors * slots)))

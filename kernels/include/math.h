@@ -1,9 +1,10 @@
 // Stands in for the host's header, which NVRTC cannot read.
 #pragma once
 
-#define INFINITY (1.0f / 0.0f)
-#define NAN (-(0.0f / 0.0f))
-#define HUGE_VAL (1.0 / 0.0)
+// These two are NVRTC's own. 0.0f / 0.0f would be divided at run time.
+#define INFINITY ((float)__INFINITY__)
+#define NAN ((float)__NAN__)
+#define HUGE_VAL ((double)__INFINITY__)
 #define HUGE_VALF INFINITY
 #define M_E 2.7182818284590452354
 #define M_LOG2E 1.4426950408889634074

@@ -7,7 +7,7 @@ namespace gk::ode {
 
 __device__ inline long long nanoseconds() {
     long long now;
-    asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now));
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     return now;
 }
 
@@ -89,8 +89,7 @@ template <class Stepper, class EventFunction, bool Dense> class Driver {
     }
 
     __device__ __forceinline__ Status find_failure(bool accepted, double squared_error) {
-        bool shrunk = !accepted && (job.mesh || is_too_small(job, control.t, control.step));
-        if (shrunk || is_too_small(job, control.t, job.max_step))
+        if (!accepted && (job.mesh || is_too_small(job, control.t, control.step)))
             return squared_error == squared_error ? STEP_TOO_SMALL : NOT_FINITE;
         if (accepted && is_hopelessly_stiff(stepper, control)) return STIFF;
         return control.attempts >= job.step_limit ? TOO_MANY_STEPS : RUNNING;
@@ -101,7 +100,8 @@ template <class Stepper, class EventFunction, bool Dense> class Driver {
         stepper.end = propose_end(job, control);
         double squared_error;
         if (!stepper.attempt(squared_error)) return false;
-        bool accepted = squared_error < (job.mesh ? INFINITY : 1);
+        // A tiny max_step may not move the time at all.
+        bool accepted = squared_error < (job.mesh ? INFINITY : 1) && stepper.end != stepper.t;
         if (accepted && !accept()) return false;
         if (job.log && leads())
             job.log[attempts] = {stepper.t, stepper.end, squared_error, accepted};

@@ -39,11 +39,12 @@ __device__ inline unsigned warp_mask() { return ~0u >> (32 - warp_lanes()); }
 // Combines the values of the first `count` lanes, in order, into lane 0.
 template <class T, class Operator>
 __device__ T fold_lanes(T value, Operator combine, unsigned count, unsigned lane, unsigned mask) {
+    bool is_tree = (count & (count - 1)) == 0; // Then no lane past `count` reaches lane 0.
 #pragma unroll
-    for (unsigned distance = 1; distance < 32; distance *= 2) {
+    for (unsigned distance = 1; distance < 32 && distance < count; distance *= 2) {
         T other = shuffle_words(
             value, [=](unsigned piece) { return __shfl_down_sync(mask, piece, distance); });
-        if (lane + distance < count) value = combine(value, other);
+        if (is_tree || lane + distance < count) value = combine(value, other);
     }
     return value;
 }
@@ -55,7 +56,8 @@ __device__ T fold_threads(T value, Operator combine, unsigned count, unsigned th
                           unsigned mask) {
     __shared__ words<T> partials[32];
     unsigned lane = thread % 32, first = thread - lane, warps = (count + 31) / 32;
-    if (first < count) value = fold_lanes(value, combine, ::min(32u, count - first), lane, mask);
+    unsigned lanes = count % 32 == 0 ? 32 : ::min(32u, count - first);
+    if (first < count) value = fold_lanes(value, combine, lanes, lane, mask);
     if (warps == 1) return value;
     if (lane == 0) memcpy(&partials[thread / 32], &value, sizeof(T));
     __syncthreads();
