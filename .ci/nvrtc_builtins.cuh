@@ -8,6 +8,8 @@
 #define __forceinline__ inline
 #define __noinline__ __attribute__((noinline))
 #define __launch_bounds__(...)
+#define __INFINITY__ __builtin_inff()
+#define __NAN__ __builtin_nanf("")
 
 #pragma clang force_cuda_host_device begin
 using size_t = unsigned long;

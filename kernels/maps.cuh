@@ -34,14 +34,6 @@ template <class T> __device__ double modulus(T x) {
     }
 }
 
-template <class A, class B> __device__ double larger_modulus(A a, B b) {
-    if constexpr (is_complex<A> || is_complex<B>) {
-        double square = gk::max(squared_modulus(a), squared_modulus(b));
-        if (is_moderate(square)) return ::sqrt(square);
-    }
-    return gk::max(modulus(a), modulus(b));
-}
-
 template <class T> struct As {
     template <class X> __device__ static T map(const double *, X x) { return cast<T>(x); }
     template <class X> __device__ static Indexed<T> map(const double *, X x, FlatIndex index) {
@@ -76,7 +68,44 @@ template <class T> struct Distance {
     }
 };
 
-// error / (atol + rtol * max(|y0|, |y1|)), or its modulus. An absent tolerance is the scalar one.
+// |error| / (atol + rtol * max(|y0|, |y1|)), for any magnitudes. It is the rare case, and is kept
+// out of line so that the usual one stays short.
+template <class E, class Y0, class Y1>
+__device__ __noinline__ double error_ratio(E error, Y0 y0, Y1 y1, double rtol, double atol) {
+    double scale = atol + rtol * gk::max(modulus(y0), modulus(y1)), size = modulus(error);
+    if (!(scale < INFINITY)) return NAN; // An infinite state would otherwise excuse any error.
+    return size == 0 ? 0 : size / scale;
+}
+
+// The hardware's 20-bit estimates, refined to double precision. For moderate numbers they equal /
+// and sqrt but for rounding, without the branches that keep elements from overlapping.
+__device__ __forceinline__ double reciprocal(double x) {
+    double estimate;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(x));
+    double residual = 1 - x * estimate;
+    return estimate + estimate * (residual + residual * residual);
+}
+
+__device__ __forceinline__ double root(double x) {
+    double inverse;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(x));
+    double estimate = x * inverse, residual = 1 - estimate * inverse;
+    return estimate + estimate * residual * (0.5 + 0.375 * residual);
+}
+
+// The denominator of error_ratio. It is right if it is a moderate scale.
+template <class Y0, class Y1>
+__device__ __forceinline__ double quick_scale(Y0 y0, Y1 y1, double rtol, double atol) {
+    if constexpr (is_complex<Y0> || is_complex<Y1>)
+        return atol + rtol * root(gk::max(squared_modulus(y0), squared_modulus(y1)) + 0x1p-1000);
+    else
+        return atol + rtol * gk::max(modulus(y0), modulus(y1));
+}
+
+__device__ inline bool is_moderate_scale(double x) { return x > 0x1p-300 && x < 0x1p300; }
+
+// error_ratio or, for a sum of squares, a complex number with that modulus. An absent tolerance is
+// the scalar one.
 template <bool TakeModulus> struct ErrorRatio {
     template <class T> __device__ static double tolerance(T element, double scalar) {
         if constexpr (is_same<T, Absent>)
@@ -86,21 +115,17 @@ template <bool TakeModulus> struct ErrorRatio {
     }
 
     template <class E, class Y0, class Y1, class R, class A>
-    __device__ static auto map(const double *scalars, E error, Y0 y0, Y1 y1, R rtol, A atol) {
-        double scale =
-            tolerance(atol, scalars[1]) + tolerance(rtol, scalars[0]) * larger_modulus(y0, y1);
-        if constexpr (TakeModulus || !is_complex<E>) {
-            return divide(modulus(error), scale);
-        } else { // A sum of squares needs no root here, and one division serves both parts.
-            auto wide = cast<complex<double>>(error);
-            if (is_moderate(scale)) return wide * (1 / scale);
-            return complex<double>(divide(wide.real(), scale), divide(wide.imag(), scale));
-        }
-    }
-
-    __device__ static double divide(double error, double scale) {
-        if (!(scale < INFINITY)) return NAN; // An infinite state would otherwise excuse any error.
-        return error == 0 ? 0 : error / scale;
+    __device__ static auto map(const double *scalars, E error, Y0 y0, Y1 y1, R rtols, A atols) {
+        double rtol = tolerance(rtols, scalars[0]), atol = tolerance(atols, scalars[1]);
+        double scale = quick_scale(y0, y1, rtol, atol);
+        auto ratio = [&] {
+            if constexpr (TakeModulus || !is_complex<E>)
+                return modulus(error) * reciprocal(scale);
+            else
+                return cast<complex<double>>(error) * reciprocal(scale);
+        }();
+        if (!is_moderate_scale(scale)) ratio = error_ratio(error, y0, y1, rtol, atol);
+        return ratio;
     }
 };
 

@@ -62,7 +62,7 @@ def choose(problem: Equations, form: Form, ensemble: bool) -> Strategy:
     if form == Form.WHOLE or (ensemble and size <= MAX_THREAD_COMPONENTS):
         threads = 128 if ensemble else 1
         if size * itemsize <= THREAD_STATE_BYTES:
-            return Strategy("Thread", "Resident", threads, size, 5 if size < fitting else 1)
+            return Strategy("Thread", "Resident", threads, size, 4 if size <= fitting else 1)
         return Strategy("Thread", "Streaming", threads)
 
     if form == Form.COMPONENT and size <= MAX_THREADS * most_slots:

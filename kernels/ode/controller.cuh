@@ -61,7 +61,9 @@ __device__ __forceinline__ double scaled_norm(Stepper &stepper, Visit visit) {
     auto sums = Norm::start();
     visit([&](Site site, Number value) {
         sums = Norm::add(
-            sums, ratio(value, stepper.y(site), 0, stepper.rtol(site), stepper.atol(site)), 0);
+            sums,
+            error_ratio(value, stepper.y(site), Number(0), stepper.rtol(site), stepper.atol(site)),
+            0);
     });
     sums = stepper.store.team.all_reduce(sums, [](auto a, auto b) { return Norm::merge(a, b); });
     return Norm::finish(sums, size);

@@ -30,39 +30,11 @@ __device__ __forceinline__ void add_weighted(T &sum, Number slope) {
     if constexpr (weight != 0) sum += weight * cast<T>(slope);
 }
 
-// |value| / (atol + rtol * max(|y0|, |y1|)), as gk.error_norm has it, for any magnitudes.
-__device__ __noinline__ inline double ratio(Number value, Number y0, Number y1, double rtol,
-                                            double atol) {
-    double tolerances[] = {rtol, atol};
-    return ErrorRatio<true>::map(tolerances, value, y0, y1, Absent(), Absent());
-}
-
-// The hardware's 20-bit estimates, refined to double precision. For moderate numbers they equal /
-// and sqrt but for rounding, without the branches that keep components from overlapping.
-__device__ __forceinline__ double reciprocal(double x) {
-    double estimate;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(x));
-    double residual = 1 - x * estimate;
-    return estimate + estimate * (residual + residual * residual);
-}
-
-__device__ __forceinline__ double root(double x) {
-    double inverse;
-    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(x));
-    double estimate = x * inverse, residual = 1 - estimate * inverse;
-    return estimate + estimate * residual * (0.5 + 0.375 * residual);
-}
-
-// The square of ratio(), or NaN if the magnitudes are extreme.
+// The square of error_ratio(), or NaN if the magnitudes are extreme.
 __device__ __forceinline__ double quick_squared_ratio(Number value, Number y0, Number y1,
                                                       double rtol, double atol) {
-    auto larger = [](double a, double b) { return a > b ? a : b; }; // Only y1 can be NaN.
-    Wide a = cast<Wide>(y0), b = cast<Wide>(y1);
-    double size = is_complex<Wide> ? root(larger(norm(a), norm(b)) + 0x1p-1000)
-                                   : larger(::fabs(real(a)), ::fabs(real(b)));
-    double scale = atol + rtol * size;
-    return scale > 0x1p-400 && scale < 0x1p400 ? norm(cast<Wide>(value)) * reciprocal(scale * scale)
-                                               : NAN;
+    double scale = quick_scale(y0, y1, rtol, atol);
+    return is_moderate_scale(scale) ? norm(cast<Wide>(value)) * reciprocal(scale * scale) : NAN;
 }
 
 // Sums of squared, scaled errors; or their maxima.
@@ -174,7 +146,7 @@ template <class Store, class Source, bool MaxNorm> struct Stepper {
         Number error = Real(h()) * (sum + weight * slope), next = store.published(NEXT, site);
         if constexpr (Quick)
             return quick_squared_ratio(error, y(site), next, rtol(site), atol(site));
-        return norm(ratio(error, y(site), next, rtol(site), atol(site)));
+        return norm(error_ratio(error, y(site), next, rtol(site), atol(site)));
     }
 
     // Adds a component's errors, and returns the last slope, which `take_slope` gives.
