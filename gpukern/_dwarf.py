@@ -48,8 +48,8 @@ def _text(entry: Any, name: str = "name") -> str:
     return str(_attribute(entry, name, b"").decode(errors="replace"))
 
 
-def _children(entry: Any, tag: str) -> list[Any]:
-    return [child for child in entry.iter_children() if child.tag == f"DW_TAG_{tag}"]
+def _children(entry: Any, *tags: str) -> list[Any]:
+    return [x for x in entry.iter_children() if x.tag in [f"DW_TAG_{tag}" for tag in tags]]
 
 
 def _member_offset(member: Any) -> int:
@@ -133,12 +133,14 @@ class _TypeReader:
 
     def _struct(self, entry: Any, name: str, size: int, depth: int, pointers: int) -> CType:
         members: list[tuple[str, int, CType]] = []
-        for child in _children(entry, "member"):
+        for child in _children(entry, "inheritance", "member"):
             if "DW_AT_bit_size" in child.attributes:
                 return _opaque(name, size)
             label, offset = _text(child), _member_offset(child)
             ctype = self.type_of(child, depth + 1, pointers)
-            if label.startswith("__b_") and "members" in ctype:  # a base class
+            # Older versions of NVRTC give a base class as a member.
+            is_base = child.tag == "DW_TAG_inheritance" or label.startswith("__b_")
+            if is_base and "members" in ctype:
                 members += [(key, offset + start, part) for key, start, part in ctype["members"]]
             elif not label.startswith("__nv_no_debug_dummy"):  # padding
                 members.append((label or f"_{len(members)}", offset, ctype))

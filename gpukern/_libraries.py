@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpukern import _core
 from gpukern._errors import CompileError, DeviceError
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).resolve().parent
 # A wheel has the device code inside the package, and a checkout beside it.
 KERNELS = PACKAGE / "kernels" if (PACKAGE / "kernels").is_dir() else PACKAGE.parent / "kernels"
 
