@@ -18,13 +18,15 @@ test: $(VENV)/test.stamp
 	$(BIN)/pytest -n auto --maxprocesses 8
 
 # The suite again, with the extension built under ASan and UBSan. The package's other files are
-# links, so that kernels come from the same compile cache.
+# links, so that kernels come from the same compile cache. Under ASan, NVRTC cannot find its own
+# second library.
+NVRTC_FOLDER = $(dir $(shell $(BIN)/gpukern info | sed -n 's/^NVRTC *[0-9.]* *//p'))
 SANITIZED := $(CURDIR)/build/sanitized
 test-sanitized: $(VENV)/test.stamp $(VENV)/dev.stamp
 	GPUKERN_SANITIZE=1 $(BIN)/python setup.py --quiet build_ext \
 		--build-temp $(SANITIZED)/objects --build-lib $(SANITIZED)
 	ln -sfn $(CURDIR)/gpukern/*.py $(CURDIR)/gpukern/ode $(SANITIZED)/gpukern
-	PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc \
+	PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc LD_LIBRARY_PATH="$(NVRTC_FOLDER):$$LD_LIBRARY_PATH" \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:protect_shadow_gap=0 \
 		$(BIN)/pytest -n auto --maxprocesses 8
