@@ -20,6 +20,6 @@ __all__ = [
     "step",
 ]
 
-# Pickles name a class by its module, and only this one is public.
+# Reprs and pickles name a class by its module, and only this one is public.
 for _class in (Each, EnsembleSolution, Event, Interpolant, Solution, Steps, Tableau):
     _class.__module__ = __name__

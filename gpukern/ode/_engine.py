@@ -11,7 +11,7 @@ from gpukern._core import DeviceArray, empty
 from gpukern._errors import OutOfMemoryError
 from gpukern._interop import share_array
 from gpukern.ode._solver import Solver, bind
-from gpukern.ode._system import Each
+from gpukern.ode._system import Each, Form
 
 # A launch ends after about this long, for Ctrl-C, progress bars and a display's watchdog.
 LAUNCH_NANOSECONDS = 100_000_000
@@ -172,6 +172,8 @@ class Engine:
         reader = f"rhs, for component {site}," if site >= 0 else "rhs or an event"
         if 0 <= index < problem.size:
             return ValueError(f"{reader} read y[{index}], which is beyond reach={problem.reach}")
+        if self.solver.system.form == Form.WHOLE:
+            return IndexError(f"rhs or an event uses component {index}, but y0 has {problem.size}")
         return IndexError(
             f"{reader} read y[{index}], but y has {problem.size} components; y.wrap(j) is periodic"
         )

@@ -1,6 +1,7 @@
 """solve_ivp"""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -69,6 +70,12 @@ class Solution:
         """Whether it reached the end of the span or a terminal event."""
         return self.status >= 0
 
+    def __getitem__(self, name: str) -> Any:
+        """As with SciPy's result, `sol["y"]` is `sol.y`."""
+        if name != "success" and name not in vars(self):
+            raise KeyError(name)
+        return getattr(self, name)
+
     def __repr__(self) -> str:
         return (
             f"<Solution of shape {self.y.shape} after {len(self.steps)} attempts: {self.message}>"
@@ -124,6 +131,7 @@ def _global_error(
     if len(ends) == 1:
         return zeros(coarse.shape, coarse.dtype)
     mesh = np.column_stack([ends[:-1] + np.diff(ends) / 2, ends[1:]]).reshape(-1)
+    mesh = mesh[np.diff(mesh, prepend=ends[0]) != 0]  # A step of one ulp has no middle.
     engine.job.update(
         mesh=asarray(mesh),
         t_end=ends[-1],
@@ -134,6 +142,9 @@ def _global_error(
     path = Trajectory(engine, times, False, [])
     with Progress(progress, "global error") as bar:
         path.run(bar)
+    if path.control["status"] != Status.FINISHED:
+        reason = _engine.describe_end(path.control)
+        warnings.warn(f"global_error is partly NaN. With halved steps: {reason}", stacklevel=3)
     fine: DeviceArray = engine.job["out"]  # NaN wherever it did not get to
     factor = 1 / (1 - 0.5**engine.solver.problem.method._order)
     kernel = typed_kernel(fine.device, "ode/vectors.cu", "estimate_error", fine.dtype)

@@ -31,6 +31,8 @@ def step(
     t, h = _inputs.real_number("t", t), _inputs.real_number("h", h)
     if not math.isfinite(t + h):
         raise ValueError(f"t and h must be finite, not {t} and {h}")
+    if h and t + h == t:
+        raise ValueError(f"h = {h} is too small to change t = {t}")
     problem = _system.equations(fun, start.y, find_method(method), params, reach)
     with start.y.device:
         arguments = _solver.upload(args)

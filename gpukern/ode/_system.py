@@ -4,6 +4,7 @@ import enum
 import functools
 import math
 import operator
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from gpukern.ode._tableau import Tableau
 
 FOLDER = KERNELS / "ode"
 MAX_EVENTS = 64
+_DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
 
 _FORMS = """A right-hand side defines one function, as either of
   __device__ %(T)s rhs(int i, double t, gk::State y, ...)          // component i
@@ -142,14 +144,18 @@ def unit(problem: Equations, file: str, values: Mapping[str, Any]) -> Unit:
     }
     before = {
         str(FOLDER / name): render(read_source(FOLDER / name), constants)
-        for name in ("problem.cuh", "state.cuh", "job.cuh")
+        for name in ("problem.cuh", "state.cuh", "job.cuh", "entry.cuh")
     }
     after = {
         f"<event {i}>": f"namespace gk_event_{i} {{\n#line 1\n{text}\n}}"
         for i, text in enumerate(problem.events)
     }
+    source = problem.rhs or expand("", None)
+    # Names such as h and F are both common macros and ours.
+    macros = _DEFINE.findall("\n".join([source.text, *problem.events, *problem.headers]))
+    after["<end of macros>"] = "".join(f"#undef {name}\n" for name in macros)
     after[str(FOLDER / file)] = render(read_source(FOLDER / file), values)
-    return Unit(problem.rhs or expand("", None), before=before, after=after)
+    return Unit(source, before=before, after=after)
 
 
 def _points_to_state(ctype: CType, dtype: np.dtype[Any]) -> bool:
@@ -185,7 +191,7 @@ def _call(function: Function, roles: Sequence[str], problem: Equations) -> Call:
                 f"{label}'s parameter `{declaration(ctype, given)}` cannot be its {role}; y0 is "
                 f"{problem.dtype}, so T is {C_TYPES[problem.dtype.name]}. {_FORMS}"
             )
-        leading.append("y.data()" if role == "y" and is_state else role)
+        leading.append("StateAccess::pointer(y)" if role == "y" and is_state else role)
     return Call(name, leading, parameters[len(roles) :])
 
 
@@ -195,8 +201,11 @@ def _right_hand_side(function: Function, problem: Equations) -> tuple[Form, Call
         return Form.WHOLE, _call(function, ("t", "y", "dy"), problem)
     if _is_number(result, "c") and problem.dtype.kind != "c":
         raise TypeError(f"rhs returns {result['name']}, but y0 is {problem.dtype}; make y0 complex")
-    if result["kind"] != "number":
-        raise TypeError(f"rhs returns {declaration(result)}, which is no number. {_FORMS}")
+    precision = np.finfo(problem.dtype).bits
+    if not _is_number(result, "fc") or np.finfo(np.dtype(result["dtype"])).bits < precision:
+        raise TypeError(
+            f"rhs returns {declaration(result)}, which cannot hold {problem.dtype}. {_FORMS}"
+        )
     return Form.COMPONENT, _call(function, ("i", "t", "y"), problem)
 
 

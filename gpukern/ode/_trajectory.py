@@ -92,6 +92,7 @@ class Trajectory:
             crossings = np.zeros(1, engine.solver.records["crossings"])
             crossings["directions"] = [np.sign(event.direction) for event in events]
             crossings["left"] = [int(event.terminal) for event in events]
+            job["may_end_early"] = any(event.terminal for event in events)
             job["crossings"] = asarray(crossings)
             engine.reserve("occurrences", MAX_ENTRIES)
         job["log_room"] = len(engine.reserve("log", LOG_ROOM))

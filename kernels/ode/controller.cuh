@@ -108,10 +108,12 @@ __device__ __forceinline__ bool choose_first_step(Stepper &stepper, double &step
 template <class Stepper>
 __device__ __forceinline__ bool is_hopelessly_stiff(Stepper &stepper, Control &control) {
     const Job &job = stepper.store.job;
-    if (control.attempts < ::min(1000, job.step_limit / 2)) return false;
+    // Stiffness may fade, so a hundredth of the limit is spent in any case.
+    if (control.attempts < ::min(::max(1000, job.step_limit / 100), job.step_limit / 2))
+        return false;
     if (control.stiff_signs == 0 && control.attempts % 16 != 0) return false;
     int left = job.step_limit - control.attempts;
-    bool hopeless = ::isinf(job.t_end)
+    bool hopeless = job.may_end_early || ::isinf(job.t_end)
                         ? left < 100
                         : ::fabs(job.t_end - stepper.end) > left * ::fabs(stepper.h());
     if (hopeless && stepper.stiffness() > 0.7 * stability_limit) {

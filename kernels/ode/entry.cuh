@@ -21,6 +21,7 @@ template <auto Function, int I> using Parameter = typename decltype(nth_of<I>(Fu
 template <class Store, bool MaxNorm, bool Dense, bool OneStep, class Source, class EventFunction>
 __device__ __forceinline__ void run(const Job &job, Source source, EventFunction event) {
     Stepper<Store, Source, MaxNorm> stepper{Store(job), source};
+    if (!job.resume && !source.suits_size(stepper.store)) return;
     Driver<decltype(stepper), EventFunction, Dense> driver(stepper, event);
     if constexpr (OneStep)
         driver.step();

@@ -85,6 +85,7 @@ struct Job {
     Attempt *log;
     int log_room;
 
+    bool may_end_early; // some event is terminal
     Crossings *crossings;
     Occurrence *occurrences;
     Number *event_states;

@@ -1,5 +1,4 @@
 // The solver's kernel, which comes after the user's source. gpukern/ode/_solver.py fills it in.
-#include "entry.cuh"
 
 namespace gk::ode {
 

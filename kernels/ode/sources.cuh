@@ -9,6 +9,7 @@ namespace gk::ode {
 // The user's function computes one component.
 template <class Function> struct ByComponent {
     static constexpr bool stores_slopes = false;
+    template <class Store> __device__ static bool suits_size(Store &) { return true; }
     Function rhs;
 
     __device__ static bool has_next() { return false; }
@@ -26,6 +27,7 @@ template <class Function> struct ByComponent {
 
 struct StoredSlopes {
     static constexpr bool stores_slopes = true;
+    template <class Store> __device__ static bool suits_size(Store &) { return true; }
     template <class Store> __device__ Number slope(Store &store, int s, int, double, Site site) {
         return get(store.slope(s, site));
     }
@@ -43,6 +45,34 @@ template <class Function> struct Whole : StoredSlopes {
         store.each([&](Site site) { put(store.slope(s, site), NAN); });
         rhs(0, t, store.whole_view(buffer), store.slope_vector(s));
         return true;
+    }
+
+    // Tries a small system's function on padded vectors, since a y0 that is too short for it would
+    // otherwise go unnoticed. It reports an overrun as gk::State does.
+    template <class Store> __device__ __forceinline__ bool suits_size(Store &store) {
+        constexpr int padded = size + 16;
+        constexpr Real untouched = 0x1.234568p-100f;
+        int overrun = -1;
+        if constexpr (size <= 64) {
+            auto gives_nan = [&](Number padding) {
+                Cell y[padded];
+                Number dy[padded];
+                for (int i = 0; i < padded; ++i) {
+                    put(y[i], i < size ? store.initial(i) : padding);
+                    dy[i] = untouched;
+                }
+                rhs(0, store.job.t0, store.state(y), dy);
+                bool found = false;
+                for (int i = 0; i < padded; ++i) {
+                    if (i >= size && dy[i] != untouched) overrun = i;
+                    found |= i < size && dy[i] != dy[i];
+                }
+                return found;
+            };
+            if (gives_nan(NAN) && !gives_nan(1) && overrun < 0) overrun = size;
+        }
+        if (overrun >= 0) atomicExch(&store.job.summary->misread, 1ULL << 32 | overrun);
+        return overrun < 0;
     }
 };
 

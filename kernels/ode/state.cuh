@@ -25,13 +25,16 @@ __device__ __forceinline__ void put(Cell &cell, Number value) { cell = Cell{valu
 template <bool Narrow> struct SignedIndex { using type = int; };
 template <> struct SignedIndex<false> { using type = long long; };
 
+struct StateAccess;
+
 } // namespace gk::ode
 
 namespace gk {
 
 // The members are the solver's. They are constants wherever the user's function is inlined, so
 // y[i] costs no load, and y.wrap(i + 1) no check.
-struct State {
+class State {
+    friend ode::StateAccess;
     using Number = ode::Number;
     template <class I> using Signed = typename ode::SignedIndex<sizeof(I) <= 4>::type;
 
@@ -42,6 +45,7 @@ struct State {
     int site;
     Number own;
 
+  public:
     __device__ static constexpr int size() { return ode::size; }
 
     template <class I> __device__ __forceinline__ Number operator[](I index) const {
@@ -55,8 +59,6 @@ struct State {
         Signed<I> j = +index;
         return has_site && j == site ? own : read(j, modulo(j));
     }
-
-    __device__ const Number *data() const { return &cells->value; }
 
   private:
     template <class J> __device__ static int modulo(J j) {
@@ -82,6 +84,20 @@ struct State {
         atomicExch(misread, (has_site ? site + 2ULL : 1ULL) << 32 | unsigned(clamped));
         return Number(NAN);
     }
+};
+
+struct ode::StateAccess {
+    __device__ static State whole(const Cell *cells, unsigned long long *misread) {
+        return at(cells, misread, 0, 0, false, false);
+    }
+    __device__ static State at(const Cell *cells, unsigned long long *misread, int site, Number own,
+                               bool is_window, bool has_site = true) {
+        State y;
+        y.cells = cells, y.misread = misread, y.site = site, y.own = own;
+        y.is_window = is_window, y.has_site = has_site;
+        return y;
+    }
+    __device__ static const Number *pointer(State y) { return &y.cells->value; }
 };
 
 } // namespace gk

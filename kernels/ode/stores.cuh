@@ -40,9 +40,11 @@ template <class TeamType> struct StoreBase {
     __device__ Number initial(int index) const {
         return job.y0[Team::member() * job.y0_stride + index];
     }
-    __device__ State state(const Cell *cells) const { return {cells, &job.summary->misread}; }
+    __device__ State state(const Cell *cells) const {
+        return StateAccess::whole(cells, &job.summary->misread);
+    }
     __device__ State state(const Cell *cells, Site site, Number own, bool is_window = false) const {
-        return {cells, &job.summary->misread, true, is_window, site.index, own};
+        return StateAccess::at(cells, &job.summary->misread, site.index, own, is_window);
     }
     template <class F> __device__ __forceinline__ void for_patches(F f) { f(); }
     __device__ void exchange() { team.barrier(); }

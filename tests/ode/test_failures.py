@@ -88,7 +88,7 @@ def test_a_last_time_that_is_off_by_rounding():
 @pytest.mark.parametrize("method", METHODS)
 def test_a_stiff_problem_is_called_stiff_promptly(method):
     sol = solve(RELAXATION, 1e7, (0, 100), method=method, t_eval=[100])
-    assert (sol.status, len(sol.steps) < 2000) == (-1, True)
+    assert (sol.status, len(sol.steps) < 11_000) == (-1, True)
     assert "looks stiff" in sol.message
     assert "worst component is 1" in sol.message
 
@@ -101,7 +101,7 @@ def test_robertsons_problem():
     }"""
     sol = gk.ode.solve_ivp(source, (0, 1e5), [1, 0, 0], rtol=1e-6, atol=1e-10)
     assert "looks stiff" in sol.message
-    assert len(sol.steps) < 2000
+    assert len(sol.steps) < 11_000
 
 
 def test_a_stiff_problem_that_can_finish_does():
@@ -153,6 +153,7 @@ def test_bad_options(options, error, message):
         solve(SMOOTH, **options)
 
 
+WHOLE = "__device__ void rhs(double t, const double *y, double *dy) { dy[0] = dy[1] = 0; %s; }"
 COMPONENT = "__device__ %s rhs(int i, double t, gk::State y) {\n    return %s;\n}"
 
 
@@ -162,6 +163,10 @@ COMPONENT = "__device__ %s rhs(int i, double t, gk::State y) {\n    return %s;\n
         (COMPONENT % ("%(T)s", "oops"), gk.CompileError, r"<source>\(2\).*\n.*return oops;\n +\^"),
         (COMPONENT % ("gk::complex<double>", "{0, 1}"), TypeError, "make y0 complex"),
         (COMPONENT % ("double", "y[i - 1]"), IndexError, r"component 0, read y\[-1\].*wrap"),
+        (COMPONENT % ("int", "1"), TypeError, "returns int, which cannot hold"),
+        (COMPONENT % ("float", "1"), TypeError, "returns float, which cannot hold"),
+        (WHOLE % "dy[2] = 1", IndexError, "component 2, but y0 has 2"),
+        (WHOLE % "dy[1] = y[2]", IndexError, "component 2, but y0 has 2"),
         ("__device__ double f() { return 0; }", gk.CompileError, "defines one function"),
         ("__device__ void rhs(double t, const float *y, float *dy) {}", TypeError, "T is double"),
         ("__device__ double rhs(double t, gk::State y) { return 0; }", TypeError, "i, t, y"),
@@ -206,3 +211,26 @@ def test_ctrl_c_ends_a_long_solve_and_the_device_stays_usable(device):
         print(solve(1).success, time.monotonic() - start < 5)
     """
     assert output_of(code, device) == "True True\n"
+
+
+def test_a_stiff_problem_may_reach_a_terminal_event_in_a_generous_span():
+    source = "__device__ double event(double t, gk::State y) { return y[0] - 0.5; }"
+    sol = solve(RELAXATION, 6e4, (0, 1e4), events=gk.ode.Event(source, terminal=True), t_eval=[])
+    assert (sol.status, len(sol.steps) > 11_000) == (1, True)
+
+
+def test_the_global_error_after_a_last_step_of_one_ulp():
+    sol = solve(CONSTANT, 1, (0, 0.9), max_step=0.1, first_step=0.1, global_error=True)
+    assert sol.steps.h[-1] < 1e-15
+    assert abs(sol["global_error"]).max() < 1e-14
+
+
+def test_a_step_too_small_to_change_the_time():
+    with pytest.raises(ValueError, match="too small to change t"):
+        gk.ode.step(PAIR, 1e9, [0, 0], 1e-8, args=(CONSTANT, 1))
+
+
+def test_macros_do_not_reach_the_solver():
+    macros = "".join(f"#define {name} 2.0\n" for name in ("F", "h", "T", "job", "member"))
+    sol = gk.ode.solve_ivp(macros + WHOLE % "dy[1] = F * h", (0, 1), [0, 0])
+    assert sol.y[1, -1] == pytest.approx(4)
