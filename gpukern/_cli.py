@@ -1,6 +1,7 @@
 """The `gpukern` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
@@ -71,10 +72,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, dest="command")
     commands.add_parser("info", help="show the devices, driver, NVRTC and headers")
-    commands.add_parser("demo", help="find the error of 1,000 complex values, beside NumPy")
+    commands.add_parser("demo", help="solve 1,000 complex ODEs, and check their errors")
     command = {"info": _info, "demo": _demo.run}[parser.parse_args(arguments).command]
     try:
         return 0 if command() else 1
     except Error as error:
         print(f"gpukern: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # as in `gpukern info | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

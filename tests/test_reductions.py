@@ -228,6 +228,7 @@ def test_mistakes(call, error, message):
         call(gk.ones(4))
 
 
+@pytest.mark.beyond_racecheck
 @pytest.mark.parametrize("own_streams", [False, True])
 def test_concurrent_calls_share_no_scratch(device, own_streams):
     def work(value):

@@ -11,10 +11,15 @@ import gpukern as gk
 RECORDED = recording.read()
 
 
+def marks_of(suite):
+    # compute-sanitizer's racecheck sees no order in a spin lock, bar.arrive or a multi-warp tile.
+    orders_by_hand = suite.startswith(("atomics.cu", "control.cu", "groups.cu"))
+    return [pytest.mark.xdist_group(suite), *[pytest.mark.beyond_racecheck] * orders_by_hand]
+
+
 def for_each(suites):
     """In a parallel run, a suite's tests share one process, so that it is compiled only once."""
-    grouped = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in suites]
-    return pytest.mark.parametrize("suite", grouped)
+    return pytest.mark.parametrize("suite", [pytest.param(x, marks=marks_of(x)) for x in suites])
 
 
 def answers_of(suite):

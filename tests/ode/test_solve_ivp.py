@@ -80,6 +80,7 @@ def test_the_arenstorf_orbit_closes(method, steps, nfev, error):
     assert abs(sol.y[:, -1] - y0).max() < error
 
 
+@pytest.mark.beyond_racecheck
 def test_the_tight_binding_chain_and_its_global_error():
     n = np.arange(-512, 512)
     options = {"args": (0,), "rtol": 1e-9, "atol": 1e-9, "global_error": True}
