@@ -34,7 +34,7 @@ test-sanitized: $(VENV)/test.stamp $(VENV)/dev.stamp
 lint: $(VENV)/dev.stamp
 	BIN=$(BIN) .ci/lint
 
-benchmark: $(VENV)/gpukern.stamp
+benchmark: $(VENV)/test.stamp
 	$(BIN)/python -m benchmarks
 
 clean:

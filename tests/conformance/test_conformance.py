@@ -12,7 +12,7 @@ RECORDED = recording.read()
 
 
 def marks_of(suite):
-    # compute-sanitizer's racecheck sees no order in a spin lock, bar.arrive or a multi-warp tile.
+    # compute-sanitizer's racecheck sees no order in a polled flag, bar.arrive or a multi-warp tile.
     orders_by_hand = suite.startswith(("atomics.cu", "control.cu", "groups.cu"))
     return [pytest.mark.xdist_group(suite), *[pytest.mark.beyond_racecheck] * orders_by_hand]
 
