@@ -94,7 +94,7 @@ def test_an_instance_is_checked_like_any_kernel(device):
 def test_signature_shows_names_and_types(device):
     source = """struct Pair { int a; float b; };
     __global__ void k(const float *__restrict__ x, gk::complex<double> z[1][5], size_t n,
-                      Pair p, bool) {}"""
+                      Pair p, bool) { z[0][0] = *x; }"""
     expected = "k(const float* x, complex<double> z[][5], unsigned long n, Pair p, bool)"
     assert gk.Module(source)["k"].signature == expected
 
