@@ -44,6 +44,7 @@ typedef void *gk_function;
     X(max_shared_memory_per_multiprocessor)                                                        \
     X(total_constant_memory)                                                                       \
     X(l2_cache_size)                                                                               \
+    X(float32_to_float64_speed_ratio)                                                              \
     X(cooperative_launch)
 
 typedef struct {

@@ -282,6 +282,7 @@ static void start(void) {
                 .max_shared_memory_per_multiprocessor = SHARED_BYTES_PER_MULTIPROCESSOR,
                 .total_constant_memory = CPU_MAX_CONSTANT_BYTES,
                 .l2_cache_size = cpu_host_cache_bytes(),
+                .float32_to_float64_speed_ratio = 2,
                 .cooperative_launch = true,
             },
         .checks_accesses = true,

@@ -71,6 +71,7 @@
     X(l2_cache_size, L2_CACHE_SIZE, 38)                                                            \
     X(max_threads_per_multiprocessor, MAX_THREADS_PER_MULTIPROCESSOR, 39)                          \
     X(max_shared_memory_per_multiprocessor, MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81)              \
+    X(float32_to_float64_speed_ratio, SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 87)                   \
     X(cooperative_launch, COOPERATIVE_LAUNCH, 95)                                                  \
     X(max_shared_memory_per_block_optin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)
 

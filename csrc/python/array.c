@@ -172,6 +172,10 @@ static PyObject *shallow_copy(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
     return PyObject_CallMethod((PyObject *)self, "copy", NULL);
 }
 
+static PyObject *get_cuda_interface(PyObject *self, void *Py_UNUSED(closure)) {
+    return gk_call_python("gpukern._interop", "cuda_interface", self, NULL, NULL);
+}
+
 static PyMemberDef array_members[] = {
     {"dtype", T_OBJECT_EX, offsetof(ArrayObject, dtype), READONLY, "The NumPy element type."},
     {"ndim", T_INT, offsetof(ArrayObject, view.rank), READONLY, "The number of dimensions."},
@@ -180,6 +184,7 @@ static PyMemberDef array_members[] = {
     {"ptr", T_ULONGLONG, offsetof(ArrayObject, view.address), READONLY,
      "The device address of the first element."},
     {"_contiguous", T_BOOL, offsetof(ArrayObject, contiguous), READONLY, NULL},
+    {"_readonly", T_BOOL, offsetof(ArrayObject, readonly), READONLY, NULL},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(ArrayObject, weak_references), READONLY, NULL},
     {0},
 };
@@ -192,11 +197,16 @@ static PyGetSetDef array_properties[] = {
     {"real", (getter)gk_array_real, NULL, "A view of the real parts.", NULL},
     {"imag", (getter)gk_array_imag, NULL,
      "A view of the imaginary parts; read-only zeros for a real array.", NULL},
+    {"__cuda_array_interface__", get_cuda_interface, NULL, NULL, NULL},
     {"T", (getter)gk_array_transposed, NULL, "A view with the dimensions reversed.", NULL},
     {0},
 };
 
-#define WITH_KEYWORDS (METH_VARARGS | METH_KEYWORDS)
+GK_PYTHON_METHOD(_interop, to_dlpack)
+GK_PYTHON_METHOD(_interop, dlpack_device)
+GK_PYTHON_METHOD(_pickling, reduce_array)
+GK_PYTHON_METHOD(_display, to_html)
+GK_PYTHON_METHOD(_display, pretty_array)
 
 static PyMethodDef array_methods[] = {
 #define X(name, summary)                                                                           \
@@ -204,30 +214,35 @@ static PyMethodDef array_methods[] = {
      #name "($self, /, " GK_REDUCTION_PARAMETERS summary},
     GK_ARRAY_REDUCTIONS(X)
 #undef X
-        {"get", GK_METHOD(gk_array_get), WITH_KEYWORDS,
+        {"get", GK_METHOD(gk_array_get), GK_WITH_KEYWORDS,
          "get($self, /, out=None, *, stream=None)\n--\n\n"
          "Wait, and copy to a new NumPy array, or into `out`, which has this shape and dtype."},
-    {"set", GK_METHOD(gk_array_set), WITH_KEYWORDS,
+    {"set", GK_METHOD(gk_array_set), GK_WITH_KEYWORDS,
      "set($self, /, host, *, stream=None)\n--\n\n"
      "Copy in data of this shape. Its dtype may differ within its kind, as for numpy.copyto."},
-    {"fill", GK_METHOD(gk_array_fill), WITH_KEYWORDS,
+    {"fill", GK_METHOD(gk_array_fill), GK_WITH_KEYWORDS,
      "fill($self, /, value, *, stream=None)\n--\n\nSet every element to `value`."},
-    {"copy", GK_METHOD(gk_array_copy), WITH_KEYWORDS,
+    {"copy", GK_METHOD(gk_array_copy), GK_WITH_KEYWORDS,
      "copy($self, /, *, stream=None)\n--\n\nA C-contiguous copy."},
-    {"astype", GK_METHOD(gk_array_astype), WITH_KEYWORDS,
+    {"astype", GK_METHOD(gk_array_astype), GK_WITH_KEYWORDS,
      "astype($self, /, dtype, *, copy=True, stream=None)\n--\n\n"
      "A C-contiguous copy cast to `dtype`; with copy=False, the array itself if it has it."},
-    {"to_device", GK_METHOD(gk_array_to_device), WITH_KEYWORDS,
+    {"to_device", GK_METHOD(gk_array_to_device), GK_WITH_KEYWORDS,
      "to_device($self, /, device, *, stream=None)\n--\n\n"
      "A copy on `device`, or the array itself if it is there. `stream` is one of `device`'s."},
     {"reshape", GK_METHOD(gk_array_reshape), METH_VARARGS,
      "reshape($self, /, *shape)\n--\n\n"
      "A view in another shape, or a copy if the strides allow none. One extent may be -1."},
-    {"view", GK_METHOD(gk_array_view), WITH_KEYWORDS,
+    {"view", GK_METHOD(gk_array_view), GK_WITH_KEYWORDS,
      "view($self, /, dtype=None)\n--\n\nThe same bytes, seen as `dtype`."},
     {"item", GK_METHOD(item), METH_NOARGS,
      "item($self, /)\n--\n\nWait, and return the one element as a Python number."},
-    {"__array__", GK_METHOD(gk_array_to_numpy), WITH_KEYWORDS, NULL},
+    {"__array__", GK_METHOD(gk_array_to_numpy), GK_WITH_KEYWORDS, NULL},
+    {"__reduce_ex__", GK_METHOD(reduce_array), GK_WITH_KEYWORDS, NULL},
+    {"_repr_html_", GK_METHOD(to_html), GK_WITH_KEYWORDS, NULL},
+    {"_repr_pretty_", GK_METHOD(pretty_array), GK_WITH_KEYWORDS, NULL},
+    {"__dlpack__", GK_METHOD(to_dlpack), GK_WITH_KEYWORDS, NULL},
+    {"__dlpack_device__", GK_METHOD(dlpack_device), GK_WITH_KEYWORDS, NULL},
     {"__complex__", GK_METHOD(to_complex), METH_NOARGS, NULL},
     {"__format__", GK_METHOD(format_item), METH_O, NULL},
     {"__copy__", GK_METHOD(shallow_copy), METH_NOARGS, NULL},
@@ -275,7 +290,7 @@ static PyObject *empty(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kw
 }
 
 PyMethodDef gk_array_functions[] = {
-    {"empty", GK_METHOD(empty), WITH_KEYWORDS,
+    {"empty", GK_METHOD(empty), GK_WITH_KEYWORDS,
      "empty(shape, dtype=None, *, device=None, stream=None)\n--\n\n"
      "A new array whose elements are not set. The default dtype is float64."},
     {0},

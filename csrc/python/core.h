@@ -97,6 +97,19 @@ static inline void gk_free_object(void *object) {
 
 static inline bool gk_given(PyObject *argument) { return argument && argument != Py_None; }
 
+/* module.c */
+
+/* Calls a function of one of the package's modules, with `self` before the arguments. */
+PyObject *gk_call_python(const char *module, const char *function, PyObject *self, PyObject *args,
+                         PyObject *kwargs);
+
+/* Defines a METH_VARARGS | METH_KEYWORDS method whose work is rare, and so is done in Python. */
+#define GK_PYTHON_METHOD(module, function)                                                         \
+    static PyObject *function(PyObject *self, PyObject *args, PyObject *kwargs) {                  \
+        return gk_call_python("gpukern." #module, #function, self, args, kwargs);                  \
+    }
+#define GK_WITH_KEYWORDS (METH_VARARGS | METH_KEYWORDS)
+
 /* keywords.c */
 
 /* Sorts a vectorcall's keyword arguments into `values`, which is indexed by gk_keyword and already

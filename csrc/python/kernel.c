@@ -131,7 +131,10 @@ static PyGetSetDef kernel_properties[] = {
     {0},
 };
 
+GK_PYTHON_METHOD(_display, to_html)
+
 static PyMethodDef kernel_methods[] = {
+    {"_repr_html_", GK_METHOD(to_html), GK_WITH_KEYWORDS, NULL},
     {"launch_config", GK_METHOD(launch_config), METH_VARARGS | METH_KEYWORDS,
      "launch_config($self, /, size, shared=0, *, block=None, grid_stride=False)\n--\n\n"
      "What `size=` would choose on the current device, as keywords for a launch."},

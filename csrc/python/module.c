@@ -12,6 +12,17 @@ static bool check_signals(void) {
     return raised;
 }
 
+PyObject *gk_call_python(const char *module, const char *function, PyObject *self, PyObject *args,
+                         PyObject *kwargs) {
+    PyObject *callable = PyImport_ImportModule(module);
+    if (callable) Py_SETREF(callable, PyObject_GetAttrString(callable, function));
+    if (callable) Py_SETREF(callable, PyMethod_New(callable, self));
+    if (!callable) return NULL;
+    PyObject *result = args ? PyObject_Call(callable, args, kwargs) : PyObject_CallNoArgs(callable);
+    Py_DECREF(callable);
+    return result;
+}
+
 static PyObject *connect_hooks(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kwargs) {
 #define FORMAT(name) "O"
 #define NAME(name) #name,
