@@ -1,0 +1,172 @@
+"""What Solution.plot and Solution.plot_errors draw."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukern import _core
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from gpukern.ode._ivp import Solution, Steps
+
+MAX_LINES = 10  # matplotlib has that many colours
+MAX_PIXELS = 1000  # along each side of an image
+SMOOTH_POINTS = 500
+
+
+def _new_axes(rows: int, height: float) -> "list[Axes]":
+    try:
+        from matplotlib import pyplot
+    except ModuleNotFoundError as error:
+        error.add_note("Plots need matplotlib: pip install 'gpukern[notebook]'")
+        raise
+    _, grid = pyplot.subplots(
+        rows, sharex=True, squeeze=False, figsize=(7, height), layout="constrained"
+    )
+    return list(grid[:, 0])
+
+
+def _thinned(count: int) -> slice:
+    return slice(None, None, max(1, -(-count // MAX_PIXELS)))
+
+
+def _chosen(components: int | Iterable[int], size: int) -> list[int]:
+    listed: Any = components if isinstance(components, Iterable) else [components]
+    chosen = [operator.index(i) for i in listed]
+    if not chosen:
+        raise ValueError("components is empty, so there is nothing to plot")
+    for i in chosen:
+        if not -size <= i < size:
+            raise IndexError(f"there is no component {i} in a system of {size}")
+    return [i % size for i in chosen]
+
+
+def _draw_parts(ax: "Axes", x: NDArray[Any], y: NDArray[Any], label: str) -> None:
+    marker = "o" if len(x) == 1 else ""
+    if np.iscomplexobj(y):
+        (line,) = ax.plot(x, y.real, marker=marker, label=f"Re {label}")
+        ax.plot(x, y.imag, "--", marker=marker, color=line.get_color(), label=f"Im {label}")
+    else:
+        ax.plot(x, y, marker=marker, label=label)
+
+
+def _draw_lines(ax: "Axes", solution: "Solution", components: Sequence[int]) -> None:
+    t, y = solution.t, solution.y
+    # An interpolant gives every component at once, which is too much for a large system.
+    if solution.sol is not None and 1 < len(t) < SMOOTH_POINTS and len(y) <= MAX_PIXELS:
+        t = np.union1d(t, np.linspace(t[0], t[-1], SMOOTH_POINTS))
+        y = solution.sol(t)
+    for i in components:
+        _draw_parts(ax, t, np.asarray(y[i]), f"y[{i}]")
+    for event, times in enumerate(solution.t_events or ()):
+        for occurrence, time in enumerate(times):
+            label = "" if occurrence else f"event {event}"
+            ax.axvline(time, color="0.5", linestyle=":", linewidth=1, label=label)
+    ax.set(xlabel="t", ylabel="y")
+    if len(components) <= MAX_LINES:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def _draw_state(ax: "Axes", solution: "Solution") -> None:
+    rows = _thinned(len(solution.y))
+    _draw_parts(ax, np.arange(len(solution.y))[rows], np.asarray(solution.y[rows, 0]), "y")
+    ax.set(xlabel="component", ylabel=f"y at t = {solution.t[0]:g}")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def _draw_image(ax: "Axes", solution: "Solution") -> None:
+    rows, columns = map(_thinned, solution.y.shape)
+    values, label = np.asarray(solution.y[rows, columns]), "y"
+    if np.iscomplexobj(values):
+        values, label = abs(values), "|y|"
+    t, sites = solution.t[columns], np.arange(len(solution.y))[rows]
+    mesh = ax.pcolormesh(t, sites, values, shading="nearest", rasterized=True)
+    ax.set(xlabel="t", ylabel="component", xlim=sorted(t[[0, -1]]))
+    ax.figure.colorbar(mesh, ax=ax, label=label)
+
+
+def plot(
+    solution: "Solution", components: int | Iterable[int] | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the solution against time, on `ax` or in a new figure. Returns the Axes.
+
+    Each of `components` is a line; by default all are, up to 10. A larger system is an image of y,
+    or of its modulus, from up to 1,000 evenly spaced components and times. If it has only one
+    time, that state is drawn against the component's number.
+    """
+    size, times = solution.y.shape
+    chosen = None if components is None else _chosen(components, size)
+    if not times:
+        raise ValueError(f"the solution has no times to plot. {solution.message}")
+    if ax is None:
+        (ax,) = _new_axes(1, 3.5)
+    if chosen or size <= MAX_LINES:
+        _draw_lines(ax, solution, chosen or range(size))
+    elif solution.t[0] == solution.t[-1]:
+        _draw_state(ax, solution)
+    else:
+        _draw_image(ax, solution)
+    return ax
+
+
+def _use_log_scale(ax: "Axes", values: NDArray[Any]) -> None:
+    """Unless it could show none of the values."""
+    if np.any(np.isfinite(values) & (values > 0)):
+        ax.set_yscale("log", nonpositive="mask")
+
+
+def _draw_attempts(ax: "Axes", steps: "Steps", values: NDArray[Any], line: str) -> None:
+    good, bad = steps.accepted, ~steps.accepted
+    ax.plot(steps.t[good], values[good], line, markersize=3, label=f"{good.sum():,} accepted")
+    ax.plot(steps.t[bad], values[bad], "x", color="C3", label=f"{bad.sum():,} rejected")
+
+
+def _draw_local_errors(ax: "Axes", steps: "Steps") -> None:
+    _draw_attempts(ax, steps, steps.error, ".")
+    marks = [ax.axhline(1, color="0.5", linestyle="--", linewidth=1, label="tolerance")]
+    _use_log_scale(ax, steps.error)
+    if (t := steps.t[~np.isfinite(steps.error)]).size:
+        edge = ax.get_xaxis_transform()
+        marks += ax.plot(t, np.ones_like(t), "^", color="C3", transform=edge, clip_on=False)
+        marks[-1].set_label("not finite")
+    ax.set_ylabel("local error / tolerance")
+    ax.legend(handles=marks, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def _draw_global_error(ax: "Axes", solution: "Solution") -> None:
+    columns = _thinned(len(solution.t))
+    errors = solution.global_error[:, columns]
+    if isinstance(errors, np.ndarray):
+        largest = abs(errors).max(axis=0)
+    else:
+        largest = np.array([_core.max_error(column) for column in errors.T])
+    ax.plot(solution.t[columns], largest, ".-", markersize=3)
+    _use_log_scale(ax, largest)
+    ax.set_ylabel("largest global error")
+
+
+def plot_errors(solution: "Solution", *, axes: "Iterable[Axes] | None" = None) -> "list[Axes]":
+    """Draw every attempt's step size and error norm against time, with the rejections marked.
+
+    With `global_error=True`, a third panel has the largest estimate among the components. `axes`
+    has an Axes for each panel; by default they are in a new figure. Returns them.
+    """
+    count = 2 if solution.global_error is None else 3
+    panels = _new_axes(count, 0.5 + 1.8 * count) if axes is None else list(axes)
+    if len(panels) != count:
+        raise ValueError(f"this solution's errors need {count} axes, not {len(panels)}")
+    steps = solution.steps
+    _draw_attempts(panels[0], steps, abs(steps.h), ".-")
+    _use_log_scale(panels[0], abs(steps.h))
+    panels[0].set_ylabel("step size")
+    panels[0].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    _draw_local_errors(panels[1], steps)
+    if solution.global_error is not None:
+        _draw_global_error(panels[2], solution)
+    panels[-1].set_xlabel("t")
+    return panels
