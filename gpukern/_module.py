@@ -116,6 +116,11 @@ class Module:
     def __repr__(self) -> str:
         return f"<Module with kernels: {', '.join(self.kernels) or 'none'}>"
 
+    def _repr_html_(self) -> str:
+        from gpukern import _display
+
+        return _display.to_html(self)
+
     def __reduce__(self) -> NoReturn:
         raise TypeError(
             "a Module cannot be pickled; send its source, which compiles from the cache"

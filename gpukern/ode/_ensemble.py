@@ -65,6 +65,11 @@ class EnsembleSolution:
     def __repr__(self) -> str:
         return f"<EnsembleSolution of shape {self.y.shape}>"
 
+    def _repr_html_(self) -> str:
+        from gpukern import _display
+
+        return _display.to_html(self)
+
 
 def _count_members(start: Start, args: Sequence[Any]) -> int:
     shapes = [

@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,6 +23,9 @@ from gpukern.ode._solver import Task
 from gpukern.ode._system import Event
 from gpukern.ode._tableau import Tableau
 from gpukern.ode._trajectory import EVERY_STEP, FEWER_TIMES, Trajectory, require_host_memory
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Vector = NDArray[np.float64]
 
@@ -75,6 +78,33 @@ class Solution:
         if name != "success" and name not in vars(self):
             raise KeyError(name)
         return getattr(self, name)
+
+    def plot(
+        self, components: int | Iterable[int] | None = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the solution against time with matplotlib, on `ax` or in a new figure.
+
+        Each of `components` is a line; by default all are, up to 10. A larger system is an image
+        of y, or of its modulus. Returns the Axes.
+        """
+        from gpukern.ode import _plots
+
+        return _plots.plot(self, components, ax=ax)
+
+    def plot_errors(self, *, axes: "Iterable[Axes] | None" = None) -> "list[Axes]":
+        """Draw every attempt's step size and error norm against time, with the rejections marked.
+
+        With `global_error=True`, a third panel has the largest estimate among the components.
+        `axes` has an Axes for each panel; by default they are in a new figure. Returns them.
+        """
+        from gpukern.ode import _plots
+
+        return _plots.plot_errors(self, axes=axes)
+
+    def _repr_html_(self) -> str:
+        from gpukern import _display
+
+        return _display.to_html(self)
 
     def __repr__(self) -> str:
         return (
