@@ -1,4 +1,7 @@
-"""Run your own CUDA C from Python, on a GPU or without one."""
+"""Run your own CUDA C from Python, on a GPU or without one.
+
+PYTEST_DONT_REWRITE: pytest would otherwise treat this package as part of its plugin.
+"""
 
 import importlib as _importlib
 import typing as _typing
