@@ -1,17 +1,34 @@
-"""Other libraries' arrays as device arrays, without copies."""
+"""Sharing arrays and streams with other libraries, without copies."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
 from gpukern import _core, _devices
-from gpukern._core import DeviceArray
+from gpukern._core import Device, DeviceArray, Stream
 
 # DLPack's device types.
-_HOST_MEMORY = (1, 3)  # pageable, pinned
-_GPU_MEMORY = (2, 13)  # device, managed
-# In both protocols. Every stream of ours is ordered after it.
+_CPU, _CUDA = 1, 2
+_HOST_MEMORY = (_CPU, 3)  # pageable, pinned
+_GPU_MEMORY = (_CUDA, 13)  # device, managed
+# In both protocols. It is ordered against every stream of ours, both ways.
 _DEFAULT_STREAM = 1
+_NO_STREAM = -1  # A DLPack consumer that orders its work itself.
+# CUDA's special streams are 0, 1 and 2. Any other is a pointer.
+_LAST_SPECIAL_STREAM, _FIRST_POINTER = 2, 4096
+
+
+def _stream_handle(value: Any, device: Device) -> int:
+    """Refuses what cannot be a stream, since the driver would follow it as a pointer."""
+    if isinstance(value, bool) or not hasattr(type(value), "__index__"):
+        raise TypeError(f"a stream's handle is an integer, not {type(value).__name__}")
+    handle = operator.index(value)
+    if not 0 <= handle < 2**64 or (
+        device.kind == "cuda" and _LAST_SPECIAL_STREAM < handle < _FIRST_POINTER
+    ):
+        raise ValueError(f"{handle} is not the handle of a stream")
+    return handle
 
 
 def from_dlpack(obj: Any, /) -> DeviceArray:
@@ -51,9 +68,10 @@ def _from_cuda_interface(owner: object, interface: dict[str, Any]) -> DeviceArra
     index = _core.gpu_index_of(address) if gpus else -1
     if index < 0:
         raise ValueError(f"__cuda_array_interface__ gives {address:#x}, which is on no GPU")
+    array = _core.borrow_memory(gpus[index], owner, address, dtype, shape, strides, readonly)
     if (stream := interface.get("stream")) not in (None, _DEFAULT_STREAM):
-        _core.follow_stream(gpus[index], stream)
-    return _core.borrow_memory(gpus[index], owner, address, dtype, shape, strides, readonly)
+        _core.follow_stream(array, _stream_handle(stream, array.device))
+    return array
 
 
 def share_array(obj: Any) -> DeviceArray | None:
@@ -64,3 +82,144 @@ def share_array(obj: Any) -> DeviceArray | None:
         return from_dlpack(obj)
     interface = getattr(obj, "__cuda_array_interface__", None)
     return _from_cuda_interface(obj, interface) if isinstance(interface, dict) else None
+
+
+def dlpack_device(array: DeviceArray) -> tuple[int, int]:
+    """DeviceArray.__dlpack_device__"""
+    if array.device.kind == "cuda":
+        return _CUDA, _devices.driver().gpus.index(array.device)
+    return _CPU, 0
+
+
+def _pair(name: str, value: Any) -> tuple[int, int]:
+    if not isinstance(value, tuple) or len(value) != 2:
+        raise TypeError(f"{name} must be None or a tuple of two integers, not {value!r}")
+    return operator.index(value[0]), operator.index(value[1])
+
+
+def _dlpack_target(array: DeviceArray, dl_device: Any) -> Device:
+    if dl_device is None:
+        return array.device
+    kind, index = _pair("dl_device", dl_device)
+    if (kind, index) == (_CPU, 0):
+        return _devices.cpu()
+    if kind == _CUDA and 0 <= index < len(gpus := _devices.driver().gpus):
+        return gpus[index]
+    raise BufferError(f"cannot export to DLPack's device {(kind, index)}: there is no such device")
+
+
+def _consumer_stream(stream: Any, device: Device) -> int:
+    """The stream that must be made to follow our work, or 0."""
+    if stream is None or stream == _NO_STREAM:
+        return 0
+    if device.kind != "cuda":
+        raise ValueError(f"stream must be None for an array on {device}, not {stream!r}")
+    handle = _stream_handle(stream, device)
+    if handle == 0:
+        raise ValueError("DLPack forbids stream=0; the default stream is 1")
+    return 0 if handle == _DEFAULT_STREAM else handle
+
+
+def to_dlpack(
+    array: DeviceArray,
+    /,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> object:
+    """DeviceArray.__dlpack__"""
+    versioned = max_version is not None and _pair("max_version", max_version)[0] >= 1
+    if copy is not None and not isinstance(copy, bool | np.bool_):
+        raise TypeError(f"copy must be True, False or None, not {copy!r}")
+    device = _dlpack_target(array, dl_device)
+    consumer = _consumer_stream(stream, device)
+    moved = device != array.device
+    if moved and copy is not None and not copy:
+        raise BufferError(f"the array is on {array.device}, so it reaches {device} only as a copy")
+    if moved:
+        array = array.to_device(device)
+    elif copy:
+        array = array.copy()
+    if array._readonly and not versioned:
+        raise BufferError("DLPack before version 1 cannot say that an array is read-only; copy it")
+    steps = zip(array.shape, array.strides, strict=True)
+    if array.size and any(extent > 1 and stride % array.itemsize for extent, stride in steps):
+        raise BufferError(
+            f"DLPack counts strides in elements, and {array.strides} are not multiples of "
+            f"{array.itemsize} bytes; copy the array"
+        )
+    _core.lend_array(array, consumer)
+    return _core.export_dlpack(array, dlpack_device(array), versioned, moved or bool(copy))
+
+
+def cuda_interface(array: DeviceArray) -> dict[str, Any]:
+    """DeviceArray.__cuda_array_interface__"""
+    if array.device.kind != "cuda":
+        raise AttributeError(
+            f"an array on {array.device} has no __cuda_array_interface__; it has __dlpack__"
+        )
+    try:
+        fields = array.dtype.descr
+    except ValueError:  # They overlap or are out of order. NumPy also gives plain bytes then.
+        fields = [("", array.dtype.str)]
+    _core.lend_array(array, 0)
+    return {
+        "version": 3,
+        "shape": array.shape,
+        "typestr": array.dtype.str,
+        "descr": fields,
+        "data": (array.ptr if array.size else 0, array._readonly),
+        "strides": None if array._contiguous else array.strides,
+        "stream": _DEFAULT_STREAM,
+    }
+
+
+def cuda_stream(stream: Stream) -> tuple[int, int]:
+    """Stream.__cuda_stream__"""
+    if stream.device.kind != "cuda":
+        raise TypeError(f"a stream on {stream.device} is not a CUDA stream")
+    return 0, stream.handle
+
+
+def _foreign_handle(stream: Any) -> Any:
+    if (protocol := getattr(stream, "__cuda_stream__", None)) is not None:
+        version, handle = protocol() if callable(protocol) else protocol
+        if version != 0:
+            raise ValueError(f"__cuda_stream__ version {version!r} is not supported; 0 is")
+        return handle
+    if hasattr(stream, "cuda_stream"):  # PyTorch
+        return stream.cuda_stream
+    if hasattr(stream, "ptr") and hasattr(
+        stream, "wait_event"
+    ):  # CuPy, whose arrays have `ptr` too
+        return stream.ptr
+    raise TypeError(
+        "Stream.wrap() takes an object with __cuda_stream__, CuPy's or PyTorch's stream, or an "
+        f"integer handle, not {type(stream).__name__}"
+    )
+
+
+def _gpu_of(stream: Any) -> Device:
+    """The GPU that a library's stream names, or else the current one, or else the first."""
+    place = getattr(stream, "device", stream)  # CuPy's has `device_id` itself.
+    index = getattr(place, "device_id", getattr(place, "index", None))
+    if isinstance(index, int) and index >= 0:
+        return _devices.find_device(f"cuda:{index}")
+    current = _core.current_device()
+    return current if current.kind == "cuda" else _devices.find_device("cuda")
+
+
+def wrap_stream(cls: type[Stream], stream: Any, /, *, device: Device | str | None = None) -> Stream:
+    """Stream.wrap"""
+    place = None if device is None else Device(device)
+    if isinstance(stream, Stream):
+        if place not in (None, stream.device):
+            raise ValueError(f"the stream is on {stream.device}, not on {place}")
+        return stream
+    if isinstance(stream, int | np.integer):
+        handle, place = stream, place or _core.current_device()
+    else:
+        handle, place = _foreign_handle(stream), place or _gpu_of(stream)
+    return cls._from_handle(place, _stream_handle(handle, place), stream)

@@ -26,6 +26,19 @@ SAME(PFN_cuGetProcAddress_v12000, gk_get_proc_address)
 SAME(CUdevice, int) SAME(CUdeviceptr, unsigned long long)
 SAME(CUresult, unsigned) SAME(CUdevice_attribute, unsigned) SAME(CUfunction_attribute, unsigned)
 SAME(CUjit_option, unsigned) SAME(CUpointer_attribute, unsigned)
+SAME(CUkernelNodeAttrID, unsigned)
+_Static_assert(sizeof(CUkernelNodeAttrValue) == 64, "CUkernelNodeAttrValue");
+
+#define DECLARE(type, name) type name;
+#define PLACED(type, name) && offsetof(ours, name) == offsetof(theirs, name) \\
+    && sizeof(type) == sizeof(((theirs *)0)->name)
+#define LAYOUT(name, members) void check_##name(void) { \\
+    typedef name theirs; \\
+    typedef struct { members(DECLARE) } ours; \\
+    _Static_assert(sizeof(ours) == sizeof(theirs) members(PLACED), #name); }
+LAYOUT(CUDA_KERNEL_NODE_PARAMS_v1, GK_KERNEL_NODE_MEMBERS)
+LAYOUT(CUDA_MEMSET_NODE_PARAMS, GK_MEMSET_NODE_MEMBERS)
+LAYOUT(CUDA_MEMCPY3D, GK_MEMCPY_MEMBERS)
 """
 
 NVRTC = """

@@ -7,6 +7,8 @@
  * - Work on one stream runs in order. The default stream (NULL) also waits for earlier work on
  *   every other stream, and they wait for its earlier work. A device may finish work before the
  *   call that queues it returns.
+ * - Another library's stream is outside that order. It may be given only to `record_event`,
+ *   `order_after_event` and `query_stream`.
  * - Devices live until the process ends. So do streams, which the layer above reuses.
  */
 #ifndef GK_DEVICE_H
@@ -21,6 +23,7 @@ typedef void *gk_stream;
 typedef void *gk_event;
 typedef void *gk_module;
 typedef void *gk_function;
+typedef void *gk_graph;
 
 #define GK_WARP_SIZE 32
 #define GK_ALLOCATION_ALIGNMENT 256
@@ -106,6 +109,15 @@ typedef struct {
     gk_fault *fault; /* arrives with site_count 0 */
 } gk_launch;
 
+/* One piece of a graph. The host's end of an upload or a download is pinned memory. */
+typedef struct {
+    enum { GK_STEP_LAUNCH, GK_STEP_COPY, GK_STEP_FILL, GK_STEP_UPLOAD, GK_STEP_DOWNLOAD } kind;
+    unsigned char value; /* of a fill */
+    gk_address to, from;
+    size_t bytes;
+    const gk_launch *launch;
+} gk_step;
+
 typedef struct gk_device gk_device;
 
 typedef struct {
@@ -116,11 +128,19 @@ typedef struct {
     void (*release)(gk_device *, gk_address);
     /* Zeroed host memory that kernels can write. It is never released. */
     gk_status (*allocate_mapped)(gk_device *, size_t bytes, void **host, gk_address *);
+    /* Host memory that a stream can copy to and from while the host goes on. */
+    gk_status (*allocate_pinned)(gk_device *, size_t bytes, void **host);
+    /* May wait for queued work. */
+    void (*release_pinned)(gk_device *, void *host);
+    bool (*is_pinned)(gk_device *, const void *host);
 
     /* Returns once `host` may be changed. */
     gk_status (*upload)(gk_device *, gk_stream, gk_address, const void *host, size_t bytes);
     /* Returns once the data has arrived, so the stream's earlier work is done too. */
     gk_status (*download)(gk_device *, gk_stream, void *host, gk_address, size_t bytes);
+    /* These two only queue the copy. `host` is pinned. */
+    gk_status (*start_upload)(gk_device *, gk_stream, gk_address, const void *host, size_t bytes);
+    gk_status (*start_download)(gk_device *, gk_stream, void *host, gk_address, size_t bytes);
     /* The two ranges do not overlap. */
     gk_status (*copy)(gk_device *, gk_stream, gk_address to, gk_address from, size_t bytes);
     gk_status (*fill)(gk_device *, gk_stream, gk_address, unsigned char value, size_t bytes);
@@ -134,6 +154,8 @@ typedef struct {
     gk_status (*create_event)(gk_device *, gk_event *);
     void (*destroy_event)(gk_device *, gk_event);
     gk_status (*record_event)(gk_device *, gk_event, gk_stream);
+    /* Places it after all work now queued, on other libraries' streams too. May wait for that. */
+    gk_status (*record_device_event)(gk_device *, gk_event);
     /* An event that was never recorded is done. */
     gk_status (*query_event)(gk_device *, gk_event, bool *done);
     gk_status (*wait_for_event)(gk_device *, gk_event);
@@ -160,6 +182,14 @@ typedef struct {
     gk_status (*resident_blocks)(gk_device *, gk_function, int threads, size_t shared_bytes,
                                  int *blocks);
     gk_status (*launch)(gk_device *, gk_stream, const gk_launch *);
+
+    /* Steps that run in order, for the cost of one launch. `count` is positive. If `build_graph` or
+     * `launch_graph` is NULL, the layer above queues the steps one by one. */
+    gk_status (*build_graph)(gk_device *, const gk_step *, size_t count, gk_graph *);
+    /* It also follows the graph's earlier launches. */
+    gk_status (*launch_graph)(gk_device *, gk_stream, gk_graph);
+    /* Does not wait; launches already queued still run. */
+    void (*destroy_graph)(gk_device *, gk_graph);
 } gk_device_operations;
 
 struct gk_device {

@@ -44,6 +44,27 @@ static gk_status allocate_mapped(gk_device *device, size_t bytes, void **host,
     return GK_OK;
 }
 
+static gk_status allocate_pinned(gk_device *device, size_t bytes, void **host) {
+    gk_address address;
+    return allocate_mapped(device, bytes, host, &address);
+}
+
+static void release_pinned(gk_device *device, void *host) {
+    (void)device;
+    cpu_release((uintptr_t)host, CPU_FOR_MAPPING);
+}
+
+/* Any memory would do here, but a program that a GPU refuses should not pass. */
+static bool is_pinned(gk_device *device, const void *host) {
+    (void)device;
+    cpu_reader reader;
+    cpu_begin_reading(&reader);
+    const cpu_allocation *allocation = cpu_find_allocation((uintptr_t)host);
+    bool pinned = allocation && allocation->purpose == CPU_FOR_MAPPING;
+    cpu_end_reading(&reader);
+    return pinned;
+}
+
 /* Memory in no allocation is the host's, and the caller answers for it. */
 static gk_status check_range(gk_address address, size_t bytes, bool is_target) {
     if (address == 0)
@@ -145,6 +166,10 @@ static gk_status record_event(gk_device *device, gk_event event, gk_stream strea
     return GK_OK;
 }
 
+static gk_status record_device_event(gk_device *device, gk_event event) {
+    return record_event(device, event, NULL);
+}
+
 static gk_status time_between(gk_device *device, gk_event start, gk_event end, double *seconds) {
     (void)device;
     *seconds = 1e-9 * (double)(*(event_time *)end - *(event_time *)start);
@@ -233,8 +258,13 @@ static const gk_device_operations operations = {
     .allocate = allocate,
     .release = release,
     .allocate_mapped = allocate_mapped,
+    .allocate_pinned = allocate_pinned,
+    .release_pinned = release_pinned,
+    .is_pinned = is_pinned,
     .upload = upload,
     .download = download,
+    .start_upload = upload,
+    .start_download = download,
     .copy = copy,
     .fill = fill,
     .create_stream = create_stream,
@@ -244,6 +274,7 @@ static const gk_device_operations operations = {
     .create_event = create_event,
     .destroy_event = destroy_event,
     .record_event = record_event,
+    .record_device_event = record_device_event,
     .query_event = query,
     .wait_for_event = wait_for,
     .order_after_event = order_after_event,

@@ -165,6 +165,21 @@ static CUresult start(CUstream stream, const gk_launch *launch) {
                            block[2], shared, stream, launch->parameters, NULL);
 }
 
+CUresult gk_gpu_add_launch(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                           const gk_launch *launch) {
+    gpu_function *function = launch->function;
+    const uint32_t *grid = launch->configuration.grid, *block = launch->configuration.block;
+    unsigned shared = launch->configuration.shared_bytes;
+    CUDA_KERNEL_NODE_PARAMS_v1 kernel = {function->handle,   grid[0],  grid[1],  grid[2],
+                                         block[0],           block[1], block[2], shared,
+                                         launch->parameters, NULL};
+    CUresult result = allow_shared(function, shared);
+    if (result == CUDA_SUCCESS) result = cu.GraphAddKernelNode(node, graph, after, count, &kernel);
+    if (result != CUDA_SUCCESS || !launch->configuration.cooperative) return result;
+    return cu.GraphKernelNodeSetAttribute(*node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                                          &(CUkernelNodeAttrValue){.cooperative = 1});
+}
+
 gk_status gk_gpu_launch(gk_device *device, gk_stream stream, const gk_launch *launch) {
     CUresult result = GK_IN_CONTEXT(device, start(stream, launch));
     if (result == CUDA_SUCCESS) return GK_OK;

@@ -45,5 +45,13 @@ gk_status gk_gpu_parameter_size(gk_device *, gk_function, size_t index, size_t *
 gk_status gk_gpu_resident_blocks(gk_device *, gk_function, int threads, size_t shared_bytes,
                                  int *blocks);
 gk_status gk_gpu_launch(gk_device *, gk_stream, const gk_launch *);
+/* In the context. */
+CUresult gk_gpu_add_launch(CUgraphNode *, CUgraph, const CUgraphNode *after, size_t count,
+                           const gk_launch *);
+
+/* graph.c */
+gk_status gk_gpu_build_graph(gk_device *, const gk_step *, size_t count, gk_graph *);
+gk_status gk_gpu_launch_graph(gk_device *, gk_stream, gk_graph);
+void gk_gpu_destroy_graph(gk_device *, gk_graph);
 
 #endif

@@ -49,8 +49,14 @@
     X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                       \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                         \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                      \
+    X(CU_MEMORYTYPE_HOST, 1)                                                                       \
+    X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
+    X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                                                          \
+    X(CU_MEMHOSTALLOC_PORTABLE, 1)                                                                 \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                                                                \
     X(CU_STREAM_DEFAULT, 0)                                                                        \
+    X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
+    X(CU_EVENT_DISABLE_TIMING, 2)                                                                  \
     X(CU_EVENT_DEFAULT, 0)                                                                         \
     X(CU_GET_PROC_ADDRESS_LEGACY_STREAM, 1)
 
@@ -75,6 +81,25 @@
     X(cooperative_launch, COOPERATIVE_LAUNCH, 95)                                                  \
     X(max_shared_memory_per_block_optin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)
 
+/* The members of the structures that graphs are built from: type and name. */
+// clang-format off
+#define GK_KERNEL_NODE_MEMBERS(X)                                                                  \
+    X(CUfunction, func) X(unsigned, gridDimX) X(unsigned, gridDimY) X(unsigned, gridDimZ)          \
+    X(unsigned, blockDimX) X(unsigned, blockDimY) X(unsigned, blockDimZ)                           \
+    X(unsigned, sharedMemBytes) X(void **, kernelParams) X(void **, extra)
+#define GK_MEMSET_NODE_MEMBERS(X)                                                                  \
+    X(CUdeviceptr, dst) X(size_t, pitch) X(unsigned, value) X(unsigned, elementSize)               \
+    X(size_t, width) X(size_t, height)
+#define GK_MEMCPY_MEMBERS(X)                                                                       \
+    X(size_t, srcXInBytes) X(size_t, srcY) X(size_t, srcZ) X(size_t, srcLOD)                       \
+    X(unsigned, srcMemoryType) X(const void *, srcHost) X(CUdeviceptr, srcDevice)                  \
+    X(void *, srcArray) X(void *, reserved0) X(size_t, srcPitch) X(size_t, srcHeight)              \
+    X(size_t, dstXInBytes) X(size_t, dstY) X(size_t, dstZ) X(size_t, dstLOD)                       \
+    X(unsigned, dstMemoryType) X(void *, dstHost) X(CUdeviceptr, dstDevice)                        \
+    X(void *, dstArray) X(void *, reserved1) X(size_t, dstPitch) X(size_t, dstHeight)              \
+    X(size_t, WidthInBytes) X(size_t, Height) X(size_t, Depth)
+// clang-format on
+
 #ifndef CUDA_VERSION
 enum {
 #define X(name, value) name = (value),
@@ -83,13 +108,31 @@ enum {
 };
 typedef int CUdevice;
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option,
-    CUpointer_attribute, CUdriverProcAddressQueryResult;
+    CUpointer_attribute, CUkernelNodeAttrID, CUdriverProcAddressQueryResult;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUevent_st *CUevent;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUstream_st *CUstream;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef struct CUgraphExec_st *CUgraphExec;
+#define X(type, name) type name;
+typedef struct {
+    GK_KERNEL_NODE_MEMBERS(X)
+} CUDA_KERNEL_NODE_PARAMS_v1;
+typedef struct {
+    GK_MEMSET_NODE_MEMBERS(X)
+} CUDA_MEMSET_NODE_PARAMS;
+typedef struct {
+    GK_MEMCPY_MEMBERS(X)
+} CUDA_MEMCPY3D;
+#undef X
+typedef union {
+    _Alignas(8) char pad[64];
+    int cooperative;
+} CUkernelNodeAttrValue;
 #endif
 
 #define GK_OLDEST_DRIVER 12000
@@ -112,10 +155,12 @@ typedef CUresult (*gk_get_proc_address)(const char *, void **, int, uint64_t,
     X(CtxGetCurrent, 4000, CUcontext *)                                                            \
     X(CtxSetCurrent, 4000, CUcontext)                                                              \
     X(CtxSynchronize, 2000, void)                                                                  \
+    X(CtxRecordEvent, 12050, CUcontext, CUevent)                                                   \
     X(MemGetInfo, 3020, size_t *, size_t *)                                                        \
     X(MemAlloc, 3020, CUdeviceptr *, size_t)                                                       \
     X(MemFree, 3020, CUdeviceptr)                                                                  \
     X(MemHostAlloc, 2020, void **, size_t, unsigned)                                               \
+    X(MemFreeHost, 2000, void *)                                                                   \
     X(MemHostGetDevicePointer, 3020, CUdeviceptr *, void *, unsigned)                              \
     X(MemcpyHtoDAsync, 3020, CUdeviceptr, const void *, size_t, CUstream)                          \
     X(MemcpyDtoHAsync, 3020, void *, CUdeviceptr, size_t, CUstream)                                \
@@ -140,6 +185,19 @@ typedef CUresult (*gk_get_proc_address)(const char *, void **, int, uint64_t,
     X(FuncSetAttribute, 9000, CUfunction, CUfunction_attribute, int)                               \
     X(FuncGetParamInfo, 12040, CUfunction, size_t, size_t *, size_t *)                             \
     X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050, int *, CUfunction, int, size_t)             \
+    X(GraphCreate, 10000, CUgraph *, unsigned)                                                     \
+    X(GraphDestroy, 10000, CUgraph)                                                                \
+    X(GraphAddKernelNode, 10000, CUgraphNode *, CUgraph, const CUgraphNode *, size_t,              \
+      const CUDA_KERNEL_NODE_PARAMS_v1 *)                                                          \
+    X(GraphKernelNodeSetAttribute, 11000, CUgraphNode, CUkernelNodeAttrID,                         \
+      const CUkernelNodeAttrValue *)                                                               \
+    X(GraphAddMemcpyNode, 10000, CUgraphNode *, CUgraph, const CUgraphNode *, size_t,              \
+      const CUDA_MEMCPY3D *, CUcontext)                                                            \
+    X(GraphAddMemsetNode, 10000, CUgraphNode *, CUgraph, const CUgraphNode *, size_t,              \
+      const CUDA_MEMSET_NODE_PARAMS *, CUcontext)                                                  \
+    X(GraphInstantiateWithFlags, 11040, CUgraphExec *, CUgraph, unsigned long long)                \
+    X(GraphLaunch, 10000, CUgraphExec, CUstream)                                                   \
+    X(GraphExecDestroy, 10000, CUgraphExec)                                                        \
     X(LaunchKernel, 4000, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
       unsigned, CUstream, void **, void **)                                                        \
     X(LaunchCooperativeKernel, 9000, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, \

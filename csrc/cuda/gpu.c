@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "cuda/context.h"
 
@@ -122,21 +123,49 @@ static CUresult describe_pointer(gk_address address, unsigned *type, int *index)
     return cu.PointerGetAttributes(2, attributes, (void *[]){type, index}, address);
 }
 
+static gk_status allocate_pinned(gk_device *device, size_t bytes, void **host) {
+    /* The driver would lock pages until the system had none left. */
+    if (bytes / (size_t)sysconf(_SC_PAGESIZE) >= (size_t)sysconf(_SC_PHYS_PAGES))
+        return gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
+    return GK_CALL(device, "allocate pinned memory",
+                   cu.MemHostAlloc(host, bytes, CU_MEMHOSTALLOC_PORTABLE));
+}
+
+static void release_pinned(gk_device *device, void *host) {
+    GK_IN_CONTEXT(device, cu.MemFreeHost(host));
+}
+
+static bool is_pinned(gk_device *device, const void *host) {
+    unsigned type = 0;
+    int index;
+    return GK_IN_CONTEXT(device, describe_pointer((gk_address)host, &type, &index)) ==
+               CUDA_SUCCESS &&
+           type;
+}
+
+static gk_status start_upload(gk_device *device, gk_stream stream, gk_address address,
+                              const void *host, size_t bytes) {
+    return GK_CALL(device, "upload", cu.MemcpyHtoDAsync(address, host, bytes, stream));
+}
+
+static gk_status start_download(gk_device *device, gk_stream stream, void *host, gk_address address,
+                                size_t bytes) {
+    return GK_CALL(device, "download", cu.MemcpyDtoHAsync(host, address, bytes, stream));
+}
+
 static gk_status upload(gk_device *device, gk_stream stream, gk_address address, const void *host,
                         size_t bytes) {
-    if (bytes > SMALL_UPLOAD_BYTES) GK_TRY(poll(device, query_stream, stream));
-    unsigned pinned = 0;
-    int index;
-    GK_TRY(GK_CALL(device, "upload", describe_pointer((gk_address)host, &pinned, &index)));
-    GK_TRY(GK_CALL(device, "upload", cu.MemcpyHtoDAsync(address, host, bytes, stream)));
+    bool pinned = is_pinned(device, host);
+    if (pinned || bytes > SMALL_UPLOAD_BYTES) GK_TRY(poll(device, query_stream, stream));
+    GK_TRY(start_upload(device, stream, address, host, bytes));
     /* Pageable memory has been staged by now; pinned memory is read when the copy runs. */
-    return pinned ? wait_for_stream(device, stream) : GK_OK;
+    return pinned ? synchronize_stream(device, stream) : GK_OK;
 }
 
 static gk_status download(gk_device *device, gk_stream stream, void *host, gk_address address,
                           size_t bytes) {
     if (poll(device, query_stream, stream) == GK_INTERRUPTED) return GK_INTERRUPTED;
-    GK_TRY(GK_CALL(device, "download", cu.MemcpyDtoHAsync(host, address, bytes, stream)));
+    GK_TRY(start_download(device, stream, host, address, bytes));
     return synchronize_stream(device, stream);
 }
 
@@ -167,6 +196,14 @@ static gk_status record_event(gk_device *device, gk_event event, gk_stream strea
     return GK_CALL(device, "record an event", cu.EventRecord(event, stream));
 }
 
+static gk_status record_device_event(gk_device *device, gk_event event) {
+    if (cu.CtxRecordEvent) /* CUDA 12.5 */
+        return GK_CALL(device, "record an event",
+                       cu.CtxRecordEvent(((gk_gpu *)device)->context, event));
+    GK_TRY(GK_CALL(device, "wait for the GPU", cu.CtxSynchronize()));
+    return record_event(device, event, NULL);
+}
+
 static gk_status order_after_event(gk_device *device, gk_stream stream, gk_event event) {
     return GK_CALL(device, "make a stream wait", cu.StreamWaitEvent(stream, event, 0));
 }
@@ -183,8 +220,13 @@ static const gk_device_operations operations = {
     .allocate = allocate,
     .release = release,
     .allocate_mapped = allocate_mapped,
+    .allocate_pinned = allocate_pinned,
+    .release_pinned = release_pinned,
+    .is_pinned = is_pinned,
     .upload = upload,
     .download = download,
+    .start_upload = start_upload,
+    .start_download = start_download,
     .copy = copy,
     .fill = fill,
     .create_stream = create_stream,
@@ -194,6 +236,7 @@ static const gk_device_operations operations = {
     .create_event = create_event,
     .destroy_event = destroy_event,
     .record_event = record_event,
+    .record_device_event = record_device_event,
     .query_event = query_event,
     .wait_for_event = wait_for_event,
     .order_after_event = order_after_event,
@@ -205,6 +248,9 @@ static const gk_device_operations operations = {
     .parameter_size = gk_gpu_parameter_size,
     .resident_blocks = gk_gpu_resident_blocks,
     .launch = gk_gpu_launch,
+    .build_graph = gk_gpu_build_graph,
+    .launch_graph = gk_gpu_launch_graph,
+    .destroy_graph = gk_gpu_destroy_graph,
 };
 
 gk_status gk_gpu_start(const char *path, int *driver_version, int *count) {

@@ -3,7 +3,7 @@
 
 #include "cpu/cpu.h"
 #include "cuda/gpu.h"
-#include "python/memory.h"
+#include "python/graph.h"
 
 static bool switched_off(const char *variable) {
     const char *value = getenv(variable);
@@ -41,6 +41,7 @@ int gk_wait_for_device(DeviceObject *self) {
     uint64_t launches = self->launches;
     gk_status status = GK_WITHOUT_GIL(self->device->operations->wait_for_device(self->device));
     if (status == GK_OK && launches > self->finished) self->finished = launches;
+    if (status == GK_OK) gk_release_finished(self);
     return gk_check(self, status);
 }
 
@@ -119,6 +120,7 @@ static PyObject *trim_memory(DeviceObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *synchronize(DeviceObject *self, PyObject *Py_UNUSED(unused)) {
+    if (gk_forbid_in_capture("waiting for a device") < 0) return NULL;
     return gk_wait_for_device(self) < 0 ? NULL : Py_NewRef(Py_None);
 }
 

@@ -17,8 +17,14 @@ typedef struct gk_queue {
     DeviceObject *device;
     struct gk_queue *next_idle;
     struct gk_workspace *workspaces; /* reduction scratch that no call is using */
-    /* To say what a fault may have come from. The numbers count the device's launches. */
-    uint64_t finished, forgotten;
+    struct GraphObject *graph;       /* records the work instead, while it is captured */
+    /* Another library's stream. It may be non-blocking and may be destroyed, so work runs on our
+     * own stream all the same, and events put it in that one's order. */
+    gk_stream foreign;
+    struct gk_held *first_held, *last_held; /* see held.c */
+    /* These count the device's queued work: to say what a fault may have come from, and whether
+     * anything is still running. */
+    uint64_t latest, finished, forgotten;
     struct {
         PyObject *name;
         uint64_t launch;
@@ -35,18 +41,19 @@ struct DeviceObject {
     gk_queue queue; /* the default stream */
     gk_queue *idle_queues;
     uint64_t launches, finished;
+    size_t held_bytes;
+    struct MemoryObject *followed; /* a list of the memory that has a `producer` */
 };
 
 typedef struct {
     PyObject_HEAD
     gk_queue *queue;
+    PyObject *wrapped; /* keeps another library's stream alive */
     PyObject *weak_references;
 } StreamObject;
 
-/* A device operation on a queue's stream, without the GIL. Yields 0, or -1 with an exception. */
-#define GK_ENQUEUE(queue, operation, ...)                                                          \
-    gk_check((queue)->device, GK_WITHOUT_GIL((queue)->device->device->operations->operation(       \
-                                  (queue)->device->device, (queue)->cache.stream, __VA_ARGS__)))
+/* A device operation on a queue, without the GIL. Yields 0, or -1 with an exception. */
+#define GK_ENQUEUE(queue, operation, ...) gk_queue_##operation(queue, __VA_ARGS__)
 
 /* errors.c */
 
@@ -74,7 +81,7 @@ extern PyMethodDef gk_device_functions[];
 DeviceObject *gk_current_device(void);
 
 /* The queue for work on `device`, given a `stream=` argument. With no device, that of the stream
- * or the current one. */
+ * or the current one. While this thread captures a graph, it is always the graph's. */
 gk_queue *gk_queue_for(DeviceObject *device, PyObject *stream);
 
 /* The current queue of `device`, even inside a `with` for another device. */
@@ -83,9 +90,30 @@ gk_queue *gk_own_queue(DeviceObject *device);
 PyObject *gk_enter_scope(PyObject *self, PyObject *unused);
 PyObject *gk_exit_scope(PyObject *self, PyObject *unused);
 
-/* stream.c */
+/* queue.c */
+
+/* An idle queue that has finished its work, or else a new one. */
+gk_queue *gk_take_queue(DeviceObject *device);
+void gk_return_queue(gk_queue *queue);
+
+/* Whatever reaches a queue's stream goes between these, for the sake of other libraries' streams.
+ */
+int gk_begin_work(gk_queue *queue);
+int gk_end_work(gk_queue *queue);
+
+int gk_queue_copy(gk_queue *queue, gk_address to, gk_address from, size_t bytes);
+int gk_queue_fill(gk_queue *queue, gk_address to, unsigned char value, size_t bytes);
+int gk_queue_upload(gk_queue *queue, gk_address to, const void *host, size_t bytes);
+int gk_queue_download(gk_queue *queue, void *host, gk_address from, size_t bytes);
+int gk_queue_order_after_event(gk_queue *queue, gk_event event);
+
+/* Any step but a launch. */
+int gk_queue_step(gk_queue *queue, const gk_step *step);
 
 int gk_wait_for_queue(gk_queue *queue);
+
+/* The queue has been waited for; `launches` was the device's count before that. */
+void gk_note_finished(gk_queue *queue, uint64_t launches);
 
 /* event.c */
 

@@ -1,5 +1,5 @@
 /* gpukern.Event */
-#include "python/device.h"
+#include "python/graph.h"
 
 typedef struct {
     PyObject_HEAD
@@ -38,7 +38,8 @@ static PyObject *record(EventObject *self, PyObject *args, PyObject *kwargs) {
                                      &stream))
         return NULL;
     gk_queue *queue = gk_queue_for(NULL, stream);
-    if (!queue) return NULL;
+    if (!queue || gk_forbid_in_capture("recording an event") < 0 || gk_begin_work(queue) < 0)
+        return NULL;
     gk_device *device = queue->device->device;
     if (!self->device) {
         if (gk_check(queue->device, device->operations->create_event(device, &self->event)))
@@ -52,10 +53,12 @@ static PyObject *record(EventObject *self, PyObject *args, PyObject *kwargs) {
 }
 
 static int wait_for(EventObject *self, DeviceObject *expected) {
-    if (require_recorded(self, expected) < 0) return -1;
+    if (require_recorded(self, expected) < 0 || gk_forbid_in_capture("waiting for an event") < 0)
+        return -1;
     gk_device *device = self->device->device;
-    return gk_check(self->device,
-                    GK_WITHOUT_GIL(device->operations->wait_for_event(device, self->event)));
+    gk_status status = GK_WITHOUT_GIL(device->operations->wait_for_event(device, self->event));
+    if (status == GK_OK) gk_release_finished(self->device);
+    return gk_check(self->device, status);
 }
 
 static PyObject *synchronize(EventObject *self, PyObject *Py_UNUSED(unused)) {

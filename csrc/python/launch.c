@@ -1,5 +1,5 @@
 /* Calling a kernel. */
-#include "python/kernel.h"
+#include "python/graph.h"
 
 #define LAUNCH_KEYWORDS                                                                            \
     (GK_ALLOW(grid) | GK_ALLOW(block) | GK_ALLOW(size) | GK_ALLOW(shared) | GK_ALLOW(stream) |     \
@@ -33,7 +33,7 @@ static int raise_fault(KernelObject *self, const gk_fault *fault) {
     return -1;
 }
 
-static int find_sanitizing(DeviceObject *device) {
+int gk_find_sanitizing(DeviceObject *device) {
     PyObject *flag;
     if (PyContextVar_Get(gk.sanitizing, Py_False, &flag) < 0) return -1;
     bool sanitizing = flag == Py_True;
@@ -53,12 +53,13 @@ static gk_status enqueue(gk_device *device, gk_stream stream, const gk_launch *l
 }
 
 int gk_start_kernel(KernelObject *self, gk_queue *queue, gk_launch *launch) {
-    int sanitizing = find_sanitizing(queue->device);
-    if (sanitizing < 0) return -1;
-    gk_fault fault;
-    fault.site_count = 0;
     launch->function = self->kernel.function;
     launch->name = self->kernel.name;
+    if (queue->graph) return gk_capture_launch(queue, self, launch);
+    int sanitizing = gk_find_sanitizing(queue->device);
+    if (sanitizing < 0 || gk_begin_work(queue) < 0) return -1;
+    gk_fault fault;
+    fault.site_count = 0;
     launch->sanitize = sanitizing;
     launch->fault = &fault;
     gk_status status = enqueue(self->kernel.device, queue->cache.stream, launch);
@@ -66,6 +67,7 @@ int gk_start_kernel(KernelObject *self, gk_queue *queue, gk_launch *launch) {
     if (status == GK_FAULT) return raise_fault(self, &fault);
     if (gk_check(queue->device, status)) return -1;
     gk_note_launch(queue, self->name);
+    if (gk_end_work(queue) < 0) return -1;
     return gk.wait_after_launch ? gk_wait_for_queue(queue) : 0;
 }
 

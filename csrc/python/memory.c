@@ -37,6 +37,8 @@ static void report_shortage(DeviceObject *owner, size_t bytes) {
 static gk_block *allocate_block(gk_queue *queue, size_t bytes) {
     gk_block *block = gk_pool_take(&queue->cache, bytes);
     if (block) return block;
+    if (gk_limit_held(queue->device) < 0) return NULL;
+    if ((block = gk_pool_take(&queue->cache, bytes))) return block;
     gk_status status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, false, &block));
     if (status == GK_OUT_OF_MEMORY) {
         int was_enabled = PyGC_Enable(); /* A disabled collector would do nothing. */
@@ -58,21 +60,30 @@ static gk_block *allocate_block(gk_queue *queue, size_t bytes) {
 MemoryObject *gk_borrow_memory(DeviceObject *device, PyObject *owner) {
     MemoryObject *self = PyObject_New(MemoryObject, gk.classes.memory);
     if (!self) return NULL;
-    self->device = device;
-    self->block = NULL;
-    self->owner = Py_XNewRef(owner);
+    *self = (MemoryObject){.ob_base = self->ob_base, .device = device, .owner = Py_XNewRef(owner)};
     return self;
 }
 
 MemoryObject *gk_allocate_memory(gk_queue *queue, size_t bytes) {
     MemoryObject *self = gk_borrow_memory(queue->device, NULL);
     if (self && bytes && !(self->block = allocate_block(queue, bytes))) Py_CLEAR(self);
+    if (self) self->bytes = bytes;
     return self;
 }
 
+void gk_drop_memory(gk_block *block, PyObject *owner) {
+    if (block && !gk_pool_keep(block)) release(block);
+    Py_XDECREF(owner);
+}
+
 static void memory_dealloc(MemoryObject *self) {
-    if (self->block && !gk_pool_keep(self->block)) release(self->block);
-    Py_XDECREF(self->owner);
+    if (self->producer) {
+        MemoryObject **link = &self->device->followed;
+        while (*link != self) link = &(*link)->next_followed;
+        *link = self->next_followed;
+    }
+    if (!((self->shared || self->user) && gk_hold_memory(self)))
+        gk_drop_memory(self->block, self->owner);
     gk_free_object(self);
 }
 

@@ -1,5 +1,5 @@
-/* The current device and stream: `with` blocks stack up in a context variable. */
-#include "python/device.h"
+/* The current device, stream and graph: `with` blocks stack up in a context variable. */
+#include "python/graph.h"
 
 /* Borrowed: the context keeps it alive. */
 static PyObject *innermost_scope(void) {
@@ -12,10 +12,10 @@ static PyObject *innermost_scope(void) {
 static bool is_scope(PyObject *scope) {
     if (!PyTuple_CheckExact(scope) || PyTuple_GET_SIZE(scope) != 2) return false;
     PyTypeObject *type = Py_TYPE(PyTuple_GET_ITEM(scope, 0));
-    return type == gk.classes.device || type == gk.classes.stream;
+    return type == gk.classes.device || type == gk.classes.stream || type == gk.classes.graph;
 }
 
-/* The queue of the Stream that opened a scope, or NULL if a Device did. */
+/* The queue of the Stream that opened a scope, or NULL if something else did. */
 static gk_queue *scope_queue(PyObject *scope) {
     PyObject *owner = PyTuple_GET_ITEM(scope, 0);
     return Py_IS_TYPE(owner, gk.classes.stream) ? ((StreamObject *)owner)->queue : NULL;
@@ -50,8 +50,10 @@ DeviceObject *gk_current_device(void) {
     PyObject *scope = innermost_scope();
     if (!scope) return NULL;
     if (is_scope(scope)) {
+        PyObject *owner = PyTuple_GET_ITEM(scope, 0);
+        if (Py_IS_TYPE(owner, gk.classes.graph)) return ((GraphObject *)owner)->device;
         gk_queue *queue = scope_queue(scope);
-        return queue ? queue->device : (DeviceObject *)PyTuple_GET_ITEM(scope, 0);
+        return queue ? queue->device : (DeviceObject *)owner;
     }
     if (!gk.default_device) {
         PyObject *found = PyObject_CallOneArg(gk.hooks.find_device, Py_None);
@@ -69,16 +71,36 @@ static gk_queue *find_queue(DeviceObject *device, PyObject *scope) {
     return &device->queue;
 }
 
-gk_queue *gk_own_queue(DeviceObject *device) {
-    PyObject *scope = innermost_scope();
-    return scope ? find_queue(device, scope) : NULL;
+/* The queue of the innermost graph that is being captured, or NULL. A task's copy of the context
+ * can outlive a capture. */
+static gk_queue *find_capture(PyObject *scope) {
+    for (; gk_capture_count && is_scope(scope); scope = PyTuple_GET_ITEM(scope, 1)) {
+        GraphObject *graph = (GraphObject *)PyTuple_GET_ITEM(scope, 0);
+        if (Py_IS_TYPE(graph, gk.classes.graph) && graph->queue) return graph->queue;
+    }
+    return NULL;
 }
 
-gk_queue *gk_queue_for(DeviceObject *device, PyObject *stream) {
+int gk_forbid_in_capture(const char *what) {
+    PyObject *scope = innermost_scope();
+    if (!scope) return -1;
+    return find_capture(scope) ? gk_refuse_capture(what) : 0;
+}
+
+gk_queue *gk_own_queue(DeviceObject *device) {
+    PyObject *scope = innermost_scope();
+    if (!scope) return NULL;
+    gk_queue *capture = find_capture(scope);
+    return capture && capture->device == device ? capture : find_queue(device, scope);
+}
+
+static gk_queue *choose_queue(DeviceObject *device, PyObject *stream) {
     gk_queue *queue = NULL;
     if (gk_given(stream)) {
         if (!Py_IS_TYPE(stream, gk.classes.stream)) {
-            PyErr_Format(PyExc_TypeError, "stream must be a gpukern.Stream or None, not %s",
+            PyErr_Format(PyExc_TypeError,
+                         "stream must be a gpukern.Stream or None, not %s; "
+                         "gk.Stream.wrap() takes another library's",
                          Py_TYPE(stream)->tp_name);
             return NULL;
         }
@@ -93,5 +115,18 @@ gk_queue *gk_queue_for(DeviceObject *device, PyObject *stream) {
     if (!device || queue->device == device) return queue;
     PyErr_Format(PyExc_ValueError, "the stream is on %U, but the work is on %U",
                  queue->device->label, device->label);
+    return NULL;
+}
+
+gk_queue *gk_queue_for(DeviceObject *device, PyObject *stream) {
+    gk_queue *queue = choose_queue(device, stream);
+    if (!queue || !gk_capture_count) return queue;
+    PyObject *scope = innermost_scope();
+    if (!scope) return NULL;
+    gk_queue *capture = find_capture(scope);
+    if (!capture) return queue;
+    if (capture->device == queue->device) return capture;
+    PyErr_Format(PyExc_ValueError, "the Graph being captured is on %U, but the work is on %U",
+                 capture->device->label, queue->device->label);
     return NULL;
 }

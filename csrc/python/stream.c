@@ -1,41 +1,8 @@
 /* gpukern.Stream */
-#include "python/device.h"
+#include "python/graph.h"
 
-int gk_wait_for_queue(gk_queue *queue) {
-    gk_device *device = queue->device->device;
-    uint64_t launches = queue->device->launches;
-    gk_status status =
-        GK_WITHOUT_GIL(device->operations->wait_for_stream(device, queue->cache.stream));
-    if (status == GK_OK && launches > queue->finished) queue->finished = launches;
-    return gk_check(queue->device, status);
-}
-
-static gk_status query(gk_queue *queue, bool *done) {
-    gk_device *device = queue->device->device;
-    return device->operations->query_stream(device, queue->cache.stream, done);
-}
-
-/* An idle queue that has finished its work, or else a new one. */
-static gk_queue *take_queue(DeviceObject *owner) {
-    for (gk_queue **link = &owner->idle_queues, *queue; (queue = *link); link = &queue->next_idle) {
-        bool done;
-        if (gk_check(owner, query(queue, &done))) return NULL;
-        if (!done) continue;
-        *link = queue->next_idle;
-        return queue;
-    }
-    gk_queue *queue = PyMem_RawCalloc(1, sizeof *queue);
-    if (!queue) return (gk_queue *)PyErr_NoMemory();
-    gk_device *device = owner->device;
-    gk_stream stream = NULL;
-    if (gk_check(owner, GK_WITHOUT_GIL(device->operations->create_stream(device, &stream)))) {
-        PyMem_RawFree(queue);
-        return NULL;
-    }
-    queue->device = owner;
-    gk_pool_add_cache(&owner->pool, &queue->cache, stream);
-    return queue;
-}
+/* CUDA's name for the default stream, besides NULL. */
+#define LEGACY_STREAM 1
 
 static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     PyObject *name = NULL;
@@ -43,17 +10,34 @@ static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
         return NULL;
     DeviceObject *device = gk_device_from(name);
     StreamObject *self = device ? (StreamObject *)type->tp_alloc(type, 0) : NULL;
-    if (self && !(self->queue = take_queue(device))) Py_CLEAR(self);
+    if (self && !(self->queue = gk_take_queue(device))) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static PyObject *from_handle(PyTypeObject *type, PyObject *args) {
+    DeviceObject *device;
+    unsigned long long handle;
+    PyObject *wrapped;
+    if (!PyArg_ParseTuple(args, "O!KO", gk.classes.device, &device, &handle, &wrapped)) return NULL;
+    StreamObject *self = (StreamObject *)type->tp_alloc(type, 0);
+    if (!self) return NULL;
+    self->wrapped = Py_NewRef(wrapped);
+    self->queue = handle <= LEGACY_STREAM ? &device->queue : gk_take_queue(device);
+    if (self->queue && handle > LEGACY_STREAM) self->queue->foreign = (gk_stream)handle;
+    /* This fails if the stream is another device's. */
+    if (!self->queue || gk_begin_work(self->queue) < 0) Py_CLEAR(self);
     return (PyObject *)self;
 }
 
 static void stream_dealloc(StreamObject *self) {
     if (self->weak_references) PyObject_ClearWeakRefs((PyObject *)self);
-    if (self->queue) {
-        self->queue->next_idle = self->queue->device->idle_queues;
-        self->queue->device->idle_queues = self->queue;
-    }
+    if (self->queue && self->queue != &self->queue->device->queue) gk_return_queue(self->queue);
+    Py_XDECREF(self->wrapped);
     gk_free_object(self);
+}
+
+static gk_stream handle_of(const StreamObject *self) {
+    return self->queue->foreign ? self->queue->foreign : self->queue->cache.stream;
 }
 
 static PyObject *stream_repr(StreamObject *self) {
@@ -64,12 +48,21 @@ static PyObject *get_device(StreamObject *self, void *Py_UNUSED(closure)) {
     return Py_NewRef(self->queue->device);
 }
 
+static PyObject *get_handle(StreamObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromVoidPtr(handle_of(self));
+}
+
 static PyObject *get_done(StreamObject *self, void *Py_UNUSED(closure)) {
+    DeviceObject *owner = self->queue->device;
     bool done;
-    return gk_check(self->queue->device, query(self->queue, &done)) ? NULL : PyBool_FromLong(done);
+    gk_status status =
+        owner->device->operations->query_stream(owner->device, handle_of(self), &done);
+    if (status == GK_OK) gk_release_finished(owner);
+    return gk_check(owner, status) ? NULL : PyBool_FromLong(done);
 }
 
 static PyObject *synchronize(StreamObject *self, PyObject *Py_UNUSED(unused)) {
+    if (gk_forbid_in_capture("waiting for a stream") < 0) return NULL;
     return gk_wait_for_queue(self->queue) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
@@ -81,16 +74,27 @@ static int queue_after(gk_queue *queue, PyObject *other) {
     DeviceObject *device = queue->device;
     gk_queue *awaited = gk_queue_for(device, other);
     if (!awaited) return -1;
-    return gk_check(device,
-                    gk_order_streams(device->device, queue->cache.stream, awaited->cache.stream));
+    if (queue->graph) return 0; /* A graph's steps run in order. */
+    if (gk_begin_work(awaited) < 0 ||
+        gk_check(device,
+                 gk_order_streams(device->device, queue->cache.stream, awaited->cache.stream)))
+        return -1;
+    return gk_end_work(queue);
 }
 
 static PyObject *wait_for(StreamObject *self, PyObject *other) {
-    return queue_after(self->queue, other) < 0 ? NULL : Py_NewRef(Py_None);
+    gk_queue *queue = gk_queue_for(NULL, (PyObject *)self);
+    return !queue || queue_after(queue, other) < 0 ? NULL : Py_NewRef(Py_None);
 }
+
+GK_PYTHON_METHOD(_interop, wrap_stream)
+GK_PYTHON_METHOD(_interop, cuda_stream)
 
 static PyGetSetDef stream_properties[] = {
     {"device", (getter)get_device, NULL, "The device that runs its work.", NULL},
+    {"handle", (getter)get_handle, NULL,
+     "The CUstream as an integer, for other libraries. On the CPU device it is only a number.",
+     NULL},
     {"done", (getter)get_done, NULL, "Whether all its work has finished.", NULL},
     {0},
 };
@@ -106,6 +110,12 @@ static PyMethodDef stream_methods[] = {
     {"wait", GK_METHOD(wait_for), METH_O,
      "wait($self, other, /)\n--\n\n"
      "Make later work on this stream follow an Event, or what another Stream has queued."},
+    {"wrap", GK_METHOD(wrap_stream), GK_WITH_KEYWORDS | METH_CLASS,
+     "wrap($type, stream, /, *, device=None)\n--\n\n"
+     "A Stream whose work takes its place in another library's stream, which it keeps alive.\n\n"
+     "That is an object with __cuda_stream__, CuPy's or PyTorch's stream, or an integer handle."},
+    {"_from_handle", GK_METHOD(from_handle), METH_VARARGS | METH_CLASS, NULL},
+    {"__cuda_stream__", GK_METHOD(cuda_stream), GK_WITH_KEYWORDS, NULL},
     {"__enter__", gk_enter_scope, METH_NOARGS, NULL},
     {"__exit__", gk_exit_scope, METH_VARARGS, NULL},
     {0},

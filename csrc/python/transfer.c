@@ -1,5 +1,5 @@
 /* Moving data between NumPy and a device. */
-#include "python/array.h"
+#include "python/foreign.h"
 
 static gk_view host_view(PyArrayObject *host) {
     return (gk_view){0, PyArray_NDIM(host), (int64_t *)PyArray_DIMS(host), NULL};
@@ -13,30 +13,60 @@ static int require_shape(const ArrayObject *array, const gk_view *other) {
                             other);
 }
 
-/* `host` is contiguous, with the array's shape and dtype. */
-static int download_into(gk_queue *queue, ArrayObject *array, PyArrayObject *host) {
-    if (array->size == 0) return 0;
-    ArrayObject *source = array->contiguous ? (ArrayObject *)Py_NewRef(array)
-                                            : gk_copy_as(queue, array, array->dtype);
-    if (!source) return -1;
-    uint64_t launches = queue->device->launches;
-    int result = gk_use_array(source, queue) < 0
-                     ? -1
-                     : GK_ENQUEUE(queue, download, PyArray_DATA(host), source->view.address,
-                                  source->size * source->itemsize);
-    if (result == 0 && launches > queue->finished) queue->finished = launches;
-    Py_DECREF(source);
+/* Queues a copy between a contiguous array and pinned memory, which is kept until that has run. */
+static int start_transfer(gk_queue *queue, PyArrayObject *host, const gk_step *step) {
+    gk_release_finished(queue->device);
+    MemoryObject *memory = gk_borrow_memory(queue->device, (PyObject *)host);
+    int result = memory && gk_use_memory(memory, queue) == 0 ? gk_queue_step(queue, step) : -1;
+    Py_XDECREF(memory);
     return result;
 }
 
-PyObject *gk_download(gk_queue *queue, ArrayObject *array) {
-    PyObject *host = PyArray_Empty(array->view.rank, array->view.shape,
-                                   (PyArray_Descr *)Py_NewRef(array->dtype), 0);
-    if (host && download_into(queue, array, (PyArrayObject *)host) < 0) Py_CLEAR(host);
+/* Copies between contiguous arrays of the same size. Only pinned memory can do without `wait`. */
+static int transfer(gk_queue *queue, ArrayObject *array, PyArrayObject *host, bool up, bool wait) {
+    gk_device *device = queue->device->device;
+    void *data = PyArray_DATA(host);
+    gk_address address = array->view.address;
+    size_t bytes = array->size * array->itemsize;
+    if (gk_use_array(array, queue) < 0) return -1;
+    if (!wait && device->operations->is_pinned(device, data))
+        return start_transfer(queue, host,
+                              &(gk_step){.kind = up ? GK_STEP_UPLOAD : GK_STEP_DOWNLOAD,
+                                         .to = up ? address : (gk_address)data,
+                                         .from = up ? (gk_address)data : address,
+                                         .bytes = bytes});
+    if (!wait && queue->graph)
+        return gk_error(PyExc_RuntimeError,
+                        "a Graph can copy with wait=False only to and from a C-contiguous array of "
+                        "gk.pinned_empty() that has the device array's dtype");
+    return up ? gk_queue_upload(queue, address, data, bytes)
+              : gk_queue_download(queue, data, address, bytes);
+}
+
+/* `host` is contiguous, with the array's shape and dtype. */
+static int download_into(gk_queue *queue, ArrayObject *array, PyArrayObject *host, bool wait) {
+    if (array->size == 0) return 0;
+    ArrayObject *source = array->contiguous ? (ArrayObject *)Py_NewRef(array)
+                                            : gk_copy_as(queue, array, array->dtype);
+    int result = source ? transfer(queue, source, host, false, wait) : -1;
+    Py_XDECREF(source);
+    return result;
+}
+
+static PyObject *download_new(gk_queue *queue, ArrayObject *array, bool wait) {
+    const gk_view *view = &array->view;
+    PyObject *host =
+        wait ? PyArray_Empty(view->rank, view->shape, (PyArray_Descr *)Py_NewRef(array->dtype), 0)
+             : gk_new_pinned(queue->device, array->dtype, view->rank, view->shape);
+    if (host && download_into(queue, array, (PyArrayObject *)host, wait) < 0) Py_CLEAR(host);
     return host;
 }
 
-static int download_to(gk_queue *queue, ArrayObject *array, PyObject *out) {
+PyObject *gk_download(gk_queue *queue, ArrayObject *array) {
+    return download_new(queue, array, true);
+}
+
+static int download_to(gk_queue *queue, ArrayObject *array, PyObject *out, bool wait) {
     if (!PyArray_Check(out))
         return gk_error(PyExc_TypeError, "out must be a NumPy array, not %s",
                         Py_TYPE(out)->tp_name);
@@ -46,7 +76,7 @@ static int download_to(gk_queue *queue, ArrayObject *array, PyObject *out) {
         return gk_error(PyExc_TypeError, "the device array has dtype %S, but out has %S",
                         array->dtype, PyArray_DESCR(host));
     if (require_shape(array, &view) < 0 || PyArray_FailUnlessWriteable(host, "out") < 0) return -1;
-    if (PyArray_IS_C_CONTIGUOUS(host)) return download_into(queue, array, host);
+    if (PyArray_IS_C_CONTIGUOUS(host)) return download_into(queue, array, host, wait);
     PyObject *temporary = gk_download(queue, array);
     int result = temporary ? PyArray_CopyInto(host, (PyArrayObject *)temporary) : -1;
     Py_XDECREF(temporary);
@@ -55,13 +85,15 @@ static int download_to(gk_queue *queue, ArrayObject *array, PyObject *out) {
 
 PyObject *gk_array_get(ArrayObject *self, PyObject *args, PyObject *kwargs) {
     PyObject *out = NULL, *stream = NULL;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "|O$O:get", (char *[]){"out", "stream", NULL},
-                                     &out, &stream))
+    int wait = true;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "|O$Op:get",
+                                     (char *[]){"out", "stream", "wait", NULL}, &out, &stream,
+                                     &wait))
         return NULL;
     gk_queue *queue = gk_queue_for(gk_array_device(self), stream);
     if (!queue) return NULL;
-    if (!gk_given(out)) return gk_download(queue, self);
-    return download_to(queue, self, out) < 0 ? NULL : Py_NewRef(out);
+    if (!gk_given(out)) return download_new(queue, self, wait);
+    return download_to(queue, self, out, wait) < 0 ? NULL : Py_NewRef(out);
 }
 
 PyObject *gk_array_to_numpy(ArrayObject *self, PyObject *args, PyObject *kwargs) {
@@ -82,7 +114,7 @@ static bool is_all_zero(const char *bytes, int64_t count) {
 }
 
 /* `host` is contiguous, has the array's dtype, and is broadcast. */
-static int upload_from(gk_queue *queue, ArrayObject *array, PyArrayObject *host) {
+static int upload_from(gk_queue *queue, ArrayObject *array, PyArrayObject *host, bool wait) {
     gk_view view = host_view(host);
     if (view.rank > GK_MAX_DIMENSIONS) return gk_refuse_rank();
     if (array->contiguous) {
@@ -91,14 +123,15 @@ static int upload_from(gk_queue *queue, ArrayObject *array, PyArrayObject *host)
                      PyArray_CompareLists(view.shape, array->view.shape, view.rank);
         if (whole || (view.rank == 0 && is_all_zero(PyArray_DATA(host), array->itemsize))) {
             if (bytes == 0) return 0;
+            if (whole) return transfer(queue, array, host, true, wait);
             if (gk_use_array(array, queue) < 0) return -1;
-            return whole ? GK_ENQUEUE(queue, upload, array->view.address, PyArray_DATA(host), bytes)
-                         : GK_ENQUEUE(queue, fill, array->view.address, 0, bytes);
+            return gk_queue_fill(queue, array->view.address, 0, bytes);
         }
     }
     ArrayObject *staged = gk_new_array(queue, array->dtype, view.rank, view.shape);
-    int result =
-        staged && upload_from(queue, staged, host) == 0 ? gk_copy_array(queue, array, staged) : -1;
+    int result = staged && upload_from(queue, staged, host, wait) == 0
+                     ? gk_copy_array(queue, array, staged)
+                     : -1;
     Py_XDECREF(staged);
     return result;
 }
@@ -140,7 +173,8 @@ static PyObject *prepare_source(ArrayObject *array, PyObject *value) {
 
 typedef enum { ANY_SHAPE, SAME_SHAPE, ONE_VALUE } shape_rule;
 
-static int store(ArrayObject *array, PyObject *value, PyObject *stream, shape_rule rule) {
+static int store(ArrayObject *array, PyObject *value, PyObject *stream, shape_rule rule,
+                 bool wait) {
     gk_queue *queue = gk_queue_for(gk_array_device(array), stream);
     if (!queue || gk_require_writable(array) < 0) return -1;
     PyObject *source = prepare_source(array, value);
@@ -153,7 +187,7 @@ static int store(ArrayObject *array, PyObject *value, PyObject *stream, shape_ru
         result = gk_error(PyExc_ValueError, "fill() takes one value; assign arrays to x[...]");
     if (result == 0)
         result = on_device ? gk_copy_array(queue, array, (ArrayObject *)source)
-                           : upload_from(queue, array, (PyArrayObject *)source);
+                           : upload_from(queue, array, (PyArrayObject *)source, wait);
     Py_DECREF(source);
     return result;
 }
@@ -190,13 +224,16 @@ static int require_same_kind(const ArrayObject *array, PyObject *value) {
 
 PyObject *gk_array_set(ArrayObject *self, PyObject *args, PyObject *kwargs) {
     PyObject *host, *stream = NULL;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$O:set", (char *[]){"host", "stream", NULL},
-                                     &host, &stream))
+    int wait = true;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$Op:set",
+                                     (char *[]){"host", "stream", "wait", NULL}, &host, &stream,
+                                     &wait))
         return NULL;
     PyObject *shared = gk_share_array(host);
     if (!shared) return NULL;
     if (shared != Py_None) host = shared;
-    bool failed = require_same_kind(self, host) < 0 || store(self, host, stream, SAME_SHAPE) < 0;
+    bool failed =
+        require_same_kind(self, host) < 0 || store(self, host, stream, SAME_SHAPE, wait) < 0;
     Py_DECREF(shared);
     return failed ? NULL : Py_NewRef(Py_None);
 }
@@ -206,13 +243,13 @@ PyObject *gk_array_fill(ArrayObject *self, PyObject *args, PyObject *kwargs) {
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|$O:fill", (char *[]){"value", "stream", NULL},
                                      &value, &stream))
         return NULL;
-    return store(self, value, stream, ONE_VALUE) < 0 ? NULL : Py_NewRef(Py_None);
+    return store(self, value, stream, ONE_VALUE, true) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 int gk_array_assign(ArrayObject *self, PyObject *index, PyObject *value) {
     if (!value) return gk_error(PyExc_ValueError, "cannot delete array elements");
     PyObject *target = gk_array_index(self, index);
-    int result = target ? store((ArrayObject *)target, value, NULL, ANY_SHAPE) : -1;
+    int result = target ? store((ArrayObject *)target, value, NULL, ANY_SHAPE, true) : -1;
     Py_XDECREF(target);
     return result;
 }
@@ -230,7 +267,7 @@ PyObject *gk_array_to_device(ArrayObject *self, PyObject *args, PyObject *kwargs
     PyObject *host = from ? gk_download(from, self) : NULL;
     ArrayObject *copy =
         host ? gk_new_array(to, self->dtype, self->view.rank, self->view.shape) : NULL;
-    if (copy && upload_from(to, copy, (PyArrayObject *)host) < 0) Py_CLEAR(copy);
+    if (copy && upload_from(to, copy, (PyArrayObject *)host, true) < 0) Py_CLEAR(copy);
     Py_XDECREF(host);
     return (PyObject *)copy;
 }
