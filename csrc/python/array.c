@@ -215,11 +215,13 @@ static PyMethodDef array_methods[] = {
     GK_ARRAY_REDUCTIONS(X)
 #undef X
         {"get", GK_METHOD(gk_array_get), GK_WITH_KEYWORDS,
-         "get($self, /, out=None, *, stream=None)\n--\n\n"
-         "Wait, and copy to a new NumPy array, or into `out`, which has this shape and dtype."},
+         "get($self, /, out=None, *, stream=None, wait=True)\n--\n\n"
+         "Wait, and copy to a new NumPy array, or into `out`, which has this shape and dtype.\n\n"
+         "With wait=False a copy into pinned memory, as the new array then is, is only queued."},
     {"set", GK_METHOD(gk_array_set), GK_WITH_KEYWORDS,
-     "set($self, /, host, *, stream=None)\n--\n\n"
-     "Copy in data of this shape. Its dtype may differ within its kind, as for numpy.copyto."},
+     "set($self, /, host, *, stream=None, wait=True)\n--\n\n"
+     "Copy in data of this shape. Its dtype may differ within its kind, as for numpy.copyto.\n\n"
+     "With wait=False a copy from pinned memory is only queued: leave `host` alone until it ends."},
     {"fill", GK_METHOD(gk_array_fill), GK_WITH_KEYWORDS,
      "fill($self, /, value, *, stream=None)\n--\n\nSet every element to `value`."},
     {"copy", GK_METHOD(gk_array_copy), GK_WITH_KEYWORDS,

@@ -38,8 +38,7 @@ static inline DeviceObject *gk_array_device(const ArrayObject *array) {
 
 /* Call before queueing work that touches the array. */
 static inline int gk_use_array(const ArrayObject *array, gk_queue *queue) {
-    gk_block *block = array->memory->block;
-    return block ? gk_check(queue->device, gk_block_use(block, queue->cache.stream)) : 0;
+    return gk_use_memory(array->memory, queue);
 }
 
 /* array.c. A `dtype` is borrowed, and from gk_dtype_from. */

@@ -19,7 +19,7 @@
 
 // clang-format off
 /* Each X(name) has a gk_##name##_spec. */
-#define GK_CLASSES(X) X(device) X(stream) X(event) X(memory) X(array) X(image) X(kernel)
+#define GK_CLASSES(X) X(device) X(stream) X(event) X(graph) X(memory) X(array) X(image) X(kernel)
 
 /* Classes in gpukern._errors. */
 #define GK_EXCEPTIONS(X)                                                                           \
