@@ -6,10 +6,13 @@ import hashlib
 import json
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 from gpukern import (
+    _activity,
+    _assembler,
     _background,
     _cache,
     _core,
@@ -45,6 +48,7 @@ class KernelInfo(TypedDict):
     name: str
     entry: _ptx.Entry | None  # None for a cubin
     declared: list[tuple[str, CType]] | None
+    spills: NotRequired[tuple[int, int]]  # bytes of stores and of loads, if NVRTC assembled it
 
 
 class Compiled(NamedTuple):
@@ -187,7 +191,12 @@ class Unit:
         def build(options: list[str]) -> bytes:
             return self._build(options, instance, typed).to_bytes()
 
-        return Compiled.from_bytes(self._cached(capability, (instance, typed), build))
+        start = time.perf_counter()
+        content, cached = self._cached(capability, (instance, typed), build)
+        compiled = Compiled.from_bytes(content)
+        names = [instance] if instance else [info["name"] for info in compiled.kernels.values()]
+        self._report(names, cached, start)
+        return compiled
 
     def functions(self, capability: tuple[int, int], names: Sequence[str]) -> dict[str, Function]:
         """The declarations of the kernels, and of the named functions if their address is taken."""
@@ -196,18 +205,28 @@ class Unit:
             found = self._declarations(options, None, names).functions.values()
             return json.dumps({function["name"]: function for function in found}).encode()
 
-        return dict(json.loads(self._cached(capability, {"functions": names}, build)))
+        start = time.perf_counter()
+        content, cached = self._cached(capability, {"functions": names}, build)
+        self._report(names, cached, start)
+        return dict(json.loads(content))
+
+    def _report(self, names: Sequence[str], cached: bool, start: float) -> None:
+        # Our own templates' arguments are long, and mean nothing to a user.
+        plain = [x.partition("<")[0] if x.startswith("gk::") else x for x in names]
+        label = ", ".join(plain[:3] + ["..."] * (len(plain) > 3)) or os.path.basename(self.name)
+        _activity.report_compile(label + " (cached)" * cached, time.perf_counter() - start)
 
     def _cached(
         self, capability: tuple[int, int], wanted: object, build: Callable[[list[str]], bytes]
-    ) -> bytes:
+    ) -> tuple[bytes, bool]:
+        """What `build` gives, and whether it came from the cache."""
         options = self._all_options(capability)
         toolkit = _libraries.toolkit_headers().fingerprint if self._needs_toolkit else ""
         tools = (_own_digest(), _libraries.compiler().fingerprint, toolkit)
         inputs = (tools, self.name, self.text, self.headers, options, wanted)
         key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
         if self.includes.is_complete and (content := _cache.load(key)):
-            return content
+            return content, True
         while True:
             try:
                 content = build(options)
@@ -219,7 +238,7 @@ class Unit:
                 options.append(hide)
         if self.includes.is_complete:
             _cache.store(key, content)
-        return content
+        return content, False
 
     def _all_options(self, capability: tuple[int, int]) -> list[str]:
         def lacks(*prefixes: str) -> bool:
@@ -275,9 +294,13 @@ class Unit:
         return _dwarf.read(output.ptx.decode(errors="replace"), self.all_text(), functions)
 
     def _build(self, options: list[str], instance: str | None, typed: bool) -> Compiled:
-        code = _background.start(lambda: self._run(options, instance))
+        code = _background.start(lambda: self._run([*options, _assembler.VERBOSE], instance))
         debug = _background.start(lambda: self._declarations(options, instance)) if typed else None
         output = code()
+        if output.failure and "ptxas" in output.log:  # NVRTC drops its errors for the report.
+            output = _background.start(lambda: self._run(options, instance))()
+        spills = _assembler.spills(output.log)
+        output = output._replace(log=_assembler.as_asked(output.log, options))
         if output.failure:
             raise CompileError(self._explain(output, options, instance))
         try:
@@ -286,6 +309,8 @@ class Unit:
             failure.add_note("This is from the compile with -G, which gives the signatures.")
             raise
         compiled = describe_ptx(output.ptx, declarations)
+        for symbol in compiled.kernels.keys() & spills:
+            compiled.kernels[symbol]["spills"] = spills[symbol]
         return compiled._replace(cubin=output.cubin, log=output.log, instance=output.instance)
 
     def _explain(self, output: _Output, options: list[str], instance: str | None) -> str:

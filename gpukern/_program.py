@@ -1,17 +1,17 @@
 """One piece of code, compiled and loaded for each device that needs it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gpukern import _core, _devices, _diagnostics, _parameters, _ptx, _symbols, _types
+from gpukern import _activity, _core, _devices, _diagnostics, _parameters, _ptx, _symbols, _types
 from gpukern._compiler import Compiled, KernelInfo, Unit
 from gpukern._core import Device, DeviceArray, Image, Kernel
 from gpukern._errors import CompileError, DeviceError
 from gpukern._libraries import KERNELS
-from gpukern._variables import NOT_THE_USERS, Owners
+from gpukern._variables import NOT_THE_USERS, Mirror, Owners
 
 Index = tuple[int, int, int]
 
@@ -25,6 +25,7 @@ _UNKNOWN_CODE = _ptx.Entry(
     block_extents=0b111,
     grid_extents=0b111,
     has_shared_arrays=True,
+    computes_float64=False,
     variables={},
     address_variables=[],
 )
@@ -38,6 +39,33 @@ class Build(NamedTuple):
     def raw_variable(self, symbol: str) -> DeviceArray:
         address, size = self.image.find_variable(symbol)
         return _core.borrow_memory(self.device, self.image, address, np.uint8, size, None, False)
+
+
+class Traits(NamedTuple):
+    """What a Kernel keeps for its attributes, for profiles and for tuning."""
+
+    build: Build
+    info: KernelInfo
+    mirrors: tuple[Mirror, ...]
+    user_wrote: bool  # some of its code
+    user_launches: bool  # and so chooses its grid and block
+
+    @property
+    def spill_store_bytes(self) -> int | None:
+        return self.info["spills"][0] if "spills" in self.info else None
+
+    @property
+    def spill_load_bytes(self) -> int | None:
+        return self.info["spills"][1] if "spills" in self.info else None
+
+
+def pointees(ctype: _types.CType) -> Iterator[_types.CType]:
+    """The types that the pointers in a value point to."""
+    element, _ = _types.split_arrays(ctype)
+    if element["kind"] == "pointer":
+        yield element["element"]
+    for _, _, member in element.get("members", ()):
+        yield from pointees(member)
 
 
 def _signature(info: KernelInfo, slots: Sequence[tuple[str, int]], names: bool = True) -> str:
@@ -111,7 +139,7 @@ class Program:
         kernels, names = build.compiled.kernels, kernel_names(build.compiled)
         found = _matching(name, {x: [names[x], info["name"]] for x, info in kernels.items()})
         if len(found) == 1:
-            return self.make_kernel(build, found[0], names[found[0]])
+            return self.make_kernel(build, found[0], names[found[0]], user_launches=True)
         if found:
             raise KeyError(f"{name} is ambiguous; choose from {', '.join(names[x] for x in found)}")
         missing = KeyError(
@@ -128,11 +156,17 @@ class Program:
             raise
         symbol = str(instance.compiled.instance)
         if symbol in kernels:  # It was there, under another spelling.
-            return self.make_kernel(build, symbol, name)
-        return self.make_kernel(instance, symbol, name, owner=build)
+            return self.make_kernel(build, symbol, name, user_launches=True)
+        return self.make_kernel(instance, symbol, name, owner=build, user_launches=True)
 
     def make_kernel(
-        self, build: Build, symbol: str, name: str, owner: Build | None = None
+        self,
+        build: Build,
+        symbol: str,
+        name: str,
+        owner: Build | None = None,
+        *,
+        user_launches: bool = False,
     ) -> Kernel:
         """`owner` is the build whose variables the kernel must see, if that is another."""
         info = build.compiled.kernels[symbol]
@@ -140,14 +174,17 @@ class Program:
         slots = entry["parameters"]
         if info["entry"] is None:
             slots = [(f"b8[{size}]", size) for size in build.image.parameter_sizes(symbol)]
-        return _core.make_kernel(
+        mirrors = self._owners.mirrors(owner, build, name, entry) if owner else ()
+        ours = isinstance(self.code, Unit) and self.code.name.startswith(str(KERNELS))
+        kernel = _core.make_kernel(
             image=build.image,
             symbol=symbol,
             name=name,
             signature=_signature(info, slots),
             parameters=_parameters.plan(slots, info["declared"]),
             origin=self,
-            mirrors=self._owners.mirrors(owner, build, name, entry) if owner else (),
+            traits=Traits(build, info, mirrors, not ours, user_launches),
+            mirrors=mirrors,
             launch_bounds=entry["launch_bounds"],
             required_block=tuple(entry["required_block"]),
             thread_indices=entry["thread_indices"],
@@ -157,6 +194,8 @@ class Program:
             needs_two_dimensions=_ptx.is_two_dimensional(entry),
             needs_configuration=bool(entry["thread_indices"] | entry["block_indices"]),
         )
+        _activity.report_kernel(kernel)
+        return kernel
 
     def variable(self, name: str, device: Device) -> DeviceArray:
         build = self.build(device)

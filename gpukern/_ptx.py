@@ -16,6 +16,10 @@ _VARIABLE = re.compile(
 )
 _WORD = re.compile(rf"(?<![\w.]){_NAME}(?:\.[xyz]\b)?")
 _BRACE = re.compile(r"[{}]")
+# The one that is left out reduces a huge argument of sinf and its like, by pi / 2^65.
+_FLOAT64 = re.compile(
+    r"\b(?:add|sub|mul|fma|mad|div|rcp|r?sqrt)(?:\.\w+)*\.f64\b(?![^;]*0d3BF921FB54442D19)"
+)
 _OUR_SHARED_MEMORY = ("_ZZN2gk", "_ZN2gk")
 
 
@@ -28,6 +32,7 @@ class Entry(TypedDict):
     block_extents: int  # likewise for blockDim
     grid_extents: int
     has_shared_arrays: bool
+    computes_float64: bool
     # The variables that it uses, but not those initialised with addresses; True if it can write.
     variables: dict[str, bool]
     address_variables: list[str]  # the others that it uses
@@ -95,6 +100,8 @@ def read(ptx: str) -> Contents:
     for function in functions:
         body = text[function.end() : _body_end(text, function.end())]
         mentions[function["name"]] = {*_WORD.findall(body), *re.findall(r"\.callprototype", body)}
+        if _FLOAT64.search(body):
+            mentions[function["name"]].add(".f64")
     callable_ = [function["name"] for function in functions if function["kind"] == "func"]
 
     entries = {}
@@ -114,6 +121,7 @@ def read(ptx: str) -> Contents:
             block_extents=_axes(words, "%ntid"),
             grid_extents=0b111 if in_cluster else _axes(words, "%nctaid"),
             has_shared_arrays=not shared_arrays.isdisjoint(words),
+            computes_float64=".f64" in words,
             variables={x: variables[x] for x in variables if x in words and not mentions[x]},
             address_variables=[x for x in variables if x in words and mentions[x]],
         )

@@ -41,8 +41,7 @@ static int shared_for_block(PyObject *shared, int64_t threads, int64_t *bytes) {
     return result;
 }
 
-/* The block size with the best occupancy. If none can run, the smallest, to be refused. */
-static int choose_threads(KernelObject *self, PyObject *shared) {
+int gk_choose_threads(KernelObject *self, PyObject *shared) {
     if (self->kernel.launch_bounds) return self->kernel.launch_bounds;
     bool fixed = !shared || !PyCallable_Check(shared);
     int64_t bytes = 0;
@@ -92,7 +91,7 @@ static int choose_block(KernelObject *self, PyObject *shared, const int64_t size
                         bool grid_stride, int64_t block[3]) {
     if ((self->needs_block || self->fixed_block_axes) && require_known_block(self, size) < 0)
         return -1;
-    int threads = choose_threads(self, shared);
+    int threads = gk_choose_threads(self, shared);
     if (threads < 0) return -1;
     gk_shape_block(&self->kernel, threads, size, grid_stride, block);
     return 0;

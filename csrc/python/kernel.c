@@ -27,6 +27,7 @@ static PyObject *make_kernel(PyObject *Py_UNUSED(module), PyObject *args, PyObje
                                "signature",
                                "parameters",
                                "origin",
+                               "traits",
                                "mirrors",
                                "launch_bounds",
                                "required_block",
@@ -41,9 +42,9 @@ static PyObject *make_kernel(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     gk_kernel *kernel = &given.kernel;
     const char *symbol;
     if (!PyArg_ParseTupleAndKeywords(
-            args, kwargs, "O!sUUOOO!i(LLL)iipipp", keywords, gk.classes.image, &given.image,
-            &symbol, &given.name, &given.signature, &given.plan, &given.origin, &PyTuple_Type,
-            &given.mirrors, &kernel->launch_bounds, &kernel->required_block[0],
+            args, kwargs, "O!sUUOOOO!i(LLL)iipipp", keywords, gk.classes.image, &given.image,
+            &symbol, &given.name, &given.signature, &given.plan, &given.origin, &given.traits,
+            &PyTuple_Type, &given.mirrors, &kernel->launch_bounds, &kernel->required_block[0],
             &kernel->required_block[1], &kernel->required_block[2], &kernel->thread_indices,
             &kernel->block_indices, &given.needs_block, &given.fixed_block_axes,
             &given.needs_two_dimensions, &given.needs_configuration))
@@ -58,6 +59,7 @@ static PyObject *make_kernel(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     Py_INCREF(self->signature);
     Py_INCREF(self->plan);
     Py_INCREF(self->origin);
+    Py_INCREF(self->traits);
     Py_INCREF(self->mirrors);
     if (!(self->kernel.name = PyUnicode_AsUTF8(self->name)) || !(self->siblings = PyDict_New()) ||
         gk_read_parameter(self->plan, &self->parameters) < 0 || find_function(self, symbol) < 0) {
@@ -73,6 +75,7 @@ static void kernel_dealloc(KernelObject *self) {
     gk_free_parameter(&self->parameters);
     Py_XDECREF(self->siblings);
     Py_DECREF(self->mirrors);
+    Py_DECREF(self->traits);
     Py_DECREF(self->origin);
     Py_DECREF(self->plan);
     Py_DECREF(self->signature);
@@ -92,10 +95,29 @@ static KernelObject *on_current_device(KernelObject *self) {
 
 static PyObject *get_attributes(KernelObject *self, void *Py_UNUSED(closure)) {
     if (!(self = on_current_device(self))) return NULL;
+    int threads = gk_choose_threads(self, NULL), blocks;
+    if (threads < 0 ||
+        gk_check(self->image->device, gk_resident_blocks(&self->kernel, threads, 0, &blocks)))
+        return NULL;
+    int lanes = (threads + GK_WARP_SIZE - 1) & -GK_WARP_SIZE;
+    double occupancy =
+        (double)blocks * lanes / self->kernel.device->attributes.max_threads_per_multiprocessor;
     const gk_function_attributes *attributes = &self->kernel.attributes;
-    return Py_BuildValue("{sisisisi}", "registers", attributes->registers, "static_shared_bytes",
-                         attributes->static_shared_bytes, "local_bytes", attributes->local_bytes,
-                         "max_threads_per_block", attributes->max_threads_per_block);
+    return Py_BuildValue(
+        "{sisisisisNsNsdsi}", "registers", attributes->registers, "static_shared_bytes",
+        attributes->static_shared_bytes, "local_bytes", attributes->local_bytes,
+        "max_threads_per_block", attributes->max_threads_per_block, "spill_store_bytes",
+        PyObject_GetAttrString(self->traits, "spill_store_bytes"), "spill_load_bytes",
+        PyObject_GetAttrString(self->traits, "spill_load_bytes"), "occupancy", occupancy,
+        "occupancy_block", threads);
+}
+
+static PyObject *get_function(KernelObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromVoidPtr(self->kernel.function);
+}
+
+static PyObject *find_sibling(KernelObject *self, PyObject *Py_UNUSED(unused)) {
+    return Py_XNewRef(on_current_device(self));
 }
 
 static PyObject *launch_config(KernelObject *self, PyObject *args, PyObject *kwargs) {
@@ -120,6 +142,7 @@ static PyMemberDef kernel_members[] = {
     {"name", T_OBJECT_EX, offsetof(KernelObject, name), READONLY, "The kernel's C++ name."},
     {"signature", T_OBJECT_EX, offsetof(KernelObject, signature), READONLY,
      "The declaration that arguments are checked against, as text."},
+    {"_traits", T_OBJECT_EX, offsetof(KernelObject, traits), READONLY, NULL},
     {"__vectorcalloffset__", T_PYSSIZET, offsetof(KernelObject, vectorcall), READONLY, NULL},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(KernelObject, weak_references), READONLY, NULL},
     {0},
@@ -127,17 +150,28 @@ static PyMemberDef kernel_members[] = {
 
 static PyGetSetDef kernel_properties[] = {
     {"attributes", (getter)get_attributes, NULL,
-     "A dict of the resources that the kernel uses on the current device.", NULL},
+     "A dict of what the kernel uses on the current device: registers, shared and local memory,\n"
+     "spills, and the occupancy of its automatic block.",
+     NULL},
+    {"_function", (getter)get_function, NULL, NULL, NULL},
     {0},
 };
 
 GK_PYTHON_METHOD(_display, to_html)
+GK_PYTHON_METHOD(_tuning, tune)
 
 static PyMethodDef kernel_methods[] = {
     {"_repr_html_", GK_METHOD(to_html), GK_WITH_KEYWORDS, NULL},
     {"launch_config", GK_METHOD(launch_config), METH_VARARGS | METH_KEYWORDS,
      "launch_config($self, /, size, shared=0, *, block=None, grid_stride=False)\n--\n\n"
      "What `size=` would choose on the current device, as keywords for a launch."},
+    {"tune", GK_METHOD(tune), GK_WITH_KEYWORDS,
+     "tune($self, /, *arguments, size, blocks=None, shared=0, grid_stride=False, "
+     "cooperative=False, stream=None)\n--\n\n"
+     "Time several blocks for this launch, and return the fastest as keywords for one.\n\n"
+     "It runs on copies of the arrays, and leaves the module's variables as they were. `blocks`\n"
+     "lists the blocks to try; by default they are the powers of two that the code allows."},
+    {"_on_current_device", GK_METHOD(find_sibling), METH_NOARGS, NULL},
     {0},
 };
 

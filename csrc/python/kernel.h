@@ -22,6 +22,7 @@ typedef struct {
     int needs_two_dimensions; /* its y index is no part of a flat one */
     int needs_configuration;  /* it reads an index, or nothing is known about its code */
     PyObject *origin;         /* see KernelOrigin in _core.pyi */
+    PyObject *traits;         /* see Traits in _program.py */
     PyObject *siblings;       /* a dict by Device */
     /* (module's array, this image's array, whether it can be written) for each variable, if the
      * kernel is a template instance with an image of its own. */
@@ -39,6 +40,10 @@ typedef struct {
 KernelObject *gk_kernel_on(KernelObject *kernel, DeviceObject *device);
 extern PyMethodDef gk_kernel_functions[];
 
+/* profile.c */
+
+extern PyMethodDef gk_profile_functions[];
+
 /* launch.c */
 
 PyObject *gk_call_kernel(PyObject *callable, PyObject *const *arguments, size_t count_and_flag,
@@ -52,5 +57,8 @@ int gk_start_kernel(KernelObject *kernel, gk_queue *queue, gk_launch *launch);
 /* Turns a launch's keywords, indexed by gk_keyword, into a checked configuration. Returns 1, or 0
  * if the size is 0. */
 int gk_configure(KernelObject *kernel, PyObject *const *keywords, gk_configuration *configuration);
+
+/* The threads of an automatic block, given `shared=` or NULL. If no block can run, the smallest. */
+int gk_choose_threads(KernelObject *kernel, PyObject *shared);
 
 #endif

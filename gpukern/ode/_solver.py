@@ -107,7 +107,10 @@ def build(problem: Equations, task: Task) -> Solver:
     program = Program(_system.unit(problem, "solve.cu", values))
     # The parameters are known, which spares a debug compile of the whole solver.
     loaded = program.instantiate("gk::ode::gk_solve", problem.device, typed=False)
-    loaded.compiled.kernels["gk_solve"]["declared"] = [("job", system.job), *declared]
+    info = loaded.compiled.kernels["gk_solve"]
+    info["declared"] = [("job", system.job), *declared]
+    if info["entry"]:  # Time is always a double, which a profile should not blame on the user.
+        info["entry"]["computes_float64"] = np.finfo(problem.dtype).bits == 64
     kernel = program.make_kernel(loaded, "gk_solve", "rhs")
     members = system.job["members"]
     blank = {name: None if ctype["kind"] == "pointer" else 0 for name, _, ctype in members}
