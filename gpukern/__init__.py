@@ -9,6 +9,7 @@ import typing as _typing
 from gpukern import _builtins, _core, _devices, _interop
 from gpukern._arguments import HostArgument as _HostArgument
 from gpukern._arguments import In, InOut, Out, Pointer
+from gpukern._benchmark import Timing, benchmark
 from gpukern._core import (
     Device,
     DeviceArray,
@@ -64,6 +65,7 @@ from gpukern._errors import (
 )
 from gpukern._interop import from_dlpack
 from gpukern._module import Module
+from gpukern._profile import Profile, ProfileRow, profile
 from gpukern._template import render
 
 __version__ = "0.1.0"
@@ -86,14 +88,18 @@ __all__ = [
     "Out",
     "OutOfMemoryError",
     "Pointer",
+    "Profile",
+    "ProfileRow",
     "Stream",
     "TemplateError",
+    "Timing",
     "all",
     "any",
     "arange",
     "argmax",
     "argmin",
     "asarray",
+    "benchmark",
     "current_device",
     "devices",
     "dot",
@@ -116,6 +122,7 @@ __all__ = [
     "ones_like",
     "pinned_empty",
     "prod",
+    "profile",
     "render",
     "sanitize",
     "set_device",

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from types import EllipsisType
 from typing import (
@@ -15,6 +15,8 @@ from typing import (
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from gpukern._program import Traits
 
 _Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
@@ -249,7 +251,22 @@ class Kernel:
     @property
     def signature(self) -> str: ...
     @property
-    def attributes(self) -> dict[str, int]: ...
+    def attributes(self) -> dict[str, Any]: ...
+    @property
+    def _traits(self) -> Traits: ...
+    @property
+    def _function(self) -> int: ...
+    def _on_current_device(self) -> Kernel: ...
+    def tune(
+        self,
+        *arguments: Any,
+        size: _Shape,
+        blocks: Iterable[_Shape] | None = None,
+        shared: _Shared = 0,
+        grid_stride: bool = False,
+        cooperative: bool = False,
+        stream: Stream | None = None,
+    ) -> dict[str, Any]: ...
     def launch_config(
         self,
         size: _Shape,
@@ -452,6 +469,7 @@ def make_kernel(
     signature: str,
     parameters: tuple[Any, ...],
     origin: KernelOrigin,
+    traits: Traits,
     mirrors: tuple[tuple[DeviceArray, DeviceArray, bool], ...],
     launch_bounds: int,
     required_block: tuple[int, ...],
@@ -462,6 +480,11 @@ def make_kernel(
     needs_two_dimensions: bool,
     needs_configuration: bool,
 ) -> Kernel: ...
+def start_recording(device: Device, /) -> None: ...
+def stop_recording(device: Device, /) -> None: ...
+
+# Each is a kind, a kernel's function, blocks and threads, and the calls, bytes and seconds.
+def collect_tallies(device: Device, /) -> list[tuple[str, int, int, int, int, int, float]]: ...
 def borrow_memory(
     device: Device,
     owner: object,

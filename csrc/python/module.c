@@ -72,9 +72,9 @@ static int execute(PyObject *module) {
     if (PyModule_AddType(module, gk.classes.name) < 0) return -1;
     GK_CLASSES(X)
 #undef X
-    PyMethodDef *const tables[] = {gk_device_functions,  gk_array_functions,
-                                   gk_foreign_functions, gk_compiler_functions,
-                                   gk_kernel_functions,  gk_reduction_functions};
+    PyMethodDef *const tables[] = {gk_device_functions,   gk_array_functions,  gk_foreign_functions,
+                                   gk_compiler_functions, gk_kernel_functions, gk_profile_functions,
+                                   gk_reduction_functions};
     for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); ++i)
         if (PyModule_AddFunctions(module, tables[i]) < 0) return -1;
     return PyModule_AddObjectRef(module, "sanitizing", gk.sanitizing);
