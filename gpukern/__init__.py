@@ -143,6 +143,11 @@ else:
         raise AttributeError(f"module 'gpukern' has no attribute {name!r}")
 
 
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext gpukern` calls: it adds the `%%cuda` magic, and shows printf in cells."""
+    _importlib.import_module("gpukern._magic").load(shell)
+
+
 _core.connect(
     find_device=_devices.find_device,
     build_kernel=_builtins.build_kernel,

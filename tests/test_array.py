@@ -319,6 +319,6 @@ def test_a_mask_is_never_dropped():
 def test_an_element_formats_as_its_value():
     x = gk.asarray([1.234, 2])
     assert f"{x[0]:.2f}" == "1.23"
-    assert f"{x}" == repr(x)
+    assert f"{x}" == str(x) == str(x.get())
     with pytest.raises(ValueError, match="one element"):
         format(x, ".2f")

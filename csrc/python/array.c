@@ -107,6 +107,10 @@ static PyObject *array_repr(ArrayObject *self) {
     return text;
 }
 
+static PyObject *array_str(PyObject *self) {
+    return gk_call_python("gpukern._display", "array_text", self, NULL, NULL);
+}
+
 static Py_ssize_t array_length(ArrayObject *self) {
     if (self->view.rank == 0) return gk_error(PyExc_TypeError, "a 0-d array has no len()");
     return self->view.shape[0];
@@ -146,10 +150,9 @@ static PyObject *to_complex(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
     return convert_item(self, &PyComplex_Type);
 }
 
-/* With no specification it is the repr, which does not wait. */
 static PyObject *format_item(ArrayObject *self, PyObject *specification) {
     if (PyUnicode_Check(specification) && PyUnicode_GET_LENGTH(specification) == 0)
-        return array_repr(self);
+        return array_str((PyObject *)self);
     PyObject *value = item(self, NULL);
     PyObject *text = value ? PyObject_Format(value, specification) : NULL;
     Py_XDECREF(value);
@@ -257,6 +260,7 @@ static PyType_Slot array_slots[] = {
                 "Make one with asarray, empty, zeros and their like. Indexing gives views."},
     {Py_tp_dealloc, array_dealloc},
     {Py_tp_repr, array_repr},
+    {Py_tp_str, array_str},
     {Py_tp_richcompare, refuse_comparison},
     {Py_tp_members, array_members},
     {Py_tp_getset, array_properties},

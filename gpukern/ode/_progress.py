@@ -1,5 +1,6 @@
 """A progress bar for long solves."""
 
+import importlib.util
 import sys
 import time
 from typing import Any, Self
@@ -25,9 +26,7 @@ class Progress:
         if self._bar is None:
             if (self._wanted is not None and not self._wanted) or time.monotonic() < self._due:
                 return
-            from tqdm.auto import tqdm
-
-            self._bar = tqdm(
+            self._bar = _bar_class()(
                 desc=self._description,
                 total=1.0,
                 initial=fraction,
@@ -35,6 +34,12 @@ class Progress:
                 disable=False if self._wanted or _in_notebook() else None,
             )
         self._bar.update(fraction - self._bar.n)
+
+
+def _bar_class() -> Any:
+    """In a notebook without ipywidgets, tqdm.auto gives the plain bar too, but with a warning."""
+    widgets = _in_notebook() and importlib.util.find_spec("ipywidgets")
+    return importlib.import_module("tqdm.auto" if widgets else "tqdm").tqdm
 
 
 def _in_notebook() -> bool:
