@@ -106,7 +106,7 @@ class Extension:
 
     def _wait(self) -> None:
         """Only for GPUs that were given work, since a wait would start an idle one."""
-        for gpu in _devices.used_gpus():
+        for gpu in _devices.started_gpus():
             waited, self._launches[gpu] = self._launches.get(gpu, 0), gpu._launches
             if waited != gpu._launches:
                 gpu.synchronize()
