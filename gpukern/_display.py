@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from gpukern._core import Device, DeviceArray, Kernel, max_error
 from gpukern._errors import CompileError
+from gpukern._units import format_bytes
 
 if TYPE_CHECKING:
     from gpukern._module import Module
+    from gpukern._profile import Profile
     from gpukern.ode import EnsembleSolution, Solution
 
 TABLE_EDGE = 4  # rows or columns at each end of a long table
@@ -54,18 +56,12 @@ def _page(kind: str, summary: object, *body: _Html) -> _Html:
     return _tag("div", _tag("p", _tag("strong", kind), " ", summary), *body)
 
 
-def _bytes(count: float) -> str:
-    for unit in ("bytes", "KiB", "MiB", "GiB"):
-        if count < 1024 or unit == "GiB":
-            break
-        count /= 1024
-    return f"{count:,.1f}".removesuffix(".0") + f" {unit}"
-
-
-def _attributes(attributes: Mapping[str, float]) -> dict[str, str]:
+def _attributes(attributes: Mapping[str, float | None]) -> dict[str, str]:
+    """Those that are known."""
     return {
         name.replace("_", " "): f"{value:.0%}" if name == "occupancy" else f"{value:,}"
         for name, value in attributes.items()
+        if value is not None
     }
 
 
@@ -131,7 +127,7 @@ def _array_table(array: DeviceArray) -> _Html:
 
 
 def _array(array: DeviceArray) -> _Html:
-    summary = f"{array.dtype} {array.shape} on {array.device}, {_bytes(array.nbytes)}"
+    summary = f"{array.dtype} {array.shape} on {array.device}, {format_bytes(array.nbytes)}"
     if array.ndim in (1, 2) and array.size and array.dtype.kind in "biufc":
         return _page("DeviceArray", summary, _array_table(array))
     return _page("DeviceArray", summary, _tag("pre", array_text(array)))
@@ -142,7 +138,7 @@ def _device(device: Device) -> _Html:
     facts = {
         "compute capability": "{}.{}".format(*device.compute_capability),
         "multiprocessors": device.attributes["multiprocessor_count"],
-        "memory": f"{_bytes(free)} free of {_bytes(total)}",
+        "memory": f"{format_bytes(free)} free of {format_bytes(total)}",
     }
     rest = _tag("details", _tag("summary", "attributes"), _facts(_attributes(device.attributes)))
     return _page("Device", f"{device}: {device.name}", _facts(facts), rest)
@@ -161,11 +157,18 @@ def _module(module: "Module") -> _Html:
         except CompileError as refusal:  # It needs something that this device lacks.
             rows.append([_tag("code", name), refusal])
             continue
-        memory = (_bytes(used["static_shared_bytes"]), _bytes(used["local_bytes"]))
+        memory = (f"{used[space]:,}" for space in ("static_shared_bytes", "local_bytes"))
         rows.append([_tag("code", kernel.signature), used["registers"], *memory])
     if not rows:
         return _page("Module", "with no kernels")
-    return _tag("div", _table(rows, ["", "registers", "shared memory", "local memory"]))
+    return _tag("div", _table(rows, ["", "registers", "shared bytes", "local bytes"]))
+
+
+def _profile(profile: "Profile") -> _Html:
+    header, *rows = profile._table()
+    table = [_table(rows, header)] if rows else []
+    advice = _tag("ul", *(_tag("li", text) for text in profile.advice))
+    return _tag("div", _tag("p", profile._title()), *table, advice)
 
 
 def _times(t: NDArray[np.float64]) -> str:
@@ -216,6 +219,7 @@ _PAGES: dict[str, Any] = {
     "EnsembleSolution": _ensemble,
     "Kernel": _kernel,
     "Module": _module,
+    "Profile": _profile,
     "Solution": _solution,
 }
 
