@@ -117,6 +117,13 @@ def _architecture(capability: tuple[int, int]) -> str:
     return f"compute_{max(older)}"  # The card is newer than NVRTC, so the driver finishes the job.
 
 
+def _for_ptx(options: Sequence[str]) -> list[str]:
+    return [
+        option.replace("sm_", "compute_") if option.startswith(_ARCHITECTURE_OPTIONS) else option
+        for option in options
+    ]
+
+
 def _strings(what: str, values: Iterable[str | os.PathLike[str]]) -> list[str]:
     if isinstance(values, str | bytes | os.PathLike):
         raise TypeError(f"{what} must be a list, not a single {type(values).__name__}")
@@ -180,19 +187,24 @@ class Unit:
         return self.includes.needs_toolkit or self.uses_half
 
     def compile(
-        self, capability: tuple[int, int], instance: str | None = None, *, typed: bool = True
+        self,
+        capability: tuple[int, int],
+        instance: str | None = None,
+        *,
+        typed: bool = True,
+        cubin: bool = True,
     ) -> Compiled:
         """Compile for an architecture, and with `typed`, find the C++ declarations too."""
         if self.prelude and not self.uses_half and "__half" in (instance or ""):
             with_half = copy.copy(self)
             with_half.uses_half = True
-            return with_half.compile(capability, instance, typed=typed)
+            return with_half.compile(capability, instance, typed=typed, cubin=cubin)
 
         def build(options: list[str]) -> bytes:
-            return self._build(options, instance, typed).to_bytes()
+            return self._build(options if cubin else _for_ptx(options), instance, typed).to_bytes()
 
         start = time.perf_counter()
-        content, cached = self._cached(capability, (instance, typed), build)
+        content, cached = self._cached(capability, (instance, typed, cubin), build)
         compiled = Compiled.from_bytes(content)
         names = [instance] if instance else [info["name"] for info in compiled.kernels.values()]
         self._report(names, cached, start)
@@ -274,13 +286,7 @@ class Unit:
         return _Output(failure, text, ptx or b"", cubin or b"", symbol.decode() if symbol else None)
 
     def _run_to_ptx(self, options: Sequence[str], instance: str | None) -> _Output:
-        options = [
-            option.replace("sm_", "compute_")
-            if option.startswith(_ARCHITECTURE_OPTIONS)
-            else option
-            for option in options
-        ]
-        return self._run(options, instance)
+        return self._run(_for_ptx(options), instance)
 
     def _declarations(
         self, options: Sequence[str], instance: str | None, functions: Sequence[str] = ()

@@ -129,7 +129,11 @@ class Program:
     def instantiate(self, expression: str, device: Device, *, typed: bool = True) -> Build:
         """A build of its own, with one more template instance, or of a kernel named in full."""
         assert isinstance(self.code, Unit)
-        compiled = self.code.compile(device.compute_capability, expression, typed=typed)
+        # The assembler takes a third of a compile. A user's kernel gets its checks on any device.
+        cubin = typed or device._runs_cubin
+        compiled = self.code.compile(
+            device.compute_capability, expression, typed=typed, cubin=cubin
+        )
         if compiled.instance not in compiled.kernels:
             raise KeyError(f"{expression} is not a __global__ function")
         return self._load(device, compiled)
