@@ -430,6 +430,23 @@ class Image:
     def find_variable(self, symbol: str, /) -> tuple[int, int]: ...  # address, bytes
     def parameter_sizes(self, symbol: str, /) -> list[int]: ...
 
+class Launcher:
+    def __init__(
+        self,
+        kernel: Kernel,
+        usual: tuple[set[object], ...],
+        usual_prepared: tuple[set[object], ...],
+        allocation_class: type,
+        array_class: type,
+        stream_class: type,
+        /,
+    ) -> None: ...
+    def __call__(self, *args: Any, **settings: Any) -> Any: ...
+    def prepared_call(self, grid: Any, block: Any, /, *args: Any, shared_size: int = 0) -> None: ...
+    def prepared_async_call(
+        self, grid: Any, block: Any, stream: Any, /, *args: Any, shared_size: int = 0
+    ) -> None: ...
+
 @type_check_only
 class KernelOrigin(Protocol):
     def kernel(self, name: str, device: Device, /) -> Kernel: ...

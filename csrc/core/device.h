@@ -48,6 +48,20 @@ typedef void *gk_graph;
     X(total_constant_memory)                                                                       \
     X(l2_cache_size)                                                                               \
     X(float32_to_float64_speed_ratio)                                                              \
+    X(max_blocks_per_multiprocessor)                                                               \
+    X(max_registers_per_multiprocessor)                                                            \
+    X(clock_rate_khz)                                                                              \
+    X(memory_clock_rate_khz)                                                                       \
+    X(memory_bus_bits)                                                                             \
+    X(async_engine_count)                                                                          \
+    X(concurrent_kernels)                                                                          \
+    X(kernel_exec_timeout)                                                                         \
+    X(integrated)                                                                                  \
+    X(ecc_enabled)                                                                                 \
+    X(compute_mode)                                                                                \
+    X(pci_domain_id)                                                                               \
+    X(pci_bus_id)                                                                                  \
+    X(pci_device_id)                                                                               \
     X(cooperative_launch)
 
 typedef struct {

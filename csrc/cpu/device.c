@@ -308,6 +308,8 @@ static void start(void) {
                 .max_grid_dim_y = UINT16_MAX,
                 .max_grid_dim_z = UINT16_MAX,
                 .max_registers_per_block = 65536,
+                .max_registers_per_multiprocessor = 65536,
+                .max_blocks_per_multiprocessor = MAX_BLOCKS_PER_MULTIPROCESSOR,
                 .max_shared_memory_per_block = CPU_MAX_STATIC_SHARED_BYTES,
                 .max_shared_memory_per_block_optin = CPU_MAX_SHARED_BYTES,
                 .max_shared_memory_per_multiprocessor = SHARED_BYTES_PER_MULTIPROCESSOR,

@@ -78,6 +78,20 @@
     X(max_threads_per_multiprocessor, MAX_THREADS_PER_MULTIPROCESSOR, 39)                          \
     X(max_shared_memory_per_multiprocessor, MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81)              \
     X(float32_to_float64_speed_ratio, SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 87)                   \
+    X(max_blocks_per_multiprocessor, MAX_BLOCKS_PER_MULTIPROCESSOR, 106)                           \
+    X(max_registers_per_multiprocessor, MAX_REGISTERS_PER_MULTIPROCESSOR, 82)                      \
+    X(clock_rate_khz, CLOCK_RATE, 13)                                                              \
+    X(memory_clock_rate_khz, MEMORY_CLOCK_RATE, 36)                                                \
+    X(memory_bus_bits, GLOBAL_MEMORY_BUS_WIDTH, 37)                                                \
+    X(async_engine_count, ASYNC_ENGINE_COUNT, 40)                                                  \
+    X(concurrent_kernels, CONCURRENT_KERNELS, 31)                                                  \
+    X(kernel_exec_timeout, KERNEL_EXEC_TIMEOUT, 17)                                                \
+    X(integrated, INTEGRATED, 18)                                                                  \
+    X(ecc_enabled, ECC_ENABLED, 32)                                                                \
+    X(compute_mode, COMPUTE_MODE, 20)                                                              \
+    X(pci_domain_id, PCI_DOMAIN_ID, 50)                                                            \
+    X(pci_bus_id, PCI_BUS_ID, 33)                                                                  \
+    X(pci_device_id, PCI_DEVICE_ID, 34)                                                            \
     X(cooperative_launch, COOPERATIVE_LAUNCH, 95)                                                  \
     X(max_shared_memory_per_block_optin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)
 

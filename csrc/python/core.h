@@ -19,7 +19,8 @@
 
 // clang-format off
 /* Each X(name) has a gk_##name##_spec. */
-#define GK_CLASSES(X) X(device) X(stream) X(event) X(graph) X(memory) X(array) X(image) X(kernel)
+#define GK_CLASSES(X)                                                                              \
+    X(device) X(stream) X(event) X(graph) X(memory) X(array) X(image) X(kernel) X(launcher)
 
 /* Classes in gpukern._errors. */
 #define GK_EXCEPTIONS(X)                                                                           \
