@@ -24,7 +24,7 @@ from gpukern import (
     _symbols,
 )
 from gpukern._errors import CompileError
-from gpukern._includes import PRELUDE_FOLDER, Includes
+from gpukern._includes import PRELUDE_FOLDER, Includes, Snapshot
 from gpukern._template import Rendering
 from gpukern._types import CType, Function
 
@@ -137,7 +137,8 @@ def _include_lines(names: Iterable[str], quotes: str = '""') -> str:
 class Unit:
     """A source with its options and headers, as they were when it was made.
 
-    `before` and `after` are further texts, by name, that are compiled around the source.
+    `before` and `after` are further texts, by name, that are compiled around the source. A
+    `snapshot` of its headers takes the place of the folders that they were found in.
     """
 
     def __init__(
@@ -150,14 +151,17 @@ class Unit:
         *,
         before: Mapping[str, str] | None = None,
         after: Mapping[str, str] | None = None,
+        snapshot: Snapshot | None = None,
     ) -> None:
         self.source = source
+        self.path = path
         self.name = path or "<source>"
         self.prelude = prelude
-        self.options = _options.parse(_strings("options", options), prelude)
+        self.given_options = _strings("options", options)
+        self.options = _options.parse(self.given_options, prelude)
         folders = _strings("include_dirs", include_dirs) + self.options.folders
         home = os.path.dirname(path) if path else os.curdir
-        self.includes = Includes([os.path.abspath(folder) for folder in folders])
+        self.includes = Includes([] if snapshot else list(map(os.path.abspath, folders)), snapshot)
         self.text = self.includes.gather(source.text, home) + _include_lines(after or {})
         forced = self.includes.gather(_include_lines(self.options.pre_includes), home)
         self._first_includes = forced + _include_lines(before or {})

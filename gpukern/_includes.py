@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gpukern._errors import CompileError
 from gpukern._libraries import KERNELS
@@ -28,10 +29,21 @@ def read_source(path: str | os.PathLike[str]) -> str:
     return Path(path).read_text(encoding="utf-8-sig", errors="replace")
 
 
-class Includes:
-    """The headers of one source."""
+class Snapshot(NamedTuple):
+    """All that a scan learnt from the disk, so that it can be repeated where the files are not."""
 
-    def __init__(self, folders: Sequence[str]) -> None:
+    # The including file's folder, the name with its quotes or brackets, and the user's file if any.
+    links: tuple[tuple[str, str, str | None], ...] = ()
+    texts: tuple[tuple[str, str], ...] = ()  # by path
+
+
+class Includes:
+    """The headers of one source. What a snapshot knows is not looked for on the disk."""
+
+    def __init__(self, folders: Sequence[str], snapshot: Snapshot | None = None) -> None:
+        links, texts = snapshot or Snapshot()
+        self._links = {(folder, name): path for folder, name, path in links}
+        self._texts = dict(texts)
         self.folders = folders
         self.headers: dict[str, str] = {}
         self.needs_toolkit = False
@@ -44,8 +56,22 @@ class Includes:
         for path in unread:  # It grows as headers include others.
             if len(self.headers) > MAX_HEADERS:
                 raise CompileError(f"the source includes more than {MAX_HEADERS} of your headers")
-            self.headers[path] = self._rewrite(read_source(path), os.path.dirname(path), unread)
+            if path not in self._texts:
+                self._texts[path] = read_source(path)
+            self.headers[path] = self._rewrite(self._texts[path], os.path.dirname(path), unread)
         return text
+
+    def snapshot(self) -> Snapshot:
+        links = tuple((*place, path) for place, path in self._links.items())
+        return Snapshot(links, tuple(self._texts.items()))
+
+    def _find(self, folder: str, name: str, quoted: bool) -> str | None:
+        place = folder, f'"{name}"' if quoted else f"<{name}>"
+        if place not in self._links:
+            candidates = (os.path.join(x, name) for x in [*[folder] * quoted, *self.folders])
+            path = next(filter(os.path.isfile, candidates), None)
+            self._links[place] = path and os.path.realpath(path)
+        return self._links[place]
 
     def _rewrite(self, text: str, folder: str, unread: list[str]) -> str:
         def resolve(match: re.Match[str]) -> str:
@@ -54,12 +80,10 @@ class Includes:
                 self.is_complete = False
                 self.needs_toolkit = True
                 return match[0]
-            candidates = [folder, *self.folders] if match["quoted"] else self.folders
-            path = next(filter(os.path.isfile, (os.path.join(x, name) for x in candidates)), None)
+            path = self._find(folder, name, bool(match["quoted"]))
             if path is None:
                 self.needs_toolkit |= not os.path.isfile(PRELUDE_FOLDER / name)
                 return match[0]
-            path = os.path.realpath(path)
             if path not in self.headers:
                 self.headers[path] = ""
                 unread.append(path)

@@ -1,16 +1,19 @@
 """gpukern.Module"""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
-from gpukern import _core, _diagnostics
+from gpukern import _core, _diagnostics, _pickling
 from gpukern._compiler import Compiled, Unit, describe_ptx
 from gpukern._core import DeviceArray, Kernel
 from gpukern._includes import read_source
-from gpukern._program import Program, kernel_names
+from gpukern._program import Build, Program, kernel_names
 from gpukern._template import expand, render
+
+_restoring = threading.RLock()
 
 
 def _require_name(name: object) -> None:
@@ -24,7 +27,8 @@ class Module:
     `params` fills in placeholders such as `%(T)s`; see `render`. `options` are NVRTC's. With
     `prelude=False` the source does not see `gk::complex` and the rest of gpukern.cuh.
 
-    It is compiled for the current device now, and for another when first launched there.
+    It is compiled for the current device now, and for another when first launched there. A
+    pickle holds its source, its headers and the values of its variables.
     """
 
     def __init__(
@@ -40,10 +44,33 @@ class Module:
         text = source.removeprefix("\ufeff") if isinstance(source, str) else source
         self._start(Unit(expand(text, params), None, options, include_dirs, prelude))
 
-    def _start(self, code: Unit | Compiled) -> None:
+    def _prepare(self, code: Unit | Compiled, saved_variables: dict[str, bytes]) -> None:
         self._program = Program(code)
-        self._home = self._program.build(_core.current_device())
         self._kernels: dict[str, Kernel] = {}
+        self._built: Build | None = None
+        self._saved_variables = saved_variables
+
+    def _start(self, code: Unit | Compiled) -> None:
+        self._prepare(code, {})
+        self._built = self._program.build(_core.current_device())
+
+    @property
+    def _home(self) -> Build:
+        """Its first build. One from a pickle waits for its first use, so it opens anywhere."""
+        if self._built is None:
+            from gpukern import _module_state
+
+            build = self._program.build(_core.current_device())
+            with _restoring:
+                if self._built is None:
+                    _module_state.load_variables(build, self._saved_variables)
+                    self._built, self._saved_variables = build, {}
+        return self._built
+
+    @property
+    def _compiled(self) -> Compiled:
+        code = self._program.code
+        return code if isinstance(code, Compiled) else self._home.compiled
 
     @classmethod
     def load(
@@ -92,17 +119,17 @@ class Module:
     @property
     def kernels(self) -> tuple[str, ...]:
         """The names of the kernels, without template instances that are made on demand."""
-        return tuple(kernel_names(self._home.compiled).values())
+        return tuple(kernel_names(self._compiled).values())
 
     @property
     def ptx(self) -> str | None:
         """The PTX for the device that was current when the module was made; None for a cubin."""
-        return self._home.compiled.ptx.decode(errors="replace") or None
+        return self._compiled.ptx.decode(errors="replace") or None
 
     @property
     def log(self) -> str:
         """The compiler's warnings."""
-        code, log = self._program.code, self._home.compiled.log
+        code, log = self._program.code, self._compiled.log
         return _diagnostics.retell(log, code.name, code.source) if isinstance(code, Unit) else log
 
     def variable(self, name: str) -> DeviceArray:
@@ -111,6 +138,7 @@ class Module:
         It has the variable's dtype and shape; for PTX or a cubin, it is the bytes.
         """
         _require_name(name)
+        self._home  # noqa: B018 - it gives the variables their pickled values
         return self._program.variable(name, _core.current_device())
 
     def __repr__(self) -> str:
@@ -121,7 +149,29 @@ class Module:
 
         return _display.to_html(self)
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "a Module cannot be pickled; send its source, which compiles from the cache"
-        )
+    def __getstate__(self) -> _pickling.State:
+        from gpukern import _module_state
+
+        home = self._built
+        state = {
+            "code": _module_state.save_code(
+                self._program.code, home.device.compute_capability if home else None
+            ),
+            "variables": self._saved_variables
+            if home is None
+            else _module_state.save_variables(home),
+            "attributes": _pickling.added_attributes(
+                self, "_program", "_kernels", "_built", "_saved_variables"
+            ),
+        }
+        return _pickling.stamp(state)
+
+    def __setstate__(self, state: _pickling.State) -> None:
+        from gpukern import _module_state
+
+        state = _pickling.unstamp(state, "Module")
+        self._prepare(_module_state.load_code(state["code"]), state["variables"])
+        vars(self).update(state["attributes"])
+
+
+Module.__module__ = "gpukern"  # Pickles name the class by its module, and only this one is public.

@@ -357,7 +357,7 @@ def test_deeply_nested_types_are_refused(device):
         gk.Module(structs + "__global__ void k(S70 s) {}")
 
 
-def test_pickling_is_refused(device):
-    for thing in (gk.Module(SCALE), gk.Module(SCALE)["scale"], gk.empty(1), gk.Stream()):
+def test_kernels_and_streams_do_not_pickle(device):
+    for thing in (gk.Module(SCALE)["scale"], gk.Stream()):
         with pytest.raises(TypeError, match="pickle"):
             pickle.dumps(thing)

@@ -1,8 +1,9 @@
 """Adaptive ODE solving and error estimation, with the step loop on the device."""
 
 from gpukern.ode._dense import Interpolant
-from gpukern.ode._ensemble import EnsembleSolution, solve_ensemble
+from gpukern.ode._ensemble import solve_ensemble
 from gpukern.ode._ivp import Solution, Steps, solve_ivp
+from gpukern.ode._members import EnsembleSolution
 from gpukern.ode._step import step
 from gpukern.ode._system import Each, Event
 from gpukern.ode._tableau import Tableau

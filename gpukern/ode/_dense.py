@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpukern import _pickling
 from gpukern._builtins import typed_kernel
 from gpukern._core import DeviceArray, empty
 from gpukern._creation import asarray
@@ -21,8 +22,21 @@ class Interpolant:
         self, ends: NDArray[np.float64], stop: float, polynomials: DeviceArray, on_host: bool
     ) -> None:
         """`ends` has the start and each step's end; a terminal event may `stop` before the last."""
-        self._ends, self._polynomials, self._on_host = ends, polynomials, on_host
+        self._ends, self._on_host = ends, on_host
+        self._polynomials: DeviceArray | NDArray[Any] = polynomials
         self.t_min, self.t_max = sorted((float(ends[0]), stop))
+
+    def __getstate__(self) -> _pickling.State:
+        """A solution on the host opens without a device."""
+        polynomials = np.asarray(self._polynomials) if self._on_host else self._polynomials
+        span = {"t_min": self.t_min, "t_max": self.t_max}
+        return _pickling.stamp({"ends": self._ends, "polynomials": polynomials, **span})
+
+    def __setstate__(self, state: _pickling.State) -> None:
+        state = _pickling.unstamp(state, "Interpolant")
+        self._ends, self._polynomials = state["ends"], state["polynomials"]
+        self.t_min, self.t_max = state["t_min"], state["t_max"]
+        self._on_host = isinstance(self._polynomials, np.ndarray)
 
     def __call__(self, t: ArrayLike) -> Any:
         times, ends = np.asarray(t, float), self._ends
@@ -31,12 +45,13 @@ class Interpolant:
         flat, sign = times.reshape(-1), np.sign(ends[-1] - ends[0])
         steps = np.clip(np.searchsorted(sign * ends, sign * flat) - 1, 0, len(ends) - 2)
         fractions = (flat - ends[steps]) / np.diff(ends)[steps]
-        _, terms, size = self._polynomials.shape
-        with self._polynomials.device as device:
-            out = empty((flat.size, size), self._polynomials.dtype)
+        self._polynomials = polynomials = asarray(self._polynomials)
+        _, terms, size = polynomials.shape
+        with polynomials.device as device:
+            out = empty((flat.size, size), polynomials.dtype)
             kernel = typed_kernel(device, "ode/vectors.cu", "interpolate", out.dtype)
             arguments = (
-                self._polynomials,
+                polynomials,
                 asarray(steps),
                 asarray(fractions),
                 flat.size,

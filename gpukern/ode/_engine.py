@@ -19,7 +19,7 @@ _PARTIAL_WORDS = 2 * 8  # for each block; see GridTeam
 
 
 class Status(enum.IntEnum):
-    """As in kernels/ode/job.cuh."""
+    """As in kernels/ode/job.cuh. Pickles of ensembles hold these numbers, so they stay."""
 
     RUNNING = 0
     FINISHED = 1

@@ -24,16 +24,31 @@ class Start(NamedTuple):
         return array.get() if self.on_host else array
 
 
-def initial_state(y0: Any, ranks: tuple[int, ...], shapes: str) -> Start:
+State = DeviceArray | NDArray[Any]
+
+
+def checked_state(y0: Any, ranks: tuple[int, ...], shapes: str) -> State:
+    """`y0` with the solver's dtype, on the host or the device as it came."""
     shared = share_array(y0)
-    given = np.asarray(y0) if shared is None else shared
+    given = np.asanyarray(y0) if shared is None else shared
     if given.dtype.kind not in "biufc" or given.dtype == np.float16:
         raise TypeError(f"y0 must be float32, float64, complex64 or complex128, not {given.dtype}")
     if given.ndim not in ranks or not 1 <= given.shape[-1] <= MAX_COMPONENTS:
         raise ValueError(f"y0 must have shape {shapes}, N from 1 to 2^30, not {given.shape}")
-    dtype = float if given.dtype.kind in "biu" else None
-    y = shared if shared is not None and not dtype else asarray(y0, dtype)
-    return Start(contiguous(y), on_host=shared is None)
+    if hasattr(given, "mask") and np.any(given.mask):
+        raise TypeError("y0 cannot have a mask; pass the masked array's filled()")
+    dtype = float if given.dtype.kind in "biu" else given.dtype.newbyteorder("=")
+    return np.asarray(given, dtype) if shared is None else shared.astype(dtype, copy=False)
+
+
+def start_from(y: State) -> Start:
+    if isinstance(y, DeviceArray):
+        return Start(contiguous(y), on_host=False)
+    return Start(asarray(y), on_host=True)
+
+
+def initial_state(y0: Any, ranks: tuple[int, ...], shapes: str) -> Start:
+    return start_from(checked_state(y0, ranks, shapes))
 
 
 def contiguous(array: DeviceArray) -> DeviceArray:
@@ -87,11 +102,11 @@ def _tolerance(name: str, value: Any, size: int, least: float, most: float) -> d
     if np.any(tolerance < least):
         warnings.warn(f"{name} is too small for this precision; using {least:.3g}", stacklevel=4)
     tolerance = np.clip(tolerance.astype(float), least, most)
-    return {f"{name}s": asarray(tolerance)} if tolerance.ndim else {name: tolerance}
+    return {f"{name}s": tolerance} if tolerance.ndim else {name: tolerance}
 
 
 def step_options(
-    y: DeviceArray,
+    y: State,
     span: tuple[float, float],
     rtol: Any,
     atol: Any,
@@ -99,7 +114,7 @@ def step_options(
     max_step: Any,
     step_limit: Any,
 ) -> dict[str, Any]:
-    """The fields of a Job (kernels/ode/job.cuh) that control its steps."""
+    """The fields of a Job (kernels/ode/job.cuh) that control its steps, for upload_options."""
     epsilon = 2.0**-23 if y.real.itemsize == 4 else 2.0**-52
     options: dict[str, Any] = {"t0": span[0], "t_end": span[1]}
     # An infinite tolerance, which ignores a component, would look like a state that has blown up.
@@ -115,6 +130,10 @@ def step_options(
     if operator.index(step_limit) < 1:
         raise ValueError(f"step_limit must be at least 1, not {step_limit}")
     return options | {"step_limit": min(operator.index(step_limit), MAX_STEPS)}
+
+
+def upload_options(options: dict[str, Any]) -> dict[str, Any]:
+    return options | {x: asarray(options[x]) for x in ("rtols", "atols") if x in options}
 
 
 def uses_max_norm(norm: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpukern import _pickling
 from gpukern._builtins import typed_kernel
 from gpukern._core import DeviceArray, empty
 from gpukern._creation import asarray, zeros
@@ -30,8 +31,18 @@ if TYPE_CHECKING:
 Vector = NDArray[np.float64]
 
 
+class _Record:
+    """It is pickled as its fields."""
+
+    def __getstate__(self) -> _pickling.State:
+        return _pickling.stamp(vars(self))
+
+    def __setstate__(self, state: _pickling.State) -> None:
+        vars(self).update(_pickling.unstamp(state, type(self).__name__))
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Steps:
+class Steps(_Record):
     """Every attempted step: its start `t`, signed size `h` and error norm, as NumPy arrays.
 
     An attempt is `accepted` if its `error` is below 1.
@@ -47,7 +58,7 @@ class Steps:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Solution:
+class Solution(_Record):
     """What solve_ivp returns: SciPy's result, with `steps` and `global_error`.
 
     `y` has shape (N, len(t)). It, `y_events` and `global_error` are NumPy arrays if `y0` was one,
@@ -232,6 +243,7 @@ def solve_ivp(
         fun = _by_columns(fun)
     with start.y.device:
         options = _inputs.step_options(start.y, span, rtol, atol, first_step, max_step, step_limit)
+        options = _inputs.upload_options(options)
         arguments = _solver.upload(args)
         _engine.refuse_each(arguments)
 

@@ -118,13 +118,15 @@ def build(problem: Equations, task: Task) -> Solver:
     return Solver(problem, system, strategy, kernel, blank, records)
 
 
+def listed(args: Sequence[Any] | None) -> list[Any]:
+    if args is not None and not isinstance(args, tuple | list):
+        raise TypeError(f"args must be a tuple, such as (x,), not {type(args).__name__}")
+    return list(args or ())
+
+
 def upload(args: Sequence[Any] | None) -> list[Any]:
     """`args`, with NumPy arrays moved to the current device."""
-    if args is None:
-        return []
-    if not isinstance(args, tuple | list):
-        raise TypeError(f"args must be a tuple, such as (x,), not {type(args).__name__}")
-    return [asarray(x) if isinstance(x, np.ndarray) and x.ndim else x for x in args]
+    return [asarray(x) if isinstance(x, np.ndarray) and x.ndim else x for x in listed(args)]
 
 
 def _convert(host: NDArray[Any], label: str, ctype: CType) -> NDArray[Any]:

@@ -4,6 +4,7 @@ import enum
 import functools
 import math
 import operator
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,10 +14,11 @@ import numpy as np
 from gpukern._compiler import Unit
 from gpukern._core import Device, DeviceArray
 from gpukern._errors import CompileError
-from gpukern._includes import Includes, read_source
+from gpukern._includes import Includes, Snapshot, read_source
 from gpukern._libraries import KERNELS
 from gpukern._template import C_TYPES, Rendering, expand, render
 from gpukern._types import CType, Function, declaration, is_const
+from gpukern.ode._inputs import State
 from gpukern.ode._tableau import Tableau
 
 FOLDER = KERNELS / "ode"
@@ -66,6 +68,14 @@ class Form(enum.Enum):
     PYTHON = enum.auto()
 
 
+class Sources(NamedTuple):
+    """The user's code, filled in. It needs no files, and belongs to no device."""
+
+    rhs: Rendering | None
+    events: tuple[str, ...]
+    headers: Snapshot
+
+
 class Equations(NamedTuple):
     """All that decides what the user's source means. Compiles are remembered by it."""
 
@@ -76,7 +86,7 @@ class Equations(NamedTuple):
     size: int
     method: Tableau
     reach: int | None
-    headers: tuple[str, ...]  # the user's, so that editing one is noticed
+    headers: Snapshot  # the user's, so that editing one is noticed
 
 
 class Call(NamedTuple):
@@ -99,12 +109,36 @@ def _expand_plainly(source: str, dtype: np.dtype[Any], size: int) -> Rendering:
     return expand(source.removeprefix("\ufeff"), {"T": dtype, "N": size})
 
 
-def _expand(source: str, y: DeviceArray, params: Mapping[str, Any] | None) -> Rendering:
+def _expand(source: str, y: State, params: Mapping[str, Any] | None) -> Rendering:
     if not params:
         return _expand_plainly(source, y.dtype, y.shape[-1])
     if "T" in params or "N" in params:
         raise ValueError("params cannot set T or N: they come from y0")
     return expand(source.removeprefix("\ufeff"), {**params, "T": y.dtype, "N": y.shape[-1]})
+
+
+def sources(
+    fun: Any, y: State, params: Mapping[str, Any] | None, events: Sequence[Event] = ()
+) -> Sources:
+    if not isinstance(fun, str) and not callable(fun):
+        raise TypeError(f"the right-hand side is CUDA C or a function, not {type(fun).__name__}")
+    if len(events) > MAX_EVENTS:
+        raise ValueError(f"there may be {MAX_EVENTS} events, not {len(events)}")
+    rhs = _expand(fun, y, params) if isinstance(fun, str) else None
+    texts = tuple(_expand(event.source, y, params).text for event in events)
+    includes = Includes([])
+    for text in (rhs.text if rhs else "", *texts):
+        if "include" in text:
+            includes.gather(text, os.curdir)
+    return Sources(rhs, texts, includes.snapshot())
+
+
+def on_device(given: Sources, y: DeviceArray, method: Tableau, reach: Any) -> Equations:
+    if reach is not None and (reach := operator.index(reach)) < 0:
+        raise ValueError(f"reach must not be negative, but is {reach}")
+    size = y.shape[-1]
+    reach = reach if reach is None else min(reach, size)
+    return Equations(y.device, given.rhs, given.events, y.dtype, size, method, reach, given.headers)
 
 
 def equations(
@@ -115,22 +149,7 @@ def equations(
     reach: Any,
     events: Sequence[Event] = (),
 ) -> Equations:
-    if not isinstance(fun, str) and not callable(fun):
-        raise TypeError(f"the right-hand side is CUDA C or a function, not {type(fun).__name__}")
-    if reach is not None and (reach := operator.index(reach)) < 0:
-        raise ValueError(f"reach must not be negative, but is {reach}")
-    if len(events) > MAX_EVENTS:
-        raise ValueError(f"there may be {MAX_EVENTS} events, not {len(events)}")
-    size = y.shape[-1]
-    rhs = _expand(fun, y, params) if isinstance(fun, str) else None
-    texts = tuple(_expand(event.source, y, params).text for event in events)
-    includes = Includes([])
-    for text in (rhs.text if rhs else "", *texts):
-        if "include" in text:
-            includes.gather(text, ".")
-    reach = reach if reach is None else min(reach, size)
-    headers = tuple(includes.headers.values())
-    return Equations(y.device, rhs, texts, y.dtype, size, method, reach, headers)
+    return on_device(sources(fun, y, params, events), y, method, reach)
 
 
 def unit(problem: Equations, file: str, values: Mapping[str, Any]) -> Unit:
@@ -152,10 +171,11 @@ def unit(problem: Equations, file: str, values: Mapping[str, Any]) -> Unit:
     }
     source = problem.rhs or expand("", None)
     # Names such as h and F are both common macros and ours.
-    macros = _DEFINE.findall("\n".join([source.text, *problem.events, *problem.headers]))
+    headers = (text for _, text in problem.headers.texts)
+    macros = _DEFINE.findall("\n".join([source.text, *problem.events, *headers]))
     after["<end of macros>"] = "".join(f"#undef {name}\n" for name in macros)
     after[str(FOLDER / file)] = render(read_source(FOLDER / file), values)
-    return Unit(source, before=before, after=after)
+    return Unit(source, before=before, after=after, snapshot=problem.headers)
 
 
 def _points_to_state(ctype: CType, dtype: np.dtype[Any]) -> bool:

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike, NDArray
 
+from gpukern import _pickling
+
 Vector = NDArray[np.float64]
 Tree = tuple[Any, ...]  # a rooted tree, as the sorted tuple of its subtrees
 
@@ -118,18 +120,23 @@ class Tableau:
         self._coarse_error = np.zeros(0)
         self._polynomial = self._hermite() if interpolant is None else self._convert(interpolant)
         self._check()
-        options: dict[str, Any] = {
+        arguments = {
+            "a": a,
+            "b": b,
+            "b_hat": b_hat,
             "order": order,
             "error_order": error_order,
             "interpolant": interpolant,
             "name": name,
         }
-        self._arguments = copy.deepcopy(((a, b, b_hat), options))
+        self._arguments = copy.deepcopy(arguments)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> _pickling.State:
         """A pickle holds only the public arguments."""
-        arguments, options = self._arguments
-        return functools.partial(Tableau, **options), arguments
+        return _pickling.stamp(self._arguments)
+
+    def __setstate__(self, state: _pickling.State) -> None:
+        Tableau.__init__(self, **_pickling.unstamp(state, "Tableau"))
 
     def __repr__(self) -> str:
         return f"<Tableau {self._name}: order {self._order}({self._error_order})>"

@@ -25,9 +25,13 @@ FEWER_TIMES = "Pass fewer times in t_eval."
 
 
 def require_host_memory(start: Start, count: int, advice: str) -> None:
+    if start.on_host:
+        require_host_bytes(count * start.y.itemsize, advice)
+
+
+def require_host_bytes(needed: int, advice: str) -> None:
     """The system would promise the memory, and kill the process when it is used."""
-    needed = count * start.y.itemsize
-    if start.on_host and needed > BUFFER_BYTES and needed > (free := cpu().memory_info().free):
+    if needed > BUFFER_BYTES and needed > (free := cpu().memory_info().free):
         raise OutOfMemoryError(
             f"the solution needs {needed:,} bytes on the host, which has {free:,} free. {advice}"
         )

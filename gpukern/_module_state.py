@@ -1,0 +1,101 @@
+"""A module's code and variables as plain data, for pickles."""
+
+import os
+import pickle
+
+import numpy as np
+
+from gpukern import _symbols, _types
+from gpukern._compiler import Compiled, Unit, describe_ptx
+from gpukern._errors import CompileError
+from gpukern._includes import Snapshot
+from gpukern._pickling import State
+from gpukern._program import Build, pointees
+from gpukern._template import Edit, Rendering
+from gpukern._variables import NOT_THE_USERS
+
+
+def save_code(code: Unit | Compiled, capability: tuple[int, int] | None) -> State:
+    """`capability` is one that it has been compiled for, if it came from files."""
+    if isinstance(code, Compiled):
+        return {"ptx": code.ptx} if code.ptx else {"cubin": code.cubin}
+    snapshot = code.includes.snapshot()
+    state = {
+        "template": code.source.template,
+        "source": code.source.text,
+        "substitutions": list(map(tuple, code.source.edits)),
+        "path": code.path,
+        "options": code.given_options,
+        "prelude": code.prelude,
+        "includes": list(snapshot.links),
+        "headers": dict(snapshot.texts),
+    }
+    if capability and not code.includes.is_complete:
+        _require_no_files(state, capability)
+    return state
+
+
+def _require_no_files(state: State, capability: tuple[int, int]) -> None:
+    """Only the compiler knows whether an `#include MACRO` is used, and for a file of the user's."""
+
+    def nowhere(path: str) -> str:
+        return os.devnull + os.path.abspath(path)
+
+    moved = {
+        "path": nowhere(state["path"] or "source"),
+        "includes": [(nowhere(x), name, y and nowhere(y)) for x, name, y in state["includes"]],
+        "headers": {nowhere(path): text for path, text in state["headers"].items()},
+    }
+    try:
+        _load_unit(state | moved).compile(capability, typed=False)
+    except CompileError as error:
+        raise pickle.PicklingError(
+            "this Module cannot be pickled with its headers, since a macro names one of them; "
+            'write its name in the directive, as in #include "name.h"'
+        ) from error
+
+
+def _load_unit(state: State) -> Unit:
+    edits = tuple(Edit(*edit) for edit in state["substitutions"])
+    return Unit(
+        Rendering(state["template"], state["source"], edits),
+        state["path"],
+        state["options"],
+        prelude=state["prelude"],
+        snapshot=Snapshot(tuple(state["includes"]), tuple(state["headers"].items())),
+    )
+
+
+def load_code(state: State) -> Unit | Compiled:
+    if "ptx" in state:
+        return describe_ptx(state["ptx"])
+    if "cubin" in state:
+        from gpukern import _cubin
+
+        return _cubin.describe(state["cubin"], "the pickled module")
+    return _load_unit(state)
+
+
+def save_variables(build: Build) -> dict[str, bytes]:
+    """By symbol. An address would mean nothing elsewhere, and only a C++ type shows one."""
+    return {
+        symbol: np.asarray(build.raw_variable(symbol)).tobytes()
+        for symbol, ctype in build.compiled.variables.items()
+        if ctype
+        and not (_types.is_const(ctype) or any(pointees(ctype)) or NOT_THE_USERS.match(symbol))
+    }
+
+
+def load_variables(build: Build, saved: dict[str, bytes]) -> None:
+    values = {_symbols.identity(symbol): value for symbol, value in saved.items()}
+    for symbol in build.compiled.variables:
+        if (value := values.get(_symbols.identity(symbol))) is None:
+            continue
+        variable = build.raw_variable(symbol)
+        if variable.size != len(value):
+            raise CompileError(
+                f"{_symbols.qualified_name(symbol)} had {len(value)} bytes when the module was "
+                f"pickled, but has {variable.size} when compiled for {build.device}"
+            )
+        variable.set(np.frombuffer(value, np.uint8))
+    build.device.synchronize()  # Its first launch may be on another stream.

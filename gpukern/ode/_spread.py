@@ -1,0 +1,129 @@
+"""An ensemble in batches, on the workers of an executor, which does all the scheduling."""
+
+import concurrent.futures
+import math
+import operator
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukern._arguments import InOut, Out, Pointer
+from gpukern._core import DeviceArray
+from gpukern._creation import asarray
+from gpukern._interop import share_array
+from gpukern._nested import map_values
+from gpukern.ode._batch import Plan, solve_batch
+from gpukern.ode._inputs import Start
+from gpukern.ode._members import ENDING, EnsembleSolution
+from gpukern.ode._progress import Progress
+from gpukern.ode._strategy import MAX_THREADS
+from gpukern.ode._system import Each
+from gpukern.ode._trajectory import FEWER_TIMES, require_host_bytes
+
+# A batch with this many threads fills the largest GPU, and more would only make a loss dearer.
+BATCH_THREADS = 1 << 18
+BATCH_OUTPUT_BYTES = 256 << 20
+
+
+@dataclass
+class _Sent:
+    """A device array on its way to a worker's device."""
+
+    values: NDArray[Any]
+
+
+def _send(value: Any) -> Any:
+    if isinstance(value, Each):
+        shared = share_array(value.values)
+        return Each(np.asarray(value.values if shared is None else shared))
+    if isinstance(value, Pointer | Out | InOut):
+        raise TypeError(
+            f"a gk.{type(value).__name__} in args cannot reach an executor's workers; pass an array"
+        )
+    array = share_array(value)
+    return value if array is None else _Sent(np.asarray(array))
+
+
+def _receive(value: Any) -> Any:
+    return asarray(value.values) if isinstance(value, _Sent) else value
+
+
+class _Batch:
+    """What a worker calls. Dask would take tuples apart, to look for tasks and keys in them."""
+
+    def __init__(self, plan: Plan, y0: NDArray[Any], args: Sequence[Any], rows: range) -> None:
+        own = slice(rows.start, rows.stop)
+        self.plan, self.members = plan, len(rows)
+        self.y0 = y0[own] if y0.ndim == 2 else y0
+        self.args = [Each(x.values[own]) if isinstance(x, Each) else x for x in args]
+
+    def solve(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        start, args = Start(asarray(self.y0), on_host=True), map_values(_receive, self.args)
+        solution = solve_batch(self.plan, start, args, self.members, progress=False)
+        return solution.y, solution._endings()
+
+
+def solve_members(batch: _Batch) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Dask shows a task under its function's name."""
+    return batch.solve()
+
+
+def _adapt(executor: Any) -> tuple[concurrent.futures.Executor, int]:
+    """It as a standard executor, and how many batches it runs at once."""
+    if hasattr(executor, "get_executor"):  # A Dask client. It would hash the data of a pure task.
+        return executor.get_executor(pure=False), sum(executor.nthreads().values())
+    if not hasattr(executor, "submit"):
+        raise TypeError(
+            "executor must be a Dask client or a concurrent.futures.Executor, "
+            f"not {type(executor).__name__}"
+        )
+    return executor, getattr(executor, "_max_workers", 0)
+
+
+def _batch_size(members: int, workers: int, y0: NDArray[Any], times: int) -> int:
+    """Each worker gets the same number of batches, as few as their limits allow."""
+    workers, size = workers or os.cpu_count() or 1, y0.shape[-1]
+    fitting = BATCH_OUTPUT_BYTES // max(size * times * y0.itemsize, 1)
+    most = max(min(BATCH_THREADS // min(size, MAX_THREADS), fitting), 1)
+    batches = workers * math.ceil(members / (workers * most))
+    return math.ceil(members / batches) if members else 1
+
+
+def solve_on(
+    executor: Any,
+    plan: Plan,
+    y0: NDArray[Any] | DeviceArray,
+    args: Sequence[Any],
+    members: int,
+    batch_size: int | None,
+    progress: bool | None,
+) -> EnsembleSolution:
+    """Given host data, this touches no device and compiles nothing."""
+    if batch_size is not None and (batch_size := operator.index(batch_size)) < 1:
+        raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+    pool, workers = _adapt(executor)
+    host, sent = np.asarray(y0), map_values(_send, args)
+    shape = (members, host.shape[-1], plan.times.size)
+    require_host_bytes(math.prod(shape) * host.itemsize, FEWER_TIMES)
+    y, endings = np.empty(shape, host.dtype), np.empty(members, ENDING)
+    size = batch_size or _batch_size(members, workers, host, plan.times.size)
+    pending, done = {}, 0
+    try:
+        for first in range(0, max(members, 1), size):  # Even with no members, mistakes show.
+            rows = range(first, min(first + size, members))
+            pending[pool.submit(solve_members, _Batch(plan, host, sent, rows))] = rows
+        with Progress(progress, "solve_ensemble") as bar:
+            for future in concurrent.futures.as_completed(pending):
+                rows = pending.pop(future)
+                y[rows.start : rows.stop], endings[rows.start : rows.stop] = future.result()
+                done += len(rows)
+                bar.update(done / members if members else 1)
+    finally:
+        for future in pending:
+            future.cancel()
+    placed = asarray(y, device=y0.device) if isinstance(y0, DeviceArray) else y
+    return EnsembleSolution(plan.times, placed, endings)
