@@ -137,6 +137,7 @@ def tune(
             configs = [config | {"cooperative": True} for config in configs]
         if len(configs) == 1:
             return configs[0]
+        Event().record()  # Inside a Graph this raises, before anything is captured.
         scratch = Scratch(kernel, arguments)
         try:
             chosen = _fastest(kernel, scratch, configs)

@@ -83,6 +83,31 @@ def test_times_are_the_devices_on_any_stream(device):
     assert 0.049 < rows_of(profile, "kernel")["delayed_store"].seconds < profile.seconds
 
 
+def test_pinned_and_staged_copies_count_once(device):
+    pinned, large = gk.pinned_empty(1000, np.uint8), np.zeros(20 << 20, np.uint8)
+    x, y, stream = gk.empty_like(pinned), gk.empty_like(large), gk.Stream()
+    with gk.profile() as profile:
+        x.set(pinned, stream=stream, wait=False)
+        x.get(pinned, stream=stream, wait=False)
+        y.set(large)
+        y.get(large)
+    expected = (2, 1000 + large.size)
+    assert {x.kind: (x.calls, x.bytes) for x in profile.rows} == dict.fromkeys(
+        ("upload", "download"), expected
+    )
+
+
+def test_a_graph_counts_when_it_is_launched(module):
+    x, add = gk.zeros(1, np.float32), module["add"]
+    with gk.profile() as profile:
+        with gk.Graph() as graph:
+            add(x, 1, size=1)
+        for _ in range(3):
+            graph.launch()
+    ((kind, _, calls, seconds, _),) = profile.rows
+    assert (kind in ("graph", "kernel"), calls, seconds > 0, x.item()) == (True, 3, True, 3)
+
+
 def test_compiles_and_kernels_that_die_inside(device, tmp_path, monkeypatch):
     monkeypatch.setenv("GPUKERN_CACHE_DIR", str(tmp_path))
     with gk.profile() as profile:

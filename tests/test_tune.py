@@ -145,6 +145,9 @@ def test_mistakes(module):
         likes.tune(x, 1, 1)
     with pytest.raises(ValueError, match="at least one block"):
         likes.tune(x, 1, 1, size=2000, blocks=128)
+    with gk.Graph() as graph, pytest.raises(RuntimeError, match="Graph"):
+        likes.tune(x, 1, 1, size=2000)
+    assert "0 steps" in repr(graph)
     assert not x.get().any()
 
 

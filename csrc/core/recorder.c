@@ -167,6 +167,16 @@ static gk_status download(gk_device *device, gk_stream stream, void *host, gk_ad
     RECORD(transfer("download", bytes), download, host, from, bytes);
 }
 
+static gk_status start_upload(gk_device *device, gk_stream stream, gk_address to, const void *host,
+                              size_t bytes) {
+    RECORD(transfer("upload", bytes), start_upload, to, host, bytes);
+}
+
+static gk_status start_download(gk_device *device, gk_stream stream, void *host, gk_address from,
+                                size_t bytes) {
+    RECORD(transfer("download", bytes), start_download, host, from, bytes);
+}
+
 static gk_status copy(gk_device *device, gk_stream stream, gk_address to, gk_address from,
                       size_t bytes) {
     RECORD(transfer("copy", bytes), copy, to, from, bytes);
@@ -189,6 +199,10 @@ static gk_status launch(gk_device *device, gk_stream stream, const gk_launch *de
     RECORD(work, launch, description);
 }
 
+static gk_status launch_graph(gk_device *device, gk_stream stream, gk_graph graph) {
+    RECORD((gk_tally){.kind = "graph"}, launch_graph, graph);
+}
+
 /* Switching it on and off */
 
 static void guard_against_fork(void) { pthread_atfork(acquire, release, release); }
@@ -204,9 +218,12 @@ static recorder *new_recorder(gk_device *device) {
     self->operations = *self->inner;
     self->operations.upload = upload;
     self->operations.download = download;
+    self->operations.start_upload = start_upload;
+    self->operations.start_download = start_download;
     self->operations.copy = copy;
     self->operations.fill = fill;
     self->operations.launch = launch;
+    if (self->inner->launch_graph) self->operations.launch_graph = launch_graph;
     acquire();
     self->next = recorders;
     recorders = self;
