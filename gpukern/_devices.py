@@ -36,6 +36,11 @@ def driver() -> Driver:
         return _start_driver()
 
 
+def started_gpus() -> tuple[Device, ...]:
+    """Every GPU, or none if nothing has started the driver."""
+    return driver().gpus if _start_driver.cache_info().currsize else ()
+
+
 def compiler_mismatch() -> str | None:
     """What to do, if NVRTC is too new for the driver."""
     needed, supported = _libraries.compiler().version[0], driver().version // 1000

@@ -96,6 +96,10 @@ static PyObject *get_can_sanitize(DeviceObject *self, void *Py_UNUSED(closure)) 
     return PyBool_FromLong(self->device->can_sanitize);
 }
 
+static PyObject *get_launches(DeviceObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromUnsignedLongLong(self->launches);
+}
+
 static PyObject *memory_info(DeviceObject *self, PyObject *Py_UNUSED(unused)) {
     static PyStructSequence_Field fields[] = {
         {"free", "Bytes that nothing has allocated."},
@@ -132,6 +136,7 @@ static PyGetSetDef device_properties[] = {
     {"attributes", (getter)get_attributes, NULL, "A dict of limits and counts; sizes in bytes.",
      NULL},
     {"_runs_cubin", (getter)get_runs_cubin, NULL, NULL, NULL},
+    {"_launches", (getter)get_launches, NULL, NULL, NULL},
     {"_can_sanitize", (getter)get_can_sanitize, NULL, NULL, NULL},
     {0},
 };
