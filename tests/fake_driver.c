@@ -1,6 +1,7 @@
 /* A libcuda with no GPU behind it, for the driver's error paths and for several GPUs. Its memory
  * is the host's and its kernels do nothing, but it insists on the right context as a driver does.
  * FAKE_* environment variables set its behaviour. */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,11 +9,12 @@
 #include "cuda/driver.h"
 
 #define INVALID_CONTEXT 201
-#define MEMORY_BYTES (1 << 24)
+#define MEMORY_BYTES ((size_t)setting("FAKE_MEBIBYTES", 16) << 20)
 
-typedef struct {
-    CUcontext owner;
+typedef struct allocation {
+    CUcontext owner; /* NULL for pinned memory */
     size_t bytes;
+    struct allocation *next;
     _Alignas(256) char data[];
 } allocation;
 
@@ -23,14 +25,37 @@ typedef struct {
 
 static _Thread_local CUcontext current;
 static size_t allocated;
-static CUresult sticky;
+static _Atomic CUresult sticky;
+static allocation *allocations;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* For tests to set and read. While `fake_busy` is set, no event or stream is done. */
+int fake_busy, fake_pinned_count, fake_node_count, fake_graph_launches;
+CUstream fake_waiting_stream; /* the last that was made to wait */
 
 static int setting(const char *name, int otherwise) {
     const char *value = getenv(name);
     return value ? (int)strtol(value, NULL, 10) : otherwise;
 }
 
-static allocation *holder(CUdeviceptr address) { return (allocation *)address - 1; }
+static allocation *holder(CUdeviceptr address) {
+    pthread_mutex_lock(&lock);
+    allocation *found = allocations;
+    while (found && address - (CUdeviceptr)found->data >= found->bytes) found = found->next;
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+static void *add_allocation(CUcontext owner, size_t bytes) {
+    allocation *memory = aligned_alloc(256, sizeof *memory + (bytes + 255) / 256 * 256);
+    pthread_mutex_lock(&lock);
+    *memory = (allocation){owner, bytes, allocations};
+    allocations = memory;
+    if (owner) allocated += bytes;
+    fake_pinned_count += !owner;
+    pthread_mutex_unlock(&lock);
+    return memory->data;
+}
 
 static CUresult check(CUcontext owner) { return owner == current ? sticky : INVALID_CONTEXT; }
 
@@ -73,16 +98,48 @@ static CUresult MemGetInfo(size_t *free_bytes, size_t *total) {
 static CUresult MemAlloc(CUdeviceptr *address, size_t bytes) {
     if (!current) return INVALID_CONTEXT;
     if (bytes > MEMORY_BYTES - allocated) return CUDA_ERROR_OUT_OF_MEMORY;
-    allocation *memory = aligned_alloc(256, sizeof *memory + (bytes + 255) / 256 * 256);
-    *memory = (allocation){current, bytes};
-    allocated += bytes;
-    return *address = (CUdeviceptr)memory->data, 0; // NOLINT(clang-analyzer-unix.Malloc)
+    return *address = (CUdeviceptr)add_allocation(current, bytes), 0;
+}
+
+static CUresult MemHostAlloc(void **host, size_t bytes) {
+    if (setting("FAKE_NO_PINNING", 0)) return CUDA_ERROR_OUT_OF_MEMORY;
+    return *host = add_allocation(NULL, bytes), 0;
 }
 
 static CUresult MemFree(CUdeviceptr address) {
-    allocated -= holder(address)->bytes;
-    return free(holder(address)), 0;
+    allocation *memory = holder(address), **link = &allocations;
+    pthread_mutex_lock(&lock);
+    while (*link != memory) link = &(*link)->next;
+    *link = memory->next;
+    if (memory->owner) allocated -= memory->bytes;
+    fake_pinned_count -= !memory->owner;
+    pthread_mutex_unlock(&lock);
+    return free(memory), 0;
 }
+
+static CUresult PointerGetAttributes(unsigned count, void *names, int **values,
+                                     CUdeviceptr address) {
+    (void)count, (void)names;
+    const allocation *memory = holder(address);
+    *values[0] = !memory ? 0 : memory->owner ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+    *values[1] = memory && memory->owner ? (int)(size_t)memory->owner - 1 : 0;
+    return 0;
+}
+
+static CUresult StreamCreate(CUstream *stream) {
+    static _Atomic size_t count;
+    return *stream = (CUstream)(4096 * ++count), sticky;
+}
+
+static CUresult StreamWaitEvent(CUstream stream) { return fake_waiting_stream = stream, sticky; }
+
+static CUresult query(void) { return fake_busy ? CUDA_ERROR_NOT_READY : sticky; }
+
+static CUresult add_node(void) { return ++fake_node_count, sticky; }
+
+static CUresult GraphInstantiateWithFlags(CUcontext *graph) { return *graph = current, sticky; }
+
+static CUresult GraphLaunch(CUcontext graph) { return ++fake_graph_launches, check(graph); }
 
 static CUresult MemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes) {
     return memcpy((void *)to, from, bytes), check(holder(to)->owner);
@@ -135,6 +192,18 @@ CUresult cuGetProcAddress_v2(const char *name, void **found, int version) {
         FAKE(MemFree),
         FAKE(MemcpyHtoDAsync),
         FAKE(MemcpyDtoHAsync),
+        FAKE(MemHostAlloc),
+        FAKE(PointerGetAttributes),
+        FAKE(StreamCreate),
+        FAKE(StreamWaitEvent),
+        FAKE(GraphInstantiateWithFlags),
+        FAKE(GraphLaunch),
+        {"cuMemFreeHost", MemFree},
+        {"cuEventQuery", query},
+        {"cuStreamQuery", query},
+        {"cuGraphAddKernelNode", add_node},
+        {"cuGraphAddMemcpyNode", add_node},
+        {"cuGraphAddMemsetNode", add_node},
         FAKE(ModuleLoadDataEx),
         FAKE(ModuleGetFunction),
         FAKE(FuncGetAttribute),

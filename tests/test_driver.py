@@ -141,3 +141,78 @@ def test_a_load_that_fails_says_if_nvrtc_is_too_new(fake):
         message = run_python(code, **fake, FAKE_LOAD_RESULT="200", FAKE_VERSION=version).stderr
         assert "could not load the code" in message
         assert ("pip install 'gpukern[cu12]'" in message) == hinted
+
+
+# Gives `state(name)`, a variable of the fake, and `Foreign`, another library's array.
+FAKE_STATE = """
+    import ctypes, weakref
+    def state(name, kind=ctypes.c_int):
+        return kind.in_dll(ctypes.CDLL("libcuda.so.1"), f"fake_{name}")
+    class Foreign:
+        def __init__(self, owner, **changes):
+            self.owner = owner
+            self.__cuda_array_interface__ = owner.__cuda_array_interface__ | changes
+    kernel = gk.Module("__global__ void k(double *a, double *b) {}")["k"]
+"""
+
+
+def test_shared_memory_is_held_while_work_is_queued(fake):
+    code = """
+    stream, pinned, x = gk.Stream(), gk.pinned_empty(4), gk.empty(4)
+    foreign, exported, private = Foreign(x, stream=8192), gk.empty(1000), gk.empty(1000)
+    alive, addresses = [weakref.ref(foreign), weakref.ref(pinned)], [private.ptr, exported.ptr]
+    exported.__dlpack__()
+    state("busy").value = 1
+    kernel(foreign, None, stream=stream)
+    print("the producer waits:", state("waiting_stream", ctypes.c_void_p).value)
+    x.set(pinned, stream=stream, wait=False)
+    del foreign, pinned, exported, private
+    new = [gk.empty(1000), gk.empty(1000)]
+    print([a() is None for a in alive], [a.ptr in addresses for a in new], state("pinned_count"))
+    state("busy").value = 0
+    print(gk.empty(1000).ptr == addresses[1], [a() for a in alive], state("pinned_count"))
+    """
+    assert output_of(FAKE_STATE + code, **fake, FAKE_VERSION="13000").splitlines() == [
+        "the producer waits: 8192",
+        "[False, False] [True, False] c_int(1)",
+        "True [None, None] c_int(0)",
+    ]
+
+
+def test_the_host_does_not_run_ahead_holding_everything(fake):
+    code = """
+    import threading
+    x = gk.empty(1)
+    state("busy").value = 1
+    threading.Timer(0.2, setattr, (state("busy"), "value", 0)).start()
+    for _ in range(4):
+        kernel(Foreign(x, shape=(2**27,)), None)
+    print(state("busy").value)
+    """
+    assert output_of(FAKE_STATE + code, **fake) == "0\n"
+
+
+def test_a_graph_is_one_launch_on_its_own_gpu(fake):
+    code = """
+    x = gk.empty(4, device="cuda:1")
+    with gk.Graph("cuda:1") as graph:
+        x.fill(0)
+        kernel(x, x.copy())
+    graph.launch()
+    print(state("node_count").value, state("graph_launches").value, x.__dlpack_device__())
+    """
+    assert output_of(FAKE_STATE + code, **fake) == "3 1 (2, 1)\n"
+
+
+@pytest.mark.parametrize("pinning", [True, False])
+def test_staged_copies_from_several_threads(fake, pinning):
+    code = """
+    from concurrent.futures import ThreadPoolExecutor
+    def round_trip(seed):
+        host = np.random.default_rng(seed).integers(256, size=(5 << 20) + seed, dtype=np.uint8)
+        return np.array_equal(gk.asarray(host, device=f"cuda:{seed % 2}").get(), host)
+    with ThreadPoolExecutor(3) as pool:
+        print(all(pool.map(round_trip, range(6))), state("pinned_count").value > 0)
+    """
+    settings = {"FAKE_MEBIBYTES": "64", "FAKE_NO_PINNING": str(int(not pinning))}
+    assert output_of(FAKE_STATE + code, **fake, **settings) == f"True {pinning}\n"

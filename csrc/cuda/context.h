@@ -8,12 +8,14 @@
 #include "cuda/driver.h"
 
 typedef struct gk_gpu_module gk_gpu_module;
+typedef struct gk_stager gk_stager;
 
 typedef struct {
     gk_device device;
     CUdevice handle;
     _Atomic(CUcontext) context;
     _Atomic(gk_gpu_module *) retired; /* unloaded by their owners, but perhaps still running */
+    gk_stager *stager;
 } gk_gpu;
 
 /* Makes the GPU's context current. If it sets `*restore`, the caller must put `*displaced` back. */
@@ -48,6 +50,13 @@ gk_status gk_gpu_launch(gk_device *, gk_stream, const gk_launch *);
 /* In the context. */
 CUresult gk_gpu_add_launch(CUgraphNode *, CUgraph, const CUgraphNode *after, size_t count,
                            const gk_launch *);
+
+/* staging.c */
+/* NULL if out of memory. It holds nothing but its own record until it is used. */
+gk_stager *gk_gpu_new_stager(gk_gpu *);
+bool gk_gpu_worth_staging(size_t bytes);
+/* Copies at once, whatever is queued, and returns when the data has arrived. */
+gk_status gk_gpu_stage(gk_device *, bool up, void *host, gk_address, size_t bytes);
 
 /* graph.c */
 gk_status gk_gpu_build_graph(gk_device *, const gk_step *, size_t count, gk_graph *);

@@ -153,9 +153,24 @@ static gk_status start_download(gk_device *device, gk_stream stream, void *host,
     return GK_CALL(device, "download", cu.MemcpyDtoHAsync(host, address, bytes, stream));
 }
 
+/* A stream with no work of its own may count as done, though its next work would wait for the
+ * default stream's. An event takes that place in the order. */
+static gk_status await_turn(gk_device *device, gk_stream stream) {
+    CUevent event = NULL;
+    GK_TRY(GK_CALL(device, "create an event", cu.EventCreate(&event, CU_EVENT_DISABLE_TIMING)));
+    gk_status status = GK_CALL(device, "record an event", cu.EventRecord(event, stream));
+    if (status == GK_OK) status = poll(device, query_event, event);
+    GK_IN_CONTEXT(device, cu.EventDestroy(event));
+    return status;
+}
+
 static gk_status upload(gk_device *device, gk_stream stream, gk_address address, const void *host,
                         size_t bytes) {
     bool pinned = is_pinned(device, host);
+    if (!pinned && gk_gpu_worth_staging(bytes)) {
+        GK_TRY(await_turn(device, stream));
+        return gk_gpu_stage(device, true, (void *)host, address, bytes);
+    }
     if (pinned || bytes > SMALL_UPLOAD_BYTES) GK_TRY(poll(device, query_stream, stream));
     GK_TRY(start_upload(device, stream, address, host, bytes));
     /* Pageable memory has been staged by now; pinned memory is read when the copy runs. */
@@ -164,6 +179,11 @@ static gk_status upload(gk_device *device, gk_stream stream, gk_address address,
 
 static gk_status download(gk_device *device, gk_stream stream, void *host, gk_address address,
                           size_t bytes) {
+    if (gk_gpu_worth_staging(bytes) && !is_pinned(device, host)) {
+        GK_TRY(await_turn(device, stream));
+        GK_TRY(synchronize_stream(device, stream));
+        return gk_gpu_stage(device, false, host, address, bytes);
+    }
     if (poll(device, query_stream, stream) == GK_INTERRUPTED) return GK_INTERRUPTED;
     GK_TRY(start_download(device, stream, host, address, bytes));
     return synchronize_stream(device, stream);
@@ -290,6 +310,10 @@ gk_status gk_gpu_open(int index, gk_device **device) {
     if (result != CUDA_SUCCESS) {
         free(gpu);
         return gk_driver_failure(result, "describe a GPU");
+    }
+    if (!(gpu->stager = gk_gpu_new_stager(gpu))) {
+        free(gpu);
+        return gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
     }
     *device = &gpu->device;
     return GK_OK;
