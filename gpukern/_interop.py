@@ -1,5 +1,6 @@
 """Sharing arrays and streams with other libraries, without copies."""
 
+import functools
 import operator
 from typing import Any
 
@@ -40,11 +41,19 @@ def from_dlpack(obj: Any, /) -> DeviceArray:
         return obj
     if not hasattr(type(obj), "__dlpack__"):
         raise TypeError(f"{type(obj).__name__} does not support DLPack")
-    kind, index = obj.__dlpack_device__()
+    return _from_dlpack(obj, *obj.__dlpack_device__())
+
+
+@functools.cache
+def _gpu(index: int) -> Device:
+    return _devices.find_device(f"cuda:{index}")
+
+
+def _from_dlpack(obj: Any, kind: int, index: int) -> DeviceArray:
     if kind in _HOST_MEMORY:
         device, stream = _devices.cpu(), None
     elif kind in _GPU_MEMORY:
-        device, stream = _devices.find_device(f"cuda:{index}"), _DEFAULT_STREAM
+        device, stream = _gpu(index), _DEFAULT_STREAM
     else:
         raise BufferError(f"DLPack's device type {int(kind)} is neither the host nor a CUDA GPU")
     try:
@@ -78,8 +87,10 @@ def share_array(obj: Any) -> DeviceArray | None:
     """`obj` as a device array if its data is on a device already."""
     if isinstance(obj, DeviceArray):
         return obj
-    if hasattr(type(obj), "__dlpack_device__") and obj.__dlpack_device__()[0] in _GPU_MEMORY:
-        return from_dlpack(obj)
+    if hasattr(type(obj), "__dlpack_device__") and hasattr(type(obj), "__dlpack__"):
+        kind, index = obj.__dlpack_device__()
+        if kind in _GPU_MEMORY:
+            return _from_dlpack(obj, kind, index)
     interface = getattr(obj, "__cuda_array_interface__", None)
     return _from_cuda_interface(obj, interface) if isinstance(interface, dict) else None
 
@@ -206,7 +217,7 @@ def _gpu_of(stream: Any) -> Device:
     place = getattr(stream, "device", stream)  # CuPy's has `device_id` itself.
     index = getattr(place, "device_id", getattr(place, "index", None))
     if isinstance(index, int) and index >= 0:
-        return _devices.find_device(f"cuda:{index}")
+        return _gpu(index)
     current = _core.current_device()
     return current if current.kind == "cuda" else _devices.find_device("cuda")
 

@@ -68,6 +68,19 @@ def test_recycled_memory_waits_for_its_last_owner(device):
     assert y.get()[0] == 2
 
 
+def test_arrays_come_and_go_on_many_streams(device):
+    store, random = gk.Module(DELAY)["delayed_store"], np.random.default_rng(0)
+    streams, kept = [gk.Stream() for _ in range(4)], []
+    for turn in range(200):
+        home, visitor, writer = (streams[i] for i in random.integers(4, size=3))
+        store(gk.empty(1, np.int32, stream=home), -1, int(random.integers(300_000)), stream=visitor)
+        kept.append(gk.empty(1, np.int32, stream=home))
+        store(kept[-1], turn, 0, stream=writer)
+        if turn % 16 == 0:
+            streams[turn // 16 % 4] = gk.Stream()
+    assert [x.item() for x in kept] == list(range(200))
+
+
 @pytest.mark.unsanitizable
 def test_more_than_four_billion_elements(gpu):
     n = 2**32 + 5

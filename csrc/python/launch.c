@@ -147,6 +147,7 @@ static int run_pass(KernelObject *self, gk_call *call, PyObject *const *argument
     for (Py_ssize_t i = 0; result == 0 && i < count; ++i) {
         pointers[i] = values + parameters[i].offset;
         result = gk_convert_argument(call, &parameters[i], arguments[i], values);
+        if (!call->queue && call->device) break; /* That is all that this pass is for. */
     }
     if (result == 0 && call->queue) result = launch_converted(self, call, keywords, pointers);
     if (pointers != stack) PyMem_Free(pointers);
