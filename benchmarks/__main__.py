@@ -6,7 +6,7 @@ import tempfile
 import gpukern as gk
 from benchmarks import harness
 
-SUITES = ["launch", "reductions", "startup", "ode"]
+SUITES = ["launch", "reductions", "transfers", "startup", "ode"]
 
 
 def main() -> None:
