@@ -1,38 +1,59 @@
+"""Shared fixtures. Those for devices are short names for what gpukern's pytest plugin gives."""
+
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
 import gpukern as gk
 
-DEVICES = gk.devices()
-GPUS = [device for device in DEVICES if device.kind == "cuda"]
+HERE = Path(__file__).parent
 
 
 def pytest_configure(config):
     # Keep the tests' many kernels out of the user's cache.
     default = config.rootpath / ".pytest_cache" / "kernels"
     os.environ.setdefault("GPUKERN_CACHE_DIR", str(default))
+    # Idle BLAS threads spin, in each of the many processes that the tests start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-@pytest.fixture(params=DEVICES, ids=str)
-def device(request):
+@pytest.hookimpl(tryfirst=True)
+def pytest_generate_tests(metafunc):
+    if "gpu" in metafunc.fixturenames:
+        metafunc.definition.add_marker("gpu")  # which the plugin's own hook reads
+
+
+def pytest_itemcollected(item):
+    if "gpu" in item.fixturenames:
+        item.add_marker("gpu")  # for `-m gpu`
+
+
+@pytest.fixture
+def device(gpukern_device):
     """Each device in turn, made current."""
-    with request.param:
-        yield request.param
-        gk.synchronize()
+    return gpukern_device
 
 
-@pytest.fixture(params=GPUS or [None], ids=lambda gpu: str(gpu or "cuda"))
-def gpu(request):
-    """Each GPU in turn, for what only real hardware can show."""
-    if request.param is None:
-        pytest.skip("needs a GPU")
-    with request.param:
-        yield request.param
-        gk.synchronize()
+@pytest.fixture
+def gpu(gpukern_device):
+    """Each GPU in turn, for what only real hardware can show. It implies the marker."""
+    return gpukern_device
 
 
 @pytest.fixture
 def cpu():
     with gk.Device("cpu") as device:
         yield device
+
+
+@pytest.fixture(scope="session")
+def fake(tmp_path_factory):
+    """The environment in which a process gets fake_driver.c for its CUDA driver."""
+    folder = tmp_path_factory.mktemp("driver")
+    options = ["-shared", "-fPIC", "-Wl,-Bsymbolic", f"-I{HERE.parent / 'csrc'}"]
+    command = [os.environ.get("CC", "cc"), *options, HERE / "fake_driver.c", "-o", "libcuda.so.1"]
+    subprocess.run(command, cwd=folder, check=True)
+    path = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")
+    return {"LD_LIBRARY_PATH": path, "GPUKERN_DEVICE": ""}
