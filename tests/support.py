@@ -8,6 +8,8 @@ import textwrap
 
 import numpy as np
 
+import gpukern as gk
+
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 REALS = ["float16", "float32", "float64"]
 COMPLEXES = ["complex64", "complex128"]
@@ -40,6 +42,11 @@ def random_array(shape, dtype, seed=0):
 def assert_same(array, expected):
     """A device array has exactly this shape, dtype and data."""
     np.testing.assert_array_equal(array.get(), expected, strict=True)
+
+
+def without_unused_cubin():
+    """Options that spare a large source the assembler, if there is no GPU to run what it makes."""
+    return ["-arch=compute_90"] if gk.devices() == ["cpu"] else []
 
 
 def run_python(code, device=None, *, arguments=None, timeout=120, **environment):

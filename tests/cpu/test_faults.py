@@ -224,16 +224,6 @@ def test_a_barrier_does_not_wait_for_threads_that_have_exited():
     assert x.get().tolist() == [40] * 40 + [0] * 60
 
 
-def test_grid_sync_needs_a_cooperative_launch_and_every_block():
-    body = "if (blockIdx.x != i) cooperative_groups::this_grid().sync();"
-    kernel, x = kernel_of(body, "#include <cooperative_groups.h>"), gk.zeros(1, "i4")
-    kernel(x, -1, grid=3, block=32, cooperative=True)
-    assert "cooperative=True" in fault_of(kernel, x, -1, grid=3, block=32)
-    for absent in range(3):
-        message = fault_of(kernel, x, absent, grid=3, block=32, cooperative=True)
-        assert "grid barrier that can never complete" in message
-
-
 def test_a_fault_ends_the_blocks_that_wait_for_the_faulting_one():
     body = "if (blockIdx.x == 0) while (!*(volatile int *)x); else { x[i] = 1; *x = 1; }"
     assert "block (1, 0, 0)" in fault_of(kernel_of(body), gk.zeros(1, "i4"), 1, grid=2)

@@ -21,6 +21,7 @@ def test_ctrl_c_stops_every_kind_of_endless_kernel(cpu):
             __global__ void last(volatile int *x) { while (blockIdx.x == 999 && !*x); }
             __global__ void many(volatile int *x) { *x = 0; }""")
         x = gk.zeros(1, "i4")
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
         for name in module.kernels:
             kernel, grid = module[name], (2**31 - 1, 65535) if name == "many" else 1000
             threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()

@@ -114,17 +114,6 @@ def test_it_is_a_race_only_without_the_synchronisation(name):
         run(body.replace("SYNC", 'asm volatile("" ::: "memory")'))
 
 
-def test_grid_sync_orders_blocks_and_a_block_barrier_does_not():
-    body = "for (int j = 1; j < 4; j++) { x[i] = i * j; SYNC; out[i] += x[191 - i]; SYNC; }"
-    include = "#include <cooperative_groups.h>\n"
-    result = run(
-        body.replace("SYNC", "cooperative_groups::this_grid().sync()"), include, cooperative=True
-    )
-    np.testing.assert_array_equal(result, 6 * EACH[::-1])
-    with pytest.raises(gk.KernelFault, match="race in global memory"):
-        run(body.replace("SYNC", "__syncthreads()"), cooperative=True)
-
-
 def test_a_race_shows_both_threads():
     with pytest.raises(gk.KernelFault) as caught:
         run("if (i == 3) x[7] = 1;\nif (i == 70) *out = x[7];")

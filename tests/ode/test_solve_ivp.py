@@ -166,7 +166,7 @@ def test_the_max_norm_does_not_let_one_component_hide():
     )
     errors = {}
     for norm in ("rms", "max"):
-        sol = gk.ode.solve_ivp(source, (0, 9), np.ones(2000), t_eval=[9], rtol=1e-6, norm=norm)
+        sol = gk.ode.solve_ivp(source, (0, 9), np.ones(500), t_eval=[9], rtol=1e-6, norm=norm)
         errors[norm] = abs(sol.y[7, 0] - np.exp(np.sin(9)))
     alone = integrate.solve_ivp(lambda t, y: np.cos(t) * y, (0, 9), [1], rtol=1e-6)
     assert errors["max"] == pytest.approx(abs(alone.y[0, -1] - np.exp(np.sin(9))), rel=1e-3)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from conformance.answers import Answer
 from conformance.tolerances import KERNELS
+from support import without_unused_cubin
 
 import gpukern as gk
 
@@ -81,5 +82,5 @@ def _printed_lines():
 
 def run(file, options, launches):
     """The answers of the current device."""
-    module = gk.Module.load(FOLDER / file, options=options)
+    module = gk.Module.load(FOLDER / file, options=[*options, *without_unused_cubin()])
     return {name: answer for x in launches for name, answer in x.answers(module).items()}

@@ -11,6 +11,7 @@ import numpy as np
 from conformance.answers import Answer
 from conformance.instructions.operands import CASES, KINDS, cases
 from conformance.tolerances import Tolerance
+from support import without_unused_cubin
 
 import gpukern as gk
 
@@ -112,7 +113,8 @@ def run(batch):
             operands.extend(cases(form.sources).T)
         text += _ptx(form, starts[form.sources], result_count)
         result_count += len(form.results)
-    module = gk.Module(f"#define FORMS {json.dumps(text)}\n{KERNEL}", prelude=False)
+    source = f"#define FORMS {json.dumps(text)}\n{KERNEL}"
+    module = gk.Module(source, options=without_unused_cubin(), prelude=False)
     results = gk.zeros((result_count, CASES), np.uint64)
     cells = gk.zeros((CASES, 4), np.uint32)
     module["run_forms"](gk.asarray(np.stack(operands)), results, cells, size=CASES, block=BLOCK)
