@@ -75,6 +75,10 @@ def toolkit_headers() -> Headers:
     from cuda import pathfinder
 
     found = {name: pathfinder.find_nvidia_header_directory(name) for name in _HEADER_MARKERS}
+    # The wheel of the crt headers puts them beside the runtime's, where pathfinder overlooks them.
+    runtime = found["cudart"]
+    if runtime and os.path.exists(os.path.join(runtime, _HEADER_MARKERS["nvcc"])):
+        found["nvcc"] = runtime
     folders = {name: folder for name, folder in found.items() if folder}
     markers = [os.path.join(folder, _HEADER_MARKERS[name]) for name, folder in folders.items()]
     return Headers(folders, "\n".join(map(_fingerprint, filter(os.path.exists, markers))))
