@@ -17,12 +17,12 @@ FRAME = """__global__ void k(int *x, int *out) {
 }"""
 
 
-def run(body, preamble="", x=None, **options):
+def run(body, preamble="", x=None):
     """Returns `out`, which starts as zeros, as does `x` unless it is given."""
     kernel, out = gk.Module(preamble + FRAME % body)["k"], gk.zeros(COUNT, "i4")
     x = gk.zeros(COUNT, "i4") if x is None else x
     with gk.sanitize():
-        kernel(x, out, grid=BLOCKS, block=THREADS, **options)
+        kernel(x, out, grid=BLOCKS, block=THREADS)
     return out.get()
 
 
