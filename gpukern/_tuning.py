@@ -18,7 +18,7 @@ Config = dict[str, Any]
 
 _EXTENTS = [2**i for i in range(11)]
 # Every block is timed in the first rounds. The later ones, while time lasts, settle close races.
-_FULL_ROUNDS, _MOST_ROUNDS, _SECONDS = 2, 20, 0.25
+_FULL_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 20, 0.25
 _CLOSE_RACE = 1.25
 # The first candidate stays unless another is faster by more than noise.
 _NOISE = 1.02
