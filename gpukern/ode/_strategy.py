@@ -40,7 +40,7 @@ class Strategy(NamedTuple):
             return 3 + int(problem.method._constants["SLOPES"])
         if self.store == "Tiled":
             return 3 if problem.events else 2
-        return 3 if self.team == "Grid" else 1
+        return 4 if self.team == "Grid" else 2
 
 
 def _whole_warps(threads: float) -> int:
