@@ -6,9 +6,10 @@ PYTEST_DONT_REWRITE: pytest would otherwise treat this package as part of its pl
 import importlib as _importlib
 import typing as _typing
 
-from gpukern import _builtins, _core, _devices, _interop
+from gpukern import _builtins, _core, _devices, _interop, _ufuncs
 from gpukern._arguments import HostArgument as _HostArgument
 from gpukern._arguments import In, InOut, Out, Pointer
+from gpukern._assembly import concatenate, stack, take, transpose
 from gpukern._benchmark import Timing, benchmark
 from gpukern._core import (
     Device,
@@ -21,6 +22,8 @@ from gpukern._core import (
     any,
     argmax,
     argmin,
+    cumprod,
+    cumsum,
     current_device,
     dot,
     empty,
@@ -63,6 +66,10 @@ from gpukern._errors import (
     OutOfMemoryError,
     TemplateError,
 )
+
+# These stay out of __all__, where they would replace abs and divmod, and math's functions.
+from gpukern._functions import *  # noqa: F403
+from gpukern._generated import Elementwise, Reduction, Scan
 from gpukern._interop import from_dlpack
 from gpukern._module import Module
 from gpukern._profile import Profile, ProfileRow, profile
@@ -75,6 +82,7 @@ __all__ = [
     "Device",
     "DeviceArray",
     "DeviceError",
+    "Elementwise",
     "Error",
     "Event",
     "Graph",
@@ -90,6 +98,8 @@ __all__ = [
     "Pointer",
     "Profile",
     "ProfileRow",
+    "Reduction",
+    "Scan",
     "Stream",
     "TemplateError",
     "Timing",
@@ -100,6 +110,9 @@ __all__ = [
     "argmin",
     "asarray",
     "benchmark",
+    "concatenate",
+    "cumprod",
+    "cumsum",
     "current_device",
     "devices",
     "dot",
@@ -126,8 +139,11 @@ __all__ = [
     "render",
     "sanitize",
     "set_device",
+    "stack",
     "sum",
     "synchronize",
+    "take",
+    "transpose",
     "vdot",
     "zeros",
     "zeros_like",
@@ -150,7 +166,8 @@ def load_ipython_extension(shell: object) -> None:
 
 _core.connect(
     find_device=_devices.find_device,
-    build_kernel=_builtins.build_kernel,
+    plan_builtin=_builtins.plan_builtin,
+    array_ufunc=_ufuncs.array_ufunc,
     share_array=_interop.share_array,
     upload_tolerance=_upload_tolerance,
     host_argument=_HostArgument,

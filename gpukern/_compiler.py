@@ -124,7 +124,7 @@ def _for_ptx(options: Sequence[str]) -> list[str]:
     ]
 
 
-def _strings(what: str, values: Iterable[str | os.PathLike[str]]) -> list[str]:
+def list_of_strings(what: str, values: Iterable[str | os.PathLike[str]]) -> list[str]:
     if isinstance(values, str | bytes | os.PathLike):
         raise TypeError(f"{what} must be a list, not a single {type(values).__name__}")
     return [os.fsdecode(value) for value in values]
@@ -157,9 +157,9 @@ class Unit:
         self.path = path
         self.name = path or "<source>"
         self.prelude = prelude
-        self.given_options = _strings("options", options)
+        self.given_options = list_of_strings("options", options)
         self.options = _options.parse(self.given_options, prelude)
-        folders = _strings("include_dirs", include_dirs) + self.options.folders
+        folders = list_of_strings("include_dirs", include_dirs) + self.options.folders
         home = os.path.dirname(path) if path else os.curdir
         self.includes = Includes([] if snapshot else list(map(os.path.abspath, folders)), snapshot)
         self.text = self.includes.gather(source.text, home) + _include_lines(after or {})

@@ -16,6 +16,7 @@ from typing import (
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from gpukern._plans import Plan
 from gpukern._program import Traits
 
 _Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
@@ -24,8 +25,71 @@ _Shared: TypeAlias = SupportsIndex | Callable[[int], SupportsIndex]
 _Triple: TypeAlias = tuple[int, int, int]
 # A DeviceArray, or a GPU array with DLPack or __cuda_array_interface__.
 _Array: TypeAlias = Any
-# A NumPy scalar; with out= or keepdims=True, a DeviceArray.
+# That, or a Python or NumPy number.
+_Operand: TypeAlias = Any
+_Axes: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
+# A NumPy scalar; with axis=, out= or keepdims=True, a DeviceArray.
 _Reduced: TypeAlias = Any
+
+@type_check_only
+class _Reduction(Protocol):
+    def __call__(
+        self,
+        x: _Array,
+        axis: _Axes = None,
+        *,
+        out: DeviceArray | None = None,
+        keepdims: bool = False,
+        stream: Stream | None = None,
+    ) -> _Reduced: ...
+
+@type_check_only
+class _ReductionMethod(Protocol):
+    def __call__(
+        self,
+        axis: _Axes = None,
+        *,
+        out: DeviceArray | None = None,
+        keepdims: bool = False,
+        stream: Stream | None = None,
+    ) -> _Reduced: ...
+
+@type_check_only
+class _Accumulation(Protocol):
+    def __call__(
+        self,
+        x: _Array,
+        axis: _Axes = None,
+        *,
+        dtype: DTypeLike | None = None,
+        out: DeviceArray | None = None,
+        keepdims: bool = False,
+        stream: Stream | None = None,
+    ) -> _Reduced: ...
+
+@type_check_only
+class _AccumulationMethod(Protocol):
+    def __call__(
+        self,
+        axis: _Axes = None,
+        *,
+        dtype: DTypeLike | None = None,
+        out: DeviceArray | None = None,
+        keepdims: bool = False,
+        stream: Stream | None = None,
+    ) -> _Reduced: ...
+
+@type_check_only
+class _Scan(Protocol):
+    def __call__(
+        self,
+        x: _Array,
+        axis: SupportsIndex | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        out: DeviceArray | None = None,
+        stream: Stream | None = None,
+    ) -> DeviceArray: ...
 
 @type_check_only
 class MemoryInfo(tuple[int, int]):
@@ -100,7 +164,6 @@ class Event:
 
 @final
 class DeviceArray:
-    __array_ufunc__: ClassVar[None]
     __hash__: ClassVar[None]  # type: ignore[assignment]
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -154,94 +217,70 @@ class DeviceArray:
     def __dlpack_device__(self) -> tuple[int, int]: ...
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]: ...
-    def max(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def min(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def nanmax(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def nanmin(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def argmax(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def argmin(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def sum(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def prod(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def mean(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def any(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
-    def all(
-        self,
-        axis: None = None,
-        *,
-        out: DeviceArray | None = None,
-        keepdims: bool = False,
-        stream: Stream | None = None,
-    ) -> _Reduced: ...
+    def conj(self) -> DeviceArray: ...
+    def conjugate(self) -> DeviceArray: ...
+    max: _ReductionMethod
+    min: _ReductionMethod
+    nanmax: _ReductionMethod
+    nanmin: _ReductionMethod
+    argmax: _ReductionMethod
+    argmin: _ReductionMethod
+    any: _ReductionMethod
+    all: _ReductionMethod
+    sum: _AccumulationMethod
+    prod: _AccumulationMethod
+    mean: _AccumulationMethod
+    def __add__(self, other: _Operand, /) -> DeviceArray: ...
+    def __radd__(self, other: _Operand, /) -> DeviceArray: ...
+    def __iadd__(self, other: _Operand, /) -> Self: ...
+    def __sub__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rsub__(self, other: _Operand, /) -> DeviceArray: ...
+    def __isub__(self, other: _Operand, /) -> Self: ...
+    def __mul__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rmul__(self, other: _Operand, /) -> DeviceArray: ...
+    def __imul__(self, other: _Operand, /) -> Self: ...
+    def __truediv__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rtruediv__(self, other: _Operand, /) -> DeviceArray: ...
+    def __itruediv__(self, other: _Operand, /) -> Self: ...
+    def __floordiv__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rfloordiv__(self, other: _Operand, /) -> DeviceArray: ...
+    def __ifloordiv__(self, other: _Operand, /) -> Self: ...
+    def __mod__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rmod__(self, other: _Operand, /) -> DeviceArray: ...
+    def __imod__(self, other: _Operand, /) -> Self: ...
+    def __pow__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rpow__(self, other: _Operand, /) -> DeviceArray: ...
+    def __ipow__(self, other: _Operand, /) -> Self: ...
+    def __and__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rand__(self, other: _Operand, /) -> DeviceArray: ...
+    def __iand__(self, other: _Operand, /) -> Self: ...
+    def __or__(self, other: _Operand, /) -> DeviceArray: ...
+    def __ror__(self, other: _Operand, /) -> DeviceArray: ...
+    def __ior__(self, other: _Operand, /) -> Self: ...
+    def __xor__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rxor__(self, other: _Operand, /) -> DeviceArray: ...
+    def __ixor__(self, other: _Operand, /) -> Self: ...
+    def __lshift__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rlshift__(self, other: _Operand, /) -> DeviceArray: ...
+    def __ilshift__(self, other: _Operand, /) -> Self: ...
+    def __rshift__(self, other: _Operand, /) -> DeviceArray: ...
+    def __rrshift__(self, other: _Operand, /) -> DeviceArray: ...
+    def __irshift__(self, other: _Operand, /) -> Self: ...
+    def __divmod__(self, other: _Operand, /) -> tuple[DeviceArray, DeviceArray]: ...
+    def __rdivmod__(self, other: _Operand, /) -> tuple[DeviceArray, DeviceArray]: ...
+    def __lt__(self, other: _Operand, /) -> DeviceArray: ...
+    def __le__(self, other: _Operand, /) -> DeviceArray: ...
+    def __gt__(self, other: _Operand, /) -> DeviceArray: ...
+    def __ge__(self, other: _Operand, /) -> DeviceArray: ...
+    def __eq__(self, other: object, /) -> DeviceArray: ...  # type: ignore[override]
+    def __ne__(self, other: object, /) -> DeviceArray: ...  # type: ignore[override]
+    def __neg__(self) -> DeviceArray: ...
+    def __pos__(self) -> DeviceArray: ...
+    def __abs__(self) -> DeviceArray: ...
+    def __invert__(self) -> DeviceArray: ...
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any
+    ) -> Any: ...
     def __getitem__(self, index: _Index | tuple[_Index, ...] | str, /) -> DeviceArray: ...
     def __setitem__(self, index: _Index | tuple[_Index, ...] | str, value: Any, /) -> None: ...
     def __len__(self) -> int: ...
@@ -310,94 +349,21 @@ def empty(
     device: str | Device | None = None,
     stream: Stream | None = None,
 ) -> DeviceArray: ...
-def max(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def min(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def nanmax(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def nanmin(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def argmax(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def argmin(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def sum(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def prod(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def mean(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def any(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
-def all(
-    x: _Array,
-    axis: None = None,
-    *,
-    out: DeviceArray | None = None,
-    keepdims: bool = False,
-    stream: Stream | None = None,
-) -> _Reduced: ...
+
+max: _Reduction
+min: _Reduction
+nanmax: _Reduction
+nanmin: _Reduction
+argmax: _Reduction
+argmin: _Reduction
+any: _Reduction
+all: _Reduction
+sum: _Accumulation
+prod: _Accumulation
+mean: _Accumulation
+cumsum: _Scan
+cumprod: _Scan
+
 def dot(
     a: _Array, b: _Array, *, out: DeviceArray | None = None, stream: Stream | None = None
 ) -> _Reduced: ...
@@ -407,15 +373,19 @@ def vdot(
 def norm(
     x: _Array,
     ord: float | None = None,
+    axis: _Axes = None,
     *,
     out: DeviceArray | None = None,
+    keepdims: bool = False,
     stream: Stream | None = None,
 ) -> _Reduced: ...
 def max_error(
     a: _Array,
     b: _Array | None = None,
     *,
+    axis: _Axes = None,
     out: DeviceArray | None = None,
+    keepdims: bool = False,
     stream: Stream | None = None,
 ) -> _Reduced: ...
 def error_norm(
@@ -426,7 +396,9 @@ def error_norm(
     rtol: ArrayLike = 1e-3,
     atol: ArrayLike = 1e-6,
     norm: Literal["rms", "max"] = "rms",
+    axis: _Axes = None,
     out: DeviceArray | None = None,
+    keepdims: bool = False,
     stream: Stream | None = None,
 ) -> _Reduced: ...
 
@@ -469,14 +441,18 @@ class KernelOrigin(Protocol):
 
 def connect(
     find_device: Callable[[object], Device],  # by name; None for the default
-    build_kernel: Callable[
-        [Device, str, int, bool, Sequence[str | None]], tuple[Kernel, np.dtype[Any] | None, int]
-    ],
+    plan_builtin: Callable[..., Plan],
+    array_ufunc: Callable[..., Any],
     share_array: Callable[[object], DeviceArray | None],
     upload_tolerance: Callable[[str, object, Device, Stream | None], DeviceArray],
     host_argument: type,
     pointer: type,
 ) -> None: ...
+def make_ufunc(
+    name: str, doc: str, inputs: int, outputs: int, planner: Callable[..., Plan], /
+) -> Callable[..., Any]: ...
+def make_generated(name: str, kind: int, planner: Callable[..., Plan], /) -> Callable[..., Any]: ...
+def permute_axes(array: DeviceArray, axes: Sequence[int], /) -> DeviceArray: ...
 def open_cpu() -> Device: ...
 def open_gpus(driver: str, /) -> tuple[int, tuple[Device, ...]]: ...  # its version, its GPUs
 def gpu_index_of(address: int, /) -> int: ...

@@ -79,21 +79,21 @@ def _pointer(parameter: Parameter, target: CType) -> Parameter:
     )
 
 
-def _typed(name: str, ctype: CType, key: str | None, offset: int) -> Parameter:
+def typed(name: str, ctype: CType, key: str | None, offset: int) -> Parameter:
     parameter = Parameter(Kind.STRUCT, name, declaration(ctype), key, offset, ctype["size"])
     if ctype["kind"] == "pointer":
         return _pointer(parameter, ctype["element"])
     if "dtype" in ctype:
         parameter = parameter._replace(kind=_NUMBERS[ctype["dtype"][0]])
     if ctype["kind"] == "array":
-        element = _typed(f"{name}[]", ctype["element"], "", 0)
+        element = typed(f"{name}[]", ctype["element"], "", 0)
         return parameter._replace(kind=Kind.ARRAY, members=(element,), multiple=ctype["count"])
     if "members" not in ctype:
         return parameter._replace(kind=Kind.OPAQUE) if ctype["kind"] == "opaque" else parameter
     # The one member of __nv_bfloat16 and its like is their bits, which (2,) would not mean.
     if ctype["name"].startswith("__nv_") and [x for x, _, _ in ctype["members"]] == ["__x"]:
         return parameter._replace(kind=Kind.OPAQUE, accepts=_Holds(ctype))
-    members = (_typed(f"{name}.{x}", part, x, start) for x, start, part in ctype["members"])
+    members = (typed(f"{name}.{x}", part, x, start) for x, start, part in ctype["members"])
     return parameter._replace(members=tuple(members), accepts=_Holds(ctype))
 
 
@@ -120,7 +120,7 @@ def plan(
         if declared is None:
             member = _untyped(f"#{i + 1}", ptx_type, size, offset)
         else:
-            member = _typed(declared[i][0] or f"#{i + 1}", declared[i][1], None, offset)
+            member = typed(declared[i][0] or f"#{i + 1}", declared[i][1], None, offset)
         members.append(member)
         offset += -(-max(size, member.size) // 8) * 8
     return Parameter(Kind.STRUCT, "", "", None, 0, offset, tuple(members))

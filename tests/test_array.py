@@ -282,11 +282,9 @@ def test_single_values_and_iteration():
         list(x[0, 0])
 
 
-def test_what_would_silently_be_wrong_is_refused():
-    x = gk.ones(2)
-    for mistake in (lambda: x == x, lambda: np.float32(2) * x, lambda: np.sin(x), lambda: hash(x)):
-        with pytest.raises(TypeError):
-            mistake()
+def test_an_array_has_no_hash():
+    with pytest.raises(TypeError):
+        hash(gk.ones(2))
 
 
 @pytest.mark.parametrize(

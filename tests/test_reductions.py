@@ -214,7 +214,7 @@ def test_numpys_functions_call_the_methods():
         (lambda x: gk.max(), TypeError, "needs a device array"),
         (lambda x: gk.max(x, None, None), TypeError, "at most 2"),
         (lambda x: gk.max(x, x=x), TypeError, "multiple values"),
-        (lambda x: gk.max(x, axis=0), NotImplementedError, "whole array"),
+        (lambda x: gk.max(x, dtype=int), TypeError, "takes no dtype"),
         (lambda x: gk.max(x, out=x), ValueError, "4 elements"),
         (lambda x: gk.max(x, out=x.imag[0]), ValueError, "read-only"),
         (lambda x: gk.argmax(x, out=x[0]), TypeError, "gives int64 here.*float64"),

@@ -18,6 +18,12 @@ bool gk_contiguous_strides(int rank, const int64_t *shape, int64_t element_bytes
     return true;
 }
 
+bool gk_has_shape(const gk_view *view, int rank, const int64_t *shape) {
+    bool same = view->rank == rank;
+    for (int d = 0; same && d < rank; ++d) same = view->shape[d] == shape[d];
+    return same;
+}
+
 bool gk_is_contiguous(const gk_view *view, int64_t element_bytes) {
     bool contiguous = true;
     int64_t stride = element_bytes;
@@ -96,10 +102,38 @@ bool gk_walk_start(gk_walk *walk, int count, const gk_view *const *views) {
     return true;
 }
 
+bool gk_walk_same_elements(const gk_walk *walk, int a, int b) {
+    bool same = walk->addresses[a] == walk->addresses[b];
+    for (int d = 0; same && d < walk->rank; ++d) same = walk->strides[a][d] == walk->strides[b][d];
+    return same;
+}
+
+void gk_walk_set_contiguous(gk_walk *walk, int k, gk_address address, int64_t element_bytes) {
+    walk->addresses[k] = address;
+    gk_contiguous_strides(walk->rank, walk->shape, element_bytes, walk->strides[k]);
+}
+
+void gk_walk_split(gk_walk *walk, uint64_t axes, gk_walk *part) {
+    int rank = walk->rank;
+    part->count = walk->count;
+    part->rank = walk->rank = 0;
+    for (int k = 0; k < walk->count; ++k) part->addresses[k] = 0;
+    for (int d = 0; d < rank; ++d) {
+        gk_walk *to = axes >> d & 1 ? part : walk;
+        for (int k = 0; k < walk->count; ++k) to->strides[k][to->rank] = walk->strides[k][d];
+        to->shape[to->rank++] = walk->shape[d];
+    }
+}
+
 static void swap(int64_t *values, int a, int b) {
     int64_t kept = values[a];
     values[a] = values[b];
     values[b] = kept;
+}
+
+static void swap_dimensions(gk_walk *walk, int a, int b) {
+    swap(walk->shape, a, b);
+    for (int k = 0; k < walk->count; ++k) swap(walk->strides[k], a, b);
 }
 
 void gk_walk_follow_memory(gk_walk *walk) {
@@ -109,10 +143,8 @@ void gk_walk_follow_memory(gk_walk *walk) {
                 walk->addresses[k] += walk->strides[k][d] * (walk->shape[d] - 1);
                 walk->strides[k][d] = -walk->strides[k][d];
             }
-        for (int e = d; e > 0 && walk->strides[0][e - 1] < walk->strides[0][e]; --e) {
-            swap(walk->shape, e - 1, e);
-            for (int k = 0; k < walk->count; ++k) swap(walk->strides[k], e - 1, e);
-        }
+        for (int e = d; e > 0 && walk->strides[0][e - 1] < walk->strides[0][e]; --e)
+            swap_dimensions(walk, e - 1, e);
     }
 }
 
@@ -137,9 +169,31 @@ void gk_walk_merge(gk_walk *walk) {
     walk->rank = rank;
 }
 
+bool gk_walk_prepare_tiles(gk_walk *walk) {
+    const int last = walk->rank - 1, half_tile = 16;
+    for (int k = 0; k < walk->count && walk->shape[last] >= half_tile; ++k)
+        for (int d = 0; d < last; ++d) {
+            int64_t stride = llabs(walk->strides[k][d]);
+            if (stride && stride < llabs(walk->strides[k][last]) && walk->shape[d] >= half_tile) {
+                swap_dimensions(walk, d, last - 1);
+                return true;
+            }
+        }
+    return false;
+}
+
+/* As gk::Extent: n / extent is the high half of 2 n * multiplier, shifted, for any n below 2^63. */
+static void pack_extent(int64_t extent, bool divides, int64_t *words) {
+    int shift = extent > 1 ? 64 - __builtin_clzll(extent - 1) : 0;
+    unsigned __int128 power = (unsigned __int128)1 << (63 + shift);
+    words[0] = extent;
+    words[1] = divides && extent ? (int64_t)(uint64_t)((power + extent - 1) / extent) : 0;
+    words[2] = shift;
+}
+
 void gk_walk_pack(const gk_walk *walk, int64_t *words) {
     *words++ = gk_element_count(walk->rank, walk->shape);
-    for (int d = 0; d < walk->rank; ++d) *words++ = walk->shape[d];
+    for (int d = 0; d < walk->rank; ++d, words += 3) pack_extent(walk->shape[d], d > 0, words);
     for (int k = 0; k < walk->count; ++k) {
         *words++ = (int64_t)walk->addresses[k];
         for (int d = 0; d < walk->rank; ++d) *words++ = walk->strides[k][d];

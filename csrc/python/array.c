@@ -1,6 +1,7 @@
 /* DeviceArray: making one, its attributes, and its table of methods. */
 #include "python/array.h"
 
+#include "python/operators.h"
 #include "python/reduction.h"
 
 ArrayObject *gk_wrap_array(MemoryObject *memory, PyArray_Descr *dtype, const gk_view *view,
@@ -165,12 +166,6 @@ static int to_bool(ArrayObject *self) {
     return value ? value == Py_True : -1;
 }
 
-/* Python's fallback would compare identities, and so call equal arrays unequal. */
-static PyObject *refuse_comparison(PyObject *Py_UNUSED(a), PyObject *Py_UNUSED(b),
-                                   int Py_UNUSED(operation)) {
-    return PyErr_Format(PyExc_TypeError, "device arrays cannot be compared; compare x.get()");
-}
-
 static PyObject *shallow_copy(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
     return PyObject_CallMethod((PyObject *)self, "copy", NULL);
 }
@@ -212,9 +207,9 @@ GK_PYTHON_METHOD(_display, to_html)
 GK_PYTHON_METHOD(_display, pretty_array)
 
 static PyMethodDef array_methods[] = {
-#define X(name, summary)                                                                           \
+#define X(name, dtype, summary)                                                                    \
     {#name, GK_METHOD(gk_##name), METH_FASTCALL | METH_KEYWORDS,                                   \
-     #name "($self, /, " GK_REDUCTION_PARAMETERS summary},
+     #name "($self, /, " GK_REDUCTION_PARAMETERS(dtype) summary},
     GK_ARRAY_REDUCTIONS(X)
 #undef X
         {"get", GK_METHOD(gk_array_get), GK_WITH_KEYWORDS,
@@ -240,8 +235,13 @@ static PyMethodDef array_methods[] = {
      "A view in another shape, or a copy if the strides allow none. One extent may be -1."},
     {"view", GK_METHOD(gk_array_view), GK_WITH_KEYWORDS,
      "view($self, /, dtype=None)\n--\n\nThe same bytes, seen as `dtype`."},
+    {"conj", GK_METHOD(gk_array_conjugate), METH_NOARGS,
+     "conj($self, /)\n--\n\nThe complex conjugate; a real array is its own."},
+    {"conjugate", GK_METHOD(gk_array_conjugate), METH_NOARGS,
+     "conjugate($self, /)\n--\n\nThe same as conj()."},
     {"item", GK_METHOD(item), METH_NOARGS,
      "item($self, /)\n--\n\nWait, and return the one element as a Python number."},
+    {"__array_ufunc__", GK_METHOD(gk_array_ufunc), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"__array__", GK_METHOD(gk_array_to_numpy), GK_WITH_KEYWORDS, NULL},
     {"__reduce_ex__", GK_METHOD(reduce_array), GK_WITH_KEYWORDS, NULL},
     {"_repr_html_", GK_METHOD(to_html), GK_WITH_KEYWORDS, NULL},
@@ -255,13 +255,17 @@ static PyMethodDef array_methods[] = {
     {0},
 };
 
+#define BINARY_SLOTS(slot, ufunc)                                                                  \
+    {Py_nb_##slot, gk_operator_##slot}, {Py_nb_inplace_##slot, gk_in_place_##slot},
+#define UNARY_SLOT(slot, ufunc) {Py_nb_##slot, gk_operator_##slot},
+
 static PyType_Slot array_slots[] = {
     {Py_tp_doc, "An n-dimensional array on a device, with NumPy's shapes, strides and dtypes.\n\n"
                 "Make one with asarray, empty, zeros and their like. Indexing gives views."},
     {Py_tp_dealloc, array_dealloc},
     {Py_tp_repr, array_repr},
     {Py_tp_str, array_str},
-    {Py_tp_richcompare, refuse_comparison},
+    {Py_tp_richcompare, gk_compare},
     {Py_tp_members, array_members},
     {Py_tp_getset, array_properties},
     {Py_tp_methods, array_methods},
@@ -272,6 +276,11 @@ static PyType_Slot array_slots[] = {
     {Py_nb_bool, to_bool},
     {Py_nb_int, to_int},
     {Py_nb_float, to_float},
+    GK_BINARY_OPERATORS(BINARY_SLOTS)
+        GK_UNARY_OPERATORS(UNARY_SLOT){Py_nb_power, gk_operator_power},
+    {Py_nb_inplace_power, gk_in_place_power},
+    {Py_nb_divmod, gk_operator_divmod},
+    {Py_nb_matrix_multiply, gk_refuse_matrix_product},
     {0},
 };
 
@@ -299,5 +308,6 @@ PyMethodDef gk_array_functions[] = {
     {"empty", GK_METHOD(empty), GK_WITH_KEYWORDS,
      "empty(shape, dtype=None, *, device=None, stream=None)\n--\n\n"
      "A new array whose elements are not set. The default dtype is float64."},
+    {"permute_axes", gk_permute_axes, METH_VARARGS, NULL},
     {0},
 };

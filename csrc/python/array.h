@@ -60,6 +60,7 @@ extern PyMethodDef gk_array_functions[];
 
 PyObject *gk_array_index(ArrayObject *self, PyObject *index);
 PyObject *gk_array_transposed(ArrayObject *self, void *closure);
+PyObject *gk_permute_axes(PyObject *module, PyObject *args);
 PyObject *gk_array_real(ArrayObject *self, void *closure);
 PyObject *gk_array_imag(ArrayObject *self, void *closure);
 PyObject *gk_array_view(ArrayObject *self, PyObject *args, PyObject *kwargs);
@@ -76,8 +77,7 @@ int gk_copy_array(gk_queue *queue, ArrayObject *to, ArrayObject *from);
 /* A contiguous copy. */
 ArrayObject *gk_copy_as(gk_queue *queue, ArrayObject *array, PyArray_Descr *dtype);
 
-/* A new reference to the array, or to a copy if kernels could not load its elements. */
-ArrayObject *gk_aligned(gk_queue *queue, ArrayObject *array);
+/* Whether kernels can load its numbers. */
 bool gk_is_aligned(const ArrayObject *array);
 
 PyObject *gk_array_copy(ArrayObject *self, PyObject *args, PyObject *kwargs);

@@ -1,26 +1,25 @@
 /* Copies and casts within a device. */
 #include "python/array.h"
 
-#include "python/builtin.h"
+#include "python/work.h"
 
 bool gk_is_aligned(const ArrayObject *array) {
     return array->type == GK_RECORD ||
            gk_alignment(&array->view) >= array->itemsize / (gk_is_complex(array->type) ? 2 : 1);
 }
 
-static int run(gk_queue *queue, gk_walk *walk, const gk_type types[2], ArrayObject *to,
+static int run(gk_queue *queue, gk_walk *walk, PyArray_Descr *const dtypes[2], ArrayObject *to,
                ArrayObject *from) {
-    gk_walk_follow_memory(walk);
-    gk_walk_merge(walk);
-    gk_builtin builtin;
-    if (gk_find_builtin(queue->device, "copy", walk, false, types, &builtin) < 0) return -1;
-    const gk_device_attributes *attributes = &queue->device->device->attributes;
-    const int threads = 256;
-    int64_t blocks = (gk_element_count(walk->rank, walk->shape) - 1) / threads + 1;
-    int64_t resident = (int64_t)attributes->multiprocessor_count *
-                       attributes->max_threads_per_multiprocessor / threads;
-    gk_builtin_launch launch = {walk, NULL, (int)Py_MIN(blocks, 4 * resident), threads, {to, from}};
-    return gk_run_builtin(queue, &builtin, &launch);
+    char body = 0;
+    gk_work work = {.function = "copy",
+                    .queue = queue,
+                    .plan = gk_builtin_plan("copy", NULL, 2, dtypes),
+                    .body = &body,
+                    .count = 2,
+                    .operands = {to, from},
+                    .outputs = 1,
+                    .itemsizes = {PyDataType_ELSIZE(dtypes[0]), PyDataType_ELSIZE(dtypes[1])}};
+    return work.plan ? gk_launch_elementwise(&work, walk) : -1;
 }
 
 /* Elements of any type are moved as the widest words that their addresses allow. */
@@ -35,8 +34,8 @@ static int move_words(gk_queue *queue, gk_walk *walk, ArrayObject *to, ArrayObje
     walk->shape[walk->rank] = to->itemsize / word;
     walk->strides[0][walk->rank] = walk->strides[1][walk->rank] = word;
     ++walk->rank;
-    gk_type type = (gk_type)(GK_UINT8 + __builtin_ctzll(word));
-    return run(queue, walk, (gk_type[]){type, type}, to, from);
+    PyArray_Descr *dtype = gk_dtypes[GK_UINT8 + __builtin_ctzll(word)];
+    return run(queue, walk, (PyArray_Descr *[]){dtype, dtype}, to, from);
 }
 
 static int warn_of_lost_imaginary_part(void) {
@@ -66,34 +65,28 @@ int gk_copy_array(gk_queue *queue, ArrayObject *to, ArrayObject *from) {
         source = (gk_view){source.address, source.rank - 1, source.shape + 1, source.strides + 1};
     gk_walk walk;
     if (!gk_walk_start(&walk, 2, (const gk_view *[]){&to->view, &source}) ||
-        walk.rank != to->view.rank ||
-        memcmp(walk.shape, to->view.shape, walk.rank * sizeof(int64_t)) != 0)
+        !gk_has_shape(&to->view, walk.rank, walk.shape))
         return gk_refuse_shapes("cannot broadcast shape %R into shape %R", &from->view, &to->view);
     bool same = PyArray_EquivTypes(to->dtype, from->dtype);
     if (!same && (to->type == GK_RECORD || from->type == GK_RECORD))
         return gk_error(PyExc_TypeError, "cannot cast %S to %S on the device", from->dtype,
                         to->dtype);
-    if (to->size == 0) return 0;
-    if (gk_may_overlap(&to->view, to->itemsize, &source, from->itemsize) ||
-        (!same && !gk_is_aligned(from)))
+    /* x[1:] += y ends by assigning a view to itself. */
+    if (to->size == 0 || (same && gk_walk_same_elements(&walk, 0, 1))) return 0;
+    if (gk_arrays_may_overlap(to, from) || (!same && !gk_is_aligned(from)))
         return copy_through_temporary(queue, to, from, from->dtype);
     if (!same && !gk_is_aligned(to)) return copy_through_temporary(queue, to, from, to->dtype);
     if (same) return move_words(queue, &walk, to, from);
     if (gk_is_complex(from->type) && !gk_is_complex(to->type) && to->type != GK_BOOL &&
         warn_of_lost_imaginary_part() < 0)
         return -1;
-    return run(queue, &walk, (gk_type[]){to->type, from->type}, to, from);
+    return run(queue, &walk, (PyArray_Descr *[]){to->dtype, from->dtype}, to, from);
 }
 
 ArrayObject *gk_copy_as(gk_queue *queue, ArrayObject *array, PyArray_Descr *dtype) {
     ArrayObject *copy = gk_new_array(queue, dtype, array->view.rank, array->view.shape);
     if (copy && gk_copy_array(queue, copy, array) < 0) Py_CLEAR(copy);
     return copy;
-}
-
-ArrayObject *gk_aligned(gk_queue *queue, ArrayObject *array) {
-    return gk_is_aligned(array) ? (ArrayObject *)Py_NewRef(array)
-                                : gk_copy_as(queue, array, array->dtype);
 }
 
 PyObject *gk_array_copy(ArrayObject *self, PyObject *args, PyObject *kwargs) {

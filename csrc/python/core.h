@@ -8,7 +8,7 @@
 #include <structmember.h>
 
 #define NPY_NO_DEPRECATED_API NPY_1_25_API_VERSION
-#define NPY_TARGET_VERSION NPY_1_25_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #define PY_ARRAY_UNIQUE_SYMBOL gk_numpy_api
 #ifndef GK_OWNS_NUMPY_API
 #define NO_IMPORT_ARRAY
@@ -28,7 +28,7 @@
 
 /* What Python does for C, once or rarely; see `connect` in _core.pyi. */
 #define GK_HOOKS(X)                                                                                \
-    X(find_device) X(build_kernel) X(share_array) X(upload_tolerance) X(host_argument) X(pointer)
+    X(find_device) X(plan_builtin) X(array_ufunc) X(share_array) X(upload_tolerance) X(host_argument) X(pointer)
 
 /* Keywords, interned so that they usually compare by address. */
 #define GK_KEYWORDS(X)                                                                             \
@@ -64,7 +64,8 @@ typedef struct {
     PyObject *scope;      /* a ContextVar: (Device or Stream, outer scope), or None */
     PyObject *sanitizing; /* a ContextVar of bool */
     PyObject *default_device;
-    bool wait_after_launch; /* GPUKERN_SYNC */
+    PyObject *builtin_plans; /* see plan.h */
+    bool wait_after_launch;  /* GPUKERN_SYNC */
 } gk_state;
 
 extern gk_state gk;

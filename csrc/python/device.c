@@ -12,16 +12,13 @@ static bool switched_off(const char *variable) {
 
 /* The result is immortal: queues and blocks point into it. */
 static PyObject *wrap(gk_device *device, PyObject *label) {
-    PyObject *kernels = label ? PyDict_New() : NULL;
-    DeviceObject *self = kernels ? (DeviceObject *)PyType_GenericAlloc(gk.classes.device, 0) : NULL;
+    DeviceObject *self = label ? (DeviceObject *)PyType_GenericAlloc(gk.classes.device, 0) : NULL;
     if (!self) {
-        Py_XDECREF(kernels);
         Py_XDECREF(label);
         return NULL;
     }
     self->device = device;
     self->label = label;
-    self->builtin_kernels = kernels;
     self->pool.device = device;
     self->pool.caching = !device->checks_accesses && !switched_off("GPUKERN_POOL");
     self->queue.device = self;

@@ -35,8 +35,7 @@ typedef struct gk_queue {
 struct DeviceObject {
     PyObject_HEAD
     gk_device *device;
-    PyObject *label;           /* "cuda:0" or "cpu" */
-    PyObject *builtin_kernels; /* see builtin.c */
+    PyObject *label; /* "cuda:0" or "cpu" */
     gk_pool pool;
     gk_queue queue; /* the default stream */
     gk_queue *idle_queues;

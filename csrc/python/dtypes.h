@@ -26,7 +26,6 @@ typedef enum {
     GK_NUMBER_TYPES(X)
 #undef X
         GK_RECORD,
-    GK_ABSENT, /* an optional operand that was left out */
 } gk_type;
 
 /* Indexed by gk_type, up to GK_RECORD. */

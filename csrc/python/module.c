@@ -56,9 +56,7 @@ static int make_state(void) {
     if (!(gk.classes.name = (PyTypeObject *)PyType_FromSpec(&gk_##name##_spec))) return -1;
     GK_CLASSES(X)
 #undef X
-    /* Otherwise NumPy's operators and ufuncs would quietly copy device arrays to the host. */
-    if (PyDict_SetItemString(gk.classes.array->tp_dict, "__array_ufunc__", Py_None) < 0) return -1;
-    PyType_Modified(gk.classes.array);
+    if (!(gk.builtin_plans = PyDict_New())) return -1;
     const char *sync = getenv("GPUKERN_SYNC");
     gk.wait_after_launch = sync && *sync && strcmp(sync, "0") != 0;
     gk_interrupted = check_signals;
@@ -72,9 +70,10 @@ static int execute(PyObject *module) {
     if (PyModule_AddType(module, gk.classes.name) < 0) return -1;
     GK_CLASSES(X)
 #undef X
-    PyMethodDef *const tables[] = {gk_device_functions,   gk_array_functions,  gk_foreign_functions,
-                                   gk_compiler_functions, gk_kernel_functions, gk_profile_functions,
-                                   gk_reduction_functions};
+    PyMethodDef *const tables[] = {
+        gk_device_functions,    gk_array_functions,  gk_foreign_functions,
+        gk_compiler_functions,  gk_kernel_functions, gk_profile_functions,
+        gk_reduction_functions, gk_ufunc_functions,  gk_generated_functions};
     for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); ++i)
         if (PyModule_AddFunctions(module, tables[i]) < 0) return -1;
     return PyModule_AddObjectRef(module, "sanitizing", gk.sanitizing);

@@ -51,7 +51,8 @@ static int count_axes(PyObject *const *items, Py_ssize_t count, int rank) {
             ++axes;
         else if (item != Py_None)
             return gk_error(PyExc_IndexError,
-                            "a device array's indices are integers, slices, ... and None, not %s",
+                            "a device array's indices are integers, slices, ... and None, not %s. "
+                            "For arrays of indices use gk.take, and for masks gk.where",
                             Py_TYPE(item)->tp_name);
     }
     if (ellipses > 1) return gk_error(PyExc_IndexError, "an index can have only one ellipsis");
@@ -121,6 +122,21 @@ PyObject *gk_array_transposed(ArrayObject *self, void *Py_UNUSED(closure)) {
     for (int d = self->view.rank - 1; d >= 0; --d)
         append(view, self->view.shape[d], self->view.strides[d]);
     return make_view(self, self->dtype, view);
+}
+
+/* The axes are a permutation, which gpukern.transpose has checked. */
+PyObject *gk_permute_axes(PyObject *Py_UNUSED(module), PyObject *args) {
+    ArrayObject *array;
+    PyObject *given;
+    int64_t axes[GK_MAX_DIMENSIONS];
+    if (!PyArg_ParseTuple(args, "O!O", gk.classes.array, &array, &given)) return NULL;
+    int count = gk_parse_extents("an axis", given, axes);
+    if (count < 0) return NULL;
+    gk_draft draft;
+    gk_view *view = gk_start_draft(&draft, array->view.address);
+    for (int d = 0; d < count; ++d)
+        append(view, array->view.shape[axes[d]], array->view.strides[axes[d]]);
+    return make_view(array, array->dtype, view);
 }
 
 static PyObject *complex_part(ArrayObject *self, int64_t offset) {

@@ -2,8 +2,8 @@
 // A method that returns false is waiting for the host; see FromHost.
 #pragma once
 
-#include "../folds.cuh"
-#include "../maps.cuh"
+#include "../array/folds.cuh"
+#include "../array/maps.cuh"
 #include "sources.cuh"
 
 namespace gk::ode {

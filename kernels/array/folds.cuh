@@ -1,27 +1,13 @@
-// How a reduction combines values. A fold has a State of at most 32 bytes, and:
+// How a reduction combines values. A fold has a State of at most 64 bytes, and:
 //   start()                   the state of no values
 //   add(state, value, index)  one more value; a thread adds its own in rising order of index
-//   merge(a, b)               associative and commutative, but for rounding
+//   merge(a, b)               associative and, except in a scan, commutative, but for rounding
 //   finish(state, count)      the result
 #pragma once
 
 #include "elements.cuh"
 
 namespace gk {
-
-template <class T> __device__ constexpr T highest() {
-    if constexpr (is_floating<T>)
-        return INFINITY;
-    else
-        return T(-1) < 0 ? T(~0ull >> (65 - 8 * sizeof(T))) : T(-1);
-}
-
-template <class T> __device__ constexpr T lowest() {
-    if constexpr (is_floating<T>)
-        return -INFINITY;
-    else
-        return T(-1) < 0 ? T(-highest<T>() - 1) : T(0);
-}
 
 // For a fold whose state is just a value.
 template <class T, class Fold> struct Simple {

@@ -10,6 +10,26 @@ struct Half {
     unsigned short bits;
 };
 
+// An element of a structured array, which can only be moved.
+template <int Size> struct alignas((Size | 16) & -(Size | 16)) Record {
+    unsigned char bytes[Size];
+};
+
+// An operand that the caller left out.
+struct Absent {};
+
+// An operand that is one number, held by the kernel's function object.
+template <class T, int Slot> struct Scalar {};
+
+template <class T> constexpr bool is_placeholder = false;
+template <> constexpr bool is_placeholder<Absent> = true;
+template <class T, int Slot> constexpr bool is_placeholder<Scalar<T, Slot>> = true;
+
+// An operand that is in no memory: its "address" is the element's index in C order.
+struct FlatIndex {
+    long long value;
+};
+
 template <class T> struct Indexed {
     long long index;
     T value;
@@ -22,6 +42,31 @@ template <class A, class B> constexpr bool is_same = false;
 template <class T> constexpr bool is_same<T, T> = true;
 
 template <class T> constexpr bool is_floating = is_same<T, float> || is_same<T, double>;
+
+template <class T> constexpr bool is_integer = false;
+template <> constexpr bool is_integer<bool> = true;
+#define GK_INTEGER(bits)                                                                           \
+    template <> constexpr bool is_integer<int##bits##_t> = true;                                   \
+    template <> constexpr bool is_integer<uint##bits##_t> = true;
+// clang-format off
+GK_INTEGER(8) GK_INTEGER(16) GK_INTEGER(32) GK_INTEGER(64)
+// clang-format on
+#undef GK_INTEGER
+
+    template <class T>
+    __device__ constexpr T highest() {
+    if constexpr (is_floating<T>)
+        return INFINITY;
+    else
+        return T(-1) < 0 ? T(~0ull >> (65 - 8 * sizeof(T))) : T(-1);
+}
+
+template <class T> __device__ constexpr T lowest() {
+    if constexpr (is_floating<T>)
+        return -INFINITY;
+    else
+        return T(-1) < 0 ? T(-highest<T>() - 1) : T(0);
+}
 
 template <class To, class From> __device__ To cast(From value) {
     if constexpr (is_same<To, From>) {

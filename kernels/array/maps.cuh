@@ -1,17 +1,9 @@
-// What a reduction makes of the elements at one position, before it folds them.
+// What a reduction makes of the elements at one position, before it folds them: a function object.
 #pragma once
 
 #include "elements.cuh"
 
 namespace gk {
-
-// The type of an operand that the caller left out.
-struct Absent {};
-
-// An operand that is in no memory: its "address" is the element's index in C order.
-struct FlatIndex {
-    long long value;
-};
 
 template <class T> __device__ double squared_modulus(T x) {
     if constexpr (is_same<T, Absent>)
@@ -34,30 +26,29 @@ template <class T> __device__ double modulus(T x) {
     }
 }
 
-template <class T> struct As {
-    template <class X> __device__ static T map(const double *, X x) { return cast<T>(x); }
-    template <class X> __device__ static Indexed<T> map(const double *, X x, FlatIndex index) {
+// `Through` is the dtype= of a sum, which its elements are cast to first.
+template <class T, class Through = T> struct As {
+    template <class X> __device__ T operator()(X x) const { return cast<T>(cast<Through>(x)); }
+    template <class X> __device__ Indexed<T> operator()(X x, FlatIndex index) const {
         return {index.value, cast<T>(x)};
     }
 };
 
 struct Modulus {
-    template <class X> __device__ static double map(const double *, X x) { return modulus(x); }
+    template <class X> __device__ double operator()(X x) const { return modulus(x); }
 };
 
 template <class T, bool Conjugate> struct Times {
-    template <class A, class B> __device__ static T map(const double *, A a, B b) {
+    template <class A, class B> __device__ T operator()(A a, B b) const {
         return (Conjugate ? conj(cast<T>(a)) : cast<T>(a)) * cast<T>(b);
     }
 };
 
 // |a - b|, subtracted as T. Integers give their exact distance instead of wrapping.
 template <class T> struct Distance {
-    template <class A> __device__ static auto map(const double *scalars, A a, Absent) {
-        return map(scalars, a, T(0));
-    }
+    template <class A> __device__ auto operator()(A a, Absent) const { return (*this)(a, T(0)); }
 
-    template <class A, class B> __device__ static auto map(const double *, A a, B b) {
+    template <class A, class B> __device__ auto operator()(A a, B b) const {
         T x = cast<T>(a), y = cast<T>(b);
         if constexpr (is_complex<T>)
             return modulus(x - y);
@@ -107,6 +98,8 @@ __device__ inline bool is_moderate_scale(double x) { return x > 0x1p-300 && x < 
 // error_ratio or, for a sum of squares, a complex number with that modulus. An absent tolerance is
 // the scalar one.
 template <bool TakeModulus> struct ErrorRatio {
+    double scalars[2]; // rtol and atol
+
     template <class T> __device__ static double tolerance(T element, double scalar) {
         if constexpr (is_same<T, Absent>)
             return scalar;
@@ -115,7 +108,7 @@ template <bool TakeModulus> struct ErrorRatio {
     }
 
     template <class E, class Y0, class Y1, class R, class A>
-    __device__ static auto map(const double *scalars, E error, Y0 y0, Y1 y1, R rtols, A atols) {
+    __device__ auto operator()(E error, Y0 y0, Y1 y1, R rtols, A atols) const {
         double rtol = tolerance(rtols, scalars[0]), atol = tolerance(atols, scalars[1]);
         double scale = quick_scale(y0, y1, rtol, atol);
         auto ratio = [&] {

@@ -1,0 +1,99 @@
+// Moving a few consecutive elements of each operand between memory and registers.
+#pragma once
+
+#include "elements.cuh"
+#include "walk.cuh"
+
+namespace gk {
+
+// As gk_choose_accesses in csrc/python/work.c decides it.
+enum class Access {
+    element, // one at a time, with any stride
+    vector,  // the elements are adjacent, and aligned as a whole
+    uniform, // they are all the same one
+};
+
+template <int Index, class T, Access How> struct Operand {
+    static constexpr int index = Index;
+    static constexpr Access access = How;
+    using Type = T;
+};
+
+template <int Bytes> struct alignas(Bytes < 16 ? Bytes : 16) Vector { unsigned words[Bytes / 4]; };
+template <> struct Vector<2> { unsigned short word; };
+template <> struct Vector<1> { unsigned char word; };
+
+// Width consecutive elements of one operand. They may be fewer only at the end of a row.
+template <class Operand, int Width> struct Run {
+    using T = typename Operand::Type;
+    T values[Width];
+
+    __device__ void load_element(const char *address, int i) {
+        if constexpr (is_same<T, FlatIndex>)
+            values[i].value = (long long)address;
+        else if constexpr (!is_placeholder<T>)
+            values[i] = *reinterpret_cast<const T *>(address);
+    }
+
+    template <class Place> __device__ void load(const Place &place, int count) {
+        const char *address = place.address(Operand::index);
+        if constexpr (Operand::access == Access::vector) {
+            if (count == Width) {
+                auto vector = *reinterpret_cast<const Vector<sizeof values> *>(address);
+                memcpy(values, &vector, sizeof values);
+                return;
+            }
+        }
+        long long step = Operand::access == Access::uniform ? 0 : place.step(Operand::index);
+#pragma unroll
+        for (int i = 0; i < Width; ++i)
+            if (i < count) load_element(address + i * step, i);
+    }
+
+    template <class Place> __device__ void store(const Place &place, int count) const {
+        char *address = place.address(Operand::index);
+        if constexpr (Operand::access == Access::vector) {
+            if (count == Width) {
+                Vector<sizeof values> vector;
+                memcpy(&vector, values, sizeof values);
+                *reinterpret_cast<Vector<sizeof values> *>(address) = vector;
+                return;
+            }
+        }
+#pragma unroll
+        for (int i = 0; i < Width; ++i)
+            if (i < count)
+                *reinterpret_cast<T *>(address + i * place.step(Operand::index)) = values[i];
+    }
+
+    template <unsigned Outputs, class Place>
+    __device__ void store_if_among(const Place &place) const {
+        if constexpr (Outputs >> Operand::index & 1) store(place, Width);
+    }
+};
+
+// The unit of a thread's work.
+template <int Width, class... Operands> struct Chunk : Run<Operands, Width>... {
+    template <class Place> __device__ void load(const Place &place, int count = Width) {
+        (Run<Operands, Width>::load(place, count), ...);
+    }
+
+    // For a chunk that may run from the end of one row into the next.
+    template <class Position> __device__ void load_across_rows(Position position) {
+#pragma unroll
+        for (int i = 0; i < Width; ++i, position.advance())
+            (Run<Operands, Width>::load_element(position.address(Operands::index), i), ...);
+    }
+
+    // Stores the operands whose bits are set.
+    template <unsigned Outputs, class Place> __device__ void store(const Place &place) const {
+        (Run<Operands, Width>::template store_if_among<Outputs>(place), ...);
+    }
+
+    // Calls `body` with a reference to element i of each operand.
+    template <class Body> __device__ auto apply(const Body &body, int i) {
+        return body(Run<Operands, Width>::values[i]...);
+    }
+};
+
+} // namespace gk

@@ -1,0 +1,82 @@
+// Several strided arrays of one shape, walked in step.
+#pragma once
+
+namespace gk {
+
+// An extent, with what turns a division by it into a multiplication (Granlund and Montgomery,
+// 1994).
+struct Extent {
+    long long value;
+    unsigned long long multiplier, shift;
+
+    __device__ long long quotient_of(long long dividend) const {
+        return (long long)(__umul64hi(multiplier, 2ull * dividend) >> unsigned(shift));
+    }
+};
+
+// As gk_walk_pack in csrc/core/layout.c writes it. Strides are in bytes.
+template <int Count, int Rank> struct Walk {
+    long long size;
+    Extent shape[Rank];
+    struct {
+        char *data;
+        long long strides[Rank];
+    } operands[Count];
+};
+
+template <int Count, int Rank> class Position {
+    const Walk<Count, Rank> &walk;
+    long long index[Rank];
+
+  public:
+    __device__ Position(const Walk<Count, Rank> &walk, long long flat) : walk(walk) {
+#pragma unroll
+        for (int d = Rank - 1; d > 0; --d) {
+            long long outer = walk.shape[d].quotient_of(flat);
+            index[d] = flat - outer * walk.shape[d].value;
+            flat = outer;
+        }
+        index[0] = flat;
+    }
+
+    // Moves to the next element in C order.
+    __device__ void advance() {
+        bool carry = true;
+#pragma unroll
+        for (int d = Rank - 1; d >= 0; --d) {
+            index[d] += carry;
+            carry = d > 0 && index[d] == walk.shape[d].value;
+            if (carry) index[d] = 0;
+        }
+    }
+
+    __device__ char *address(int operand) const {
+        char *address = walk.operands[operand].data;
+#pragma unroll
+        for (int d = 0; d < Rank; ++d) address += index[d] * walk.operands[operand].strides[d];
+        return address;
+    }
+
+    // From one element of a chunk to the next.
+    __device__ long long step(int operand) const {
+        return walk.operands[operand].strides[Rank - 1];
+    }
+};
+
+// A position in two walks at once. The data pointers of one of them are null.
+template <class Main, class Offset> struct Shifted {
+    const Main &main; // Chunks run along this one.
+    const Offset &offset;
+
+    __device__ char *address(int operand) const {
+        return main.address(operand) + (long long)offset.address(operand);
+    }
+    __device__ long long step(int operand) const { return main.step(operand); }
+};
+
+template <class Main, class Offset>
+__device__ Shifted<Main, Offset> shifted(const Main &main, const Offset &offset) {
+    return {main, offset};
+}
+
+} // namespace gk
