@@ -56,6 +56,8 @@ def _from_dlpack(obj: Any, kind: int, index: int) -> DeviceArray:
         device, stream = _gpu(index), _DEFAULT_STREAM
     else:
         raise BufferError(f"DLPack's device type {int(kind)} is neither the host nor a CUDA GPU")
+    if hasattr(obj, "resolve_neg") and obj.is_neg():  # PyTorch 2.11 exports it without its sign.
+        raise BufferError("the tensor's negation is still pending; pass its resolve_neg()")
     try:
         capsule = obj.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
     except TypeError:  # This is how the protocol detects a producer from before version 1.

@@ -41,11 +41,14 @@ class Interface:
         self.owner, self.__cuda_array_interface__ = owner, owner.__cuda_array_interface__
 
 
+def address_in(capsule):
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+
+
 def header_of(capsule):
     """A versioned capsule's version and flags."""
-    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    address = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
-    words = (ctypes.c_uint32 * 8).from_address(address)
+    words = (ctypes.c_uint32 * 8).from_address(address_in(capsule))
     return (words[0], words[1]), words[6]
 
 
@@ -107,6 +110,36 @@ def test_a_capsule_keeps_the_array_until_its_consumer_is_done(device, max_versio
     del y
     gk.synchronize()
     assert alive() is None
+
+
+def test_a_negative_stride_as_cupy_exports_it(device):
+    producer = Capsule(gk.asarray([1.0, 2, 3])[::-1], max_version=(1, 0))
+    strides = ctypes.c_void_p.from_address(address_in(producer.capsule) + 64)
+    stride = ctypes.c_int64.from_address(strides.value)
+    assert stride.value == -1
+    stride.value = (2**64 - 8) // 8
+    assert_same(gk.from_dlpack(producer), np.array([3.0, 2, 1]))
+
+
+def test_a_capsule_of_a_later_major_version_is_refused_and_released(device):
+    x = gk.zeros(1)
+    producer, alive = Capsule(x, max_version=(1, 0)), weakref.ref(x)
+    ctypes.c_uint32.from_address(address_in(producer.capsule)).value = 2
+    del x
+    with pytest.raises(BufferError, match="version 2"):
+        gk.from_dlpack(producer)
+    assert alive() is None
+
+
+def test_a_tensor_that_would_lose_its_sign_is_refused(cpu):
+    class Negated(Legacy):
+        resolve_neg = None
+
+        def is_neg(self):
+            return True
+
+    with pytest.raises(BufferError, match="resolve_neg"):
+        gk.from_dlpack(Negated(np.ones(1)))
 
 
 def test_an_unused_capsule_lets_the_array_go(device):

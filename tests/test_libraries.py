@@ -227,7 +227,7 @@ def test_cupy_arrays_are_checked_like_ours(gpu):
         x = library.module.ones(4, np.float32)
         kernel(x, size=4)
         kernel(Interface(x), size=4)
-        assert gk.sum(x) == gk.sum(Interface(x[::-1])) == 16
+        assert gk.sum(x) == gk.sum(x[::-1]) == gk.sum(Interface(x[::-1])) == 16
         with pytest.raises(ValueError, match="strided"):
             kernel(x[::2], size=2)
         with pytest.raises(ValueError, match="read-only"):

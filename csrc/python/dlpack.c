@@ -51,16 +51,17 @@ static PyObject *borrow_tensor(DeviceObject *device, PyObject *owner, const dlpa
                                bool readonly) {
     PyArray_Descr *dtype = tensor_dtype(tensor);
     if (!dtype || (tensor->rank > GK_MAX_DIMENSIONS && gk_refuse_rank())) return NULL;
-    bool valid = tensor->rank == 0 || (tensor->rank > 0 && tensor->shape);
+    if (tensor->rank < 0 || (tensor->rank > 0 && !tensor->shape))
+        return PyErr_Format(PyExc_ValueError, "the shared array has an impossible shape");
     gk_draft draft;
     gk_view *view = gk_start_draft(&draft, (gk_address)tensor->data + tensor->byte_offset);
-    for (; valid && view->rank < tensor->rank; ++view->rank) {
+    for (; view->rank < tensor->rank; ++view->rank) {
         view->shape[view->rank] = tensor->shape[view->rank];
+        /* CuPy 14 divides a negative stride as if it were unsigned. Wrapping round undoes that. */
         if (tensor->strides)
-            valid = !__builtin_mul_overflow(tensor->strides[view->rank], PyDataType_ELSIZE(dtype),
-                                            &view->strides[view->rank]);
+            view->strides[view->rank] =
+                (int64_t)((uint64_t)tensor->strides[view->rank] * PyDataType_ELSIZE(dtype));
     }
-    if (!valid) return PyErr_Format(PyExc_ValueError, "the shared array has an impossible shape");
     return gk_borrow_array(device, owner, dtype, view, tensor->strides != NULL, readonly);
 }
 
