@@ -59,6 +59,16 @@ def test_copies_fills_and_new_arrays(x, y):
         assert_same(ones, np.ones(3))
 
 
+def test_arithmetic_scans_and_reductions_along_an_axis(x, y):
+    with gk.Graph() as graph:
+        y += 2 * x + x
+        running, rows = gk.cumsum(y), gk.sum(y.reshape(2, 4), axis=1)
+    for turn in (1, 2):
+        graph.launch()
+        assert_same(running, np.cumsum(3 * turn * RAMP))
+        assert_same(rows, 3 * turn * RAMP.reshape(2, 4).sum(axis=1))
+
+
 def test_reductions_keep_their_own_scratch(device):
     host = np.random.default_rng(0).random(20_000)
     x, largest, streams = gk.asarray(host), gk.empty(()), [gk.Stream(), gk.Stream()]
