@@ -25,7 +25,7 @@ SANITIZED := $(CURDIR)/build/sanitized
 sanitized: $(VENV)/gpukern.stamp $(VENV)/dev.stamp
 	GPUKERN_SANITIZE=1 $(BIN)/python setup.py --quiet build_ext \
 		--build-temp $(SANITIZED)/objects --build-lib $(SANITIZED)
-	ln -sfn $(filter-out %.so %/__pycache__,$(wildcard $(CURDIR)/gpukern/*)) $(SANITIZED)/gpukern
+	@ln -sfn $(filter-out %.so %/__pycache__,$(wildcard $(CURDIR)/gpukern/*)) $(SANITIZED)/gpukern
 
 # Under ASan, NVRTC cannot find its own second library.
 NVRTC_FOLDER = $(dir $(shell $(BIN)/gpukern info | sed -n 's/^NVRTC *[0-9.]* *//p'))

@@ -11,12 +11,10 @@ from ode.problems import (
     SMOOTH,
     VAN_DER_POL,
     WALL,
-    chain_start,
 )
 from support import output_of
 
 import gpukern as gk
-from gpukern.ode._strategy import MAX_STREAMING_BLOCK
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -188,13 +186,6 @@ def test_bad_right_hand_sides(fun, error, message):
 
 def test_a_component_that_is_never_set_is_noticed():
     assert "not finite at the start, in component 0" in solve(99).message
-
-
-@pytest.mark.parametrize("place", [np.asarray, gk.asarray])
-def test_output_that_cannot_fit_points_to_t_eval(place):
-    y0, times = place(chain_start(MAX_STREAMING_BLOCK + 1)), np.linspace(0, 1, 20_000_000)
-    with pytest.raises(gk.OutOfMemoryError, match="fewer times in t_eval"):
-        gk.ode.solve_ivp(lambda t, y: y, (0, 1), y0, t_eval=times)
 
 
 def test_ctrl_c_ends_a_long_solve_and_the_device_stays_usable(device):

@@ -1,16 +1,29 @@
 """Each way of running the one stepper gives SciPy's answer, with every kind of output."""
 
+import functools
+
 import numpy as np
 import pytest
 from ode.problems import CHAIN, chain, chain_start
 from scipy import integrate
 
 import gpukern as gk
-from gpukern.ode import _engine, _solver, _strategy
+from gpukern import _libraries
+from gpukern.ode import _engine, _solver, _strategy, _system
 
 CROSSING = """
 __device__ double event(double t, gk::State y) { return imag(y[2] + y.wrap(%(N)s + 3)) - 2.5; }"""
 OPTIONS = {"args": (1.0,), "rtol": 1e-5, "atol": 1e-7}
+
+
+@pytest.fixture(autouse=True)
+def compile_quickly(monkeypatch):
+    """These are the largest solvers, on short problems, so optimising them is most of the time.
+
+    Where there is a GPU, both devices run the code that users get.
+    """
+    if gk.devices() == ["cpu"] and _libraries.compiler().version >= (12, 9):
+        monkeypatch.setattr(_system, "Unit", functools.partial(_system.Unit, options=["-Ofc=mid"]))
 
 
 @pytest.fixture
@@ -77,6 +90,14 @@ def test_a_python_function_on_the_whole_grid(device, chosen):
     theirs = integrate.solve_ivp(chain, (0, 0.2), y0, **OPTIONS)
     assert (chosen, ours.nfev) == (["GridStreaming"], theirs.nfev)
     np.testing.assert_allclose(ours.y, theirs.y, rtol=0, atol=1e-9, equal_nan=False)
+
+
+@pytest.mark.parametrize("place", [np.asarray, gk.asarray])
+def test_output_that_cannot_fit_points_to_t_eval(device, place):
+    y0 = place(chain_start(_strategy.MAX_STREAMING_BLOCK + 1))
+    times = np.linspace(0, 1, 20_000_000)
+    with pytest.raises(gk.OutOfMemoryError, match="fewer times in t_eval"):
+        gk.ode.solve_ivp(lambda t, y: y, (0, 1), y0, t_eval=times)
 
 
 WHOLE_CHAIN = """
