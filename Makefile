@@ -29,10 +29,12 @@ sanitized: $(VENV)/gpukern.stamp $(VENV)/dev.stamp
 
 # Under ASan, NVRTC cannot find its own second library.
 NVRTC_FOLDER = $(dir $(shell $(BIN)/gpukern info | sed -n 's/^NVRTC *[0-9.]* *//p'))
+# These make it quicker. For full stacks of where memory was allocated and freed, pass ASAN=.
+ASAN ?= malloc_context_size=2 quarantine_size_mb=32
 test-sanitized: sanitized $(VENV)/test.stamp
 	PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc LD_LIBRARY_PATH="$(NVRTC_FOLDER):$$LD_LIBRARY_PATH" \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:protect_shadow_gap=0:malloc_context_size=2 \
+		ASAN_OPTIONS='detect_leaks=0 allocator_may_return_null=1 protect_shadow_gap=0 $(ASAN)' \
 		$(PYTEST) $$(grep -v '^#' .ci/not-sanitized)
 
 test-wheel: $(VENV)/gpukern.stamp $(VENV)/dev.stamp

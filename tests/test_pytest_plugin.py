@@ -1,6 +1,7 @@
 """The plugin, in small suites that another pytest process runs."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support import run_python
@@ -41,6 +42,12 @@ def test_imports():
 """
     result = run(suite, "-o", "markers=gpu: needs some other kind of card", **NO_GPU)
     assert result.outcomes == {"first": "passed", "imports": "passed"}
+
+
+def test_the_example_in_the_manual(run):
+    page = (Path(__file__).parents[1] / "docs" / "testing.md").read_text()
+    result = run(page.split("```")[1].removeprefix("python"), "--gpukern-sanitize", **NO_GPU)
+    assert result.outcomes == {"scale[cpu]": "passed", "a_billion[cuda]": "skipped"}
 
 
 DEVICES = """

@@ -6,6 +6,7 @@ from ode.problems import METHODS, PAIR, SMOOTH, smooth_solution
 from scipy import integrate
 
 import gpukern as gk
+from gpukern.testing import assert_allclose
 
 HEUN = {"a": [[], [1]], "b": [0.5, 0.5], "b_hat": [1, 0], "order": 2, "error_order": 1}
 # The order of the solution, of the error estimate, and of the interpolant.
@@ -54,7 +55,7 @@ def test_a_step_is_scipys(device, method):
     reference = getattr(integrate, method)(slope, 0.3, [1.0, 2], 1, first_step=0.4, rtol=1)
     reference.step()
     y, error = gk.ode.step(PAIR, 0.3, gk.asarray([1.0, 2]), 0.4, method, ARGS)
-    np.testing.assert_allclose(y.get(), reference.y, rtol=1e-14)
+    assert_allclose(y, reference.y, rtol=1e-14)
     expected = reference._estimate_error(reference.K, 0.4)
     np.testing.assert_allclose(abs(error.get()), abs(expected), rtol=1e-5)
 

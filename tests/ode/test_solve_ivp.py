@@ -16,6 +16,7 @@ from scipy import integrate, sparse, special
 
 import gpukern as gk
 from gpukern import _core
+from gpukern.testing import assert_allclose
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -136,7 +137,7 @@ def test_device_data_stays_on_the_device():
         PAIR, (0, 2), y0, args=(SMOOTH, 0), rtol=1e-6, dense_output=True, global_error=True
     )
     assert sol.y.device is sol.sol(1.0).device is sol.global_error.device is y0.device
-    np.testing.assert_allclose(sol.y.get(), smooth_solution(sol.t), rtol=2e-3)
+    assert_allclose(sol.y, smooth_solution(sol.t), rtol=2e-3)
     assert y0.get().tolist() == [1, 1]
 
 
