@@ -17,6 +17,13 @@ def chain_start(size):
     return (1 + np.cos(2 * np.pi * j / 50) / 2) * np.exp(2j * np.pi * j / 20)
 
 
+LORENZ = """
+__device__ void rhs(double t, const double *y, double *dy, double rho) {
+    dy[0] = 10 * (y[1] - y[0]);
+    dy[1] = y[0] * (rho - y[2]) - y[1];
+    dy[2] = y[0] * y[1] - 8.0 / 3 * y[2];
+}"""
+
 # One source, so one compile a method, for many problems of two real components.
 PAIR = """
 __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, int which, double a) {

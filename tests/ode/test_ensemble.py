@@ -1,19 +1,12 @@
 import numpy as np
 import pytest
-from ode.problems import BLOW_UP, PAIR, RELAXATION, SMOOTH, WALL, smooth_solution
+from ode.problems import BLOW_UP, LORENZ, PAIR, RELAXATION, SMOOTH, WALL, smooth_solution
 from scipy import integrate
 
 import gpukern as gk
 from gpukern.ode import Each
 
 pytestmark = pytest.mark.usefixtures("device")
-
-LORENZ = """
-__device__ void rhs(double t, const double *y, double *dy, double rho) {
-    dy[0] = 10 * (y[1] - y[0]);
-    dy[1] = y[0] * (rho - y[2]) - y[1];
-    dy[2] = y[0] * y[1] - 8.0 / 3 * y[2];
-}"""
 
 
 def lorenz(t, y, rho):

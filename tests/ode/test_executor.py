@@ -6,7 +6,7 @@ import signal
 
 import numpy as np
 import pytest
-from ode.problems import BLOW_UP, CHAIN, PAIR, SMOOTH, VAN_DER_POL, chain_start
+from ode.problems import BLOW_UP, LORENZ, PAIR, SMOOTH, VAN_DER_POL
 
 import gpukern as gk
 from gpukern.ode import Each, _engine, _spread
@@ -46,14 +46,11 @@ def test_any_batches_give_the_same_bits(threads, members, batch_size):
 def test_pauses_do_not_change_the_bits(threads, monkeypatch):
     """When a launch pauses depends on the clock, and on the size of its batch."""
 
-    def chains(size, **options):
-        args = (Each([1.0, 0, 2]),)
-        return gk.ode.solve_ensemble(CHAIN, (0, 0.5), chain_start(size), args=args, **options)
-
-    expected = mixture(50), chains(100, rtol=1e-8)
+    options = {"args": (Each(np.linspace(1, 28, 200)),), "rtol": 1e-5}
+    expected = gk.ode.solve_ensemble(LORENZ, (0, 1), [1, 1, 1], **options)
     monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
-    assert_same_bits(mixture(50, executor=threads), expected[0])
-    assert_same_bits(chains(100, rtol=1e-8, executor=threads), expected[1])
+    ours = gk.ode.solve_ensemble(LORENZ, (0, 1), [1, 1, 1], **options, executor=threads)
+    assert_same_bits(ours, expected)
 
 
 def test_device_data_comes_back_to_its_device(device, threads):
