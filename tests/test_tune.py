@@ -7,12 +7,12 @@ from support import assert_same
 import gpukern as gk
 
 SOURCE = """
-// Every launch takes 3 ms longer unless its block has this shape.
+// Every launch takes 15 ms longer unless its block has this shape.
 __device__ void dawdle_unless(int x, int y) {
     if (gk::thread_index() || (blockDim.x == x && blockDim.y == y)) return;
     unsigned long long start, now;
     asm volatile("mov.u64 %0, %globaltimer;" : "=l"(start));
-    do asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now)); while (now - start < 3000000);
+    do asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now)); while (now - start < 15000000);
 }
 __global__ void likes(int *x, int n, int block) {
     for (auto i : gk::grid_stride(n)) x[i] += 1;
