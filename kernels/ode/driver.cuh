@@ -147,8 +147,6 @@ template <class Stepper, class EventFunction, bool Dense> class Driver {
         if (control.step == 0 && control.attempts == 0) {
             if (!start()) return;
             stepper.source.start_attempt();
-        } else if (Store::keeps_slopes && !Store::resumes_slope) {
-            stepper.take_first_slope();
         }
         while (control.status == RUNNING) {
             if (!attempt()) return;

@@ -28,8 +28,8 @@ struct Site {
 
 template <class TeamType> struct StoreBase {
     using Team = TeamType;
-    static constexpr bool keeps_slopes = true;   // from one sweep over the system to the next
-    static constexpr bool resumes_slope = false; // the first one, from launch to launch
+    // From one sweep over the system to the next, and the first one from launch to launch.
+    static constexpr bool keeps_slopes = true;
     Team team;
     const Job &job;
     Cell *work;
@@ -62,11 +62,12 @@ template <int Slots> struct Registers {
 };
 
 // The whole system is in registers. Only the buffers are in memory: shared for a block, global for
-// a grid, and none for a thread. The work vectors are the paused state and a grid's buffers.
+// a grid, and none for a thread. The work vectors are the paused state and slope, and a grid's
+// buffers. A slope that was evaluated again could round differently, and pauses follow the clock.
 template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Slots> {
     static constexpr bool alone = is_same<Team, ThreadTeam>;
 
-    __device__ explicit Resident(const Job &job) : StoreBase<Team>(job, 1) {}
+    __device__ explicit Resident(const Job &job) : StoreBase<Team>(job, 2) {}
 
     // A spare slot repeats the last component: a branch would keep the slots from overlapping.
     template <class F> __device__ __forceinline__ void each(F f) {
@@ -84,7 +85,7 @@ template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Sl
             __shared__ Cell shared[2][size];
             return shared[b];
         } else {
-            return this->work + (1 + b) * size;
+            return this->work + (2 + b) * size;
         }
     }
     __device__ __forceinline__ void publish(int b, Site site, Number value) {
@@ -107,6 +108,7 @@ template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Sl
         each([&](Site site) {
             put(this->y(site),
                 this->job.resume ? get(this->work[site.index]) : this->initial(site.index));
+            if (this->job.resume) this->slope(0, site) = this->work[size + site.index];
         });
     }
     __device__ __forceinline__ void commit() {
@@ -117,7 +119,9 @@ template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Sl
     }
     __device__ __forceinline__ void save() {
         each([&](Site site) {
-            if (owns(site)) this->work[site.index] = this->y(site);
+            if (!owns(site)) return;
+            this->work[site.index] = this->y(site);
+            this->work[size + site.index] = this->slope(0, site);
         });
     }
 };
@@ -125,7 +129,6 @@ template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Sl
 // Everything is in global memory, and each stage is one pass over it. The work vectors are the two
 // buffers, the state and the slopes. A step is committed by swapping roles.
 template <class Team> struct Streaming : StoreBase<Team> {
-    static constexpr bool resumes_slope = true;
     bool swapped = false;
 
     __device__ explicit Streaming(const Job &job) : StoreBase<Team>(job, 3 + slopes) {}
