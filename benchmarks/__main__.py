@@ -6,7 +6,7 @@ import tempfile
 import gpukern as gk
 from benchmarks import harness
 
-SUITES = ["launch", "reductions", "transfers", "startup", "ode"]
+SUITES = ["launch", "arithmetic", "reductions", "axes", "transfers", "startup", "ode"]
 
 
 def main() -> None:

@@ -28,6 +28,9 @@ class Workload:
     bytes_read: int = 0
     # Timed too, but no peers: a floor, or a slower way of our own.
     references: dict[str, Run] = field(default_factory=dict)
+    others_expected: dict[str, Any] = field(default_factory=dict)  # if a reference does other work
+    limit: float | None = None  # the target, as a multiple of the last reference's time
+    fetch: Callable[[Any], Any] = lambda result: result  # to the host, outside the timing
     need_no_warm_up: tuple[str, ...] = ()  # so their first run counts
     shows_errors: bool = False
 
@@ -62,14 +65,16 @@ def measure(workload: Workload) -> dict[str, Outcome]:
         result = run()
         if name in workload.need_no_warm_up:
             times[name].append(time.perf_counter() - start)
+        result = workload.fetch(result)
+        expected = workload.others_expected.get(name, workload.expected)
         np.testing.assert_allclose(
             result,
-            workload.expected,
+            expected,
             rtol=workload.tolerance,
             equal_nan=False,
             err_msg=f"{name} is wrong on: {workload.name}",
         )
-        errors[name] = float(np.max(abs(result - workload.expected)))
+        errors[name] = float(np.max(abs(result - expected)))
     for _ in range(ROUNDS):
         for name, run in runs.items():
             if sum(times[name]) < ENOUGH_SECONDS:
@@ -112,4 +117,9 @@ def report(workload: Workload, outcomes: dict[str, Outcome]) -> str:
         best, ratio = others.pop(0), f"{speedup:.2f}x"
         if workload.speedup is not None:
             target = f"{workload.speedup:g}x, {'met' if speedup >= workload.speedup else 'MISSED'}"
+    if workload.limit is not None and workload.references:
+        floor = list(workload.references)[-1]
+        met = times[OURS] <= workload.limit * times[floor]
+        target += "; " * bool(target)
+        target += f"within {workload.limit:.3g}x of {floor}, {'met' if met else 'MISSED'}"
     return f"| {workload.name} | {ours} | {best} | {ratio} | {target} | {', '.join(others)} |"

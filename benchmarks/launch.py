@@ -81,5 +81,6 @@ def workloads() -> Iterator[Workload]:
         {name: checked(run) for name, run in contenders.items()},
         speedup=1,
         operations=LAUNCHES,
+        limit=1.12 if library else None,
         references={name: checked(run) for name, run in references.items()},
     )

@@ -5,6 +5,7 @@ import functools
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,23 @@ def native() -> ctypes.CDLL | None:
         options = ["-O3", f"-arch=sm_{major}{minor}", "-shared", "-Xcompiler=-fPIC", "-lcuda"]
         subprocess.run(["nvcc", *options, str(source), "-o", library], check=True)
         return ctypes.CDLL(library)
+
+
+def finished(work: Callable[[], Any]) -> Callable[[], Any]:
+    """For work whose result stays on the device. Everyone uses its default stream."""
+
+    def run() -> Any:
+        result = work()
+        gk.synchronize()
+        return result
+
+    return run
+
+
+def to_host(result: Any) -> Any:
+    if hasattr(result, "cpu"):
+        return result.cpu().numpy()
+    return result.get() if hasattr(result, "get") else result
 
 
 def versions() -> str:

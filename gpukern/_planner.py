@@ -48,7 +48,10 @@ def _members(declarations: Sequence[Declaration], types: Sequence[CType]) -> Par
     members, size = [], 8
     for declaration, ctype in zip(declarations, types, strict=True):
         offset = -(-size // ctype["alignment"]) * ctype["alignment"]
-        members.append(_parameters.typed(declaration.name, ctype, None, offset))
+        member = _parameters.typed(declaration.name, ctype, None, offset)
+        # The array decided the type, which for records says nothing of their fields.
+        is_decided = declaration.is_generic and declaration.type.count("*") == 1
+        members.append(member._replace(accepts=None) if is_decided else member)
         size = offset + ctype["size"]
     return Parameter(_parameters.Kind.STRUCT, "", "", None, 0, size, tuple(members))
 

@@ -29,7 +29,7 @@ template <class T> __device__ auto absolute(T x) {
         return abs(x);
 }
 
-template <class T> __device__ T sign(T x) { return x > T(0) ? T(1) : is_negative(x) ? T(-1) : x; }
+template <class T> __device__ T sign(T x) { return x != x ? x : T((x > T(0)) - is_negative(x)); }
 
 template <class R> __device__ complex<R> sign(complex<R> z) {
     bool wide = ::isinf(z.real()), tall = ::isinf(z.imag());
