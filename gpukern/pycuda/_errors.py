@@ -1,0 +1,74 @@
+"""PyCUDA's exceptions, and how the layer refuses and warns."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import gpukern as gk
+
+_FOLDER = os.path.dirname(__file__)
+
+LogicError = gk.DeviceError
+
+TEXTURES = "textures and surfaces"
+DYNAMIC_PARALLELISM = "dynamic parallelism and linking"
+MANAGED_MEMORY = "managed memory"
+
+
+class CompileError(gk.CompileError):
+    """Source does not compile. `stderr` has the compiler's messages."""
+
+    def __init__(
+        self,
+        msg: str,
+        command_line: Sequence[str] = (),
+        stdout: str | None = None,
+        stderr: str | None = None,
+    ) -> None:
+        super().__init__(msg)
+        self.msg, self.command_line, self.stdout, self.stderr = msg, command_line, stdout, stderr
+
+
+class RefusedLaunch(gk.LaunchError, gk.DeviceError):
+    """PyCUDA raises a LogicError for some impossible launches and a LaunchError for others."""
+
+
+class UnsupportedError(gk.Error, NotImplementedError):
+    """A feature of PyCUDA that gpukern.pycuda lacks."""
+
+
+class UnsupportedImport(UnsupportedError, ImportError):
+    """Programs that can do without a module catch ImportError."""
+
+
+def lacks(feature: str, use: str) -> str:
+    return f"gpukern.pycuda does not support {feature}, which {use} needs"
+
+
+def refuse(feature: str, use: str) -> NoReturn:
+    raise UnsupportedError(lacks(feature, use))
+
+
+def placeholder(feature: str, name: str) -> type:
+    """Stands for a class, function or enum. It can be imported, and raises when it is used."""
+
+    class Unsupported(type):
+        def __call__(cls, *args: Any, **kwargs: Any) -> NoReturn:
+            refuse(feature, name)
+
+        def __getattr__(cls, attribute: str) -> NoReturn:
+            if attribute.startswith("_"):
+                raise AttributeError(attribute)
+            refuse(feature, f"{name}.{attribute}")
+
+    return Unsupported(name, (), {"__doc__": f"Unsupported: {feature}."})
+
+
+def warn(message: str) -> None:
+    """Warn about the line that called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
