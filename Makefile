@@ -3,7 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP ?= $(BIN)/python -m pip
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+DIST ?= loadgroup
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist $(DIST)
 
 # CUDA 13 needs driver 580 and compute capability 7.5. With no GPU, either version will do.
 CUDA ?= $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null \

@@ -30,8 +30,8 @@ template <class A, class B> __device__ double distance(A a, B b) {
 template <class A, class B>
 __device__ double badness(A actual, B desired, double rtol, double atol, bool equal_nan) {
     Wide a = widen(actual), b = widen(desired);
-    if (has_nan(a) || has_nan(b)) return equal_nan && has_nan(a) && has_nan(b) ? 0 : NAN;
-    if (has_infinity(a) || has_infinity(b)) return a == b ? 0 : INFINITY;
+    if (has_nan(a) || has_nan(b)) return equal_nan && has_nan(a) && has_nan(b) ? 0 : double(NAN);
+    if (has_infinity(a) || has_infinity(b)) return a == b ? 0 : double(INFINITY);
     double difference = distance(actual, desired);
     if (rtol == 0 && atol == 0) return difference;
     // Scaling first keeps the modulus of a huge complex number from overflowing.
