@@ -143,6 +143,7 @@ __all__ = [
     "sum",
     "synchronize",
     "take",
+    "testing",
     "transpose",
     "vdot",
     "zeros",
@@ -150,12 +151,12 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from gpukern import ode
+    from gpukern import ode, testing
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "ode":  # Imported on first use, to keep `import gpukern` quick.
-            return _importlib.import_module("gpukern.ode")
+        if name in ("ode", "testing"):  # Imported on first use, to keep `import gpukern` quick.
+            return _importlib.import_module(f"gpukern.{name}")
         raise AttributeError(f"module 'gpukern' has no attribute {name!r}")
 
 

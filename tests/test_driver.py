@@ -1,26 +1,9 @@
 """The GPU device against a fake driver: what one real GPU, or none, cannot show."""
 
-import os
-import subprocess
-from pathlib import Path
-
 import pytest
 from support import output_of, run_python
 
 from gpukern import _libraries
-
-HERE = Path(__file__).parent
-
-
-@pytest.fixture(scope="module")
-def fake(tmp_path_factory):
-    """The environment that selects it."""
-    folder = tmp_path_factory.mktemp("driver")
-    options = ["-shared", "-fPIC", "-Wl,-Bsymbolic", f"-I{HERE.parent / 'csrc'}"]
-    command = [os.environ.get("CC", "cc"), *options, HERE / "fake_driver.c", "-o", "libcuda.so.1"]
-    subprocess.run(command, cwd=folder, check=True)
-    path = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")
-    return {"LD_LIBRARY_PATH": path, "GPUKERN_DEVICE": ""}
 
 
 @pytest.mark.parametrize(
