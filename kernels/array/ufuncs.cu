@@ -18,10 +18,11 @@ struct Scalars {
     }
 
     template <class T, class Element> __device__ auto input(Element element) const {
-        if constexpr (is_same<T, Half>)
-            return cast<float>(cast<Half>(value_of(element)));
+        auto value = cast<T>(value_of(element));
+        if constexpr (is_same<T, Half>) // Widening alone loses the sign of a NaN.
+            return ::copysign(cast<float>(value), value.bits >> 15 ? -1.0f : 1.0f);
         else
-            return cast<T>(value_of(element));
+            return value;
     }
 };
 
