@@ -6,7 +6,16 @@ import tempfile
 import gpukern as gk
 from benchmarks import harness
 
-SUITES = ["launch", "arithmetic", "reductions", "axes", "transfers", "startup", "ode"]
+SUITES = [
+    "launch",
+    "arithmetic",
+    "reductions",
+    "axes",
+    "transfers",
+    "startup",
+    "ode",
+    "pycuda_layer",
+]
 
 
 def main() -> None:

@@ -1,10 +1,13 @@
 /* The CPU device's operations. All work is done before the call that queues it returns, so streams
  * have nothing to order and events are only times. */
+#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "cpu/cpu.h"
 #include "cpu/host.h"
@@ -65,12 +68,22 @@ static bool is_pinned(gk_device *device, const void *host) {
     return pinned;
 }
 
-/* Memory in no allocation is the host's, and the caller answers for it. */
+/* An asynchronous msync does nothing but look the pages up. */
+static gk_status check_mapped(gk_address address, size_t bytes) {
+    size_t offset = address % (size_t)sysconf(_SC_PAGESIZE);
+    if (msync((void *)(uintptr_t)(address - offset), offset + bytes, MS_ASYNC) == 0 ||
+        errno != ENOMEM)
+        return GK_OK;
+    return gk_fail(GK_DEVICE_ERROR, "cannot access %zu bytes at %#" PRIx64 ": no memory is there",
+                   bytes, address);
+}
+
+/* Memory in no allocation is the host's. If it exists, the caller answers for it. */
 static gk_status check_range(gk_address address, size_t bytes, bool is_target) {
     if (address == 0)
         return gk_fail(GK_DEVICE_ERROR, "cannot access %zu bytes at a null address", bytes);
     cpu_allocation *allocation = cpu_find_allocation(address);
-    if (!allocation) return GK_OK;
+    if (!allocation) return check_mapped(address, bytes);
     if (allocation->released)
         return gk_fail(GK_DEVICE_ERROR,
                        "cannot access %zu bytes at %#" PRIx64 ": that memory was freed", bytes,

@@ -119,6 +119,7 @@ def test_bad_copies_are_refused(device):
     memory, host = driver.to_device(np.ones(4)), np.zeros(8)
     for call, error, message in [
         (lambda: driver.memcpy_htod(memory, host), driver.LogicError, "64 bytes.*32 bytes"),
+        (lambda: driver.memcpy_htod(4096, host), driver.LogicError, None),
         (lambda: driver.memcpy_htod(host, host), TypeError, "device pointer"),
         (lambda: driver.memcpy_dtoh(memory, host), TypeError, "host memory"),
         (lambda: driver.memcpy_dtoh(host[::2], memory), ValueError, "contiguous"),
