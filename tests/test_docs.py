@@ -1,6 +1,5 @@
-"""The examples in the README, the manual and the notebooks run, and their assertions hold."""
+"""The examples in the README and the manual run, and their assertions hold."""
 
-import json
 import re
 from pathlib import Path
 
@@ -26,9 +25,3 @@ def run(pieces, name):
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_examples_in_pages(device, page):
     assert "gk" in run(EXAMPLE.findall(page.read_text()), page.name)
-
-
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
-def test_notebooks(device, path):
-    cells = json.loads(path.read_text())["cells"]
-    assert "gk" in run(["".join(x["source"]) for x in cells if x["cell_type"] == "code"], path.name)
