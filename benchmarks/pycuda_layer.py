@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+import gpukern as gk
 import gpukern.pycuda
 from benchmarks.harness import OURS, Run, Workload
 from benchmarks.launch import BLOCK, GRID, LAUNCHES, SIZE, SOURCE
@@ -33,6 +34,18 @@ def launches(library: Any, style: str) -> Run:
     return run
 
 
+def native_launches() -> Run:
+    add, (x, y, z) = gk.Module(SOURCE)["add"], map(gk.asarray, (HOST[0], *HOST))
+
+    def run() -> Any:
+        x.fill(0)
+        for _ in range(LAUNCHES):
+            add(x, y, z, SIZE, block=BLOCK, grid=GRID)
+        return x.get()
+
+    return run
+
+
 def additions(library: Any) -> Run:
     a, b = map(library.gpuarray.to_gpu, HOST)
 
@@ -55,14 +68,15 @@ def in_each(make: Callable[..., Run], *arguments: Any) -> dict[str, Run]:
 
 def workloads() -> Iterator[Workload]:
     total = HOST[0] + HOST[1]
-    # A prepared call in PyCUDA takes less than twice a launch from C, so it has a lower target.
-    for style, name, speedup in [
-        ("arrays", "launch with 3 GPUArrays and an int", 2),
-        ("allocations", "launch with 3 allocations and an int", 2),
-        ("prepared", "`prepared_call`", 1),
+    for style, name in [
+        ("arrays", "launch with 3 GPUArrays and an int"),
+        ("allocations", "launch with 3 allocations and an int"),
+        ("prepared", "`prepared_call`"),
     ]:
-        runs = in_each(launches, style)
-        yield Workload(f"PyCUDA layer: {name}", total, runs, speedup, operations=LAUNCHES)
+        runs, floor = in_each(launches, style), {"the native API": native_launches()}
+        yield Workload(
+            f"PyCUDA layer: {name}", total, runs, speedup=2, operations=LAUNCHES, references=floor
+        )
     name = "PyCUDA layer: `a + b`, 1,024 float32"
     yield Workload(name, total, in_each(additions), operations=LAUNCHES)
     for power in (10, 20, 24):

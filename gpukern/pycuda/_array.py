@@ -77,10 +77,21 @@ def _divide(a: Any, b: Any, *, out: Any = None, stream: gk.Stream | None = None)
     return gk.floor_divide(multiple, b, out=out, stream=stream)
 
 
+def _is_alike(array: "GPUArray", other: Any) -> bool:
+    """A quick test that the result of an operation on the two has the array's shape and dtype."""
+    if isinstance(other, GPUArray):
+        return other.dtype is array.dtype and other.shape == array.shape
+    return type(other) in (int, float) and array.dtype.kind in "fc"
+
+
 def _operators(ufunc: Ufunc) -> tuple[Callable[..., Any], ...]:
     """The plain method, the reflected one, and the one that works in place."""
 
     def plain(self: "GPUArray", other: Any) -> Any:
+        if _is_alike(self, other):
+            out = self._new_like_me()
+            ufunc(self._native(), to_native(other), out=out._native())
+            return out
         if not is_operand(other):
             return NotImplemented
         return apply(ufunc, (self, other), common_dtype(self, other))
@@ -115,14 +126,14 @@ def _comparison(ufunc: Ufunc) -> Any:
 
 def reduce(
     reduction: Ufunc,
-    operands: Sequence["GPUArray"],
-    dtype: DTypeLike,
+    array: "GPUArray",
+    dtype: DTypeLike | None,
     stream: Stream | None,
     allocator: Allocator | None,
 ) -> "GPUArray":
-    """A 0-d array. `dtype` is the one that `reduction` gives."""
-    out = operands[0]._new_like_me(dtype, (), allocator)
-    reduction(*[x._native() for x in operands], out=out._native(), stream=native_stream(stream))
+    """A 0-d array. `dtype` is the one that `reduction` gives, if that is not the array's."""
+    out = require_array(array)._new_like_me(dtype, (), allocator)
+    reduction(array._native(), out=out._native(), stream=native_stream(stream))
     return out
 
 
@@ -231,11 +242,11 @@ class GPUArray(Storage):
 
     def any(self, stream: Stream | None = None, allocator: Allocator | None = None) -> "GPUArray":
         """Whether some element is not zero, as a 0-d array."""
-        return reduce(gk.any, [self], np.bool_, stream, allocator)
+        return reduce(gk.any, self, np.bool_, stream, allocator)
 
     def all(self, stream: Stream | None = None, allocator: Allocator | None = None) -> "GPUArray":
         """Whether no element is zero, as a 0-d array."""
-        return reduce(gk.all, [self], np.bool_, stream, allocator)
+        return reduce(gk.all, self, np.bool_, stream, allocator)
 
     def bind_to_texref(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Textures are not supported."""

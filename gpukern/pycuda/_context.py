@@ -225,10 +225,10 @@ class Stream:
 
 
 def native_stream(stream: Any) -> gk.Stream | None:
-    if isinstance(stream, Stream):
-        return stream._stream
     if stream is None or isinstance(stream, gk.Stream):
         return stream
+    if isinstance(stream, Stream):
+        return stream._stream
     raise TypeError(f"stream must be a Stream or None, not {type(stream).__name__}")
 
 

@@ -14,13 +14,14 @@ from gpukern.pycuda._memory import order_of
 class HostAllocation:
     """The `base` of a page-locked or aligned array."""
 
-    def __init__(self, memory: NDArray[np.uint8], flags: int = 0) -> None:
-        self._memory, self._flags = memory, flags
-        self.__array_interface__ = memory.__array_interface__
+    def __init__(self, array: NDArray[Any], flags: int) -> None:
+        self._array, self._flags = array, flags
+        # NumPy's own description would turn a struct's padding into fields.
+        self.__array_interface__ = {**array.__array_interface__, "descr": array.dtype}
 
     def get_device_pointer(self) -> int:
         """The address by which kernels reach page-locked memory."""
-        return self._memory.ctypes.data
+        return self._array.ctypes.data
 
     def get_flags(self) -> int:
         """The `host_alloc_flags` that it was made with."""
@@ -29,14 +30,9 @@ class HostAllocation:
     def free(self) -> None:
         """The memory is released with its last array, so that none is left dangling."""
 
-    def _array(self, shape: Any, dtype: DTypeLike, order: Any) -> NDArray[Any]:
-        array = np.ndarray(shape, dtype, self._memory, order=order)
-        self.__array_interface__ = {**array.__array_interface__, "typestr": f"|V{array.itemsize}"}
-        del self.__array_interface__["descr"]
-        result = np.asarray(self)
-        # A view with this dtype would have the first array as its base, and not the allocation.
-        result.dtype = array.dtype  # type: ignore[misc]
-        return result
+
+def _array_over(memory: Any, shape: Any, dtype: DTypeLike, order: Any, flags: int) -> NDArray[Any]:
+    return np.asarray(HostAllocation(np.ndarray(shape, dtype, memory, order=order), flags))
 
 
 def _byte_count(shape: Any, dtype: DTypeLike) -> int:
@@ -50,7 +46,7 @@ def pagelocked_empty(
 ) -> NDArray[Any]:
     """A NumPy array in page-locked memory, which asynchronous copies need."""
     memory = gk.pinned_empty(_byte_count(shape, dtype), np.uint8)
-    return HostAllocation(memory, mem_flags)._array(shape, dtype, order)
+    return _array_over(memory, shape, dtype, order, mem_flags)
 
 
 def aligned_empty(
@@ -60,7 +56,7 @@ def aligned_empty(
     if alignment < 1 or alignment & (alignment - 1):
         raise ValueError(f"the alignment must be a power of two, not {alignment}")
     memory = np.empty(_byte_count(shape, dtype) + alignment, np.uint8)
-    return HostAllocation(memory[-memory.ctypes.data % alignment :])._array(shape, dtype, order)
+    return _array_over(memory[-memory.ctypes.data % alignment :], shape, dtype, order, 0)
 
 
 def _zeroed(array: NDArray[Any]) -> NDArray[Any]:

@@ -103,7 +103,8 @@ def _span(
     if address % dtype.itemsize or pitch % dtype.itemsize:
         raise LogicError(f"the address and the pitch must be multiples of {dtype.itemsize} bytes")
     shape, strides = ((width,), None) if rows == 1 else ((rows, width), (pitch, dtype.itemsize))
-    return _core.borrow_memory(device_of(pointer), pointer, address, dtype, shape, strides, False)
+    owner = pointer._live() if isinstance(pointer, DeviceAllocation) else pointer
+    return _core.borrow_memory(device_of(pointer), owner, address, dtype, shape, strides, False)
 
 
 def host_bytes(buffer: Any) -> NDArray[np.uint8]:

@@ -86,12 +86,12 @@ def subset_dot(
 
 def max(a: GPUArray, stream: Stream | None = None) -> GPUArray:
     """The largest element that is not NaN."""
-    return reduce(gk.nanmax, [require_array(a)], a.dtype, stream, None)
+    return reduce(gk.nanmax, a, None, stream, None)
 
 
 def min(a: GPUArray, stream: Stream | None = None) -> GPUArray:
     """The smallest element that is not NaN."""
-    return reduce(gk.nanmin, [require_array(a)], a.dtype, stream, None)
+    return reduce(gk.nanmin, a, None, stream, None)
 
 
 def subset_max(subset: GPUArray, a: GPUArray, stream: Stream | None = None) -> GPUArray:

@@ -1,5 +1,6 @@
 """Where a GPUArray's elements are: its layout, its views, and copies to and from the host."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -51,11 +52,21 @@ def axes_in_order(order: str, rank: int) -> range:
     return range(rank) if order == "C" else range(rank)[::-1]
 
 
+@functools.lru_cache(maxsize=256)
+def _flags(shape: Extents, strides: Extents, itemsize: int) -> Flags:
+    def is_packed(order: str) -> bool:
+        packed = packed_strides(shape, itemsize, axes_in_order(order, len(shape)))
+        axes = zip(shape, strides, packed, strict=True)
+        return 0 in shape or all(extent == 1 or ours == wanted for extent, ours, wanted in axes)
+
+    return Flags(is_packed("C"), is_packed("F"), is_packed("C") or is_packed("F"))
+
+
 def axes_of(array: Any) -> Sequence[int]:
     """An array's axes, from the slowest in memory to the fastest."""
-    if array.ndim < 2 or array.flags.c_contiguous:
+    if array.ndim < 2 or (flags := array.flags).c_contiguous:
         return range(array.ndim)
-    if array.flags.f_contiguous:
+    if flags.f_contiguous:
         return range(array.ndim)[::-1]
     return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
 
@@ -73,44 +84,57 @@ class Storage(TypedMemory):
         strides: Sequence[int] | None = None,
         order: str = "C",
     ) -> None:
-        self.shape = shape = to_shape(shape)
-        self.dtype = dtype = np.dtype(dtype)
-        self.itemsize = itemsize = dtype.itemsize
-        self.size = self.mem_size = size = math.prod(shape)
-        self.nbytes = extent = size * itemsize
+        shape, dtype = to_shape(shape), np.dtype(dtype)
         if dtype.hasobject:
             raise TypeError("a GPUArray cannot hold Python objects")
         if strides is None:
-            self.strides = packed_strides(shape, itemsize, axes_in_order(order, len(shape)))
-        else:
-            self.strides = tuple(map(operator.index, strides))
-            if len(self.strides) != len(shape):
-                raise ValueError(f"shape {shape} does not go with strides {self.strides}")
-            if gpudata is None and min(self.strides, default=0) < 0:
-                raise ValueError(f"a new array cannot have negative strides: {self.strides}")
-            extent = sum(map(operator.mul, self.strides, shape)) - sum(self.strides) + itemsize
-        if isinstance(gpudata, DeviceAllocation) and size and extent > gpudata._live().size:
+            strides = packed_strides(shape, dtype.itemsize, axes_in_order(order, len(shape)))
+        strides = tuple(map(operator.index, strides))
+        if len(strides) != len(shape):
+            raise ValueError(f"shape {shape} does not go with strides {strides}")
+        if gpudata is None and min(strides, default=0) < 0:
+            raise ValueError(f"a new array cannot have negative strides: {strides}")
+        self._describe(shape, dtype, strides, allocator or mem_alloc)
+        extent = sum(map(operator.mul, strides, shape)) - sum(strides) + dtype.itemsize
+        if isinstance(gpudata, DeviceAllocation) and self.size and extent > gpudata._live().size:
             raise ValueError(f"it needs {extent} bytes, and gpudata has {gpudata._live().size}")
-        self.allocator = allocator or mem_alloc
         self.base = base
-        self.gpudata = self.allocator(extent) if gpudata is None and size else gpudata
+        self.gpudata = self.allocator(extent) if gpudata is None and self.size else gpudata
         self._device: gk.Device = (
             base._device if isinstance(base, Storage) else device_of(self.gpudata)
         )
 
+    def _describe(
+        self, shape: Extents, dtype: np.dtype[Any], strides: Extents, allocator: Allocator
+    ) -> None:
+        self.shape, self.dtype, self.strides, self.allocator = shape, dtype, strides, allocator
+        self.itemsize = dtype.itemsize
+        self.size = self.mem_size = math.prod(shape)
+        self.nbytes = self.size * self.itemsize
+
+    def _over(self, dtype: np.dtype[Any], shape: Any, strides: Extents | None) -> gk.DeviceArray:
+        """A native array that starts at `gpudata`. None is kept, since that may be freed."""
+        if type(self.gpudata) is DeviceAllocation:
+            owner: Any = self.gpudata._live()
+            address = owner.ptr
+        else:
+            memory = self.base.gpudata if isinstance(self.base, Storage) else self.gpudata
+            owner = memory._live() if isinstance(memory, DeviceAllocation) else self
+            address = self.ptr
+        return _core.borrow_memory(self._device, owner, address, dtype, shape, strides, False)
+
     def _native(self, axes: Sequence[int] | None = None) -> gk.DeviceArray:
-        """The same elements, with the axes in this order. It is not kept, as `gpudata` may go."""
-        shape, strides = self.shape, self.strides
-        if axes is not None:
-            shape, strides = tuple(shape[k] for k in axes), tuple(strides[k] for k in axes)
-        return _core.borrow_memory(self._device, self, self.ptr, self.dtype, shape, strides, False)
+        """The same elements, with the axes in this order."""
+        if axes is None:
+            return self._over(self.dtype, self.shape, self.strides)
+        shape, strides = [self.shape[k] for k in axes], tuple(self.strides[k] for k in axes)
+        return self._over(self.dtype, shape, strides)
 
     def _flat(self, dtype: np.dtype[Any] | None = None) -> gk.DeviceArray:
         """The elements in the order of memory, or their bytes as another dtype."""
         self._require_contiguous()
         dtype = dtype or self.dtype
-        size = self.nbytes // dtype.itemsize
-        return _core.borrow_memory(self._device, self, self.ptr, dtype, size, None, False)
+        return self._over(dtype, self.nbytes // dtype.itemsize, None)
 
     @property
     def _grid(self) -> tuple[int, int]:
@@ -135,11 +159,21 @@ class Storage(TypedMemory):
         if self._device is not gk.current_device():
             with self._device:
                 return self._new_like_me(dtype, shape, allocator)
-        dtype = self.dtype if dtype is None else np.dtype(dtype)
-        shape, strides = self.shape if shape is None else shape, None
-        if len(shape) > 1 and shape == self.shape:
-            strides = packed_strides(shape, dtype.itemsize, axes_of(self))
-        return type(self)(shape, dtype, allocator or self.allocator, strides=strides)
+        dtype = self.dtype if dtype is None or dtype is self.dtype else np.dtype(dtype)
+        shape = self.shape if shape is None else shape
+        if len(shape) < 2:
+            strides = (dtype.itemsize,) * len(shape)
+        else:
+            axes = axes_of(self) if shape == self.shape else range(len(shape))
+            strides = packed_strides(shape, dtype.itemsize, axes)
+        if type(self).__init__ is not Storage.__init__ or dtype.hasobject:
+            return type(self)(shape, dtype, allocator=allocator or self.allocator, strides=strides)
+        # Every operation comes here, and the constructor's checks cost as much as a launch.
+        new = object.__new__(type(self))
+        new._describe(shape, dtype, strides, allocator or self.allocator)
+        new.gpudata = new.allocator(new.nbytes) if new.size else None
+        new.base, new._device = None, self._device
+        return new
 
     def _view(
         self, shape: Extents, strides: Extents, dtype: Any = None, address: int | None = None
@@ -164,15 +198,7 @@ class Storage(TypedMemory):
     @property
     def flags(self) -> Flags:
         """Whether it is contiguous."""
-
-        def is_packed(order: str) -> bool:
-            packed = packed_strides(self.shape, self.itemsize, axes_in_order(order, self.ndim))
-            pairs = zip(self.shape, self.strides, packed, strict=True)
-            return all(n == 1 or ours == wanted for n, ours, wanted in pairs) or not self.size
-
-        c_contiguous = is_packed("C")
-        f_contiguous = c_contiguous if self.ndim < 2 else is_packed("F")
-        return Flags(c_contiguous, f_contiguous, c_contiguous or f_contiguous)
+        return _flags(self.shape, self.strides, self.itemsize)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -226,10 +252,9 @@ class Storage(TypedMemory):
         stream: Stream | None = None,
     ) -> NDArray[Any]:
         """A copy on the host: `ary`, or a new array with the same order of axes."""
-        queue = native_stream(stream)
-        if ary is None and self.ndim < 2 and not pagelocked:
-            return self._native().get(stream=queue)
-        axes = axes_of(self)
+        if ary is None and stream is None and len(self.shape) < 2 and not pagelocked:
+            return self._over(self.dtype, self.shape, self.strides).get()
+        axes, queue = axes_of(self), native_stream(stream)
         if ary is None:
             make: Any = pagelocked_empty if pagelocked else np.empty
             ary = make([self.shape[k] for k in axes], self.dtype)

@@ -173,7 +173,7 @@ def test_freed_memory_is_not_reused_under_a_running_kernel(device):
 
 
 def test_host_arrays(device):
-    model = np.ones((3, 5), "i2,f8", order="F")
+    model = np.ones((3, 5), np.dtype("i2,f8", align=True), order="F")
     for array in (driver.aligned_zeros_like(model, 1024), driver.pagelocked_zeros_like(model)):
         np.testing.assert_array_equal(array, np.zeros_like(model), strict=True)
         assert array.strides == model.strides
