@@ -7,6 +7,15 @@ PyObject *gk_share_array(PyObject *object) {
     return PyObject_CallOneArg(gk.hooks.share_array, object);
 }
 
+/* Whether the owner is a contiguous array of ours that has all of the view's bytes. */
+static bool lies_within(PyObject *owner, const gk_view *view, int64_t itemsize) {
+    const ArrayObject *array = (ArrayObject *)owner;
+    if (!owner || !gk_is_array(owner) || !array->contiguous) return false;
+    gk_address low, high, start = array->view.address;
+    gk_find_span(view, itemsize, &low, &high);
+    return start <= low && low < high && high - start <= (uint64_t)array->size * array->itemsize;
+}
+
 PyObject *gk_borrow_array(DeviceObject *device, PyObject *owner, PyArray_Descr *dtype,
                           gk_view *view, bool strided, bool readonly) {
     int64_t dense[GK_MAX_DIMENSIONS];
@@ -15,6 +24,9 @@ PyObject *gk_borrow_array(DeviceObject *device, PyObject *owner, PyArray_Descr *
     if (!valid || !gk_contiguous_strides(view->rank, view->shape, PyDataType_ELSIZE(dtype),
                                          strided ? dense : view->strides))
         return PyErr_Format(PyExc_ValueError, "the shared array has an impossible shape");
+    /* The pool orders such a view's uses, so it needs no event when it dies. */
+    if (lies_within(owner, view, PyDataType_ELSIZE(dtype)))
+        return (PyObject *)gk_wrap_array(((ArrayObject *)owner)->memory, dtype, view, readonly);
     if (gk_limit_held(device) < 0) return NULL;
     MemoryObject *memory = gk_borrow_memory(device, owner);
     ArrayObject *array = memory ? gk_wrap_array(memory, dtype, view, readonly) : NULL;
