@@ -134,6 +134,7 @@ def reduce(
     """A 0-d array. `dtype` is the one that `reduction` gives, if that is not the array's."""
     out = require_array(array)._new_like_me(dtype, (), allocator)
     reduction(array._native(), out=out._native(), stream=native_stream(stream))
+    out._is_awaited = out.dtype.kind in "iuf"
     return out
 
 

@@ -30,6 +30,7 @@ def _accumulate(
     else:
         natives = [x._native().reshape(-1) if not x.flags.forc else x._flat() for x in arrays]
     out = first._new_like_me(dtype, (), allocator)
+    out._is_awaited = dtype.kind in "iuf"
     natives = [x.astype(dtype, copy=False, stream=queue) for x in natives]
     if dtype.kind in "fc":
         reduction(*natives, out=out._native(), stream=queue)

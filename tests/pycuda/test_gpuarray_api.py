@@ -139,6 +139,8 @@ def test_reductions_give_arrays_and_skip_nan(device):
     assert_close(gpuarray.min(holed), np.float32(-1))
     assert_close(gpuarray.maximum(0, holed), np.float32([0, 2, 0]))
     assert_close(gpuarray.minimum(holed, 0), np.float32([0, 0, -1]))
+    assert np.isnan(gpuarray.sum(holed).get())
+    assert_same(gpuarray.max(x).fill(-np.inf), np.array(-np.inf, np.float32))
     assert (bool((x > 0).any()), bool(gpuarray.all(x > 0))) == (True, False)
 
 
