@@ -42,6 +42,37 @@ def test_a_shuffle_pairs_lanes_on_different_branches():
     assert run(body) == [1 - t if t % 2 else 3 for t in range(32)]
 
 
+def test_a_shuffle_waits_for_lanes_that_have_another_mask_first():
+    body = """int v = t;
+        for (int w = t < 16 ? 16 : 32; w <= 32 + scratch[0]; w *= 2)
+            v = __shfl_sync(w == 16 ? 0xffff : ~0u, v + 100, 3);
+        out[t] = v;"""
+    assert run(body) == [203] * 32
+
+
+def test_a_warp_barrier_is_not_released_by_a_narrower_one():
+    body = """if (t < 16) {
+            if (t % 2) asm volatile("bar.warp.sync 0xffff; // odd" ::: "memory");
+            else asm volatile("bar.warp.sync 0xffff; // even" ::: "memory");
+            scratch[t] = t + 1;
+        }
+        __syncwarp();
+        out[t] = scratch[t % 16];"""
+    with gk.sanitize():
+        assert run(body) == list(range(1, 17)) * 2
+
+
+def test_a_kernels_parameters_count_as_global_memory():
+    source = """__global__ void k(int *out, const __grid_constant__ int value) {
+        __shared__ int s;
+        const int *volatile places[] = {out, &value, &s};
+        out[threadIdx.x] = __isGlobal(places[threadIdx.x]);
+    }"""
+    out = gk.zeros(3, "i4")
+    gk.Module(source)["k"](out, 0, grid=1, block=3)
+    assert out.get().tolist() == [1, 1, 0]
+
+
 @pytest.mark.parametrize("options", [(), ("-G",)])
 def test_lanes_recurse_to_different_depths_and_call_different_functions(options):
     preamble = """
@@ -74,6 +105,28 @@ def test_a_hand_made_grid_barrier_completes():
         __syncthreads();
         out[i] = *(volatile int *)scratch;"""
     assert run(body, grid=100, block=64) == [100] * 6400
+
+
+def test_blocks_wait_for_later_ones_however_they_poll(cpu):
+    loops = [
+        "while (__syncthreads_or(t == 0 && !flags[gridDim.x - 1]));",
+        """for (int sum = 0; t / 32 <= blockIdx.x % 3 && sum < gridDim.x;) {
+            sum = 0;
+            for (int b = 0; b < gridDim.x; b++) sum += flags[b];
+        }""",
+        "while (t == 0 && !scratch[1]) __threadfence();",
+    ]
+    start = "volatile int *flags = scratch; if (t == 0) flags[blockIdx.x] = 1;"
+    sources = [FRAME % ("", f"{start} {loop} out[i] = 1;") for loop in loops]
+    code = f"""
+    import signal
+    signal.alarm(60)
+    for source, grid in zip({sources!r}, [8, 12, 2]):
+        out = gk.zeros(grid * 96, "i4")
+        gk.Module(source)["k"](out, gk.zeros(grid, "i4"), grid=grid, block=96)
+        print(out.get().all())
+    """
+    assert output_of(code, cpu, GPUKERN_CPU_THREADS="1") == "True\n" * 3
 
 
 def test_a_producer_arrives_without_waiting():

@@ -248,9 +248,12 @@ static void lower_test_space(ptx_translator *t, int variant) {
     cpu_space space = take_space(t);
     if (space == CPU_GENERIC) ptx_refuse(t, NULL);
     cpu_operand high = PTX_COMPUTE(t, CPU_HIGH_WORD, ptx_read(t, 1, CPU_U64));
-    ptx_write(t, CPU_PRED,
-              PTX_COMPUTE(t, CPU_EQUAL_32, ptx_shift_down(t, high, CPU_SPACE_SHIFT - 32),
-                          ptx_word(t, space)));
+    cpu_operand found = ptx_shift_down(t, high, CPU_SPACE_SHIFT - 32);
+    cpu_operand inside = PTX_COMPUTE(t, CPU_EQUAL_32, found, ptx_word(t, space));
+    if (space == CPU_GLOBAL) /* Its window contains that of a kernel's parameters. */
+        inside = PTX_COMPUTE(t, CPU_OR_32, inside,
+                             PTX_COMPUTE(t, CPU_EQUAL_32, found, ptx_word(t, CPU_PARAMETER)));
+    ptx_write(t, CPU_PRED, inside);
 }
 
 static void ignore_the_rest(ptx_translator *t) {

@@ -140,6 +140,14 @@ void cpu_note_poll(cpu_warp *warp, uint64_t address, bool changed_memory) {
     for (uint32_t i = 0; i < warp->poll_count && i < CPU_REMEMBERED_POLLS; i++)
         warp->spinning |= warp->polls[i] == address;
     warp->polls[warp->poll_count++ % CPU_REMEMBERED_POLLS] = address;
+    if (warp->paths[0].next->space == CPU_SHARED) return;
+    if (!warp->watching) {
+        warp->watching = true;
+        warp->watched = address;
+    } else if (address == warp->watched && !warp->spinning &&
+               warp->poll_count > CPU_REMEMBERED_POLLS) {
+        warp->fuel = 0; /* It has gone round more addresses than are remembered. */
+    }
 }
 
 static cpu_transfer transfer_for(const cpu_warp *warp, const cpu_instruction *instruction,

@@ -38,6 +38,7 @@ void cpu_start_block(cpu_block *block, uint64_t number) {
     cpu_unravel(number, grid->launch->configuration.grid, &block->uniforms[CPU_BLOCK_INDEX]);
     block->live = block->ready = lowest_bits(grid->warp_count);
     block->pending = 0;
+    block->has_spun = false;
     block->grid_arrivals = 0;
     memset(block->barriers, 0, sizeof block->barriers);
     for (uint32_t i = 0; i < grid->warp_count; i++) {
@@ -143,7 +144,6 @@ static bool check_grid_barrier(const cpu_warp *warp) {
 }
 
 cpu_outcome cpu_run_block(cpu_block *block) {
-    cpu_outcome summary = CPU_PAUSED;
     if (!block->pending) block->pending = block->ready;
     while (block->pending) {
         cpu_warp *warp = &block->warps[cpu_first(block->pending)];
@@ -153,9 +153,9 @@ cpu_outcome cpu_run_block(cpu_block *block) {
         if (outcome == CPU_ENDED) retire_warp(block, warp->index);
         if (outcome == CPU_SPINNING) {
             if (!check_grid_barrier(warp)) return CPU_FAILED;
-            summary = CPU_SPINNING;
+            block->has_spun = true;
         }
     }
     if (!block->live) return CPU_ENDED;
-    return block->ready || report_deadlock(block) ? summary : CPU_FAILED;
+    return block->ready || report_deadlock(block) ? CPU_PAUSED : CPU_FAILED;
 }

@@ -1,5 +1,5 @@
 /* Shuffles, votes and their kin. A lane waits until each live lane in its mask is at an instruction
- * of the same kind, though not necessarily the same one. */
+ * of the same kind and with the same mask, though not necessarily the same one. */
 #include "cpu/run/sanitizer.h"
 
 typedef struct {
@@ -49,12 +49,15 @@ static operands operands_of(const cpu_warp *warp, const cpu_path *path) {
                       cpu_source(warp, path, 2)};
 }
 
-/* Those of `present` whose members are all there, or have exited. */
+/* Those of `present` whose members are all there with the same mask, or have exited. */
 static cpu_lane_mask complete_lanes(const cpu_warp *warp, const uint32_t *members,
                                     cpu_lane_mask present) {
-    cpu_lane_mask absent = warp->live & ~present, complete = present;
-    CPU_FOR_EACH (lane, absent ? present : 0) {
-        if (members[lane] & absent) complete &= ~(1U << lane);
+    cpu_lane_mask complete = 0;
+    for (cpu_lane_mask left = present, group; left; left &= ~group) {
+        uint32_t mask = members[cpu_first(left)];
+        group = left & (0 - left);
+        CPU_FOR_EACH (lane, mask & present) group |= (uint32_t)(members[lane] == mask) << lane;
+        if (!(mask & warp->live & ~group)) complete |= group;
     }
     return complete;
 }
@@ -62,7 +65,11 @@ static cpu_lane_mask complete_lanes(const cpu_warp *warp, const uint32_t *member
 bool cpu_try_collective(cpu_warp *warp) {
     const cpu_path *path = warp->paths;
     operands given = operands_of(warp, path);
-    if (complete_lanes(warp, given.members, path->lanes) != path->lanes) return false;
+    /* A literal mask is the same in every lane. */
+    if (cpu_is_register(path->next->sources[0])
+            ? complete_lanes(warp, given.members, path->lanes) != path->lanes
+            : (given.members[0] & warp->live & ~path->lanes) != 0)
+        return false;
     uint32_t *results = warp->worker->scratch.narrow;
     evaluate(warp, path->next, &given, path->lanes, results);
     cpu_set_result(warp, path, results);
@@ -83,9 +90,7 @@ static bool meet_at(cpu_warp *warp, const cpu_instruction *instruction) {
             warp->worker->loops->blend[0](rows[i], cpu_source(warp, path, i), path->lanes);
         present |= path->lanes;
     }
-    /* A lane that must wait holds back every lane that counts on it. */
-    for (cpu_lane_mask fewer; (fewer = complete_lanes(warp, rows[0], present)) != present;)
-        present = fewer;
+    present = complete_lanes(warp, rows[0], present);
     if (!present) return false;
 
     evaluate(warp, instruction, &(operands){rows[0], rows[1], rows[2]}, present, results);

@@ -99,7 +99,10 @@ bool cpu_interpret(cpu_warp *warp, uintptr_t stop) {
         case CPU_ATOMIC:
             if (!cpu_do_atomic(warp)) return false;
             break;
-        case CPU_FENCE: cpu_fence(warp); break;
+        case CPU_FENCE:
+            cpu_fence(warp);
+            warp->polled = true; /* Beside a fence, a plain load serves as a poll on a GPU. */
+            break;
         case CPU_SLEEP: warp->polled = warp->spinning = true; break;
         case CPU_COLLECTIVE:
             if (cpu_try_collective(warp)) break;

@@ -49,6 +49,8 @@ typedef struct {
     uint64_t polls[CPU_REMEMBERED_POLLS]; /* the last addresses, since it changed anything */
     uint32_t poll_count;
     bool polled, spinning;        /* in this turn: polled at all, and twice at one address */
+    bool watching;                /* in this turn: polled what another block could change... */
+    uint64_t watched;             /* ...first at this address */
     struct cpu_warp_order *order; /* when sanitizing */
     uint32_t path_count;          /* 0 until it starts */
     cpu_path paths[GK_WARP_SIZE]; /* the first is the one running */
@@ -66,6 +68,7 @@ typedef struct cpu_block {
     uint64_t number;        /* in the order of x, then y, then z */
     uint32_t uniforms[CPU_UNIFORM_COUNT];
     uint32_t live, ready, pending; /* masks of warps; the last have yet to run in this round */
+    bool has_spun;                 /* some warp has, since its worker last counted that */
     uint64_t grid_arrivals;
     cpu_barrier barriers[CPU_BARRIER_COUNT];
     char *shared;

@@ -67,7 +67,7 @@ static bool check_for_deadlock(const cpu_warp *warp) {
         uint32_t lane = cpu_first(path->lanes);
         return cpu_fault(warp, lane, NULL,
                          "waits at a warp barrier that can never complete: some lanes of its mask "
-                         "%#x are waiting elsewhere",
+                         "%#x are waiting elsewhere, or with another mask",
                          cpu_source(warp, path, 0)[lane]);
     }
     return true;
@@ -82,14 +82,16 @@ cpu_outcome cpu_run_warp(cpu_warp *warp) {
         warp->path_count = 1;
     }
     warp->fuel = FUEL_PER_TURN;
-    warp->polled = warp->spinning = false;
+    warp->polled = warp->spinning = warp->watching = false;
     while (warp->fuel > 0) {
         if (choose_path(warp)) {
             if (!cpu_interpret(warp, gather_paths(warp))) return CPU_FAILED;
             if (!warp->live) return CPU_ENDED;
         } else if (!cpu_meet_at_collectives(warp)) {
             if (resume_yielded(warp)) return CPU_SPINNING;
-            return check_for_deadlock(warp) && cpu_arrive(warp) ? CPU_PAUSED : CPU_FAILED;
+            if (!check_for_deadlock(warp) || !cpu_arrive(warp)) return CPU_FAILED;
+            /* The barrier may be inside a loop in which the whole block waits for another. */
+            return warp->watching ? CPU_SPINNING : CPU_PAUSED;
         }
     }
     return CPU_TIRED;

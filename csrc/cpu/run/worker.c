@@ -60,7 +60,8 @@ static void note_end(cpu_grid *grid, const cpu_block *block) {
         continue;
 }
 
-/* Returns CPU_ENDED if any block ended, and CPU_SPINNING if all of them spun. */
+/* Returns CPU_ENDED if any block ended, and CPU_SPINNING once all of them have spun. They need not
+ * do so in the same round. */
 static cpu_outcome run_round(schedule *own, void (*between)(void *), void *context) {
     cpu_grid *grid = own->worker.grid;
     bool any_ended = false, all_spun = true;
@@ -69,7 +70,7 @@ static cpu_outcome run_round(schedule *own, void (*between)(void *), void *conte
         cpu_forget_released(&own->worker);
         cpu_outcome outcome = block->number < grid->block_limit ? cpu_run_block(block) : CPU_FAILED;
         if (between) between(context);
-        all_spun &= outcome == CPU_SPINNING;
+        all_spun &= block->has_spun;
         if (outcome == CPU_ENDED) note_end(grid, block);
         if (outcome == CPU_ENDED || outcome == CPU_FAILED) {
             *own->end = block->next;
@@ -81,7 +82,10 @@ static cpu_outcome run_round(schedule *own, void (*between)(void *), void *conte
             own->end = &block->next;
         }
     }
-    return any_ended ? CPU_ENDED : all_spun ? CPU_SPINNING : CPU_PAUSED;
+    if (any_ended) return CPU_ENDED;
+    if (!all_spun) return CPU_PAUSED;
+    for (cpu_block *block = own->resident; block; block = block->next) block->has_spun = false;
+    return CPU_SPINNING;
 }
 
 static void run_blocks(schedule *own, void (*between)(void *), void *context) {
