@@ -181,6 +181,7 @@ CUresult gk_gpu_add_launch(CUgraphNode *node, CUgraph graph, const CUgraphNode *
 }
 
 gk_status gk_gpu_launch(gk_device *device, gk_stream stream, const gk_launch *launch) {
+    gk_gpu_count_launch((gk_gpu *)device);
     CUresult result = GK_IN_CONTEXT(device, start(stream, launch));
     if (result == CUDA_SUCCESS) return GK_OK;
     char action[256];

@@ -16,7 +16,12 @@ typedef struct {
     _Atomic(CUcontext) context;
     _Atomic(gk_gpu_module *) retired; /* unloaded by their owners, but perhaps still running */
     gk_stager *stager;
+    atomic_uint launches; /* only its changing matters, so a count may be lost */
 } gk_gpu;
+
+static inline void gk_gpu_count_launch(gk_gpu *gpu) {
+    atomic_store_explicit(&gpu->launches, gpu->launches + 1, memory_order_relaxed);
+}
 
 /* Makes the GPU's context current. If it sets `*restore`, the caller must put `*displaced` back. */
 CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced, bool *restore);

@@ -70,7 +70,9 @@ static gk_status find_functions(gk_get_proc_address find, int driver_version) {
         if (wanted[i].version > driver_version) continue;
         CUresult result = find(wanted[i].name, wanted[i].function, wanted[i].version,
                                CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
-        if (result != CUDA_SUCCESS || !*wanted[i].function)
+        if (result != CUDA_SUCCESS) *wanted[i].function = NULL;
+        /* A platform may lack a function that its version has. */
+        if (!*wanted[i].function && wanted[i].version <= GK_OLDEST_DRIVER)
             return gk_fail(GK_DEVICE_ERROR, "the CUDA driver lacks %s; reinstall it",
                            wanted[i].name);
     }

@@ -46,20 +46,60 @@ static gk_status query_event(gk_device *device, gk_event event, bool *done) {
 }
 
 /* The driver's own waits ignore Ctrl-C, so they are entered only once the work is done. */
-static gk_status poll(gk_device *device, gk_status (*query)(gk_device *, void *, bool *),
-                      void *handle) {
-    int64_t start = gk_now(), checked = start;
+typedef struct {
+    int64_t start, checked;
+    bool sleeps;
+} waiter;
+
+static waiter start_waiting(void) {
+    int64_t now = gk_now();
+    return (waiter){now, now, false};
+}
+
+static gk_status rest(waiter *wait) {
+    int64_t now = gk_now(), pause = (now - wait->start) / 64;
+    if (now - wait->start < SPIN_NS) return GK_OK;
+    wait->sleeps = true;
+    if (pause > LONGEST_SLEEP_NS) pause = LONGEST_SLEEP_NS;
+    nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
+    if (now - wait->checked < GK_INTERRUPT_INTERVAL_NS) return GK_OK;
+    wait->checked = now;
+    return gk_interrupted() ? GK_INTERRUPTED : GK_OK;
+}
+
+static gk_status poll_event(gk_device *device, CUevent event, waiter wait) {
     for (;;) {
         bool done;
-        GK_TRY(query(device, handle, &done));
+        GK_TRY(query_event(device, event, &done));
         if (done) return GK_OK;
-        int64_t now = gk_now(), pause = (now - start) / 64;
-        if (now - start < SPIN_NS) continue;
-        if (pause > LONGEST_SLEEP_NS) pause = LONGEST_SLEEP_NS;
-        nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
-        if (now - checked < GK_INTERRUPT_INTERVAL_NS) continue;
-        if (gk_interrupted()) return GK_INTERRUPTED;
-        checked = now;
+        GK_TRY(rest(&wait));
+    }
+}
+
+/* Waits for all that the stream's next work would follow. That includes the default stream's work,
+ * which a query of the stream leaves out. */
+static gk_status await_turn(gk_device *device, gk_stream stream, waiter wait) {
+    CUevent event = NULL;
+    GK_TRY(GK_CALL(device, "create an event", cu.EventCreate(&event, CU_EVENT_DISABLE_TIMING)));
+    gk_status status = GK_CALL(device, "record an event", cu.EventRecord(event, stream));
+    if (status == GK_OK) status = poll_event(device, event, wait);
+    GK_IN_CONTEXT(device, cu.EventDestroy(event));
+    return status;
+}
+
+/* A query also counts work that is queued after the wait began, so a stream that another thread
+ * keeps feeding is never done. Where that may be so, an event marks the end of the wait. Other
+ * libraries feed the default stream unseen. */
+static gk_status poll_stream(gk_device *device, gk_stream stream) {
+    const gk_gpu *gpu = (gk_gpu *)device;
+    unsigned launches = gpu->launches;
+    for (waiter wait = start_waiting();;) {
+        bool done;
+        GK_TRY(query_stream(device, stream, &done));
+        if (done) return GK_OK;
+        if (wait.sleeps && (!stream || gpu->launches != launches))
+            return await_turn(device, stream, wait);
+        GK_TRY(rest(&wait));
     }
 }
 
@@ -74,17 +114,17 @@ static gk_status synchronize_stream(gk_device *device, gk_stream stream) {
 }
 
 static gk_status wait_for_stream(gk_device *device, gk_stream stream) {
-    if (poll(device, query_stream, stream) == GK_INTERRUPTED) return GK_INTERRUPTED;
+    if (poll_stream(device, stream) == GK_INTERRUPTED) return GK_INTERRUPTED;
     return synchronize_stream(device, stream);
 }
 
 static gk_status wait_for_event(gk_device *device, gk_event event) {
-    if (poll(device, query_event, event) == GK_INTERRUPTED) return GK_INTERRUPTED;
+    if (poll_event(device, event, start_waiting()) == GK_INTERRUPTED) return GK_INTERRUPTED;
     return flushed(GK_CALL(device, "wait for an event", cu.EventSynchronize(event)));
 }
 
 static gk_status wait_for_device(gk_device *device) {
-    if (poll(device, query_stream, NULL) == GK_INTERRUPTED) return GK_INTERRUPTED;
+    if (poll_stream(device, NULL) == GK_INTERRUPTED) return GK_INTERRUPTED;
     GK_TRY(flushed(GK_CALL(device, "wait for the GPU", cu.CtxSynchronize())));
     gk_gpu_unload_finished_modules(device);
     return GK_OK;
@@ -153,25 +193,14 @@ static gk_status start_download(gk_device *device, gk_stream stream, void *host,
     return GK_CALL(device, "download", cu.MemcpyDtoHAsync(host, address, bytes, stream));
 }
 
-/* A stream with no work of its own may count as done, though its next work would wait for the
- * default stream's. An event takes that place in the order. */
-static gk_status await_turn(gk_device *device, gk_stream stream) {
-    CUevent event = NULL;
-    GK_TRY(GK_CALL(device, "create an event", cu.EventCreate(&event, CU_EVENT_DISABLE_TIMING)));
-    gk_status status = GK_CALL(device, "record an event", cu.EventRecord(event, stream));
-    if (status == GK_OK) status = poll(device, query_event, event);
-    GK_IN_CONTEXT(device, cu.EventDestroy(event));
-    return status;
-}
-
 static gk_status upload(gk_device *device, gk_stream stream, gk_address address, const void *host,
                         size_t bytes) {
     bool pinned = is_pinned(device, host);
     if (!pinned && gk_gpu_worth_staging(bytes)) {
-        GK_TRY(await_turn(device, stream));
+        GK_TRY(await_turn(device, stream, start_waiting()));
         return gk_gpu_stage(device, true, (void *)host, address, bytes);
     }
-    if (pinned || bytes > SMALL_UPLOAD_BYTES) GK_TRY(poll(device, query_stream, stream));
+    if (pinned || bytes > SMALL_UPLOAD_BYTES) GK_TRY(poll_stream(device, stream));
     GK_TRY(start_upload(device, stream, address, host, bytes));
     /* Pageable memory has been staged by now; pinned memory is read when the copy runs. */
     return pinned ? synchronize_stream(device, stream) : GK_OK;
@@ -180,11 +209,11 @@ static gk_status upload(gk_device *device, gk_stream stream, gk_address address,
 static gk_status download(gk_device *device, gk_stream stream, void *host, gk_address address,
                           size_t bytes) {
     if (gk_gpu_worth_staging(bytes) && !is_pinned(device, host)) {
-        GK_TRY(await_turn(device, stream));
+        GK_TRY(await_turn(device, stream, start_waiting()));
         GK_TRY(synchronize_stream(device, stream));
         return gk_gpu_stage(device, false, host, address, bytes);
     }
-    if (poll(device, query_stream, stream) == GK_INTERRUPTED) return GK_INTERRUPTED;
+    if (poll_stream(device, stream) == GK_INTERRUPTED) return GK_INTERRUPTED;
     GK_TRY(start_download(device, stream, host, address, bytes));
     return synchronize_stream(device, stream);
 }

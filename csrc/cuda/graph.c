@@ -1,5 +1,13 @@
 /* The GPU device: graphs, built node by node as one chain. */
+#include <pthread.h>
+#include <stdlib.h>
+
 #include "cuda/context.h"
+
+typedef struct {
+    CUgraphExec handle;
+    pthread_mutex_t lock; /* The driver forbids two calls on one graph at once. */
+} gpu_graph;
 
 static CUresult add_copy(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
                          const gk_step *step, CUcontext context) {
@@ -46,17 +54,33 @@ static CUresult build(gk_gpu *gpu, const gk_step *steps, size_t count, CUgraphEx
 }
 
 gk_status gk_gpu_build_graph(gk_device *device, const gk_step *steps, size_t count,
-                             gk_graph *graph) {
-    CUgraphExec built = NULL;
-    GK_TRY(GK_CALL(device, "build a graph", build((gk_gpu *)device, steps, count, &built)));
-    *graph = built;
-    return GK_OK;
+                             gk_graph *handle) {
+    gpu_graph *graph = malloc(sizeof *graph);
+    if (!graph) return gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
+    *graph = (gpu_graph){.lock = PTHREAD_MUTEX_INITIALIZER};
+    gk_status status =
+        GK_CALL(device, "build a graph", build((gk_gpu *)device, steps, count, &graph->handle));
+    if (status == GK_OK)
+        *handle = graph;
+    else
+        free(graph);
+    return status;
+}
+
+static CUresult launch(gk_gpu *gpu, gpu_graph *graph, CUstream stream) {
+    gk_gpu_count_launch(gpu);
+    pthread_mutex_lock(&graph->lock);
+    CUresult result = cu.GraphLaunch(graph->handle, stream);
+    pthread_mutex_unlock(&graph->lock);
+    return result;
 }
 
 gk_status gk_gpu_launch_graph(gk_device *device, gk_stream stream, gk_graph graph) {
-    return GK_CALL(device, "launch a graph", cu.GraphLaunch(graph, stream));
+    return GK_CALL(device, "launch a graph", launch((gk_gpu *)device, graph, stream));
 }
 
-void gk_gpu_destroy_graph(gk_device *device, gk_graph graph) {
-    GK_IN_CONTEXT(device, cu.GraphExecDestroy(graph));
+void gk_gpu_destroy_graph(gk_device *device, gk_graph handle) {
+    gpu_graph *graph = handle;
+    GK_IN_CONTEXT(device, cu.GraphExecDestroy(graph->handle));
+    free(graph);
 }
