@@ -19,7 +19,8 @@ __global__ void solve(Job job) {
     auto event = [](int, double, State y) { return y[0].real(); };
     ByComponent<decltype(rhs)> source{rhs};
     run<Resident<BlockTeam<512>, 2>, false, true, false>(job, source, event);
-    run<Tiled<GridTeam<128>, 2>, true, false, false>(job, source, event);
-    run<Streaming<GridTeam<128>>, false, false, true>(job, FromHost{{}, 0}, event);
+    run<Tiled<GridTeam<128, 40>, 2>, true, false, false>(job, source, event);
+    run<Sliced<GridTeam<128, 9>, 1>, false, false, false>(job, source, event);
+    run<Streaming<GridTeam<128, 40>>, false, false, true>(job, FromHost{{}, 0}, event);
 }
 } // namespace gk::ode

@@ -22,8 +22,7 @@ class Layout(NamedTuple):
     form: str
     width: int
     unroll: int
-    rank: int
-    line_rank: int
+    walks: tuple[tuple[int, int, int], ...]  # the count of operands, the rank, and if it is narrow
     accesses: str
 
 
@@ -63,6 +62,14 @@ def instance(template: str, *arguments: object) -> str:
     return f"gk::{template}<{', '.join(texts)}>"
 
 
+def _walks(layout: Layout) -> list[str]:
+    return [
+        instance("Walk", count, rank, "int" if narrow else "long long")
+        for count, rank, narrow in layout.walks
+        if count
+    ]
+
+
 def _operands(layout: Layout, types: Sequence[str]) -> list[str]:
     """The C core may have added the flat index."""
     remaining = iter(types)
@@ -99,7 +106,7 @@ def elementwise_builder(
     """`outputs` has a bit for each operand that is one."""
 
     def expression(layout: Layout) -> str:
-        shape = (layout.form == "t", layout.rank, layout.width, layout.unroll)
+        shape = (layout.form == "t", *_walks(layout), layout.width, layout.unroll)
         return instance("elementwise", body, f"{outputs}u", *shape, *_operands(layout, types))
 
     return _builder(program, name, expression)
@@ -111,8 +118,8 @@ def reduction_builder(
     def expression(layout: Layout) -> str:
         chunks = (layout.width, layout.unroll, *_operands(layout, types))
         if layout.form == "f":
-            return instance("reduce_all", map_, fold, result, layout.rank, *chunks)
-        lines = (layout.form == "a", layout.rank, layout.line_rank)
+            return instance("reduce_all", map_, fold, result, *_walks(layout), *chunks)
+        lines = (layout.form == "a", *_walks(layout))
         return instance("reduce_axes", map_, fold, result, *lines, *chunks)
 
     return _builder(program, name, expression)
@@ -130,7 +137,7 @@ def scan_builder(
 ) -> Callable[..., Kernel]:
     def expression(layout: Layout) -> str:
         *inputs, out = _operands(layout, [*types, result])
-        shape = (layout.rank, layout.line_rank, layout.width)
+        shape = (*_walks(layout), layout.width)
         return instance("scan", map_, fold, out, exclusive, *shape, *inputs)
 
     return _builder(program, name, expression)

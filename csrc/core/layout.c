@@ -182,13 +182,22 @@ bool gk_walk_prepare_tiles(gk_walk *walk) {
     return false;
 }
 
+bool gk_walk_is_narrow(const gk_walk *walk) {
+    /* Threads past the end have indices too. */
+    bool narrow =
+        walk->rank > 1 && gk_element_count(walk->rank, walk->shape) < INT32_MAX - (1 << 20);
+    for (int k = 0; narrow && k < walk->count; ++k)
+        for (int d = 0; d < walk->rank; ++d) narrow &= llabs(walk->strides[k][d]) <= INT32_MAX;
+    return narrow;
+}
+
 /* As gk::Extent: n / extent is the high half of 2 n * multiplier, shifted, for any n below 2^63. */
 static void pack_extent(int64_t extent, bool divides, int64_t *words) {
     int shift = extent > 1 ? 64 - __builtin_clzll(extent - 1) : 0;
     unsigned __int128 power = (unsigned __int128)1 << (63 + shift);
     words[0] = extent;
     words[1] = divides && extent ? (int64_t)(uint64_t)((power + extent - 1) / extent) : 0;
-    words[2] = shift;
+    words[2] = (int64_t)(((uint64_t)words[1] + UINT32_MAX) >> 32 << 32 | shift); /* rounded up */
 }
 
 void gk_walk_pack(const gk_walk *walk, int64_t *words) {

@@ -71,6 +71,9 @@ void gk_walk_merge(gk_walk *walk);
  * enough for tiles. That dimension is then moved next to the last. */
 bool gk_walk_prepare_tiles(gk_walk *walk);
 
+/* Whether a kernel should walk it with 32-bit indices. */
+bool gk_walk_is_narrow(const gk_walk *walk);
+
 /* Writes the walk as kernels take it: gk::Walk in kernels/array/walk.cuh. */
 void gk_walk_pack(const gk_walk *walk, int64_t *words);
 

@@ -20,8 +20,10 @@ typedef struct {
 } gk_sharing;
 
 /* `turns` is how often one thread alone would load, to get through a line. `across` says that
- * neighbouring lines are nearer in memory than neighbouring elements of a line. */
-gk_sharing gk_share_reduction(const gk_device *device, int64_t lines, int64_t turns, bool across);
+ * neighbouring lines are nearer in memory than neighbouring elements of a line. A team of a
+ * reduction takes `depth` of the array's lines at once, and they count as one. */
+gk_sharing gk_share_reduction(const gk_device *device, int64_t lines, int64_t turns, bool across,
+                              int depth);
 gk_sharing gk_share_scan(const gk_device *device, int64_t lines, int64_t turns, bool across);
 
 #endif

@@ -19,7 +19,7 @@ static int64_t count_tiles(const gk_walk *walk) {
 int gk_launch_elementwise(gk_work *work, gk_walk *walk) {
     gk_walk_follow_memory(walk);
     gk_walk_merge(walk);
-    gk_layout layout = {.form = 'f', .unroll = 1, .rank = (uint8_t)walk->rank};
+    gk_layout layout = {.form = 'f', .unroll = 1};
     if (!gk_choose_accesses(work, walk, NULL, gk_chunk_width(work, 16), &layout)) {
         layout.unroll = Py_MIN(layout.width, MAX_UNROLL);
         layout.width = 1;

@@ -52,10 +52,8 @@ static void choose_reduction(const gk_work *work, const gk_walk *lines, const gk
     --inputs.count;
     int width = gk_chunk_width(&inputs, 16);
     if (across) width = Py_MIN(width, MAX_STATES);
-    *layout = (gk_layout){.form = across ? 'a' : 'w',
-                          .unroll = inputs.count > 1 ? UNROLL / 2 : UNROLL,
-                          .rank = (uint8_t)lines->rank,
-                          .line_rank = (uint8_t)line->rank};
+    *layout =
+        (gk_layout){.form = across ? 'a' : 'w', .unroll = inputs.count > 1 ? UNROLL / 2 : UNROLL};
     if (along->shape[along->rank - 1] % width == 0 &&
         gk_choose_accesses(across ? work : &inputs, along, across ? line : lines, width, layout))
         return;
@@ -78,7 +76,7 @@ int gk_reduce_lines(gk_reduction *reduction, gk_walk *lines, uint64_t axes) {
     bool across = layout.form == 'a';
     int depth = across ? layout.width : 1, turn = layout.width / depth * layout.unroll;
     gk_sharing sharing = gk_share_reduction(work->queue->device->device, size_of(lines) / depth,
-                                            (size_of(&line) + turn - 1) / turn, across);
+                                            (size_of(&line) + turn - 1) / turn, across, depth);
     gk_teams teams;
     gk_work_launch launch = {
         &layout, {sharing.blocks, sharing.splits}, GK_TEAM_BLOCK, {lines, &line}, &teams};
@@ -98,7 +96,7 @@ int gk_scan_lines(gk_work *work, gk_walk *lines, uint64_t axes) {
     gk_walk_merge(lines);
     gk_walk_merge(&line);
     bool across = is_across(lines, &line) && size_of(lines) >= GK_WARP_SIZE;
-    gk_layout layout = {.form = 'w', .rank = (uint8_t)lines->rank, .line_rank = (uint8_t)line.rank};
+    gk_layout layout = {.form = 'w'};
     int width = Py_MIN(gk_chunk_width(work, 32), MAX_STATES);
     if (!gk_choose_accesses(work, &line, lines, width, &layout) && !across) layout.width = 1;
 

@@ -71,17 +71,20 @@ gk_plan *gk_builtin_plan(const char *operation, PyArray_Descr *dtype, int count,
     return gk_find_plan(gk.builtin_plans, gk.hooks.plan_builtin, key);
 }
 
+static PyObject *build(const gk_plan *plan, const gk_layout *layout) {
+    return PyObject_CallFunction(
+        plan->build, "OCii((iii)(iii))s", layout->device, layout->form, layout->width,
+        layout->unroll, layout->walks[0].count, layout->walks[0].rank, layout->walks[0].narrow,
+        layout->walks[1].count, layout->walks[1].rank, layout->walks[1].narrow, layout->accesses);
+}
+
 KernelObject *gk_plan_kernel(gk_plan *plan, const gk_layout *layout) {
-    _Static_assert(sizeof *layout == sizeof(void *) + 5 + sizeof layout->accesses, "no padding");
+    _Static_assert(sizeof *layout == sizeof(void *) + 9 + sizeof layout->accesses, "no padding");
     const char *bytes = (const char *)layout;
     if (memcmp(bytes, &plan->last_layout, sizeof *layout) == 0) return plan->last_kernel;
     PyObject *key = PyBytes_FromStringAndSize(bytes, sizeof *layout);
     PyObject *kernel = key ? PyDict_GetItemWithError(plan->kernels, key) : NULL;
-    if (!kernel && !PyErr_Occurred())
-        kernel = keep(plan->kernels, key,
-                      PyObject_CallFunction(plan->build, "OCiiiis", layout->device, layout->form,
-                                            layout->width, layout->unroll, layout->rank,
-                                            layout->line_rank, layout->accesses));
+    if (!kernel && !PyErr_Occurred()) kernel = keep(plan->kernels, key, build(plan, layout));
     Py_XDECREF(key);
     if (!kernel) return NULL;
     plan->last_layout = *layout;

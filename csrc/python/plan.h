@@ -5,14 +5,17 @@
 
 #include "python/kernel.h"
 
-/* The instance of a kernel that suits one call's strides; Layout in gpukern/_plans.py. Unused bytes
- * are zero, since it is a key. */
+/* The instance of a kernel that suits one call's strides; Layout in gpukern/_plans.py. It is a key,
+ * so it has no padding, and unused bytes are zero. */
 typedef struct {
     DeviceObject *device;
     char form; /* 'f'lat or 't'iled; for lines, 'a'cross them or 'w'ithin them */
-    uint8_t width, unroll, rank, line_rank;
+    uint8_t width, unroll;
+    struct {
+        uint8_t count, rank, narrow;
+    } walks[2]; /* the second is for a line */
     /* For each operand: 'v'ector, 'u'niform, 'e'lement, 'n'o memory, or the flat 'i'ndex. */
-    char accesses[GK_MAX_OPERANDS + 1];
+    char accesses[GK_MAX_OPERANDS + 5];
 } gk_layout;
 
 /* See Plan in gpukern/_plans.py, which the objects are borrowed from. */

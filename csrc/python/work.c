@@ -150,14 +150,18 @@ int gk_launch_work(const gk_work *work, const gk_work_launch *request) {
     if (request->grid[0] > work->queue->device->device->attributes.max_grid_dim_x)
         return gk_error(PyExc_ValueError, "%s() would need %lld blocks, more than a launch has",
                         work->function, request->grid[0]);
-    KernelObject *kernel = gk_plan_kernel(work->plan, request->layout);
-    if (!kernel) return -1;
     int64_t words[2][GK_PACKED_WALK_WORDS];
     void *parameters[4], **next = parameters;
     for (int w = 0; w < 2 && request->walks[w]; ++w) {
-        gk_walk_pack(request->walks[w], words[w]);
+        const gk_walk *walk = request->walks[w];
+        request->layout->walks[w].count = (uint8_t)walk->count;
+        request->layout->walks[w].rank = (uint8_t)walk->rank;
+        request->layout->walks[w].narrow = gk_walk_is_narrow(walk);
+        gk_walk_pack(walk, words[w]);
         *next++ = words[w];
     }
+    KernelObject *kernel = gk_plan_kernel(work->plan, request->layout);
+    if (!kernel) return -1;
     *next++ = work->body;
     *next = request->job;
     gk_region regions[GK_MAX_OPERANDS + 2 + GK_MAX_GENERATED_PARAMETERS];

@@ -62,7 +62,7 @@ bool gk_choose_accesses(const gk_work *work, const gk_walk *walk, const gk_walk 
 void gk_access_by_element(const gk_work *work, gk_layout *layout);
 
 typedef struct {
-    const gk_layout *layout;
+    gk_layout *layout; /* all but its walks */
     int64_t grid[2];
     int threads;
     const gk_walk *walks[2]; /* the kernel's first parameters; the body follows them */

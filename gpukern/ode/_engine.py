@@ -15,7 +15,6 @@ from gpukern.ode._system import Each, Form
 
 # A launch ends after about this long, for Ctrl-C, progress bars and a display's watchdog.
 LAUNCH_NANOSECONDS = 100_000_000
-_PARTIAL_WORDS = 2 * 8  # for each block; see GridTeam
 
 
 class Status(enum.IntEnum):
@@ -116,7 +115,7 @@ class Engine:
         self.job["summary"] = self._summary.view(summary)
         self.job["controls"] = board[summary.itemsize :].view(control)
         if strategy.team == "Grid":
-            self.reserve("partials", self._grid * _PARTIAL_WORDS)
+            self.reserve("partials", strategy.scratch_bytes(problem) // 4)
 
     def reserve(self, field: str, count: int) -> DeviceArray:
         """Give one of the Job's pointers a new array."""

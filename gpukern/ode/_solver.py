@@ -16,6 +16,7 @@ from gpukern._types import CType, declaration, to_dtype
 from gpukern.ode import _strategy, _system
 from gpukern.ode._inputs import contiguous
 from gpukern.ode._strategy import Strategy
+from gpukern.ode._survey import survey
 from gpukern.ode._system import Call, Each, Equations, Form, System
 
 _COUNT = CType(kind="number", name="long long", size=8, alignment=8, dtype="i8")
@@ -89,11 +90,28 @@ def _glue(
     return values, declared
 
 
+def _choose(
+    problem: Equations, system: System, task: Task, glue: dict[str, str]
+) -> tuple[Equations, Strategy]:
+    """The problem comes back with a reach, if its code shows one that is of use."""
+    alone = not task.ensemble and problem.size > _strategy.MAX_LONE_BLOCK
+    if not alone or not system.rhs or system.form != Form.COMPONENT:
+        return problem, _strategy.choose(problem, system.form, task.ensemble)
+    if local := _strategy.choose_local(problem):
+        return problem, local
+    found = survey(problem, glue, takes_state="y" in system.rhs.leading)
+    if problem.reach is None and (
+        local := _strategy.choose_local(near := problem._replace(reach=found.reach))
+    ):
+        return near, local
+    return problem, _strategy.choose(problem, system.form, False, found.sums_in_loop)
+
+
 @functools.lru_cache(maxsize=128)
 def build(problem: Equations, task: Task) -> Solver:
     system = _system.describe(problem)
-    strategy = _strategy.choose(problem, system.form, task.ensemble)
     glue, declared = _glue(system, task.per_member)
+    problem, strategy = _choose(problem, system, task, glue)
     values = {
         **glue,
         "THREADS": strategy.threads,

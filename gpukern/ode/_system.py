@@ -152,7 +152,9 @@ def equations(
     return on_device(sources(fun, y, params, events), y, method, reach)
 
 
-def unit(problem: Equations, file: str, values: Mapping[str, Any]) -> Unit:
+def unit(
+    problem: Equations, file: str, values: Mapping[str, Any], options: Sequence[str] = ()
+) -> Unit:
     """The user's source, followed by one of ours with its placeholders filled in."""
     constants = {
         **problem.method._constants,
@@ -175,7 +177,7 @@ def unit(problem: Equations, file: str, values: Mapping[str, Any]) -> Unit:
     macros = _DEFINE.findall("\n".join([source.text, *problem.events, *headers]))
     after["<end of macros>"] = "".join(f"#undef {name}\n" for name in macros)
     after[str(FOLDER / file)] = render(read_source(FOLDER / file), values)
-    return Unit(source, before=before, after=after, snapshot=problem.headers)
+    return Unit(source, options=options, before=before, after=after, snapshot=problem.headers)
 
 
 def _points_to_state(ctype: CType, dtype: np.dtype[Any]) -> bool:

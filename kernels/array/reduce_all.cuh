@@ -17,10 +17,10 @@ struct Job {
 
 // Loads Unroll chunks before it uses any, to keep that many requests in flight. A chunk is the same
 // however it is loaded, so a strided or misaligned view sums in the order that its copy would.
-template <class Fold, int Width, int Unroll, class... Operands, class Map, int Rank>
-__device__ auto fold_thread(const Walk<sizeof...(Operands), Rank> &walk, const Map &map) {
-    using Place = Position<sizeof...(Operands), Rank>;
-    constexpr bool in_one_row = Rank == 1 || ((Operands::access != Access::element) || ...);
+template <class Fold, int Width, int Unroll, class... Operands, class Map, class Walk>
+__device__ auto fold_thread(const Walk &walk, const Map &map) {
+    using Place = Position<Walk>;
+    constexpr bool in_one_row = Walk::rank == 1 || ((Operands::access != Access::element) || ...);
     typename Fold::State state = Fold::start();
     const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
     const long long step = (long long)gridDim.x * blockDim.x * Width, whole = walk.size & -Width;
@@ -79,9 +79,8 @@ template <class Result> __device__ void deliver(Result result, const Job &job) {
 }
 
 // A block is whole warps.
-template <class Map, class Fold, class Result, int Rank, int Width, int Unroll, class... Operands>
-__global__ void __launch_bounds__(1024)
-    reduce_all(Walk<sizeof...(Operands), Rank> walk, Map map, Job job) {
+template <class Map, class Fold, class Result, class Walk, int Width, int Unroll, class... Operands>
+__global__ void __launch_bounds__(1024) reduce_all(Walk walk, Map map, Job job) {
     auto merge = [](auto a, auto b) { return Fold::merge(a, b); };
     auto state = fold_thread<Fold, Width, Unroll, Operands...>(walk, map);
     state = detail::fold_threads(state, merge, blockDim.x, threadIdx.x, ~0u);

@@ -17,17 +17,15 @@ __device__ State fold_team(State state, const Member &member) {
 }
 
 // A chunk is Width elements of one line or, `Across`, one element of each of Width lines.
-template <class Map, class Fold, class Result, bool Across, int LinesRank, int LineRank, int Width,
+template <class Map, class Fold, class Result, bool Across, class Lines, class Line, int Width,
           int Unroll, class... Operands>
 __global__ void __launch_bounds__(team_block)
-    reduce_axes(Walk<sizeof...(Operands) + 1, LinesRank> lines,
-                Walk<sizeof...(Operands) + 1, LineRank> line, Map map, Teams teams) {
+    reduce_axes(Lines lines, Line line, Map map, Teams teams) {
     using State = typename Fold::State;
-    constexpr int count = sizeof...(Operands) + 1;
     constexpr int depth = Across ? Width : 1, length = Width / depth;
     const Member<Across> member(teams);
     const bool active = member.team * depth < lines.size;
-    const Position<count, LinesRank> start(lines, member.team * depth);
+    const Position<Lines> start(lines, member.team * depth);
     State states[depth];
 #pragma unroll
     for (State &state : states) state = Fold::start();
@@ -40,7 +38,7 @@ __global__ void __launch_bounds__(team_block)
 #pragma unroll
         for (int u = 0; u < Unroll; ++u) {
             if (first + u * step >= end) continue;
-            const Position<count, LineRank> along(line, first + u * step);
+            const Position<Line> along(line, first + u * step);
             if constexpr (Across)
                 chunks[u].load(shifted(start, along));
             else
@@ -83,7 +81,8 @@ __global__ void __launch_bounds__(team_block)
     }
 
     if (!active || member.rank > 0) return;
-    Run<Operand<count - 1, Result, (depth > 1 ? Access::vector : Access::element)>, depth> results;
+    Run<Operand<Lines::count - 1, Result, (depth > 1 ? Access::vector : Access::element)>, depth>
+        results;
 #pragma unroll
     for (int i = 0; i < depth; ++i)
         results.values[i] = cast<Result>(Fold::finish(states[i], line.size));

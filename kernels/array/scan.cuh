@@ -34,16 +34,13 @@ __device__ State scan_team(State value, State &carry, const Member<false> &membe
 }
 
 // `Out` is the output's Operand. Only a line of one dimension can end in part of a chunk.
-template <class Map, class Fold, class Out, bool Exclusive, int LinesRank, int LineRank, int Width,
+template <class Map, class Fold, class Out, bool Exclusive, class Lines, class Line, int Width,
           class... Operands>
-__global__ void __launch_bounds__(team_block)
-    scan(Walk<sizeof...(Operands) + 1, LinesRank> lines,
-         Walk<sizeof...(Operands) + 1, LineRank> line, Map map, Teams teams) {
+__global__ void __launch_bounds__(team_block) scan(Lines lines, Line line, Map map, Teams teams) {
     using State = typename Fold::State;
-    constexpr int count = sizeof...(Operands) + 1;
     const Member<false> member(teams);
     const bool active = member.team < lines.size;
-    const Position<count, LinesRank> start(lines, member.team);
+    const Position<Lines> start(lines, member.team);
     const unsigned slots = gridDim.x * (team_block >> teams.log_size);
 
     State carry = Fold::start();
@@ -61,7 +58,7 @@ __global__ void __launch_bounds__(team_block)
     for (long long first = part * blockIdx.y; first < end; first += step) {
         const long long own = first + member.rank * Width;
         const int present = active ? int(::min(::max(end - own, 0ll), (long long)Width)) : 0;
-        const Position<count, LineRank> along(line, own);
+        const Position<Line> along(line, own);
         Chunk<Width, Operands...> chunk;
         chunk.load(shifted(along, start), present);
         State states[Width], total = Fold::start();

@@ -7,15 +7,23 @@ namespace gk {
 // 1994).
 struct Extent {
     long long value;
-    unsigned long long multiplier, shift;
+    unsigned long long multiplier;
+    unsigned shift, narrow_multiplier;
 
     __device__ long long quotient_of(long long dividend) const {
-        return (long long)(__umul64hi(multiplier, 2ull * dividend) >> unsigned(shift));
+        return (long long)(__umul64hi(multiplier, 2ULL * dividend) >> shift);
+    }
+    __device__ int quotient_of(int dividend) const {
+        return int(__umulhi(narrow_multiplier, 2U * dividend) >> shift);
     }
 };
 
-// As gk_walk_pack in csrc/core/layout.c writes it. Strides are in bytes.
-template <int Count, int Rank> struct Walk {
+// As gk_walk_pack in csrc/core/layout.c writes it. Strides are in bytes. The index is an int if
+// that holds the size and each stride: with several dimensions, 64-bit arithmetic is slower than
+// memory.
+template <int Count, int Rank, class IndexType> struct Walk {
+    using Index = IndexType;
+    static constexpr int count = Count, rank = Rank;
     long long size;
     Extent shape[Rank];
     struct {
@@ -24,19 +32,22 @@ template <int Count, int Rank> struct Walk {
     } operands[Count];
 };
 
-template <int Count, int Rank> class Position {
-    const Walk<Count, Rank> &walk;
-    long long index[Rank];
+template <class Walk> class Position {
+    using Index = typename Walk::Index;
+    static constexpr int Rank = Walk::rank;
+    const Walk &walk;
+    Index index[Rank];
 
   public:
-    __device__ Position(const Walk<Count, Rank> &walk, long long flat) : walk(walk) {
+    __device__ Position(const Walk &walk, long long flat) : walk(walk) {
+        auto rest = Index(flat);
 #pragma unroll
         for (int d = Rank - 1; d > 0; --d) {
-            long long outer = walk.shape[d].quotient_of(flat);
-            index[d] = flat - outer * walk.shape[d].value;
-            flat = outer;
+            Index outer = walk.shape[d].quotient_of(rest);
+            index[d] = rest - outer * Index(walk.shape[d].value);
+            rest = outer;
         }
-        index[0] = flat;
+        index[0] = rest;
     }
 
     // Moves to the next element in C order.
@@ -45,7 +56,7 @@ template <int Count, int Rank> class Position {
 #pragma unroll
         for (int d = Rank - 1; d >= 0; --d) {
             index[d] += carry;
-            carry = d > 0 && index[d] == walk.shape[d].value;
+            carry = d > 0 && index[d] == Index(walk.shape[d].value);
             if (carry) index[d] = 0;
         }
     }
@@ -53,7 +64,8 @@ template <int Count, int Rank> class Position {
     __device__ char *address(int operand) const {
         char *address = walk.operands[operand].data;
 #pragma unroll
-        for (int d = 0; d < Rank; ++d) address += index[d] * walk.operands[operand].strides[d];
+        for (int d = 0; d < Rank; ++d)
+            address += (long long)index[d] * Index(walk.operands[operand].strides[d]);
         return address;
     }
 

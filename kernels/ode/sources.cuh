@@ -2,7 +2,7 @@
 // `has_next()` already, calls `prepare`, and then asks for the `slope` at each site.
 #pragma once
 
-#include "stores.cuh"
+#include "local_stores.cuh"
 
 namespace gk::ode {
 

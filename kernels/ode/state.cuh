@@ -67,6 +67,9 @@ class State {
     }
 
     template <class J> __device__ __forceinline__ Number read(J j, int component) const {
+#ifdef GK_SURVEY // see survey.cu
+        asm volatile("// gk_distance %0;" : : "r"(int(j - site)));
+#endif
         if (ode::reach < 0 || !has_site) return get(cells[component]);
         J distance = j - site;
         if (distance < -ode::reach || distance > ode::reach) {
@@ -81,7 +84,9 @@ class State {
     // above the index.
     __device__ Number refuse(long long j) const {
         int clamped = int(gk::max(gk::min(j, (long long)INT_MAX), (long long)INT_MIN));
+#ifndef GK_SURVEY
         atomicExch(misread, (has_site ? site + 2ULL : 1ULL) << 32 | unsigned(clamped));
+#endif
         return Number(NAN);
     }
 };

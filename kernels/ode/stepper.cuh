@@ -188,14 +188,14 @@ template <class Store, class Source, bool MaxNorm> struct Stepper {
         });
         if (!complete) return false;
         if constexpr (blends_errors) {
-            sums = store.team.all_reduce(sums, [](ErrorSums a, ErrorSums b) {
+            sums = store.finish_attempt(sums, [](ErrorSums a, ErrorSums b) {
                 return ErrorSums{merge(a.fine, b.fine), merge(a.coarse, b.coarse)};
             });
             double both = sums.fine + 0.01 * sums.coarse;
             sums.fine = both == 0 || !(both < INFINITY) ? both : sums.fine * (sums.fine / both);
         } else {
             sums.fine =
-                store.team.all_reduce(sums.fine, [](double a, double b) { return merge(a, b); });
+                store.finish_attempt(sums.fine, [](double a, double b) { return merge(a, b); });
         }
         squared_norm = MaxNorm ? sums.fine : sums.fine * (1.0 / size);
         return true;

@@ -12,6 +12,7 @@
 //   expose(site, value)          writes to a scratch state for events
 //   whole_view(b)                all of the new state (NEXT) or of the scratch (SPARE)
 //   each_result(f)               calls f(index, value) for the new state
+//   finish_attempt(errors, merge) gives every thread the whole system's errors
 //   load(control), commit(), save()
 #pragma once
 
@@ -49,6 +50,10 @@ template <class TeamType> struct StoreBase {
     template <class F> __device__ __forceinline__ void for_patches(F f) { f(); }
     __device__ void exchange() { team.barrier(); }
     __device__ void release() { team.barrier(); }
+    template <class T, class Operator>
+    __device__ __forceinline__ T finish_attempt(T value, Operator combine) {
+        return team.all_reduce(value, combine);
+    }
     __device__ static bool owns(Site) { return true; }
     __device__ static bool can_evaluate(Site) { return true; }
 };
@@ -61,10 +66,45 @@ template <int Slots> struct Registers {
     __device__ Number published(int buffer, Site site) { return get(buffers[buffer][site.slot]); }
 };
 
-// The whole system is in registers. Only the buffers are in memory: shared for a block, global for
-// a grid, and none for a thread. The work vectors are the paused state and slope, and a grid's
-// buffers. A slope that was evaluated again could round differently, and pauses follow the clock.
-template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Slots> {
+// For a store whose registers hold the system from step to step. Its first two work vectors are the
+// paused state and slope: one evaluated again could round differently, and pauses follow the clock.
+template <class Store> struct Persistent {
+    __device__ Store &self() { return static_cast<Store &>(*this); }
+
+    template <class F> __device__ __forceinline__ void each_result(F f) {
+        self().each([&](Site site) {
+            if (self().owns(site)) f(site.index, self().published(NEXT, site));
+        });
+    }
+    __device__ __forceinline__ void load(const Control &) {
+        Store &store = self();
+        store.each([&](Site site) {
+            put(store.y(site),
+                store.job.resume ? get(store.work[site.index]) : store.initial(site.index));
+            if (store.job.resume) store.slope(0, site) = store.work[size + site.index];
+        });
+    }
+    __device__ __forceinline__ void commit() {
+        Store &store = self();
+        store.each([&](Site site) {
+            put(store.y(site), store.published(NEXT, site));
+            store.slope(0, site) = store.slope(last, site);
+        });
+    }
+    __device__ __forceinline__ void save() {
+        Store &store = self();
+        store.each([&](Site site) {
+            if (!store.owns(site)) return;
+            store.work[site.index] = store.y(site);
+            store.work[size + site.index] = store.slope(0, site);
+        });
+    }
+};
+
+// The whole system is in registers. Only the buffers are in memory: shared for a block, none for a
+// thread, and for a grid two more work vectors.
+template <class Team, int Slots>
+struct Resident : StoreBase<Team>, Registers<Slots>, Persistent<Resident<Team, Slots>> {
     static constexpr bool alone = is_same<Team, ThreadTeam>;
 
     __device__ explicit Resident(const Job &job) : StoreBase<Team>(job, 2) {}
@@ -98,32 +138,6 @@ template <class Team, int Slots> struct Resident : StoreBase<Team>, Registers<Sl
     __device__ void expose(Site site, Number value) { publish(SPARE, site, value); }
     __device__ State whole_view(int b) { return this->state(buffer(b)); }
     __device__ Number *slope_vector(int s) { return &this->slope_values[s][0].value; }
-    template <class F> __device__ __forceinline__ void each_result(F f) {
-        each([&](Site site) {
-            if (owns(site)) f(site.index, this->published(NEXT, site));
-        });
-    }
-
-    __device__ __forceinline__ void load(const Control &) {
-        each([&](Site site) {
-            put(this->y(site),
-                this->job.resume ? get(this->work[site.index]) : this->initial(site.index));
-            if (this->job.resume) this->slope(0, site) = this->work[size + site.index];
-        });
-    }
-    __device__ __forceinline__ void commit() {
-        each([&](Site site) {
-            put(this->y(site), this->published(NEXT, site));
-            this->slope(0, site) = this->slope(last, site);
-        });
-    }
-    __device__ __forceinline__ void save() {
-        each([&](Site site) {
-            if (!owns(site)) return;
-            this->work[site.index] = this->y(site);
-            this->work[size + site.index] = this->slope(0, site);
-        });
-    }
 };
 
 // Everything is in global memory, and each stage is one pass over it. The work vectors are the two
@@ -162,83 +176,6 @@ template <class Team> struct Streaming : StoreBase<Team> {
     __device__ __forceinline__ void load(const Control &control) {
         swapped = control.accepted % 2;
         if (!this->job.resume) each([&](Site site) { put(y(site), this->initial(site.index)); });
-    }
-    __device__ void commit() { swapped = !swapped; }
-    __device__ void save() {}
-};
-
-// With a known reach, a block takes a tile through a whole step on chip. Each evaluation spoils
-// `reach` more sites at both ends, so tiles overlap by a halo. The work vectors are the old and the
-// new state, which swap, and a scratch state if there are events.
-template <class Team, int Slots> struct Tiled : StoreBase<Team>, Registers<Slots> {
-    static constexpr bool keeps_slopes = false;
-    static constexpr int width = Team::threads * Slots, halo = reach * slopes;
-    static constexpr int interior = width - 2 * halo, tiles = (size + interior - 1) / interior;
-    bool swapped = false;
-    int start = 0;   // the index at the tile's first position; the first tile's is negative
-    int spoiled = 0; // sites at each end that have no valid slope
-
-    __device__ explicit Tiled(const Job &job) : StoreBase<Team>(job, 0) {}
-
-    __device__ Cell *vector(int number) const { return this->work + (long long)number * size; }
-    __device__ static int position(Site site) {
-        return int(threadIdx.x) + site.slot * Team::threads;
-    }
-    __device__ static bool is_within(Site site, int margin) {
-        return position(site) >= margin && position(site) < width - margin;
-    }
-    __device__ bool owns(Site site) const {
-        return is_within(site, halo) && start + position(site) < size;
-    }
-    __device__ bool can_evaluate(Site site) const { return is_within(site, spoiled); }
-
-    template <class F> __device__ __forceinline__ void each(F f) {
-#pragma unroll
-        for (int slot = 0; slot < Slots; ++slot) {
-            int index = start + position(Site{slot, 0}); // The system is larger than a tile.
-            f(Site{slot, index < 0 ? index + size : index >= size ? index - size : index});
-        }
-    }
-    template <class F> __device__ __forceinline__ void for_patches(F f) {
-        for (int tile = int(blockIdx.x); tile < tiles; tile += int(gridDim.x)) {
-            start = tile * interior - halo;
-            spoiled = 0;
-            each([&](Site site) { this->y(site) = vector(swapped)[site.index]; });
-            __syncthreads(); // The last tile's buffers may still be in use.
-            f();
-        }
-    }
-    __device__ static Cell *buffer(int b) {
-        __shared__ Cell shared[2][width];
-        return shared[b];
-    }
-    __device__ __forceinline__ void publish(int b, Site site, Number value) {
-        put(this->buffers[b][site.slot], value);
-        put(buffer(b)[position(site)], value);
-    }
-    __device__ void exchange() {
-        spoiled += reach;
-        __syncthreads();
-    }
-    __device__ void release() { __syncthreads(); }
-    __device__ State view(int b, Site site) {
-        return this->state(buffer(b) + position(site), site, this->published(b, site), true);
-    }
-    __device__ void keep_result(Site site) {
-        put(vector(!swapped)[site.index], this->published(NEXT, site));
-    }
-    __device__ void expose(Site site, Number value) { put(vector(2)[site.index], value); }
-    __device__ State whole_view(int b) { return this->state(vector(b == NEXT ? !swapped : 2)); }
-    template <class F> __device__ __forceinline__ void each_result(F f) {
-        for (int i = Team::rank(); i < size; i += Team::count()) f(i, get(vector(!swapped)[i]));
-    }
-
-    __device__ __forceinline__ void load(const Control &control) {
-        swapped = control.accepted % 2;
-        if (this->job.resume) return;
-        for (int i = Team::rank(); i < size; i += Team::count())
-            put(vector(0)[i], this->initial(i));
-        this->team.barrier();
     }
     __device__ void commit() { swapped = !swapped; }
     __device__ void save() {}

@@ -32,20 +32,20 @@ template <int Threads> struct BlockTeam {
 };
 
 // Needs a cooperative launch. cooperative_groups.h would add seconds to each compile.
-template <int Threads> class GridTeam {
+template <int Threads, int Blocks> class GridTeam {
     const Job &job;
     unsigned arrivals = 0; // that the barrier's counter reaches when all blocks are here
     unsigned turn = 0;     // A block may be a reduction ahead of another, so partials alternate.
 
   public:
-    static constexpr int threads = Threads;
+    static constexpr int threads = Threads, blocks = Blocks, partial_words = 2 * 8 * Blocks;
     __device__ explicit GridTeam(const Job &job) : job(job) {}
     __device__ static long long member() { return 0; }
     __device__ static int rank() { return int(blockIdx.x * Threads + threadIdx.x); }
-    __device__ static int count() { return int(gridDim.x * Threads); }
+    __device__ static int count() { return int(Blocks * Threads); }
 
     __device__ __forceinline__ void barrier() {
-        arrivals += gridDim.x;
+        arrivals += Blocks;
         __syncthreads();
         if (threadIdx.x == 0) {
             unsigned *counter = &job.summary->barrier, seen;
@@ -60,15 +60,24 @@ template <int Threads> class GridTeam {
     __device__ __forceinline__ T all_reduce(T value, Operator combine) {
         static_assert(sizeof(T) <= 32, "the host allows 32 bytes a block");
         turn ^= 1;
-        T *partials = reinterpret_cast<T *>(job.partials + size_t(turn) * gridDim.x * 8);
+        T *partials = reinterpret_cast<T *>(job.partials + size_t(turn) * Blocks * 8);
         value = detail::fold_threads(value, combine, Threads, threadIdx.x, ~0u);
         if (threadIdx.x == 0) partials[blockIdx.x] = value;
         barrier();
-        if (threadIdx.x < gridDim.x) value = partials[threadIdx.x];
-        for (unsigned block = threadIdx.x + Threads; block < gridDim.x; block += Threads)
-            value = combine(value, partials[block]);
-        return detail::reduce_threads(value, combine, ::min(gridDim.x, unsigned(Threads)),
-                                      threadIdx.x, ~0u);
+        return gather([&](unsigned block) { return partials[block]; }, combine);
+    }
+
+    // Every thread gets the combination of what `take` gives for each block. Only one thread of
+    // this block takes each: where that is a poll, more would delay the store that they wait for.
+    template <class Take, class Operator>
+    __device__ static __forceinline__ auto gather(Take take, Operator combine) {
+        decltype(take(0)) value = {};
+        if (threadIdx.x < Blocks) value = take(threadIdx.x);
+        for (unsigned block = threadIdx.x + Threads; block < Blocks; block += Threads)
+            value = combine(value, take(block));
+        // An operator of another type has its own shared memory, so no barrier need come first.
+        auto again = [&](auto a, auto b) { return combine(a, b); };
+        return detail::reduce_threads(value, again, ::min(Blocks, Threads), threadIdx.x, ~0u);
     }
 };
 

@@ -1,7 +1,5 @@
 """Each way of running the one stepper gives SciPy's answer, with every kind of output."""
 
-import functools
-
 import numpy as np
 import pytest
 from ode.problems import CHAIN, chain, chain_start
@@ -9,10 +7,15 @@ from scipy import integrate
 
 import gpukern as gk
 from gpukern import _libraries
+from gpukern._compiler import Unit
 from gpukern.ode import _engine, _solver, _strategy, _system
+from gpukern.ode._methods import find_method
+from gpukern.ode._survey import survey
 
 CROSSING = """
 __device__ double event(double t, gk::State y) { return imag(y[2] + y.wrap(%(N)s + 3)) - 2.5; }"""
+# The chain, written so that its reach is no constant.
+OPAQUE_CHAIN = CHAIN.replace("y.wrap(i + 1)", "y[(i + 1) % y.size()]")
 OPTIONS = {"args": (1.0,), "rtol": 1e-5, "atol": 1e-7}
 
 
@@ -22,8 +25,12 @@ def compile_quickly(monkeypatch):
 
     Where there is a GPU, both devices run the code that users get.
     """
+
+    def quickly(source, options, **others):
+        return Unit(source, options=options or ["-Ofc=mid"], **others)
+
     if gk.devices() == ["cpu"] and _libraries.compiler().version >= (12, 9):
-        monkeypatch.setattr(_system, "Unit", functools.partial(_system.Unit, options=["-Ofc=mid"]))
+        monkeypatch.setattr(_system, "Unit", quickly)
 
 
 @pytest.fixture
@@ -47,19 +54,22 @@ def beyond_registers(device):
 @pytest.mark.parametrize(
     ("strategy", "size", "reach", "method"),
     [
-        ("BlockResident", 777, None, "RK45"),
-        ("GridResident", 1025, None, "RK23"),
-        ("GridStreaming", None, None, "RK45"),
-        ("GridTiled", 1501, 1, "DOP853"),
+        ("BlockResident", 777, "far", "RK45"),
+        ("GridResident", 1025, "far", "RK23"),
+        ("GridStreaming", None, "far", "RK45"),
+        ("GridSliced", 901, None, "DOP853"),
+        ("GridTiled", None, 1, "RK23"),
     ],
 )
 def test_one_system(device, chosen, monkeypatch, strategy, size, reach, method):
     y0, times = chain_start(size or beyond_registers(device)), np.linspace(0, 0.5, 4)
     options = {"method": method, "t_eval": times, "dense_output": True, **OPTIONS}
 
+    source, reach = (OPAQUE_CHAIN, None) if reach == "far" else (CHAIN, reach)
+
     def solve():
         event = gk.ode.Event(CROSSING)
-        return gk.ode.solve_ivp(CHAIN, (0, 0.5), y0, events=event, reach=reach, **options)
+        return gk.ode.solve_ivp(source, (0, 0.5), y0, events=event, reach=reach, **options)
 
     ours = solve()
     theirs = integrate.solve_ivp(
@@ -135,7 +145,7 @@ __device__ double rhs(int i, double t, gk::State y, int site, int distance) {
 }"""
 
 
-@pytest.mark.parametrize(("size", "strategy"), [(50, "BlockResident"), (2500, "GridTiled")])
+@pytest.mark.parametrize(("size", "strategy"), [(50, "BlockResident"), (2100, "GridSliced")])
 def test_reading_beyond_the_reach_is_an_error(device, chosen, size, strategy):
     y0 = np.sin(np.arange(size))
     sol = gk.ode.solve_ivp(FAR, (0, 1), y0, args=(0, 2), reach=2)
@@ -152,7 +162,46 @@ def test_reading_beyond_the_reach_is_an_error(device, chosen, size, strategy):
 def test_ten_million_components_in_eleven_vectors(gpu, monkeypatch):
     y0, allocated, empty = gk.asarray(np.tile(chain_start(100), 100_000)), [], _engine.empty
     monkeypatch.setattr(_engine, "empty", lambda *x: allocated.append(empty(*x)) or allocated[-1])
-    sol = gk.ode.solve_ivp(CHAIN, (0, 0.5), y0, t_eval=[0.5], **OPTIONS)
+    sol = gk.ode.solve_ivp(OPAQUE_CHAIN, (0, 0.5), y0, t_eval=[0.5], **OPTIONS)
     theirs = integrate.solve_ivp(chain, (0, 0.5), chain_start(100), t_eval=[0.5], **OPTIONS)
     assert gk.max_error(sol.y.reshape(-1, 100), gk.asarray(theirs.y.T)) < 1e-10
     assert sum(array.nbytes for array in allocated) < 11 * y0.nbytes + sol.y.nbytes
+
+
+@pytest.mark.parametrize(
+    ("body", "reach", "loops"),
+    [
+        ("return -y[i] * w[i];", 0, False),
+        ("return i %% 2 ? y[i - 1] : i < 998 ? y[i + 2] : sinf(t);", 2, False),
+        ("return y.wrap(i + 997) + pow(t, 1.5);", 3, False),
+        ("return y[i / 2];", None, False),
+        ("return y.wrap(i + int(t));", None, False),
+        ("w[i] += 1; return y.wrap(i + 1);", None, False),
+        ('if (t < 0) printf("%%d", i); return y[i];', None, False),
+        ("double s = 0; for (int j = 0; j < 1000; ++j) s += w[j] * y[j]; return s;", None, True),
+    ],
+)
+def test_a_reach_is_found_only_where_it_is_certain_and_harmless(device, body, reach, loops):
+    source = f"__device__ double rhs(int i, double t, gk::State y, double *w) {{ {body} }}"
+    problem = _system.equations(source, gk.ones(1000), find_method("RK45"), None, None)
+    glue, _ = _solver._glue(_system.describe(problem), ())
+    assert survey(problem, glue, takes_state=True) == (reach, loops)
+
+
+@pytest.mark.parametrize("processors", [1, 2, 40, 132])
+def test_every_size_and_reach_gets_slices_that_can_work(device, monkeypatch, processors):
+    monkeypatch.setattr(_strategy, "_processors", lambda problem: processors)
+    start = _system.equations("", gk.ones(1, complex), find_method("RK45"), None, None)
+    stores = set()
+    for size in np.geomspace(100, 10**6, 150).astype(int).tolist():
+        for reach in (0, 1, 5, 18, 36, 37, 500):
+            if local := _strategy.choose_local(start._replace(size=size, reach=reach)):
+                stores.add(local.store)
+                width, halo = local.threads * local.slots, 7 * reach
+                assert 2 * halo < width <= size
+                if local.store == "Sliced":
+                    assert local.blocks <= processors
+                    assert halo <= size // local.blocks
+                    assert -(-size // local.blocks) + 2 * halo <= width
+    assert "Tiled" in stores
+    assert ("Sliced" in stores) == (processors > 1)
