@@ -102,6 +102,15 @@ def test_a_graph_keeps_what_it_needs(device, y):
         assert_same(other, host)
 
 
+def test_a_graph_keeps_the_zeros_that_it_fills(x):
+    with gk.Graph() as graph:
+        assert x.imag.shape == x.shape
+    streams = [gk.Stream() for _ in range(8)]  # One has the cache that the capture allocated from.
+    others = [gk.ones(x.shape, x.dtype, stream=stream) for stream in streams]
+    graph.launch()
+    assert all(other.get().all() for other in others)
+
+
 def test_a_dropped_graph_finishes_before_its_memory_is_reused(device):
     store, stream = gk.Module(DELAY)["delayed_store"], gk.Stream()
     with gk.Graph() as graph:

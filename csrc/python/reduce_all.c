@@ -74,9 +74,10 @@ static bool poll(gk_workspace *workspace, int words) {
     return true;
 }
 
-static PyObject *await_result(gk_queue *queue, gk_workspace *workspace, PyArray_Descr *dtype) {
+/* The result shows that the queue's work has finished up to the number `launches`. */
+static PyObject *await_result(gk_queue *queue, gk_workspace *workspace, PyArray_Descr *dtype,
+                              uint64_t launches) {
     int words = (int)(PyDataType_ELSIZE(dtype) + 3) / 4;
-    uint64_t launches = queue->device->launches;
     PyThreadState *thread = PyEval_SaveThread();
     bool arrived = poll(workspace, words);
     PyEval_RestoreThread(thread);
@@ -165,8 +166,13 @@ PyObject *gk_reduce_all(gk_reduction *reduction, gk_walk *walk, ArrayObject *out
     else if (!(workspace = new_workspace(queue)))
         return NULL;
     PyObject *result = NULL;
+    /* A launch takes two numbers, and a fill one. If more are taken meanwhile, another thread's
+     * work may be behind the kernel though numbered before it. */
+    uint64_t before = queue->device->launches, alone = before + 2 + workspace->dirty;
     if (advance_sequence(queue, workspace) == 0 && launch(work, walk, workspace, out) == 0)
-        result = out ? Py_NewRef(out) : await_result(queue, workspace, work->plan->results[0]);
+        result = out ? Py_NewRef(out)
+                     : await_result(queue, workspace, work->plan->results[0],
+                                    queue->latest == alone ? alone : before);
     workspace->next = queue->workspaces;
     queue->workspaces = workspace;
     return result;

@@ -157,7 +157,8 @@ PyObject *gk_array_imag(ArrayObject *self, void *Py_UNUSED(closure)) {
     if (!zeros) return NULL;
     zeros->readonly = true;
     if (zeros->size &&
-        GK_ENQUEUE(queue, fill, zeros->view.address, 0, zeros->size * zeros->itemsize))
+        (gk_use_array(zeros, queue) < 0 ||
+         GK_ENQUEUE(queue, fill, zeros->view.address, 0, zeros->size * zeros->itemsize)))
         Py_CLEAR(zeros);
     return (PyObject *)zeros;
 }
