@@ -29,11 +29,17 @@ UNARY(abs) UNARY(fabs) UNARY(sqrt) UNARY(cbrt) UNARY(exp) UNARY(exp2) UNARY(log)
 UNARY(log10) UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh)
 UNARY(cosh) UNARY(tanh) UNARY(floor) UNARY(ceil) UNARY(round) UNARY(tgamma) UNARY(lgamma)
 BINARY(pow) BINARY(atan2) BINARY(hypot) BINARY(fmod) BINARY(fmax) BINARY(fmin) BINARY(copysign)
-BINARY(nextafter)
+BINARY(nextafter) UNARY(expm1) UNARY(log1p) UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(rint)
+UNARY(trunc)
     // clang-format on
     template <class T>
     bool isnan(T);
 template <class T> bool isinf(T);
+template <class T> bool signbit(T);
+template <class T> T frexp(T, int *);
+template <class T> T ldexp(T, int);
+unsigned __umulhi(unsigned, unsigned);
+unsigned long long __umul64hi(unsigned long long, unsigned long long);
 template <class T> bool isfinite(T);
 template <class T> void sincos(T, T *, T *);
 template <class T> T min(T, T);

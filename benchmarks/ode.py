@@ -25,6 +25,8 @@ CHAIN = """
 __device__ %(T)s rhs(int i, double t, gk::State y) {
     return %(T)s(0, 1) * (y.wrap(i - 1) + y.wrap(i + 1) + norm(y[i]) * y[i]);
 }"""
+# The same, with an index from which no reach can be found, as for a system that has none.
+HIDDEN_REACH = CHAIN.replace("y.wrap(i + 1)", "y[i + 1 < y.size() ? i + 1 : 0]")
 LORENZ = """
 __device__ void rhs(double t, const double *y, double *dy, double rho) {
     dy[0] = 10 * (y[1] - y[0]);
@@ -68,8 +70,8 @@ def _chain(size: int, speedup: float | None, *, cold: bool = False) -> Workload:
     y0, slope = gk.asarray(host), functools.partial(_chain_slope, np)
     options: dict[str, Any] = {"t_eval": [END], "rtol": RTOL, "atol": ATOL}
 
-    def ours(reach: int | None = None) -> Any:
-        source = f"{CHAIN} // {next(_unused_numbers)}" if cold else CHAIN
+    def ours(reach: int | None = None, source: str = CHAIN) -> Any:
+        source = f"{source} // {next(_unused_numbers)}" if cold else source
         return gk.ode.solve_ivp(source, (0, END), y0, reach=reach, **options).y[:PERIOD, 0].get()
 
     contenders: dict[str, Run] = {OURS: ours}
@@ -96,6 +98,7 @@ def _chain(size: int, speedup: float | None, *, cold: bool = False) -> Workload:
         contenders,
         speedup,
         tolerance=1e-3,
+        references={"reach hidden": lambda: ours(None, HIDDEN_REACH)} if speedup else {},
         need_no_warm_up=("SciPy",),
         shows_errors=True,
     )
@@ -137,7 +140,7 @@ def workloads() -> Iterator[Workload]:
     yield _chain(100_000, 10)
     large = _chain(4_000_000, 5)
     yield large
-    large.name, large.speedup = "the same with `reach=1`", 40
+    large.name, large.speedup, large.references = "the same with `reach=1`", 40, {}
     large.contenders[OURS] = functools.partial(large.contenders[OURS], 1)  # type: ignore[call-arg]
     yield large
     yield _lorenz()

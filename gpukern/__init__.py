@@ -7,10 +7,14 @@ import importlib as _importlib
 import typing as _typing
 
 from gpukern import _builtins, _core, _devices, _interop, _ufuncs
-from gpukern._arguments import HostArgument as _HostArgument
-from gpukern._arguments import In, InOut, Out, Pointer
-from gpukern._assembly import concatenate, stack, take, transpose
-from gpukern._benchmark import Timing, benchmark
+from gpukern._arguments import HostArgument as _HostArgument, In, InOut, Out, Pointer
+from gpukern._assembly import (
+    concatenate as concatenate,
+    stack as stack,
+    take as take,
+    transpose as transpose,
+)
+from gpukern._benchmark import Timing, benchmark as benchmark
 from gpukern._core import (
     Device,
     DeviceArray,
@@ -22,8 +26,8 @@ from gpukern._core import (
     any,
     argmax,
     argmin,
-    cumprod,
-    cumsum,
+    cumprod as cumprod,
+    cumsum as cumsum,
     current_device,
     dot,
     empty,
@@ -51,10 +55,10 @@ from gpukern._creation import (
     linspace,
     ones,
     ones_like,
+    upload_tolerance as _upload_tolerance,
     zeros,
     zeros_like,
 )
-from gpukern._creation import upload_tolerance as _upload_tolerance
 from gpukern._devices import devices, sanitize
 from gpukern._errors import (
     CompileError,
@@ -66,17 +70,17 @@ from gpukern._errors import (
     OutOfMemoryError,
     TemplateError,
 )
-
-# These stay out of __all__, where they would replace abs and divmod, and math's functions.
 from gpukern._functions import *  # noqa: F403
 from gpukern._generated import Elementwise, Reduction, Scan
 from gpukern._interop import from_dlpack
 from gpukern._module import Module
-from gpukern._profile import Profile, ProfileRow, profile
+from gpukern._profile import Profile, ProfileRow, profile as profile
 from gpukern._template import render
 
 __version__ = "0.1.0"
 
+# A name that is added here replaces that of NumPy, math or the built-ins in programs that use
+# `import *`. So functions like cumsum, profile and sin are public without being listed.
 __all__ = [
     "CompileError",
     "Device",
@@ -109,10 +113,6 @@ __all__ = [
     "argmax",
     "argmin",
     "asarray",
-    "benchmark",
-    "concatenate",
-    "cumprod",
-    "cumsum",
     "current_device",
     "devices",
     "dot",
@@ -135,23 +135,18 @@ __all__ = [
     "ones_like",
     "pinned_empty",
     "prod",
-    "profile",
     "render",
     "sanitize",
     "set_device",
-    "stack",
     "sum",
     "synchronize",
-    "take",
-    "testing",
-    "transpose",
     "vdot",
     "zeros",
     "zeros_like",
 ]
 
 if _typing.TYPE_CHECKING:
-    from gpukern import ode, testing
+    from gpukern import ode, testing as testing
 else:
 
     def __getattr__(name: str) -> object:

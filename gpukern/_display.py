@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._core import Device, DeviceArray, Kernel, max_error
-from gpukern._errors import CompileError
+from gpukern._errors import CompileError, Error
 from gpukern._units import format_bytes
 
 if TYPE_CHECKING:
@@ -78,6 +78,14 @@ def _edges(array: DeviceArray, edge: int) -> NDArray[Any]:
             along = np.moveaxis(host, axis, 0)
             along[edge] = along[edge - 1]
     return host
+
+
+def array_str(array: DeviceArray) -> str:
+    """Printing an array, say while reporting a fault, must not fail for want of its values."""
+    try:
+        return array_text(array)
+    except Error:
+        return repr(array)
 
 
 def array_text(array: DeviceArray) -> str:

@@ -1,5 +1,7 @@
 """The elementwise functions, under NumPy's names. The package has each as an attribute."""
 
+from typing import Any as _Any
+
 import numpy as _np
 
 from gpukern import _ufuncs
@@ -48,8 +50,8 @@ arccosh = _ufuncs.on_device(_np.arccosh)
 arctanh = _ufuncs.on_device(_np.arctanh)
 arctan2 = _ufuncs.on_device(_np.arctan2)
 hypot = _ufuncs.on_device(_np.hypot)
-deg2rad = _ufuncs.on_device(_np.deg2rad)
-rad2deg = _ufuncs.on_device(_np.rad2deg)
+deg2rad = _ufuncs.on_device(_np.deg2rad, _np.radians)
+rad2deg = _ufuncs.on_device(_np.rad2deg, _np.degrees)
 
 rint = _ufuncs.on_device(_np.rint)
 floor = _ufuncs.on_device(_np.floor)
@@ -90,4 +92,18 @@ right_shift = _ufuncs.on_device(_np.right_shift)
 where = _ufuncs.make(
     "where", "condition, x, y", 1, "`x` where `condition` is nonzero, else `y`; all broadcast."
 )
-clip = _ufuncs.make("clip", "x, low, high", 1, "minimum(maximum(x, low), high), in one pass.")
+_clip = _ufuncs.make("clip", "x, low, high", 1, "")
+
+
+def clip(x: _Any, low: _Any = None, high: _Any = None, out: _Any = None, **options: _Any) -> _Any:
+    """minimum(maximum(x, low), high), in one pass. A bound may be None.
+
+    It takes `dtype=` and `stream=` too.
+    """
+    if isinstance(dtype := getattr(x, "dtype", None), _np.dtype) and dtype.kind in "iu":
+        limits = _np.iinfo(dtype)  # A bound that the dtype cannot hold is no bound.
+        low = None if type(low) is int and low <= limits.min else low
+        high = None if type(high) is int and high >= limits.max else high
+    if low is None:
+        return minimum(x, x if high is None else high, out, **options)
+    return maximum(x, low, out, **options) if high is None else _clip(x, low, high, out, **options)

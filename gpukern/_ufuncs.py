@@ -97,9 +97,10 @@ def _plan(name: str, count: int, arrays: int, wanted: DType | None, *kinds: Any)
         stored_type(inputs[i]) if scalar is None else instance("Scalar", stored_type(scalar), i)
         for i, scalar in enumerate(scalars)
     ]
+    by_scalar = name == "power" and scalars[1] is not None and loop[1].kind in "fc"
     body = instance(
         "Ufunc" if len(outs) == 1 else "PairUfunc",
-        f"gk::ufunc_{name}",
+        f"gk::ufunc_{name}" + "_by_scalar" * by_scalar,
         *map(stored_type, (*results, *loop[:count])),
     )
     program, outputs = own_program("array/ufuncs.cu"), 2 ** len(outs) - 1
@@ -122,10 +123,11 @@ def make(name: str, inputs: str, outputs: int, summary: str) -> Ufunc:
     return function
 
 
-def on_device(ufunc: np.ufunc) -> Ufunc:
+def on_device(ufunc: np.ufunc, *synonyms: np.ufunc) -> Ufunc:
     name, inputs = ufunc.__name__, "x" if ufunc.nin == 1 else "x1, x2"
     summary = f"numpy.{name} of device arrays and scalars, computed on the device."
-    function = _ON_DEVICE[ufunc] = make(name, inputs, ufunc.nout, summary)
+    function = make(name, inputs, ufunc.nout, summary)
+    _ON_DEVICE.update(dict.fromkeys((ufunc, *synonyms), function))
     return function
 
 

@@ -70,6 +70,12 @@ def _describe(actual: Any, desired: Any, rtol: float, atol: float) -> list[str]:
     return lines
 
 
+def _stretches(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:
+    """As broadcasting does, but an element is never stretched to none."""
+    pairs = zip(reversed(shape), reversed(to), strict=False)
+    return len(shape) <= len(to) and all(own == other or own == 1 < other for own, other in pairs)
+
+
 def _disagreement(
     actual: Any, desired: Any, rtol: float, atol: float, equal_nan: bool, strict: bool
 ) -> list[str]:
@@ -79,9 +85,8 @@ def _disagreement(
             f"actual is {actual.dtype} of shape {actual.shape}, "
             f"but desired is {desired.dtype} of shape {desired.shape}"
         ]
-    try:
-        shape = np.broadcast_shapes(actual.shape, desired.shape)
-    except ValueError:
+    shape = actual.shape or desired.shape
+    if desired.shape and not _stretches(desired.shape, shape):
         return [f"actual has shape {actual.shape}, but desired has shape {desired.shape}"]
 
     device = next((x.device for x in (actual, desired) if isinstance(x, gk.DeviceArray)), None)
@@ -111,9 +116,10 @@ def assert_allclose(
 ) -> None:
     """Raise AssertionError unless |actual - desired| <= atol + rtol * |desired| everywhere.
 
-    Either may be a device array, host data or a number, and they broadcast; with `strict`, their
-    shapes and dtypes must be equal. They are compared on the device, and the message names the
-    worst element. NaN fails, unless `equal_nan` lets it match NaN. An infinity matches only itself.
+    Either may be a device array, host data or a number, and `desired` broadcasts to `actual`;
+    with `strict`, their shapes and dtypes must be equal. They are compared on the device, and the
+    message names the worst element. NaN fails, unless `equal_nan` lets it match NaN. An infinity
+    matches only itself.
     """
     __tracebackhide__ = True  # for pytest
     arrays = _numeric("actual", actual), _numeric("desired", desired)

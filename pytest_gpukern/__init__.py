@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import sys
 import warnings
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
@@ -56,7 +57,9 @@ def _needs_gpu(item: pytest.Item) -> bool:
         return False
     if _FIXTURE in getattr(item, "fixturenames", ()):
         return True
-    # A suite that registers a marker of this name has a meaning of its own for it.
+    # A suite that has no use for gpukern, or registers the marker, has its own meaning for it.
+    if "gpukern" not in sys.modules:
+        return False
     lines = item.config.getini("markers")
     return not any(re.match(r"gpu\s*([:(]|$)", line) for line in lines if line != _GPU_MARKER)
 
@@ -157,7 +160,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         _find_device(item, None)
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(hookwrapper=True)  # `wrapper` would stop every suite that has an old pluggy
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     with _checks(item):
-        return (yield)
+        yield

@@ -71,18 +71,16 @@ class FaultWatch:
         vars(report).pop("wasxfail", None)
         setattr(report, _CAUSED, True)
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
-        try:
-            return (yield)
-        finally:
-            self._look()  # now, so that what the kernels print is captured
+        yield
+        self._look()  # now, so that what the kernels print is captured
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
+    ) -> Generator[None, Any, None]:
+        report = (yield).get_result()
         if self._culprit is None:
             self._blame(report)
         elif call.excinfo and _is_lost_gpu(call.excinfo.value):
@@ -95,15 +93,10 @@ class FaultWatch:
                 item.stash[_LACKED_GPU] = True
         if report.skipped and _LACKED_GPU in item.stash:
             setattr(report, _SUFFERED, True)
-        return report
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(
-        self,
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
-        self._blame(report)
-        return report
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self) -> Generator[None, Any, None]:
+        self._blame((yield).get_result())
 
     def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         self._skipped += hasattr(report, _SUFFERED)

@@ -97,7 +97,8 @@ def test_errors_cross_process_boundaries():
 
 
 def test_every_public_name_is_documented():
-    assert [name for name in gk.__all__ if not getattr(gk, name).__doc__] == []
+    names = {*gk.__all__, "testing", *(name for name in vars(gk) if name[0] != "_")}
+    assert [name for name in names if not getattr(gk, name).__doc__] == []
 
 
 def test_a_device_equals_its_full_name(device):

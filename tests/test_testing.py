@@ -54,13 +54,13 @@ def test_nan_fails_by_default_and_is_the_worst():
 
 @pytest.mark.parametrize(("dtype", "other"), [("f2", "c16"), ("c8", "i1"), ("?", "f4")])
 def test_mixed_dtypes_that_broadcast_on_any_strides(dtype, other):
-    actual, desired = random_array((7, 1, 10), dtype)[::-1, :, ::2], random_array((3, 1), other, 1)
-    on_device = gk.asarray(random_array((7, 1, 10), dtype))[::-1, :, ::2]
+    actual, desired = random_array((7, 3, 10), dtype)[::-1, :, ::2], random_array((3, 1), other, 1)
+    on_device = gk.asarray(random_array((7, 3, 10), dtype))[::-1, :, ::2]
     ratios = abs(actual.astype("c16") - desired) / (0.1 + 0.3 * abs(desired.astype("c16")))
     index = tuple(map(int, np.unravel_index(ratios.argmax(), ratios.shape)))
     message = failure_of(on_device, desired, 0.3, 0.1)
     assert message.startswith(f"{np.count_nonzero(ratios > 1)} of 105 elements")
-    assert f"{index}:\n  actual      {actual[index[0], 0, index[2]]!s}\n" in message
+    assert f"{index}:\n  actual      {actual[index]!s}\n" in message
     assert f"desired     {desired[index[1], 0]!s}\n" in message
     assert_allclose(on_device, desired, atol=1000)
 
@@ -83,6 +83,8 @@ def test_numbers_empty_arrays_and_other_devices():
 def test_shapes_and_dtypes_that_do_not_match():
     x = gk.empty(5)
     assert failure_of(x, np.zeros(4)) == "actual has shape (5,), but desired has shape (4,)"
+    for shape, other in [(0, 1), (1, 1000), ((3, 1), 3)]:
+        assert "but desired has shape" in failure_of(gk.zeros(shape), np.zeros(other))
     assert "desired is float64 of shape ()" in failure_of(x, 0.0, strict=True)
     assert "desired is float32 of shape (5,)" in failure_of(x, np.zeros(5, "f4"), strict=True)
 

@@ -109,7 +109,7 @@ static PyObject *array_repr(ArrayObject *self) {
 }
 
 static PyObject *array_str(PyObject *self) {
-    return gk_call_python("gpukern._display", "array_text", self, NULL, NULL);
+    return gk_call_python("gpukern._display", "array_str", self, NULL, NULL);
 }
 
 static Py_ssize_t array_length(ArrayObject *self) {
@@ -174,6 +174,21 @@ static PyObject *get_cuda_interface(PyObject *self, void *Py_UNUSED(closure)) {
     return gk_call_python("gpukern._interop", "cuda_interface", self, NULL, NULL);
 }
 
+/* Steals `part`, which may be NULL. */
+static int assign_part(PyObject *part, PyObject *value) {
+    int result = part ? gk_array_assign((ArrayObject *)part, Py_Ellipsis, value) : -1;
+    Py_XDECREF(part);
+    return result;
+}
+
+static int set_real(ArrayObject *self, PyObject *value, void *closure) {
+    return assign_part(gk_array_real(self, closure), value);
+}
+
+static int set_imag(ArrayObject *self, PyObject *value, void *closure) {
+    return assign_part(gk_array_imag(self, closure), value);
+}
+
 static PyMemberDef array_members[] = {
     {"dtype", T_OBJECT_EX, offsetof(ArrayObject, dtype), READONLY, "The NumPy element type."},
     {"ndim", T_INT, offsetof(ArrayObject, view.rank), READONLY, "The number of dimensions."},
@@ -192,8 +207,8 @@ static PyGetSetDef array_properties[] = {
     {"strides", (getter)get_strides, NULL, "Bytes between neighbours in each dimension.", NULL},
     {"nbytes", (getter)get_nbytes, NULL, "Bytes in all the elements.", NULL},
     {"device", (getter)get_device, NULL, "The device that holds the array.", NULL},
-    {"real", (getter)gk_array_real, NULL, "A view of the real parts.", NULL},
-    {"imag", (getter)gk_array_imag, NULL,
+    {"real", (getter)gk_array_real, (setter)set_real, "A view of the real parts.", NULL},
+    {"imag", (getter)gk_array_imag, (setter)set_imag,
      "A view of the imaginary parts; read-only zeros for a real array.", NULL},
     {"__cuda_array_interface__", get_cuda_interface, NULL, NULL, NULL},
     {"T", (getter)gk_array_transposed, NULL, "A view with the dimensions reversed.", NULL},

@@ -57,14 +57,15 @@ static int prepare_out(gk_reduction *call, const gk_view *wanted, bool any_shape
  * read. With `in_place`, a contiguous input may be `out` itself. */
 static ArrayObject *choose_target(const gk_reduction *call, bool in_place) {
     ArrayObject *out = call->out;
-    for (int k = 0; k < call->work.count; ++k) {
+    bool overlaps = gk_find_overlap(&call->work, out);
+    for (int k = 0; !overlaps && k < call->work.count; ++k) {
         const ArrayObject *input = call->work.operands[k];
-        if (!input || !gk_arrays_may_overlap(input, out)) continue;
-        if (!(in_place && input->contiguous && out->contiguous && input->size == out->size &&
-              input->view.address == out->view.address && input->itemsize == out->itemsize))
-            return gk_new_array(call->work.queue, out->dtype, out->view.rank, out->view.shape);
+        overlaps = input && gk_arrays_may_overlap(input, out) &&
+                   !(in_place && input->contiguous && out->contiguous && input->size == out->size &&
+                     input->view.address == out->view.address && input->itemsize == out->itemsize);
     }
-    return (ArrayObject *)Py_NewRef(out);
+    return overlaps ? gk_new_array(call->work.queue, out->dtype, out->view.rank, out->view.shape)
+                    : (ArrayObject *)Py_NewRef(out);
 }
 
 /* Steals `target`. */

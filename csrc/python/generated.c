@@ -82,18 +82,33 @@ static int set_size(call *call) {
     return 0;
 }
 
-/* Threads would read through the pointer what others have, or have not yet, written. */
+/* Threads would read through a pointer what others have, or have not yet, written. */
 static int refuse_overlap(const gk_work *work) {
     for (int k = 0; k < work->count; ++k) {
         const ArrayObject *out = work->operands[k];
-        gk_address low, high;
         if (!(work->outputs >> k & 1) || !out->size) continue;
-        gk_find_span(&out->view, out->itemsize, &low, &high);
-        for (const gk_region *region = work->regions; region < work->regions + work->region_count;
-             ++region)
-            if (region->bytes && region->address < high && low < region->address + region->bytes)
-                return gk_error(PyExc_ValueError, "%s(): '%s' overlaps an output; pass a copy()",
-                                work->function, region->name);
+        const gk_region *region = gk_find_overlap(work, out);
+        if (region)
+            return gk_error(PyExc_ValueError, "%s(): '%s' overlaps an output; pass a copy()",
+                            work->function, region->name);
+        for (int j = 0; j < k; ++j)
+            if (work->outputs >> j & 1 && work->operands[j]->view.address == out->view.address)
+                return gk_error(PyExc_ValueError, "%s(): two outputs overlap", work->function);
+    }
+    return 0;
+}
+
+/* An input keeps the values that it had, whatever is written through a pointer. */
+static int protect_inputs(call *call) {
+    gk_work *work = &call->reduction.work;
+    const gk_parameter *member = work->plan->values.members;
+    for (Py_ssize_t i = 0; i < call->count; ++i) {
+        if (work->plan->roles[i] != 'm' || !member++->writes || !call->arrays[i]) continue;
+        for (ArrayObject **input = work->operands; input < work->operands + work->count; ++input) {
+            if (!gk_arrays_may_overlap(*input, call->arrays[i])) continue;
+            Py_SETREF(*input, gk_copy_as(work->queue, *input, (*input)->dtype));
+            if (!*input) return -1;
+        }
     }
     return 0;
 }
@@ -110,11 +125,13 @@ static PyObject *run(generated *self, call *call) {
     call->call.queue = work->queue;
     call->call.device = work->queue->device;
     int keepdims = gk_parse_flag(call->keywords[GK_KEYWORD_keepdims]);
-    if (keepdims < 0 || sort_values(call) < 0 || set_size(call) < 0) return NULL;
+    if (keepdims < 0 || sort_values(call) < 0 || set_size(call) < 0 || refuse_overlap(work) < 0 ||
+        protect_inputs(call) < 0)
+        return NULL;
     reduction->keepdims = keepdims;
     reduction->axis = call->keywords[GK_KEYWORD_axis];
     if (self->kind != ELEMENTWISE) return (self->kind == SCAN ? gk_scan : gk_reduce)(reduction);
-    return refuse_overlap(work) < 0 || gk_run_elementwise(work) < 0 ? NULL : gk_outputs_of(work);
+    return gk_run_elementwise(work) < 0 ? NULL : gk_outputs_of(work);
 }
 
 static PyObject *call_generated(PyObject *capsule, PyObject *const *values, Py_ssize_t count,
@@ -151,7 +168,8 @@ static void free_generated(PyObject *capsule) {
 
 static PyObject *make_generated(PyObject *Py_UNUSED(module), PyObject *args) {
     generated *self = PyMem_Calloc(1, sizeof *self);
-    PyObject *capsule = self ? PyCapsule_New(self, NULL, free_generated) : PyErr_NoMemory();
+    if (!self) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(self, NULL, free_generated);
     if (!capsule) {
         PyMem_Free(self);
         return NULL;

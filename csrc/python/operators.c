@@ -54,8 +54,17 @@ PyObject *gk_refuse_matrix_product(PyObject *Py_UNUSED(a), PyObject *Py_UNUSED(b
                         "arrays with CuPy or PyTorch through DLPack");
 }
 
+/* If neither operand can say, Python would compare identities, and call equal values unequal. */
 PyObject *gk_compare(PyObject *a, PyObject *b, int comparison) {
-    return apply(comparison, a, b, NULL);
+    PyObject *result = apply(comparison, a, b, NULL);
+    if (result != Py_NotImplemented || b == Py_None || (comparison != Py_EQ && comparison != Py_NE))
+        return result;
+    richcmpfunc reflected = Py_TYPE(b)->tp_richcompare;
+    if (reflected) Py_SETREF(result, reflected(b, a, comparison));
+    if (result != Py_NotImplemented) return result;
+    Py_DECREF(result);
+    return PyErr_Format(PyExc_TypeError, "a device array cannot be compared with %s",
+                        Py_TYPE(b)->tp_name);
 }
 
 PyObject *gk_array_conjugate(ArrayObject *self, PyObject *Py_UNUSED(unused)) {

@@ -110,7 +110,13 @@ static PyObject *scan(const char *name, PyObject *module, PyObject *const *argum
     static const signature signature = {1, 2, {K(x), K(axis)}, GK_ALLOW(dtype)};
     call call = {.reduction = {.work = {.function = name}}, .operation = name};
     if (parse(&call, &signature, module, arguments, count, names) < 0) return NULL;
-    return finish_with(gk_scan, &call, add_operand(&call, K(x)));
+    int prepared = add_operand(&call, K(x));
+    /* So that integers can be summed in place, where the natural result is wider. */
+    ArrayObject *x = call.reduction.work.operands[0], *out = (ArrayObject *)call.values[K(out)];
+    if (x && out && gk_is_array((PyObject *)out) && !gk_given(call.values[K(dtype)]) &&
+        PyArray_CanCastTypeTo(x->dtype, out->dtype, NPY_SAFE_CASTING))
+        call.values[K(dtype)] = (PyObject *)out->dtype;
+    return finish_with(gk_scan, &call, prepared);
 }
 
 static PyObject *cumsum(PyObject *module, PyObject *const *arguments, Py_ssize_t count,

@@ -141,9 +141,9 @@ PyObject *gk_apply_operator(gk_ufunc *self, PyObject *const *inputs, PyObject *o
     return apply(self, &given);
 }
 
-static PyObject *call(PyObject *capsule, PyObject *const *values, Py_ssize_t count,
+static PyObject *call(PyObject *holder, PyObject *const *values, Py_ssize_t count,
                       PyObject *names) {
-    gk_ufunc *self = PyCapsule_GetPointer(capsule, NULL);
+    gk_ufunc *self = PyModule_GetState(holder);
     const char *name = self->definition.ml_name;
     if (count < self->inputs || count > self->inputs + self->outputs)
         return PyErr_Format(PyExc_TypeError, "%s() takes %d input%s, but %zd %s given", name,
@@ -169,22 +169,23 @@ static PyObject *call(PyObject *capsule, PyObject *const *values, Py_ssize_t cou
     return apply(self, &given);
 }
 
+/* Each is the state of a module of its own: a module's functions print, and pickle, by name. */
 static PyObject *make_ufunc(PyObject *Py_UNUSED(module), PyObject *args) {
-    gk_ufunc made = {{.ml_meth = GK_METHOD(call), .ml_flags = METH_FASTCALL | METH_KEYWORDS}};
-    if (!PyArg_ParseTuple(args, "ssiiO", &made.definition.ml_name, &made.definition.ml_doc,
-                          &made.inputs, &made.outputs, &made.planner) ||
-        !(made.plans = PyDict_New()))
-        return NULL;
-    gk_ufunc *self = PyMem_RawMalloc(sizeof made);
-    if (!self) {
-        Py_DECREF(made.plans);
-        return PyErr_NoMemory();
-    }
-    *self = made;
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gpukern", .m_size = sizeof(gk_ufunc)};
+    PyObject *holder = PyModule_Create(&definition);
+    if (!holder) return NULL;
+    gk_ufunc *self = PyModule_GetState(holder);
+    self->definition.ml_meth = GK_METHOD(call);
+    self->definition.ml_flags = METH_FASTCALL | METH_KEYWORDS;
     self->arguments = Py_NewRef(args);
+    if (!PyArg_ParseTuple(args, "ssiiO", &self->definition.ml_name, &self->definition.ml_doc,
+                          &self->inputs, &self->outputs, &self->planner) ||
+        !(self->plans = PyDict_New()))
+        return NULL;
     gk_offer_operator(self->definition.ml_name, self);
-    PyObject *function = PyCapsule_New(self, NULL, NULL);
-    if (function) Py_SETREF(function, PyCFunction_New(&self->definition, function));
+    PyObject *package = PyModule_GetNameObject(holder);
+    PyObject *function = package ? PyCFunction_NewEx(&self->definition, holder, package) : NULL;
+    Py_XDECREF(package);
     return function;
 }
 

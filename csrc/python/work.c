@@ -86,6 +86,18 @@ bool gk_arrays_may_overlap(const ArrayObject *a, const ArrayObject *b) {
     return a->size && b->size && gk_may_overlap(&a->view, a->itemsize, &b->view, b->itemsize);
 }
 
+const gk_region *gk_find_overlap(const gk_work *work, const ArrayObject *array) {
+    if (!work->region_count || !array->size) return NULL;
+    gk_address low, high;
+    gk_find_span(&array->view, array->itemsize, &low, &high);
+    for (size_t i = 0; i < work->region_count; ++i) {
+        const gk_region *region = &work->regions[i];
+        if (region->bytes && region->address < high && low < region->address + region->bytes)
+            return region;
+    }
+    return NULL;
+}
+
 int gk_chunk_width(const gk_work *work, int bytes) {
     int64_t widest = 0;
     for (int k = 0; k < work->count; ++k) widest = Py_MAX(widest, work->itemsizes[k]);

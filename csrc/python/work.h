@@ -50,6 +50,9 @@ int gk_add_output(gk_work *work, gk_walk *walk, ArrayObject *out);
 
 bool gk_arrays_may_overlap(const ArrayObject *a, const ArrayObject *b);
 
+/* The first of the work's regions that the array may overlap, or NULL. */
+const gk_region *gk_find_overlap(const gk_work *work, const ArrayObject *array);
+
 /* The elements in `bytes` of the widest operand, and at least one. */
 int gk_chunk_width(const gk_work *work, int bytes);
 

@@ -79,10 +79,7 @@ template <class T> __device__ T power(T x, T y) {
         // The usual exponents are exact, and many times as fast, without pow.
         if (y == 1) return x;
         if (y == 2) return x * x;
-        if constexpr (is_floating<T>) {
-            if (y == -1) return 1 / x;
-            if (y == T(0.5) && x > 0) return ::sqrt(x);
-        }
+        if (is_floating<T> && y == -1) return T(1) / x;
         return pow(x, y);
     }
 }

@@ -149,6 +149,13 @@ BINARY(left_shift, is_valid_shift(y) ? wrapping(x) << y : 0)
 BINARY(right_shift, is_valid_shift(y) ? T(x >> y) : T(-is_negative(x)))
 // clang-format on
 
+// NumPy takes a scalar exponent of 0.5 for a root, which differs at -0 and at -infinity.
+struct ufunc_power_by_scalar {
+    template <class T> __device__ T operator()(T x, T y) const {
+        return y == 0.5 ? sqrt(x) : power(x, y);
+    }
+};
+
 struct ufunc_where {
     template <class T> __device__ T operator()(bool condition, T x, T y) const {
         return condition ? x : y;

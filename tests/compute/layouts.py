@@ -3,8 +3,7 @@
 import os
 
 import numpy as np
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, settings, strategies as st
 from support import random_array
 
 import gpukern as gk

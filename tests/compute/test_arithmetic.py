@@ -5,8 +5,7 @@ import operator
 import numpy as np
 import pytest
 from compute.layouts import assert_close, seeded, views
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from support import DTYPES, assert_same, random_array
 
@@ -130,6 +129,15 @@ def test_overlap_through_transposes_broadcasts_and_parts():
         assert_same(array, host)
 
 
+def test_parts_can_be_assigned():
+    z = gk.asarray([1 + 2j, 3j])
+    z.real += 1
+    z.imag = 7
+    assert_same(z, np.array([2 + 7j, 1 + 7j]))
+    with pytest.raises(ValueError, match="read-only"):
+        z.real.imag = 1
+
+
 def test_misaligned_fields_are_read_and_written():
     host = np.zeros(5, [("tag", "u1"), ("value", "f4")])
     host["tag"], host["value"] = 9, np.arange(5)
@@ -189,6 +197,7 @@ def read_only():
         (lambda x: x + np.ones(3), TypeError, "upload it with gk.asarray"),
         (lambda x: np.ones(3) + x, TypeError, "upload it with gk.asarray"),
         (lambda x: x == [1, 1, 1], TypeError, "not list"),
+        (lambda x: x == range(3), TypeError, "cannot be compared with range"),
         (lambda x: x + "1", TypeError, "unsupported operand"),
         (lambda x: gk.add(x, None), TypeError, "not NoneType"),
         (lambda x: x + gk.ones(4), ValueError, r"\(3,\) and \(4,\) do not broadcast"),

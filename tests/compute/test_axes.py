@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from compute.layouts import assert_close, seeded, views
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import array_shapes, valid_tuple_axes
 from support import assert_same, random_array
 
@@ -105,6 +104,21 @@ def test_out_may_be_strided_or_overlap_the_input():
     host = host.cumsum(1)
     host[1:] = host[:-1].cumsum(0)
     assert_same(x, host)
+
+
+def test_integers_can_be_summed_in_place():
+    x = gk.arange(100, dtype=np.int32)
+    assert_same(gk.cumsum(x, out=x), np.arange(100).cumsum(dtype=np.int32))
+
+
+def test_pointers_and_the_arrays_that_they_overlap():
+    x = gk.ones(5000)
+    gk.Scan("const T* p", map="p[n - 1 - i]", reduce="a + b")(x, size=5000, out=x)
+    assert_same(x, np.arange(1.0, 5001))
+    gk.Elementwise("T x, T* p", "p[n - 1 - i] = x")(x, x)
+    assert_same(x, np.arange(5000.0, 0, -1))
+    with pytest.raises(ValueError, match="two outputs overlap"):
+        gk.Elementwise("T& a, T& b", "a += 1; b += 10")(x, x)
 
 
 def test_an_empty_axis():

@@ -1,6 +1,7 @@
 """Each function's values and dtypes, against NumPy's."""
 
 import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -107,6 +108,12 @@ def test_signed_and_unsigned_integers_compare_by_value(name):
     assert_close(ufunc(gk.asarray(a), gk.asarray(b)), ufunc(a, b))
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_scalar_exponent_of_a_half_is_a_root():
+    host = np.array([-np.inf, -0.0, 2])
+    assert repr((gk.asarray(host) ** 0.5).get()) == repr(host**0.5)
+
+
 def test_where_and_clip():
     host = np.array([-2, np.nan, 0, 0.5, 3], np.float32)
     x = gk.asarray(host)
@@ -114,6 +121,8 @@ def test_where_and_clip():
     assert_close(gk.where(x[:, None] > 0, 1j, x), np.where(host[:, None] > 0, 1j, host))
     assert_close(gk.where(x > 0, 1, 2.5), np.where(host > 0, 1, 2.5))
     assert_close(gk.clip(x, -1, 1), np.clip(host, -1, 1))
+    assert_close(gk.clip(x, None, 1), np.clip(host, None, 1))
+    assert_close(gk.clip(gk.asarray([0, 200], "u1"), 5, 300), np.array([5, 200], "u1"))
     with pytest.raises(TypeError, match="cannot cast float32 to int64"):
         gk.where(x, x, x, out=gk.empty(5, int))
 
@@ -121,5 +130,6 @@ def test_where_and_clip():
 def test_the_functions_have_numpys_names_and_can_be_inspected():
     for name in NAMES:
         assert getattr(gk, name).__name__ == getattr(np, name).__name__
+    assert pickle.loads(pickle.dumps(gk.sin)) is gk.sin
     assert list(inspect.signature(gk.add).parameters) == ["x1", "x2", "out", "dtype", "stream"]
-    assert not {"abs", "divmod", "sin"} & set(gk.__all__)
+    assert not {"abs", "divmod", "sin", "cumsum", "stack", "testing"} & set(gk.__all__)
