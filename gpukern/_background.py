@@ -1,13 +1,38 @@
-"""Running a call in another thread, so that the caller stays free to notice Ctrl-C.
+"""Running the compiler in another thread, so that the caller stays free to notice Ctrl-C.
 
-concurrent.futures would refuse the work once the main thread has ended.
+concurrent.futures would refuse the work once the main thread has ended. The threads are daemons:
+csrc/python/compile.c makes exit wait for NVRTC, unless Ctrl-C is what ends the process.
 """
 
+import os
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+def fork_safe_lock() -> AbstractContextManager[object]:
+    """A lock that a fork waits for, so that no child finds it held by a thread that it lacks."""
+    lock = threading.RLock()
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
+    return lock
+
+
+def _wait_for_all() -> None:
+    """A child that was forked during a compile would find NVRTC's own locks held for ever."""
+    for thread in threading.enumerate():
+        if thread.name == _NAME and thread.is_alive():
+            thread.join()
+
+
+_NAME = "gpukern compiler"
+os.register_at_fork(before=_wait_for_all)  # These run last to first, so it has the lock by then.
+_starting = fork_safe_lock()
 
 
 def start(call: Callable[[], T]) -> Callable[[], T]:
@@ -24,13 +49,17 @@ def start(call: Callable[[], T]) -> Callable[[], T]:
         finished.set()
 
     def wait() -> T:
-        finished.wait()
+        while not finished.wait(0.1):  # The signal may have gone to another thread.
+            pass
         if failures:
             raise failures.pop()
         return results[0]
 
+    if sys.is_finalizing():  # A new thread would never run.
+        return call
     try:
-        threading.Thread(target=work, daemon=False).start()  # Exit must not tear NVRTC down.
+        with _starting:
+            threading.Thread(target=work, name=_NAME, daemon=True).start()
     except RuntimeError:  # The interpreter is shutting down, or has no thread to spare.
         return call
     return wait

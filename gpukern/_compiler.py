@@ -218,7 +218,8 @@ class Unit:
         """The declarations of the kernels, and of the named functions if their address is taken."""
 
         def build(options: list[str]) -> bytes:
-            found = self._declarations(options, None, names).functions.values()
+            declarations = _background.start(lambda: self._declarations(options, None, names))
+            found = declarations().functions.values()
             return json.dumps({function["name"]: function for function in found}).encode()
 
         start = time.perf_counter()
@@ -328,7 +329,8 @@ class Unit:
         errors = _diagnostics.only_errors(output.log)
         lines.append(_diagnostics.retell(errors, self.name, self.source) or str(output.failure))
         if assembler := re.search(r"ptx input, line (\d+)", output.log):
-            ptx = self._run_to_ptx(options, instance).ptx.decode(errors="replace")
+            unassembled = _background.start(lambda: self._run(_for_ptx(options), instance))
+            ptx = unassembled().ptx.decode(errors="replace")
             if line := _ptx.source_line(ptx, int(assembler[1]), self.name):
                 number, text = _diagnostics.quote_line(self.source, line)
                 lines.append(f"That PTX comes from {self.name}({number}):\n  {text}\n  ^")

@@ -4,17 +4,17 @@ import contextlib
 import functools
 import os
 import re
-import threading
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpukern import _core, _libraries
+from gpukern._background import fork_safe_lock
 from gpukern._core import Device
 from gpukern._errors import DeviceError, NoGPUWarning
 
 # functools.cache alone would let two threads open a device twice.
-_opening = threading.RLock()
+_opening = fork_safe_lock()
 
 
 class Driver(NamedTuple):

@@ -1,19 +1,19 @@
 """gpukern.Module"""
 
 import os
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from gpukern import _core, _diagnostics, _pickling
+from gpukern._background import fork_safe_lock
 from gpukern._compiler import Compiled, Unit, describe_ptx
 from gpukern._core import DeviceArray, Kernel
 from gpukern._includes import read_source
 from gpukern._program import Build, Program, kernel_names
 from gpukern._template import expand, render
 
-_restoring = threading.RLock()
+_restoring = fork_safe_lock()
 
 
 def _require_name(name: object) -> None:

@@ -1,11 +1,43 @@
 /* NVRTC for Python. */
 #include "python/image.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "cuda/compiler.h"
+
+/* Exit would take NVRTC apart under a compile that Ctrl-C or a daemon thread has left running. */
+static atomic_int running;
+
+static void forget_running(void) { running = 0; }
+
+static void wait_for_running(void) {
+    while (running) nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+/* No compile starts once Python has ended. The handler that is added last runs first, and none runs
+ * if an unhandled Ctrl-C ends the process. */
+static void wait_at_exit(void) {
+    if (atexit(wait_for_running) != 0) wait_for_running();
+}
+
+static int guard_exit(void) {
+    static bool guarded;
+    if (!guarded && (pthread_atfork(NULL, NULL, forget_running) || Py_AtExit(wait_at_exit) < 0))
+        return gk_error(PyExc_RuntimeError, "could not register the compiler's exit handler");
+    guarded = true;
+    return 0;
+}
+
+static gk_status compile_and_leave(const gk_compile_request *request, gk_compile_result *result) {
+    gk_status status = gk_compile(request, result);
+    --running;
+    return status;
+}
 
 static PyObject *load_compiler(PyObject *Py_UNUSED(module), PyObject *path) {
     PyObject *encoded;
-    if (!PyUnicode_FSConverter(path, &encoded)) return NULL;
+    if (guard_exit() < 0 || !PyUnicode_FSConverter(path, &encoded)) return NULL;
     gk_compiler_info info;
     gk_status status = gk_compiler_load(PyBytes_AS_STRING(encoded), &info);
     Py_DECREF(encoded);
@@ -30,7 +62,8 @@ static const char **list_strings(PyObject *tuple) {
 
 static PyObject *run(const gk_compile_request *request) {
     gk_compile_result result = {0};
-    gk_status status = GK_WITHOUT_GIL(gk_compile(request, &result));
+    ++running;
+    gk_status status = GK_WITHOUT_GIL(compile_and_leave(request, &result));
     PyObject *outputs = NULL;
     if (status == GK_OK || (status == GK_BAD_CODE && result.log.data))
         outputs = Py_BuildValue("zyyy#y", status == GK_OK ? NULL : gk_message(), result.log.data,
