@@ -1,6 +1,7 @@
 """One piece of code, compiled and loaded for each device that needs it."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -88,10 +89,10 @@ def _matching(wanted: str, spellings: dict[str, list[str]]) -> list[str]:
 
 def kernel_names(compiled: Compiled) -> dict[str, str]:
     """A name for each symbol. Overloads are told apart by their parameters, if those are known."""
-    plain = [info["name"] for info in compiled.kernels.values()]
+    uses = Counter(info["name"] for info in compiled.kernels.values())
     return {
         symbol: info["name"]
-        if plain.count(info["name"]) == 1
+        if uses[info["name"]] == 1
         else symbol
         if info["declared"] is None
         else _signature(info, (), names=False)

@@ -9,6 +9,7 @@
 #include "cuda/driver.h"
 
 #define INVALID_CONTEXT 201
+#define MAX_GPUS 8
 #define MEMORY_BYTES ((size_t)setting("FAKE_MEBIBYTES", 16) << 20)
 
 typedef struct allocation {
@@ -20,18 +21,22 @@ typedef struct allocation {
 
 typedef struct {
     CUcontext owner;
-    bool faults;
+    bool faults, faults_late;
 } function;
 
 static _Thread_local CUcontext current;
 static size_t allocated;
-static _Atomic CUresult sticky;
+static _Atomic CUresult sticky, pending; /* `pending` becomes sticky at the next query */
 static allocation *allocations;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* For tests to set and read. While `fake_busy` is set, no event or stream is done. */
 int fake_busy, fake_pinned_count, fake_node_count, fake_graph_launches;
 CUstream fake_waiting_stream; /* the last that was made to wait */
+/* The events, modules and graphs that are alive, and the allocations on a GPU. */
+_Atomic int fake_handle_count;
+/* So many calls succeed, and then one runs out of memory. It is negative once that has happened. */
+_Atomic long fake_countdown = -1;
 
 static int setting(const char *name, int otherwise) {
     const char *value = getenv(name);
@@ -53,13 +58,31 @@ static void *add_allocation(CUcontext owner, size_t bytes) {
     allocations = memory;
     if (owner) allocated += bytes;
     fake_pinned_count += !owner;
+    fake_handle_count += !!owner;
     pthread_mutex_unlock(&lock);
     return memory->data;
 }
 
-static CUresult check(CUcontext owner) { return owner == current ? sticky : INVALID_CONTEXT; }
+static bool runs_out(void) { return fake_countdown >= 0 && fake_countdown-- == 0; }
 
-static CUresult succeed(void) { return sticky; }
+static CUresult succeed(void) { return runs_out() ? CUDA_ERROR_OUT_OF_MEMORY : sticky; }
+
+static CUresult check(CUcontext owner) { return owner == current ? succeed() : INVALID_CONTEXT; }
+
+/* A handle points to its context, so that a sanitizer sees one that is used after its end. */
+static CUresult create(CUcontext **handle) {
+    CUresult result = succeed();
+    if (result) return result;
+    *handle = malloc(sizeof(CUcontext));
+    **handle = current;
+    return ++fake_handle_count, 0;
+}
+
+static CUresult destroy(CUcontext *handle) {
+    return fake_handle_count -= !!handle, free(handle), sticky;
+}
+
+static CUresult use(CUcontext *handle) { return check(*handle); }
 
 static CUresult Init(unsigned flags) { return flags + setting("FAKE_INIT_RESULT", 0); }
 
@@ -97,12 +120,12 @@ static CUresult MemGetInfo(size_t *free_bytes, size_t *total) {
 
 static CUresult MemAlloc(CUdeviceptr *address, size_t bytes) {
     if (!current) return INVALID_CONTEXT;
-    if (bytes > MEMORY_BYTES - allocated) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (runs_out() || bytes > MEMORY_BYTES - allocated) return CUDA_ERROR_OUT_OF_MEMORY;
     return *address = (CUdeviceptr)add_allocation(current, bytes), 0;
 }
 
 static CUresult MemHostAlloc(void **host, size_t bytes) {
-    if (setting("FAKE_NO_PINNING", 0)) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (runs_out() || setting("FAKE_NO_PINNING", 0)) return CUDA_ERROR_OUT_OF_MEMORY;
     return *host = add_allocation(NULL, bytes), 0;
 }
 
@@ -113,6 +136,7 @@ static CUresult MemFree(CUdeviceptr address) {
     *link = memory->next;
     if (memory->owner) allocated -= memory->bytes;
     fake_pinned_count -= !memory->owner;
+    fake_handle_count -= !!memory->owner;
     pthread_mutex_unlock(&lock);
     return free(memory), 0;
 }
@@ -126,20 +150,18 @@ static CUresult PointerGetAttributes(unsigned count, void *names, int **values,
     return 0;
 }
 
-static CUresult StreamCreate(CUstream *stream) {
-    static _Atomic size_t count;
-    return *stream = (CUstream)(4096 * ++count), sticky;
+static CUresult StreamCreate(CUstream *stream) { return *stream = malloc(1), succeed(); }
+
+static CUresult StreamWaitEvent(CUstream stream) { return fake_waiting_stream = stream, succeed(); }
+
+static CUresult query(void) {
+    if (pending) sticky = pending;
+    return fake_busy ? CUDA_ERROR_NOT_READY : sticky;
 }
 
-static CUresult StreamWaitEvent(CUstream stream) { return fake_waiting_stream = stream, sticky; }
+static CUresult add_node(void) { return ++fake_node_count, succeed(); }
 
-static CUresult query(void) { return fake_busy ? CUDA_ERROR_NOT_READY : sticky; }
-
-static CUresult add_node(void) { return ++fake_node_count, sticky; }
-
-static CUresult GraphInstantiateWithFlags(CUcontext *graph) { return *graph = current, sticky; }
-
-static CUresult GraphLaunch(CUcontext graph) { return ++fake_graph_launches, check(graph); }
+static CUresult GraphLaunch(CUcontext *graph) { return ++fake_graph_launches, use(graph); }
 
 static CUresult MemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes) {
     return memcpy((void *)to, from, bytes), check(holder(to)->owner);
@@ -149,16 +171,29 @@ static CUresult MemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes) {
     return memcpy(to, (void *)from, bytes), check(holder(from)->owner);
 }
 
-static CUresult ModuleLoadDataEx(CUmodule *module) {
-    return *module = (CUmodule)current, setting("FAKE_LOAD_RESULT", (int)sticky);
+static CUresult ModuleLoadDataEx(CUcontext **module) {
+    CUresult refusal = setting("FAKE_LOAD_RESULT", 0);
+    return refusal ? refusal : create(module);
 }
 
-static CUresult ModuleGetFunction(function **found, CUmodule module, const char *name) {
-    static function functions[64];
-    static int count;
-    *found = &functions[count++ % 64];
-    **found = (function){(CUcontext)module, strstr(name, "crash") != NULL};
-    return check((CUcontext)module);
+static CUresult ModuleGetFunction(function **found, CUcontext *module, const char *name) {
+    static function functions[MAX_GPUS][2][2];
+    bool faults = strstr(name, "crash"), late = strstr(name, "late");
+    *found = &functions[(size_t)*module - 1][faults][late];
+    **found = (function){*module, faults && !late, faults && late};
+    return use(module);
+}
+
+/* All variables are the same few bytes. */
+static CUresult ModuleGetGlobal(CUdeviceptr *address, size_t *bytes, CUcontext *module) {
+    static void *variables[MAX_GPUS];
+    void **variable = &variables[(size_t)*module - 1];
+    if (!*variable) *variable = add_allocation(*module, 256);
+    return *address = (CUdeviceptr)*variable, *bytes = 256, use(module);
+}
+
+static CUresult OccupancyMaxActiveBlocksPerMultiprocessor(int *blocks) {
+    return *blocks = 1, succeed();
 }
 
 static CUresult FuncGetAttribute(int *value, CUfunction_attribute attribute) {
@@ -168,6 +203,7 @@ static CUresult FuncGetAttribute(int *value, CUfunction_attribute attribute) {
 static CUresult LaunchKernel(function *kernel) {
     CUresult result = check(kernel->owner);
     if (kernel->faults) sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (kernel->faults_late) pending = CUDA_ERROR_ILLEGAL_ADDRESS;
     return result;
 }
 
@@ -196,9 +232,18 @@ CUresult cuGetProcAddress_v2(const char *name, void **found, int version) {
         FAKE(PointerGetAttributes),
         FAKE(StreamCreate),
         FAKE(StreamWaitEvent),
-        FAKE(GraphInstantiateWithFlags),
+        FAKE(ModuleGetGlobal),
+        FAKE(OccupancyMaxActiveBlocksPerMultiprocessor),
         FAKE(GraphLaunch),
         {"cuMemFreeHost", MemFree},
+        {"cuEventCreate", create},
+        {"cuEventRecord", use},
+        {"cuEventDestroy", destroy},
+        {"cuGraphCreate", create},
+        {"cuGraphDestroy", destroy},
+        {"cuGraphInstantiateWithFlags", create},
+        {"cuGraphExecDestroy", destroy},
+        {"cuModuleUnload", destroy},
         {"cuEventQuery", query},
         {"cuStreamQuery", query},
         {"cuGraphAddKernelNode", add_node},

@@ -142,12 +142,13 @@ FAKE_STATE = """
 def test_shared_memory_is_held_while_work_is_queued(fake):
     code = """
     stream, pinned, x = gk.Stream(), gk.pinned_empty(4), gk.empty(4)
-    foreign, exported, private = Foreign(x, stream=8192), gk.empty(1000), gk.empty(1000)
+    theirs = gk.Stream().handle
+    foreign, exported, private = Foreign(x, stream=theirs), gk.empty(1000), gk.empty(1000)
     alive, addresses = [weakref.ref(foreign), weakref.ref(pinned)], [private.ptr, exported.ptr]
     exported.__dlpack__()
     state("busy").value = 1
     kernel(foreign, None, stream=stream)
-    print("the producer waits:", state("waiting_stream", ctypes.c_void_p).value)
+    print("the producer waits:", state("waiting_stream", ctypes.c_void_p).value == theirs)
     x.set(pinned, stream=stream, wait=False)
     del foreign, pinned, exported, private
     new = [gk.empty(1000), gk.empty(1000)]
@@ -156,10 +157,41 @@ def test_shared_memory_is_held_while_work_is_queued(fake):
     print(gk.empty(1000).ptr == addresses[1], [a() for a in alive], state("pinned_count"))
     """
     assert output_of(FAKE_STATE + code, **fake, FAKE_VERSION="13000").splitlines() == [
-        "the producer waits: 8192",
+        "the producer waits: True",
         "[False, False] [True, False] c_int(1)",
         "True [None, None] c_int(0)",
     ]
+
+
+def test_a_producer_follows_only_the_streams_that_use_its_arrays(fake):
+    code = """
+    theirs, used, other, x = gk.Stream(), gk.Stream(), gk.Stream(), gk.empty(4)
+    def follows(array, stream):
+        waiting = state("waiting_stream", ctypes.c_void_p)
+        waiting.value = None
+        kernel(array, None, stream=stream)
+        return waiting.value == theirs.handle
+    first, second = [gk.asarray(Foreign(x, stream=theirs.handle)) for _ in range(2)]
+    print(follows(None, used), follows(first, used), follows(None, other))
+    del first
+    print(follows(second, other), follows(second, used))
+    del second
+    print(follows(None, used))
+    """
+    assert output_of(FAKE_STATE + code, **fake) == "False True False\nTrue True\nFalse\n"
+
+
+def test_a_number_that_points_nowhere_is_no_stream(fake):
+    code = """
+    x = gk.empty(4)
+    lend, borrow = lambda n: x.__dlpack__(stream=n), lambda n: gk.asarray(Foreign(x, stream=n))
+    for call in (gk.Stream.wrap, lend, borrow):
+        try:
+            call(2**62)
+        except ValueError as error:
+            print(error)
+    """
+    assert output_of(FAKE_STATE + code, **fake) == f"{2**62} is not the handle of a stream\n" * 3
 
 
 def test_the_host_does_not_run_ahead_holding_everything(fake):

@@ -41,7 +41,7 @@ struct DeviceObject {
     gk_queue *idle_queues;
     uint64_t launches, finished;
     size_t held_bytes;
-    struct MemoryObject *followed; /* a list of the memory that has a `producer` */
+    struct gk_producer *producers; /* see memory.h */
 };
 
 typedef struct {
@@ -113,6 +113,11 @@ int gk_wait_for_queue(gk_queue *queue);
 
 /* The queue has been waited for; `launches` was the device's count before that. */
 void gk_note_finished(gk_queue *queue, uint64_t launches);
+
+/* stream.c */
+
+/* Refuses a number that the driver would follow as a pointer to nowhere. */
+int gk_check_stream_handle(DeviceObject *device, unsigned long long handle);
 
 /* event.c */
 

@@ -68,12 +68,10 @@ static PyObject *follow_stream(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!K", gk.classes.array, &array, &handle)) return NULL;
     MemoryObject *memory = array->memory;
     DeviceObject *device = memory->device;
-    if (gk_check(device, gk_order_streams(device->device, NULL, (gk_stream)handle))) return NULL;
-    if (handle && !memory->producer) {
-        memory->producer = (gk_stream)handle;
-        memory->next_followed = device->followed;
-        device->followed = memory;
-    }
+    if (gk_check_stream_handle(device, handle) < 0 ||
+        gk_check(device, gk_order_streams(device->device, NULL, (gk_stream)handle)))
+        return NULL;
+    if (handle && !memory->producer && gk_set_producer(memory, (gk_stream)handle) < 0) return NULL;
     Py_RETURN_NONE;
 }
 
@@ -83,6 +81,7 @@ static PyObject *lend_array(PyObject *Py_UNUSED(module), PyObject *args) {
     unsigned long long handle;
     if (!PyArg_ParseTuple(args, "O!K", gk.classes.array, &array, &handle)) return NULL;
     DeviceObject *device = gk_array_device(array);
+    if (gk_check_stream_handle(device, handle) < 0) return NULL;
     array->memory->shared = true;
     if (handle && gk_check(device, gk_order_streams(device->device, (gk_stream)handle, NULL)))
         return NULL;

@@ -58,9 +58,14 @@ static gk_block *allocate_block(gk_queue *queue, size_t bytes) {
 }
 
 MemoryObject *gk_borrow_memory(DeviceObject *device, PyObject *owner) {
+    /* A loop that lends an array to and fro makes a chain of owners. Python frees nested tuples
+     * without overflowing the stack, so each owner goes in one. */
+    if (owner && !(owner = PyTuple_Pack(1, owner))) return NULL;
     MemoryObject *self = PyObject_New(MemoryObject, gk.classes.memory);
-    if (!self) return NULL;
-    *self = (MemoryObject){.ob_base = self->ob_base, .device = device, .owner = Py_XNewRef(owner)};
+    if (self)
+        *self = (MemoryObject){.ob_base = self->ob_base, .device = device, .owner = owner};
+    else
+        Py_XDECREF(owner);
     return self;
 }
 
@@ -76,11 +81,26 @@ void gk_drop_memory(gk_block *block, PyObject *owner) {
     Py_XDECREF(owner);
 }
 
+/* The link to the stream's producer, or the end of the list. */
+static gk_producer **find_producer(DeviceObject *device, gk_stream stream) {
+    gk_producer **link = &device->producers;
+    while (*link && (*link)->stream != stream) link = &(*link)->next;
+    return link;
+}
+
+int gk_set_producer(MemoryObject *memory, gk_stream stream) {
+    gk_producer **link = find_producer(memory->device, stream);
+    if (!*link && !(*link = PyMem_RawCalloc(1, sizeof **link))) return PyErr_NoMemory(), -1;
+    memory->producer = *link;
+    memory->producer->stream = stream;
+    ++memory->producer->memories;
+    return 0;
+}
+
 static void memory_dealloc(MemoryObject *self) {
-    if (self->producer) {
-        MemoryObject **link = &self->device->followed;
-        while (*link != self) link = &(*link)->next_followed;
-        *link = self->next_followed;
+    if (self->producer && --self->producer->memories == 0) {
+        *find_producer(self->device, self->producer->stream) = self->producer->next;
+        PyMem_RawFree(self->producer);
     }
     if (!((self->shared || self->user) && gk_hold_memory(self)))
         gk_drop_memory(self->block, self->owner);

@@ -4,6 +4,15 @@
 
 #include "python/device.h"
 
+/* A stream that __cuda_array_interface__ named, which must follow our work on its memory. */
+typedef struct gk_producer {
+    gk_stream stream;
+    size_t memories; /* that are alive */
+    gk_queue *user;  /* the last queue to use one */
+    bool shared;     /* there have been several such queues */
+    struct gk_producer *next;
+} gk_producer;
+
 typedef struct MemoryObject {
     PyObject_HEAD
     DeviceObject *device;
@@ -12,9 +21,7 @@ typedef struct MemoryObject {
     size_t bytes;    /* for another's, as far as is known */
     gk_queue *user;  /* the last queue to use another's memory */
     bool shared;     /* any stream may use it: it was exported, or has had several such users */
-    /* The stream that __cuda_array_interface__ named, which must follow our work on the memory. */
-    gk_stream producer;
-    struct MemoryObject *next_followed;
+    gk_producer *producer;
 } MemoryObject;
 
 /* memory.c */
@@ -29,6 +36,7 @@ MemoryObject *gk_borrow_memory(DeviceObject *device, PyObject *owner);
 void gk_drop_memory(gk_block *block, PyObject *owner);
 
 int gk_trim_memory(DeviceObject *device);
+int gk_set_producer(MemoryObject *memory, gk_stream stream);
 
 /* graph.c */
 
@@ -37,6 +45,10 @@ int gk_capture_memory(gk_queue *queue, MemoryObject *memory);
 /* Call before queueing work that touches the memory. */
 static inline int gk_use_memory(MemoryObject *memory, gk_queue *queue) {
     if (queue->graph) return gk_capture_memory(queue, memory);
+    if (memory->producer) {
+        memory->producer->shared |= memory->producer->user && memory->producer->user != queue;
+        memory->producer->user = queue;
+    }
     if (memory->block)
         return gk_check(queue->device, gk_block_use(memory->block, queue->cache.stream));
     memory->shared |= memory->user && memory->user != queue;

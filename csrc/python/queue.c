@@ -12,11 +12,10 @@ int gk_end_work(gk_queue *queue) {
     gk_stream stream = queue->cache.stream, follower = queue->foreign;
     queue->latest = ++owner->launches;
     if (follower && gk_check(owner, gk_order_streams(owner->device, follower, stream))) return -1;
-    for (MemoryObject *memory = owner->followed; memory; memory = memory->next_followed) {
-        if (memory->producer == follower || (memory->user != queue && !memory->shared)) continue;
-        follower = memory->producer;
-        if (gk_check(owner, gk_order_streams(owner->device, follower, stream))) return -1;
-    }
+    for (gk_producer *producer = owner->producers; producer; producer = producer->next)
+        if (producer->stream != follower && (producer->user == queue || producer->shared) &&
+            gk_check(owner, gk_order_streams(owner->device, producer->stream, stream)))
+            return -1;
     return 0;
 }
 

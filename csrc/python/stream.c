@@ -1,8 +1,20 @@
 /* gpukern.Stream */
 #include "python/graph.h"
 
+#include <sys/mman.h>
+
 /* CUDA's name for the default stream, besides NULL. */
 #define LEGACY_STREAM 1
+/* Each thread's own default stream. Any higher handle is a pointer. */
+#define PER_THREAD_STREAM 2
+
+int gk_check_stream_handle(DeviceObject *device, unsigned long long handle) {
+    if (!device->device->queues_launches || handle <= PER_THREAD_STREAM) return 0;
+    /* An asynchronous msync does nothing but look the page up. */
+    void *page = (void *)(handle - handle % (size_t)sysconf(_SC_PAGESIZE));
+    if (msync(page, 1, MS_ASYNC) == 0 || errno != ENOMEM) return 0;
+    return gk_error(PyExc_ValueError, "%llu is not the handle of a stream", handle);
+}
 
 static PyObject *stream_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     PyObject *name = NULL;
@@ -18,7 +30,9 @@ static PyObject *from_handle(PyTypeObject *type, PyObject *args) {
     DeviceObject *device;
     unsigned long long handle;
     PyObject *wrapped;
-    if (!PyArg_ParseTuple(args, "O!KO", gk.classes.device, &device, &handle, &wrapped)) return NULL;
+    if (!PyArg_ParseTuple(args, "O!KO", gk.classes.device, &device, &handle, &wrapped) ||
+        gk_check_stream_handle(device, handle) < 0)
+        return NULL;
     StreamObject *self = (StreamObject *)type->tp_alloc(type, 0);
     if (!self) return NULL;
     self->wrapped = Py_NewRef(wrapped);

@@ -204,6 +204,9 @@ ArrayObject *gk_reshaped(gk_queue *queue, ArrayObject *array, int rank, const in
     if (array->contiguous ? gk_contiguous_strides(rank, shape, array->itemsize, strides)
                           : gk_reshape(&array->view, array->itemsize, rank, shape, strides))
         return (ArrayObject *)make_view(array, array->dtype, &view);
+    if (array->contiguous) /* It is empty, and the other extents are huge. */
+        return (ArrayObject *)PyErr_Format(PyExc_ValueError,
+                                           "the array is too big: the limit is 2^63 - 1 bytes");
     ArrayObject *copy = gk_copy_as(queue, array, array->dtype);
     ArrayObject *result = copy ? gk_reshaped(queue, copy, rank, shape) : NULL;
     Py_XDECREF(copy);
