@@ -224,7 +224,7 @@ GK_PYTHON_METHOD(_display, pretty_array)
 static PyMethodDef array_methods[] = {
 #define X(name, dtype, summary)                                                                    \
     {#name, GK_METHOD(gk_##name), METH_FASTCALL | METH_KEYWORDS,                                   \
-     #name "($self, /, " GK_REDUCTION_PARAMETERS(dtype) summary},
+     #name "($self, /, " GK_REDUCTION_DOC(dtype, summary)},
     GK_ARRAY_REDUCTIONS(X)
 #undef X
         {"get", GK_METHOD(gk_array_get), GK_WITH_KEYWORDS,

@@ -25,6 +25,7 @@ static PyObject *apply(int ufunc, PyObject *a, PyObject *b, PyObject *out) {
     return gk_apply_operator(ufuncs[ufunc], (PyObject *[]){a, b}, out);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define X(slot, ufunc)                                                                             \
     PyObject *gk_operator_##slot(PyObject *a, PyObject *b) {                                       \
         return apply(UFUNC_##ufunc, a, b, NULL);                                                   \
@@ -37,6 +38,7 @@ GK_BINARY_OPERATORS(X)
     PyObject *gk_operator_##slot(PyObject *x) { return apply(UFUNC_##ufunc, x, NULL, NULL); }
 GK_UNARY_OPERATORS(X)
 #undef X
+// NOLINTEND(bugprone-macro-parentheses)
 
 PyObject *gk_operator_power(PyObject *a, PyObject *b, PyObject *modulus) {
     return modulus == Py_None ? apply(UFUNC_power, a, b, NULL) : Py_NewRef(Py_NotImplemented);

@@ -316,7 +316,7 @@ static PyObject *error_norm(PyObject *module, PyObject *const *arguments, Py_ssi
 PyMethodDef gk_reduction_functions[] = {
 #define X(name, dtype, summary)                                                                    \
     {#name, GK_METHOD(gk_##name), FAST_KEYWORDS,                                                   \
-     #name "(x, " GK_REDUCTION_PARAMETERS(dtype) summary AXIS_NOTE},
+     #name "(x, " GK_REDUCTION_DOC(dtype, summary) AXIS_NOTE},
     GK_ARRAY_REDUCTIONS(X)
 #undef X
         {"dot", GK_METHOD(dot), FAST_KEYWORDS,

@@ -8,8 +8,8 @@
 #define GK_MAX_STATE_BYTES 64
 
 #define GK_DTYPE "dtype=None, "
-#define GK_REDUCTION_PARAMETERS(dtype)                                                             \
-    "axis=None, *, " dtype "out=None, keepdims=False, stream=None)\n--\n\n"
+#define GK_REDUCTION_DOC(dtype, summary)                                                           \
+    "axis=None, *, " dtype "out=None, keepdims=False, stream=None)\n--\n\n" summary
 
 /* The reductions of one array, which are both functions and methods. */
 #define GK_ARRAY_REDUCTIONS(X)                                                                     \

@@ -94,7 +94,8 @@ static PyObject *compare_with_infinity(gk_ufunc *self, const arguments *given, i
     int overflow;
     long long value = PyLong_AsLongLongAndOverflow(given->inputs[input], &overflow);
     arguments replaced = *given;
-    replaced.inputs[input] = PyFloat_FromDouble((overflow ? overflow : value) * (double)INFINITY);
+    replaced.inputs[input] =
+        PyFloat_FromDouble((overflow ? overflow : value) < 0 ? -HUGE_VAL : HUGE_VAL);
     PyObject *result = replaced.inputs[input] ? apply(self, &replaced) : NULL;
     Py_XDECREF(replaced.inputs[input]);
     return result;
@@ -155,8 +156,8 @@ static PyObject *call(PyObject *holder, PyObject *const *values, Py_ssize_t coun
                           GK_ALLOW(out) | GK_ALLOW(dtype) | GK_ALLOW(stream), keywords) < 0)
         return NULL;
     arguments given = {.dtype = keywords[GK_KEYWORD_dtype], .stream = keywords[GK_KEYWORD_stream]};
-    for (int i = 0; i < count; ++i)
-        *(i < self->inputs ? &given.inputs[i] : &given.outputs[i - self->inputs]) = values[i];
+    memcpy(given.inputs, values, self->inputs * sizeof(PyObject *));
+    memcpy(given.outputs, values + self->inputs, (count - self->inputs) * sizeof(PyObject *));
     PyObject *out = keywords[GK_KEYWORD_out];
     if (gk_given(out)) {
         bool several = PyTuple_Check(out);

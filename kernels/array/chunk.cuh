@@ -19,7 +19,9 @@ template <int Index, class T, Access How> struct Operand {
     using Type = T;
 };
 
-template <int Bytes> struct alignas(Bytes < 16 ? Bytes : 16) Vector { unsigned words[Bytes / 4]; };
+template <int Bytes> struct alignas((Bytes | 16) & -(Bytes | 16)) Vector {
+    unsigned words[Bytes / 4];
+};
 template <> struct Vector<2> { unsigned short word; };
 template <> struct Vector<1> { unsigned char word; };
 

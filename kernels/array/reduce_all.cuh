@@ -24,7 +24,7 @@ __device__ auto fold_thread(const Walk &walk, const Map &map) {
     typename Fold::State state = Fold::start();
     const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
     const long long step = (long long)gridDim.x * blockDim.x * Width, whole = walk.size & -Width;
-    for (long long first = thread * Width; first < whole; first += Unroll * step) {
+    for (long long first = (long long)thread * Width; first < whole; first += Unroll * step) {
         Chunk<Width, Operands...> chunks[Unroll];
 #pragma unroll
         for (int u = 0; u < Unroll; ++u) {

@@ -52,11 +52,11 @@ __global__ void __launch_bounds__(team_block) scan(Lines lines, Line line, Map m
         scan_team<Fold>(total, carry, member);
     }
 
-    const long long step = member.size * Width, whole = step * gridDim.y;
+    const long long step = (long long)member.size * Width, whole = step * gridDim.y;
     const long long part = (line.size + whole - 1) / whole * step;
     const long long end = ::min(line.size, part * (blockIdx.y + 1));
     for (long long first = part * blockIdx.y; first < end; first += step) {
-        const long long own = first + member.rank * Width;
+        const long long own = first + (long long)member.rank * Width;
         const int present = active ? int(::min(::max(end - own, 0ll), (long long)Width)) : 0;
         const Position<Line> along(line, own);
         Chunk<Width, Operands...> chunk;

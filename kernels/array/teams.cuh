@@ -38,8 +38,9 @@ template <bool Across> struct Member {
 template <class T> __device__ T value_at_offset(T value, int offset, bool far) {
     __shared__ detail::words<T> exchange[team_block];
     if (!far)
-        return detail::shuffle_words(
-            value, [=](unsigned piece) { return __shfl_sync(~0u, piece, threadIdx.x + offset); });
+        return detail::shuffle_words(value, [=](unsigned piece) {
+            return __shfl_sync(~0u, piece, int(threadIdx.x) + offset);
+        });
     memcpy(&exchange[threadIdx.x], &value, sizeof value);
     __syncthreads();
     memcpy(&value, &exchange[(threadIdx.x + offset) % team_block], sizeof value);

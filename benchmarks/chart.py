@@ -1,0 +1,44 @@
+"""Draws docs/speed.svg from the table in docs/performance.md: `python -m benchmarks.chart`."""
+
+import re
+from pathlib import Path
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+DOCS = Path(__file__).parents[1] / "docs"
+# The start of a row's name, and its label.
+ROWS = {
+    "launch: 3 arrays": "a checked launch",
+    "`a + b`, 1,024 float32": "a + b, 1,024 floats",
+    "`max(z.real)`": "max of 1,000 real parts",
+    "max, 2^28": "max of 2²⁸ floats",
+    "error norm, 1,000": "error norm of 1,000 complex values",
+    "upload 1024": "upload of 1 GiB",
+    "chain, N = 1,000 ": "1,000 coupled complex ODEs",
+    "chain, N = 4,000,000": "4,000,000 of them",
+    "Lorenz": "2²⁰ Lorenz systems",
+}
+
+
+def main() -> None:
+    lines = (DOCS / "performance.md").read_text(encoding="utf-8").splitlines()
+    rows = [next(x for x in lines if x.startswith(f"| {name}")).split(" | ") for name in ROWS]
+    speedups = [float(row[3].removesuffix("x")) for row in rows]
+    peers = [re.split(r" [\d(]| from", row[2])[0] for row in rows]
+
+    figure = Figure(figsize=(7.5, 3.4), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh(list(ROWS.values()), [x - 1 for x in speedups], left=1, color="#2a78b5")
+    labels = [f"{speedup:.3g}x {peer}" for speedup, peer in zip(speedups, peers, strict=True)]
+    axes.bar_label(bars, labels, padding=4)
+    axes.set(xscale="log", xlim=(1, 4 * max(speedups)), xlabel="times as fast as the best peer")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "speed"}):
+        figure.savefig(DOCS / "speed.svg", metadata={"Date": None, "Creator": None})
+
+
+if __name__ == "__main__":
+    main()
