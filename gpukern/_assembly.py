@@ -1,13 +1,14 @@
 """Arrays made of other arrays' elements."""
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, SupportsIndex
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
 from gpukern import _core, _functions
@@ -17,13 +18,7 @@ from gpukern._generated import Elementwise
 from gpukern._includes import read_source
 from gpukern._interop import share_array
 from gpukern._libraries import KERNELS
-
-
-def _device_array(function: str, value: Any) -> DeviceArray:
-    if (array := share_array(value)) is None:
-        name = type(value).__name__
-        raise TypeError(f"{function}() takes device arrays, not {name}; see gk.asarray()")
-    return array
+from gpukern._views import device_array, ravel
 
 
 def _check_out(function: str, out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -33,23 +28,8 @@ def _check_out(function: str, out: Any, shape: tuple[int, ...], dtype: np.dtype[
         raise TypeError(f"{function}() cannot cast {dtype} to {out.dtype}")
 
 
-def transpose(x: Any, axes: Sequence[int] | None = None) -> DeviceArray:
-    """A view with the axes in this order, or reversed."""
-    array = _device_array("transpose", x)
-    if axes is None:
-        return array.T
-    order = normalize_axis_tuple(axes, array.ndim)
-    if len(order) != array.ndim:
-        raise ValueError(f"{axes} is no order of the {array.ndim} axes of the array")
-    return _core.permute_axes(array, order)
-
-
-def _flat(array: DeviceArray, stream: Stream | None) -> DeviceArray:
-    return (array if array._contiguous else array.copy(stream=stream)).reshape(-1)
-
-
 def _parts(function: str, arrays: Iterable[Any]) -> list[DeviceArray]:
-    if not (parts := [_device_array(function, array) for array in arrays]):
+    if not (parts := [device_array(function, array) for array in arrays]):
         raise ValueError(f"{function}() needs at least one array")
     if len(devices := {str(part.device) for part in parts}) > 1:
         raise ValueError(f"{function}(): the arrays are on {' and '.join(sorted(devices))}")
@@ -77,7 +57,7 @@ def _join(
     )
     _check_out(function, result, shape, common)
     if out is not None:
-        out = _device_array(function, out)
+        out = device_array(function, out)
         _check_out(function, out, shape, result.dtype)
     start = 0
     with stream or result.device:
@@ -101,7 +81,7 @@ def concatenate(
     """Device arrays joined along an axis that they have; with `axis=None`, flattened and joined."""
     parts = _parts("concatenate", arrays)
     if axis is None:
-        parts, axis = [_flat(part, stream) for part in parts], 0
+        parts, axis = [ravel(part, stream=stream) for part in parts], 0
     return _join("concatenate", parts, axis, out, dtype, stream)
 
 
@@ -120,6 +100,37 @@ def stack(
     axis = normalize_axis_index(axis, parts[0].ndim + 1)
     parts = [part[(slice(None),) * axis + (None,)] for part in parts]
     return _join("stack", parts, axis, out, dtype, stream)
+
+
+def roll(
+    x: Any,
+    shift: int | Sequence[int],
+    axis: int | Sequence[int] | None = None,
+    *,
+    stream: Stream | None = None,
+) -> DeviceArray:
+    """A copy with the elements shifted periodically along axes, or in flat order, as numpy.roll."""
+    array = device_array("roll", x)
+    if axis is None:
+        return roll(ravel(array, stream=stream), shift, 0, stream=stream).reshape(array.shape)
+    pairs = np.broadcast(np.array(shift, object), np.array(axis, object))
+    if pairs.ndim > 1:
+        raise ValueError("roll() takes integers or sequences of them for shift and axis")
+    shifts = [0] * array.ndim
+    for distance, along in pairs:
+        shifts[normalize_axis_index(along, array.ndim)] += operator.index(distance)
+    result = _core.empty(array.shape, array.dtype, device=array.device, stream=stream)
+    with stream or result.device:
+        for pieces in itertools.product(*map(_rolled_pieces, array.shape, shifts)):
+            result[tuple(to for _, to in pieces)] = array[tuple(source for source, _ in pieces)]
+    return result
+
+
+def _rolled_pieces(length: int, shift: int) -> list[tuple[slice, slice]]:
+    """Where each run of an axis comes from, and where it goes."""
+    if length == 0 or (shift := shift % length) == 0:
+        return [(slice(None), slice(None))]
+    return [(slice(-shift), slice(shift, None)), (slice(-shift, None), slice(shift))]
 
 
 @functools.cache
@@ -172,8 +183,8 @@ def take(
 
     Checking indices that are on the device waits for it; "wrap" and "clip" do not.
     """
-    array = _device_array("take", x)
-    flat = _flat(array, stream)
+    array = device_array("take", x)
+    flat = ravel(array, stream=stream)
     if axis is None:
         array, axis = flat, 0
     axis = normalize_axis_index(operator.index(axis), array.ndim)
@@ -181,7 +192,7 @@ def take(
     before, after = array.shape[:axis], array.shape[axis + 1 :]
     shape = (*before, *index.shape, *after)
     if out is not None:
-        out = _device_array("take", out)
+        out = device_array("take", out)
         _check_out("take", out, shape, array.dtype)
     result = _core.empty(shape, array.dtype, device=array.device, stream=stream)
     if result.size:

@@ -31,6 +31,11 @@ def asarray(
             array = array.to_device(device, stream=stream)
         return array if dtype is None else array.astype(dtype, copy=False, stream=stream)
     host = np.asanyarray(obj, dtype)  # A mask must reach set(), which refuses it.
+    if host.dtype == object and hasattr(obj, "tocsr"):
+        raise TypeError(
+            "device arrays are dense. Upload the sparse matrix's toarray(), or the data, indices "
+            "and indptr of its tocsr()"
+        )
     array = empty(host.shape, host.dtype.newbyteorder("="), device=device, stream=stream)
     array.set(host, stream=stream)
     return array

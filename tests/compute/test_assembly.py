@@ -80,3 +80,29 @@ def test_transpose_is_a_view():
 def test_mistakes(mistake, error, message):
     with pytest.raises(error, match=message):
         mistake(gk.ones((2, 3)))
+
+
+@pytest.mark.parametrize(
+    ("shift", "axis"),
+    [(7, None), (-1, 0), (4, 1), ((1, -7), (2, 0)), (1, (0, 1)), ((1, 2), -1), (10**18 + 1, 0)],
+)
+def test_roll(shift, axis):
+    host = random_array((5, 4, 3), "float32")
+    x = gk.asarray(host)
+    rolled = gk.roll(x.T, shift, axis)
+    assert_same(rolled, np.roll(host.T, shift, axis))
+    rolled.fill(0)
+    assert_same(x, host)
+    assert_same(gk.roll(x[:0], shift, axis), host[:0])
+
+
+def test_roll_refuses_what_is_no_shift_or_axis():
+    x = gk.zeros((2, 3))
+    with pytest.raises(TypeError, match="'float' object cannot be interpreted as an integer"):
+        gk.roll(x, 0.5)
+    with pytest.raises(np.exceptions.AxisError):
+        gk.roll(x, 1, 2)
+    with pytest.raises(ValueError, match="broadcast"):
+        gk.roll(x, (1, 2, 3), (0, 1))
+    with pytest.raises(ValueError, match="integers or sequences"):
+        gk.roll(x, [[1]], 0)

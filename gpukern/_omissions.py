@@ -1,0 +1,29 @@
+"""What to tell someone who looks for one of NumPy's names that gpukern does not have."""
+
+import numpy as np
+
+_OTHER_LIBRARY = "share the array with CuPy or PyTorch, as in cupy.from_dlpack(x)"
+_INSTEAD = {
+    "array": "use gk.asarray",
+    "ndarray": "use gk.DeviceArray",
+    "allclose": "use gk.max_error, or gk.testing.assert_allclose",
+    "ascontiguousarray": "use x.copy()",
+    "copy": "use x.copy()",
+    "reshape": "use x.reshape(shape)",
+    "linalg": f"use gk.norm, or {_OTHER_LIBRARY}",
+    **dict.fromkeys(("fft", "matmul", "einsum", "sort", "argsort"), _OTHER_LIBRARY),
+}
+
+
+def instead_of(name: str) -> str:
+    """The end of an AttributeError's message."""
+    if name in _INSTEAD:
+        return f"; {_INSTEAD[name]}"
+    if name.startswith("_") or name not in np.__all__:
+        return ""
+    found = vars(np).get(name)  # getattr would import a submodule
+    if isinstance(found, np.ufunc):
+        return "; write it as a gk.Elementwise"
+    if isinstance(found, type | float):
+        return f"; use numpy.{name}"
+    return f"; numpy.{name} works on the host, and gk.asarray uploads what it gives"
