@@ -8,6 +8,8 @@ from gpukern._units import format_bytes, format_seconds
 
 # Cards made for computing have a ratio of 2 or 3, and the others 32 or 64.
 _SLOW_FLOAT64_RATIO = 8
+# With fewer launches than this, an idle device is more likely due to other work in the block.
+_MANY_LAUNCHES = 1000
 
 
 class Tally(NamedTuple):
@@ -78,8 +80,26 @@ def _about_copies(tallies: Sequence[Tally]) -> Iterator[str]:
         )
 
 
-def find_mistakes(tallies: Sequence[Tally], limits: Mapping[str, int]) -> list[str]:
-    """`limits` are the device's attributes. Only what the user can change is mentioned."""
+def _about_idling(tallies: Sequence[Tally], seconds: float) -> Iterator[str]:
+    launches = sum(x.calls for x in tallies if x.kind == "kernel")
+    busy = sum(x.seconds for x in tallies if x.kind != "compile")
+    seconds -= sum(x.seconds for x in tallies if x.kind == "compile")
+    if launches >= _MANY_LAUNCHES and 2 * busy < seconds:
+        yield (
+            f"Compiles aside, the {launches:,} launches and the copies fill only "
+            f"{format_seconds(busy)} of {format_seconds(seconds)}; the rest went to Python or to "
+            "other libraries. Fuse operations with gk.Elementwise, replay them with gk.Graph, or "
+            "give solve_ivp a right-hand side in CUDA C."
+        )
+
+
+def find_mistakes(
+    tallies: Sequence[Tally], limits: Mapping[str, int], seconds: float = 0
+) -> list[str]:
+    """Only what the user can change is mentioned.
+
+    `limits` are the device's attributes, and `seconds` is how long the profile was open.
+    """
     launches: dict[Kernel, list[Tally]] = {}
     for tally in sorted(tallies, key=lambda tally: -tally.seconds):
         if tally.kernel:
@@ -88,6 +108,6 @@ def find_mistakes(tallies: Sequence[Tally], limits: Mapping[str, int]) -> list[s
     for kernel, own in launches.items():
         if kernel._traits.user_launches:
             remarks += _about_shape(kernel.name, own, limits)
-        if kernel._traits.user_wrote:
+        if kernel._traits.user_wrote and not kernel.name.startswith("gk."):  # as gk.var is
             remarks += _about_code(kernel, limits)
-    return [*dict.fromkeys(remarks), *_about_copies(tallies)]
+    return [*dict.fromkeys(remarks), *_about_copies(tallies), *_about_idling(tallies, seconds)]

@@ -26,6 +26,11 @@ def placeholder_hint(source: Rendering, errors: str) -> str | None:
                 f"The source still contains {match[0]}. If that is a placeholder, pass params; the "
                 "conversions are s, d, f, e and g, with no flags or width."
             )
+    if spaced := re.search(r"% \([A-Za-z_]\w*\)[sdfeg]\b", source.text):
+        return (
+            f"If {spaced[0]} is a placeholder, remove its space. clang-format puts one there, "
+            "except between `// clang-format off` and `// clang-format on`."
+        )
     return None
 
 

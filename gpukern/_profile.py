@@ -141,7 +141,7 @@ class Profile:
                 raise
         self.seconds = time.perf_counter() - self._start
         self.rows = _add_up(log.tallies)
-        self.advice = tuple(find_mistakes(log.tallies, self.device.attributes))
+        self.advice = tuple(find_mistakes(log.tallies, self.device.attributes, self.seconds))
 
     def _title(self) -> str:
         if self._log or self._start is None:
