@@ -27,16 +27,21 @@ class Start(NamedTuple):
 State = DeviceArray | NDArray[Any]
 
 
-def checked_state(y0: Any, ranks: tuple[int, ...], shapes: str) -> State:
+def checked_state(y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0") -> State:
     """`y0` with the solver's dtype, on the host or the device as it came."""
     shared = share_array(y0)
     given = np.asanyarray(y0) if shared is None else shared
     if given.dtype.kind not in "biufc" or given.dtype == np.float16:
-        raise TypeError(f"y0 must be float32, float64, complex64 or complex128, not {given.dtype}")
+        raise TypeError(
+            f"{name} must be float32, float64, complex64 or complex128, not {given.dtype}"
+        )
     if given.ndim not in ranks or not 1 <= given.shape[-1] <= MAX_COMPONENTS:
-        raise ValueError(f"y0 must have shape {shapes}, N from 1 to 2^30, not {given.shape}")
+        hint = "; flatten it with reshape(-1)" * (given.ndim > 1 and ranks == (1,))
+        raise ValueError(
+            f"{name} must have shape {shapes}, N from 1 to 2^30, not {given.shape}{hint}"
+        )
     if hasattr(given, "mask") and np.any(given.mask):
-        raise TypeError("y0 cannot have a mask; pass the masked array's filled()")
+        raise TypeError(f"{name} cannot have a mask; pass the masked array's filled()")
     dtype = float if given.dtype.kind in "biu" else given.dtype.newbyteorder("=")
     return np.asarray(given, dtype) if shared is None else shared.astype(dtype, copy=False)
 
@@ -47,8 +52,8 @@ def start_from(y: State) -> Start:
     return Start(asarray(y), on_host=True)
 
 
-def initial_state(y0: Any, ranks: tuple[int, ...], shapes: str) -> Start:
-    return start_from(checked_state(y0, ranks, shapes))
+def initial_state(y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0") -> Start:
+    return start_from(checked_state(y0, ranks, shapes, name))
 
 
 def contiguous(array: DeviceArray) -> DeviceArray:

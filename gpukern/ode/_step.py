@@ -27,7 +27,7 @@ def step(
     DOP853 blends its two estimates per component. `gk.error_norm(err, y, y_new)` weighs it. The
     results are NumPy arrays if `y` is one, and otherwise device arrays.
     """
-    start = _inputs.initial_state(y, (1,), "(N,)")
+    start = _inputs.initial_state(y, (1,), "(N,)", "y")
     t, h = _inputs.real_number("t", t), _inputs.real_number("h", h)
     if not math.isfinite(t + h):
         raise ValueError(f"t and h must be finite, not {t} and {h}")
@@ -41,7 +41,7 @@ def step(
         engine = _engine.Engine(solver, fun, arguments, start.y)
         out = empty((2, start.y.size), start.y.dtype)
         engine.job.update(t0=t, t_end=t + h, out=out)
-        while engine.launch()["request"]:
+        while engine.launch()["request_count"]:
             continue
         new, error = start.deliver(out)
     return new, error

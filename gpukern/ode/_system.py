@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukern._compiler import Unit
-from gpukern._core import Device, DeviceArray
+from gpukern._core import Device, DeviceArray, Kernel
 from gpukern._errors import CompileError
 from gpukern._includes import Includes, Snapshot, read_source
 from gpukern._libraries import KERNELS
@@ -24,6 +24,7 @@ from gpukern.ode._tableau import Tableau
 FOLDER = KERNELS / "ode"
 MAX_EVENTS = 64
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
+_FILE_NAME = re.compile(r"[^\n{]+\.cuh?")
 
 _FORMS = """A right-hand side defines one function, as either of
   __device__ %(T)s rhs(int i, double t, gk::State y, ...)          // component i
@@ -117,20 +118,39 @@ def _expand(source: str, y: State, params: Mapping[str, Any] | None) -> Renderin
     return expand(source.removeprefix("\ufeff"), {**params, "T": y.dtype, "N": y.shape[-1]})
 
 
+def _check_right_hand_side(fun: Any) -> None:
+    if isinstance(fun, os.PathLike) or (isinstance(fun, str) and _FILE_NAME.fullmatch(fun)):
+        raise TypeError(
+            f"the right-hand side is the text of CUDA C, not a file's name; pass "
+            f"Path({os.fspath(fun)!r}).read_text()"
+        )
+    if isinstance(fun, Kernel):
+        raise TypeError(
+            f"the right-hand side cannot be a kernel. Launch {fun.name} from a Python function "
+            f"f(t, y) that returns the slope, or pass source text. {_FORMS}"
+        )
+    if not isinstance(fun, str) and not callable(fun):
+        raise TypeError(f"the right-hand side is CUDA C or a function, not {type(fun).__name__}")
+
+
+def _headers(texts: Sequence[str]) -> Snapshot:
+    if not (including := [text for text in texts if "include" in text]):
+        return Snapshot()
+    includes = Includes([])
+    for text in including:
+        includes.gather(text, os.curdir)
+    return includes.snapshot()
+
+
 def sources(
     fun: Any, y: State, params: Mapping[str, Any] | None, events: Sequence[Event] = ()
 ) -> Sources:
-    if not isinstance(fun, str) and not callable(fun):
-        raise TypeError(f"the right-hand side is CUDA C or a function, not {type(fun).__name__}")
+    _check_right_hand_side(fun)
     if len(events) > MAX_EVENTS:
         raise ValueError(f"there may be {MAX_EVENTS} events, not {len(events)}")
     rhs = _expand(fun, y, params) if isinstance(fun, str) else None
     texts = tuple(_expand(event.source, y, params).text for event in events)
-    includes = Includes([])
-    for text in (rhs.text if rhs else "", *texts):
-        if "include" in text:
-            includes.gather(text, os.curdir)
-    return Sources(rhs, texts, includes.snapshot())
+    return Sources(rhs, texts, _headers((rhs.text if rhs else "", *texts)))
 
 
 def on_device(given: Sources, y: DeviceArray, method: Tableau, reach: Any) -> Equations:
