@@ -10,11 +10,12 @@ from gpukern import _builtins, _core, _devices, _interop, _ufuncs
 from gpukern._arguments import HostArgument as _HostArgument, In, InOut, Out, Pointer
 from gpukern._assembly import (
     concatenate as concatenate,
+    roll as roll,
     stack as stack,
     take as take,
-    transpose as transpose,
 )
 from gpukern._benchmark import Timing, benchmark as benchmark
+from gpukern._composites import angle as angle, std as std, trace as trace, var as var
 from gpukern._core import (
     Device,
     DeviceArray,
@@ -74,8 +75,16 @@ from gpukern._functions import *  # noqa: F403
 from gpukern._generated import Elementwise, Reduction, Scan
 from gpukern._interop import from_dlpack
 from gpukern._module import Module
+from gpukern._omissions import instead_of as _instead_of
 from gpukern._profile import Profile, ProfileRow, profile as profile
 from gpukern._template import render
+from gpukern._views import (
+    diagonal as diagonal,
+    imag as imag,
+    ravel as ravel,
+    real as real,
+    transpose as transpose,
+)
 
 __version__ = "0.1.0"
 
@@ -152,7 +161,7 @@ else:
     def __getattr__(name: str) -> object:
         if name in ("ode", "testing"):  # Imported on first use, to keep `import gpukern` quick.
             return _importlib.import_module(f"gpukern.{name}")
-        raise AttributeError(f"module 'gpukern' has no attribute {name!r}")
+        raise AttributeError(f"module 'gpukern' has no attribute {name!r}{_instead_of(name)}")
 
 
 def load_ipython_extension(shell: object) -> None:

@@ -126,30 +126,35 @@ class Engine:
         """Give the work vectors back, once the solve is over."""
         del self._work, self.job["work"]
 
-    def launch(self) -> np.void:
-        """Launch once, serve a request for a slope, and return the Summary.
-
-        `control` is then the first system's.
-        """
-        job, strategy = self.job, self.solver.strategy
+    def _start_kernel(self) -> None:
+        strategy = self.solver.strategy
         self._summary.fill(0)
         self.solver.kernel(
-            job,
+            self.job,
             *self._bound,
             grid=self._grid,
             block=strategy.threads,
             cooperative=strategy.team == "Grid",
         )
+
+    def launch(self) -> np.void:
+        """Launch, serve that launch's requests for slopes, and return its Summary.
+
+        `control` is then the first system's.
+        """
+        self._start_kernel()
         news, split = self._news.get(), self._summary.size
         summary: np.void = news[:split].view(self.solver.records["summary"])[0]
         self.control: np.void = news[split:].view(self.solver.records["controls"])[0]
         if summary["misread"]:
             raise self._misread(int(summary["misread"]))
-        job["resume"], job["supplied"] = True, summary["request"]
-        if summary["request"]:
-            self._evaluate(
-                float(summary["time"]), self._work[summary["input"]], self._work[summary["output"]]
-            )
+        self.job.update(resume=True, supplied=int(summary["supplied"]))
+        if count := summary["request_count"]:
+            for i, (t, state, slope) in enumerate(summary["requests"][:count].tolist()):
+                if i:
+                    self._start_kernel()
+                self._evaluate(t, self._work[state], self._work[slope])
+                self.job["supplied"] += 1
         return summary
 
     def _evaluate(self, t: float, y: DeviceArray, slope: DeviceArray) -> None:

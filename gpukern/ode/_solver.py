@@ -129,7 +129,7 @@ def build(problem: Equations, task: Task) -> Solver:
     info["declared"] = [("job", system.job), *declared]
     if info["entry"]:  # Time is always a double, which a profile should not blame on the user.
         info["entry"]["computes_float64"] = np.finfo(problem.dtype).bits == 64
-    kernel = program.make_kernel(loaded, "gk_solve", "rhs")
+    kernel = program.make_kernel(loaded, "gk_solve", "rhs" if _calls(system) else "gk.ode")
     members = system.job["members"]
     blank = {name: None if ctype["kind"] == "pointer" else 0 for name, _, ctype in members}
     records = {name: to_dtype(x["element"]) for name, _, x in members if x["kind"] == "pointer"}

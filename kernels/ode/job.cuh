@@ -36,16 +36,21 @@ struct Crossings {
     int left[event_slots]; // occurrences until it ends the solve; at most 0 if it never does
 };
 
+// For a right-hand side on the host: put f(time, vector `input`) in vector `output`.
+struct Request {
+    double time;
+    int input, output;
+};
+
 // Zeroed before each launch.
 struct Summary {
     unsigned long long misread; // see gk::State
     unsigned barrier;
     unsigned unfinished;
     int events;
-    // For a right-hand side on the host: put f(time, vector `input`) in vector `output`.
-    int input, output;
-    int request; // how many evaluations this attempt has asked for, with this one; 0 for none
-    double time;
+    int supplied; // evaluations that this attempt has had before these requests
+    int request_count;
+    Request requests[last]; // each after the first needs a launch, which makes its input
 };
 
 struct Attempt {

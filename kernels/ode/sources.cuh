@@ -8,7 +8,7 @@ namespace gk::ode {
 
 // The user's function computes one component.
 template <class Function> struct ByComponent {
-    static constexpr bool stores_slopes = false;
+    static constexpr bool stores_slopes = false, on_host = false;
     template <class Store> __device__ static bool suits_size(Store &) { return true; }
     Function rhs;
 
@@ -35,6 +35,7 @@ struct StoredSlopes {
 
 // The user's function computes all components, in a team of one thread.
 template <class Function> struct Whole : StoredSlopes {
+    static constexpr bool on_host = false;
     Function rhs;
 
     __device__ static bool has_next() { return false; }
@@ -79,19 +80,21 @@ template <class Function> struct Whole : StoredSlopes {
 // The host computes them. When one is missing the kernel ends, having changed nothing but vectors,
 // and the next launch replays the attempt up to that point.
 struct FromHost : StoredSlopes {
+    static constexpr bool on_host = true;
     int supplied, used = 0;
 
     __device__ bool has_next() const { return used < supplied; }
     template <class Store> __device__ bool prepare(Store &store, int s, int buffer, double t) {
         if (used++ < supplied) return true;
-        if (store.team.rank() == 0) {
-            Summary &summary = *store.job.summary;
-            summary.input = store.buffer_number(buffer);
-            summary.output = store.slope_number(s);
-            summary.request = used;
-            summary.time = t;
-        }
+        request(store, s, buffer, t);
         return false;
+    }
+    template <class Store> __device__ void request(Store &store, int s, int buffer, double t) {
+        if (store.team.rank() != 0) return;
+        Summary &summary = *store.job.summary;
+        summary.supplied = supplied;
+        summary.requests[summary.request_count++] = {t, store.buffer_number(buffer),
+                                                     store.slope_number(s)};
     }
     __device__ void start_attempt() { supplied = used = 0; }
 };

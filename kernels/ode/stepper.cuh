@@ -116,7 +116,13 @@ template <class Store, class Source, bool MaxNorm> struct Stepper {
                     if (S > 0) keep_slope(S, site, slope);
                     store.publish((S + 1) % 2, site, start + Real(h()) * sum);
                 });
-            return source.prepare(store, S + 1, (S + 1) % 2, time<S + 1>()) && run_stages<S + 1>();
+            if (source.prepare(store, S + 1, (S + 1) % 2, time<S + 1>()))
+                return run_stages<S + 1>();
+            // Told of the stages to come, the host need not wait to hear of each.
+            if constexpr (Source::on_host)
+                unrolled<S + 2, last + 1>(
+                    [&](auto s) { source.request(store, s.value, s.value % 2, time<s.value>()); });
+            return false;
         }
         return true;
     }
