@@ -14,7 +14,7 @@ ROWS = {
     "`max(z.real)`": "max of 1,000 real parts",
     "max, 2^28": "max of 2²⁸ floats",
     "error norm, 1,000": "error norm of 1,000 complex values",
-    "upload 1024": "upload of 1 GiB",
+    "upload 1 GiB": "upload of 1 GiB",
     "chain, N = 1,000 ": "1,000 coupled complex ODEs",
     "chain, N = 4,000,000": "4,000,000 of them",
     "Lorenz": "2²⁰ Lorenz systems",

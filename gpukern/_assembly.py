@@ -55,7 +55,8 @@ def _join(
     result = _core.empty(
         shape, common if dtype is None else dtype, device=parts[0].device, stream=stream
     )
-    _check_out(function, result, shape, common)
+    for part in parts:
+        _check_out(function, result, shape, part.dtype)
     if out is not None:
         out = device_array(function, out)
         _check_out(function, out, shape, result.dtype)
@@ -93,8 +94,11 @@ def stack(
     dtype: DTypeLike | None = None,
     stream: Stream | None = None,
 ) -> DeviceArray:
-    """Device arrays of one shape, joined along a new axis."""
-    parts = _parts("stack", arrays)
+    """Device arrays of one shape, joined along a new axis. Among 0-d arrays may be numbers."""
+    items = list(arrays)
+    if device := next((item.device for item in items if isinstance(item, DeviceArray)), None):
+        items = [asarray(x, None, device, stream=stream) if np.isscalar(x) else x for x in items]
+    parts = _parts("stack", items)
     if len(shapes := {part.shape for part in parts}) > 1:
         raise ValueError(f"stack() needs arrays of one shape, not {sorted(shapes)}")
     axis = normalize_axis_index(axis, parts[0].ndim + 1)

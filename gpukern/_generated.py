@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -49,6 +49,9 @@ class _Generated:
         )
         self._run = _core.make_generated(name, kind, planner.plan)
         self._summary = f"{name}({' '.join(parameters.split())})"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"{self!r} cannot be pickled; make it from its strings where it is needed")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._summary}>"

@@ -119,7 +119,7 @@ class Planner(NamedTuple):
             "declarations": "".join(f", {each.type} {each.name}" for each in self.declarations),
         }
         source = expand(render(read_source(_FRAME), fields), None)
-        unit = Unit(source, None, self.options, self.include_dirs)
+        unit = Unit(source, f"<kernel {self.name}>", self.options, self.include_dirs)
         unit.includes.headers.update(
             {_file_name(label): text for label, text in self.texts.items()}
         )
@@ -141,7 +141,8 @@ class Planner(NamedTuple):
         """A kind is an array's dtype, or any other argument's type."""
         roles = self._roles(kinds)
         generics = _declarations.bind(self.name, self.declarations, kinds)
-        code = self.texts.get("operation") or self.texts.get("map", "")
+        macros = re.findall(r"#\s*define(?:.*\\\r?\n)*.*", self.texts["preamble"])
+        code = "\n".join([self.texts.get("operation", ""), self.texts.get("map", ""), *macros])
         indexed = bool(re.search(r"\bi\b", code)) or not roles.strip("m")
         unit = self._unit(generics, roles, indexed)
         declared = unit.functions(device.compute_capability, ())["gk_declaration"]["parameters"]

@@ -228,8 +228,9 @@ def solve_ivp(
 
     `norm="max"` holds every component to the tolerances, where the root mean square lets a few
     hide among many. `reach=r` promises that component i reads only within r sites, periodically,
-    which makes large systems much faster. `global_error=True` estimates y minus the true solution,
-    at twice the cost again. `step_limit` bounds the attempts. `progress` forces or forbids a bar.
+    which makes large systems much faster; reads like `y.wrap(i + 1)` need no such promise.
+    `global_error=True` estimates y minus the true solution, at twice the cost again. `step_limit`
+    bounds the attempts. `progress` forces or forbids a bar.
 
     A solve that fails returns what it has, with `status` -1.
     """

@@ -20,6 +20,10 @@ def test_stack(axis):
     assert_same(gk.stack(gk.asarray(host), axis), np.stack(host, axis))
 
 
+def test_numbers_stack_with_elements():
+    assert_same(gk.stack([gk.arange(3.0)[1], -1.0]), np.array([1.0, -1]))
+
+
 def test_joining_into_an_output_that_is_also_an_input():
     x = gk.arange(6.0)
     assert gk.concatenate([x[2:], x[:0], x[:2]], out=x) is x

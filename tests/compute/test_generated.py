@@ -1,6 +1,7 @@
 """gk.Elementwise, gk.Reduction and gk.Scan."""
 
 import gc
+import pickle
 import weakref
 
 import numpy as np
@@ -171,6 +172,7 @@ def test_a_fault_names_the_line_of_the_operation(cpu):
         (lambda x: DISTANCE(1.0, 2.0), TypeError, "nothing else says what T is"),
         (lambda x: gk.Elementwise("double x", "")(x), TypeError, "its dtype is float64"),
         (lambda x: gk.Elementwise("float4 x", "")(x), TypeError, "does not match"),
+        (lambda x: pickle.dumps(AXPY), TypeError, "cannot be pickled"),
         (lambda x: gk.Elementwise("x", ""), ValueError, "no parameter like"),
         (lambda x: gk.Elementwise("T x, T x", ""), ValueError, "two parameters"),
         (lambda x: gk.Elementwise("int n", ""), ValueError, "cannot be named n"),
