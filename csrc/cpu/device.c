@@ -261,8 +261,19 @@ static gk_status resident_blocks(gk_device *device, gk_function function, int th
     return GK_OK;
 }
 
+/* The interpreter takes an array's word for memory that is in no allocation. */
+static gk_status check_regions(const gk_launch *description) {
+    for (size_t i = 0; i < description->region_count; i++) {
+        const gk_region *region = &description->regions[i];
+        if (region->dtype && region->bytes && !cpu_find_allocation(region->address))
+            GK_TRY(check_mapped(region->address, region->bytes));
+    }
+    return GK_OK;
+}
+
 static gk_status launch(gk_device *device, gk_stream stream, const gk_launch *description) {
     (void)stream;
+    GK_TRY(check_regions(description));
     return cpu_launch(description, loops, device->attributes.multiprocessor_count);
 }
 
