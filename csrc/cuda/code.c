@@ -31,11 +31,12 @@ void gk_gpu_unload_module(gk_device *device, gk_module handle) {
         next = function->next;
         free(function);
     }
-    if (GK_IN_CONTEXT(device, cu.EventCreate(&module->last_use, CU_EVENT_DEFAULT)) ||
-        GK_IN_CONTEXT(device, cu.EventRecord(module->last_use, NULL)))
-        free(module); /* The context is gone, and the code with it. */
+    /* If either fails, the module counts as finished, and unloading it waits. */
+    if (GK_IN_CONTEXT(device, cu.EventCreate(&module->last_use, CU_EVENT_DEFAULT)))
+        module->last_use = NULL;
     else
-        retire((gk_gpu *)device, module);
+        GK_IN_CONTEXT(device, cu.EventRecord(module->last_use, NULL));
+    retire((gk_gpu *)device, module);
 }
 
 void gk_gpu_unload_finished_modules(gk_device *device) {
