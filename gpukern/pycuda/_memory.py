@@ -100,11 +100,18 @@ def _span(
     address, size = address_of(pointer), (rows - 1) * pitch + width * dtype.itemsize
     if isinstance(pointer, DeviceAllocation) and size > (room := pointer._live().size):
         raise LogicError(f"cannot access {size} bytes of an allocation of {room} bytes")
+    readonly = False
+    if isinstance(pointer, gk.DeviceArray):
+        steps = zip(pointer.shape, pointer.strides, strict=True)
+        room = pointer.size and pointer.itemsize + sum((n - 1) * max(s, 0) for n, s in steps)
+        if size > room:
+            raise LogicError(f"cannot access {size} bytes of an array that spans {room} bytes")
+        readonly = pointer._readonly
     if address % dtype.itemsize or pitch % dtype.itemsize:
         raise LogicError(f"the address and the pitch must be multiples of {dtype.itemsize} bytes")
     shape, strides = ((width,), None) if rows == 1 else ((rows, width), (pitch, dtype.itemsize))
     owner = pointer._live() if isinstance(pointer, DeviceAllocation) else pointer
-    return _core.borrow_memory(device_of(pointer), owner, address, dtype, shape, strides, False)
+    return _core.borrow_memory(device_of(pointer), owner, address, dtype, shape, strides, readonly)
 
 
 def host_bytes(buffer: Any) -> NDArray[np.uint8]:
