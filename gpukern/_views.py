@@ -32,6 +32,7 @@ def transpose(x: Any, axes: Sequence[int] | None = None) -> DeviceArray:
 def ravel(x: Any, *, stream: Stream | None = None) -> DeviceArray:
     """The elements in C order, contiguous: a view if they are so already, and otherwise a copy."""
     array = device_array("ravel", x)
+    array = array.to_device(array.device, stream=stream)  # This only checks the stream.
     return (array if array._contiguous else array.copy(stream=stream)).reshape(-1)
 
 
