@@ -77,14 +77,22 @@ def _signature(info: KernelInfo, slots: Sequence[tuple[str, int]], names: bool =
     return f"{info['name']}({', '.join(parameters)})"
 
 
-def _matching(wanted: str, spellings: dict[str, list[str]]) -> list[str]:
-    """The symbols that `wanted` spells in full or, failing that, without their namespaces."""
-    wanted = "".join(wanted.split())
-    bare = {symbol: ["".join(x.split()) for x in names] for symbol, names in spellings.items()}
-    exact = [symbol for symbol, names in bare.items() if wanted in (symbol, *names)]
-    return exact or [
-        symbol for symbol, names in bare.items() if any(x.endswith(f"::{wanted}") for x in names)
-    ]
+class _Spellings:
+    """Finds the symbols that a name spells in full or, failing that, without their namespaces."""
+
+    def __init__(self, spellings: dict[str, list[str]]) -> None:
+        self._full: dict[str, dict[str, None]] = {}
+        self._short: dict[str, dict[str, None]] = {}
+        for symbol, names in spellings.items():
+            for name in (symbol, *names):
+                rest = "".join(name.split())
+                self._full.setdefault(rest, {})[symbol] = None
+                while rest := rest.partition("::")[2]:
+                    self._short.setdefault(rest, {})[symbol] = None
+
+    def find(self, name: str) -> list[str]:
+        name = "".join(name.split())
+        return list(self._full.get(name) or self._short.get(name, {}))
 
 
 def kernel_names(compiled: Compiled) -> dict[str, str]:
@@ -106,6 +114,7 @@ class Program:
     def __init__(self, code: Unit | Compiled) -> None:
         self.code = code
         self._builds: dict[Device, Build] = {}
+        self._names: dict[Device, tuple[dict[str, str], _Spellings]] = {}
         self._owners = Owners()
 
     def _load(self, device: Device, compiled: Compiled) -> Build:
@@ -141,8 +150,13 @@ class Program:
 
     def kernel(self, name: str, device: Device) -> Kernel:
         build = self.build(device)
-        kernels, names = build.compiled.kernels, kernel_names(build.compiled)
-        found = _matching(name, {x: [names[x], info["name"]] for x, info in kernels.items()})
+        kernels = build.compiled.kernels
+        if device not in self._names:
+            names = kernel_names(build.compiled)
+            spelled = {symbol: [names[symbol], info["name"]] for symbol, info in kernels.items()}
+            self._names[device] = names, _Spellings(spelled)
+        names, spellings = self._names[device]
+        found = spellings.find(name)
         if len(found) == 1:
             return self.make_kernel(build, found[0], names[found[0]], user_launches=True)
         if found:
@@ -210,7 +224,7 @@ class Program:
             for symbol, ctype in variables.items()
             if (ctype or not isinstance(self.code, Unit)) and not NOT_THE_USERS.match(symbol)
         }
-        found = _matching(name, names)
+        found = _Spellings(names).find(name)
         if len(found) != 1:
             present = ", ".join(names[symbol][0] for symbol in found or names) or "none"
             problem = "is ambiguous" if found else "is no __device__ or __constant__ variable"
