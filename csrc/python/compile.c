@@ -2,6 +2,7 @@
 #include "python/image.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 
 #include "cuda/compiler.h"
@@ -29,7 +30,27 @@ static int guard_exit(void) {
     return 0;
 }
 
+static bool has_own_cache; /* NVRTC 12.9 */
+
+/* For its first compile alone, NVRTC makes SIGINT and SIGTERM end the process, and it puts their
+ * handlers back with other flags. So the first is one that fails at once, on a macro's name. */
+static void spend_first_compile(void) {
+    struct sigaction interrupt, terminate;
+    sigaction(SIGINT, NULL, &interrupt);
+    sigaction(SIGTERM, NULL, &terminate);
+    const char *options[] = {"-D1", "--no-cache"};
+    gk_compile_request request = {
+        .source = "", .name = "first", .option_count = 1 + has_own_cache, .options = options};
+    gk_compile_result result = {0};
+    gk_compile(&request, &result);
+    gk_free_compile_result(&result);
+    sigaction(SIGINT, &interrupt, NULL);
+    sigaction(SIGTERM, &terminate, NULL);
+}
+
 static gk_status compile_and_leave(const gk_compile_request *request, gk_compile_result *result) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, spend_first_compile);
     gk_status status = gk_compile(request, result);
     --running;
     return status;
@@ -42,6 +63,7 @@ static PyObject *load_compiler(PyObject *Py_UNUSED(module), PyObject *path) {
     gk_status status = gk_compiler_load(PyBytes_AS_STRING(encoded), &info);
     Py_DECREF(encoded);
     if (gk_check(NULL, status)) return NULL;
+    has_own_cache = 100 * info.version[0] + info.version[1] >= 1209;
     int64_t architectures[GK_MAX_ARCHITECTURES];
     for (int i = 0; i < info.architecture_count; ++i) architectures[i] = info.architectures[i];
     return Py_BuildValue("(ii)N", info.version[0], info.version[1],

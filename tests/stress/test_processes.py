@@ -159,17 +159,21 @@ def test_exit_while_daemon_threads_compile_and_run_every_job(device, delay):
     assert script_output(FRESH + code, device) == "end\n"
 
 
-def test_ctrl_c_ends_a_compile_and_then_the_process(device, tmp_path):
+def test_ctrl_c_ends_the_first_compile_and_then_the_process(device, tmp_path):
     (tmp_path / "slow.cu").write_text(SLOW)
     code = """import signal, sys, gpukern as gk
 import gpukern._dwarf  # If another thread imports, CPython forgets that Ctrl-C ended the program.
 signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
-gk.Module("__global__ void k() {}")
+compile = gk._core.compile
+def announce(*arguments):
+    if b"-G" not in arguments[4] and b"spin" in arguments[0]:
+        print("compiling", flush=True)
+    return compile(*arguments)
+gk._core.compile = announce
 try:
-    print("compiling", flush=True)
     gk.Module.load(sys.argv[1])
 except KeyboardInterrupt:
-    print(gk.Module("__global__ void k() {}").kernels, flush=True)
+    print(gk.asarray([1, 2]).get(), flush=True)
     raise
 """
     command = [sys.executable, "-c", code, tmp_path / "slow.cu"]
@@ -178,13 +182,27 @@ except KeyboardInterrupt:
     with subprocess.Popen(command, cwd=tmp_path, env=environment, **pipes) as child:
         try:
             assert child.stdout.readline() == "compiling\n"
-            time.sleep(0.3)
+            time.sleep(0.4)
             child.send_signal(signal.SIGINT)
             output, errors = child.communicate(timeout=20)
         finally:
             child.kill()
-    assert (child.returncode, output) == (-signal.SIGINT, "('k',)\n")
+    assert (child.returncode, output) == (-signal.SIGINT, "[1 2]\n")
     assert errors.endswith("KeyboardInterrupt\n")
+
+
+def test_ctrl_c_still_ends_a_blocking_read_after_a_compile():
+    code = """
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gk.Module(fresh(), prelude=False)
+    signal.alarm(30)
+    threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
+    try:
+        os.read(os.pipe()[0], 1)
+    except KeyboardInterrupt:
+        print("interrupted")
+    """
+    assert output_of(FRESH + code, "cpu", GPUKERN_CACHE_SIZE="0") == "interrupted\n"
 
 
 def test_every_job_works_again_after_ctrl_c_at_any_moment(device):
