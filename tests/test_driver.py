@@ -194,6 +194,21 @@ def test_a_number_that_points_nowhere_is_no_stream(fake):
     assert output_of(FAKE_STATE + code, **fake) == f"{2**62} is not the handle of a stream\n" * 3
 
 
+def test_shared_memory_is_waited_for_if_no_event_can_be_had(fake):
+    code = """
+    import threading
+    foreign = Foreign(gk.empty(4))
+    x = gk.asarray(foreign)
+    weakref.finalize(foreign, lambda: print("busy:", state("busy").value))
+    kernel(x, None)
+    state("busy").value = 1
+    threading.Timer(0.1, setattr, (state("busy"), "value", 0)).start()
+    state("countdown", ctypes.c_long).value = 0
+    del foreign, x
+    """
+    assert output_of(FAKE_STATE + code, **fake) == "busy: 0\n"
+
+
 def test_the_host_does_not_run_ahead_holding_everything(fake):
     code = """
     import threading

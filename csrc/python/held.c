@@ -79,17 +79,28 @@ static gk_status mark_end(const MemoryObject *memory, gk_event *event) {
     return status;
 }
 
+/* Returns false if Ctrl-C ended the wait. */
+static bool wait_quietly(gk_device *device) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    gk_status status = GK_WITHOUT_GIL(device->operations->wait_for_device(device));
+    if (status == GK_INTERRUPTED) PyErr_WriteUnraisable(NULL);
+    PyErr_Restore(type, value, traceback);
+    return status != GK_INTERRUPTED;
+}
+
 bool gk_hold_memory(const MemoryObject *memory) {
     DeviceObject *owner = memory->device;
     gk_queue *queue = memory->shared ? &owner->queue : memory->user;
     if (!owner->device->queues_launches || (!memory->block && !memory->owner)) return false;
     if (!memory->shared && Py_MAX(queue->finished, owner->finished) >= queue->latest) return false;
     gk_held *held = PyMem_RawCalloc(1, sizeof *held);
-    if (!held) return true; /* To leak it is safe. */
-    if (mark_end(memory, &held->finished) != GK_OK) {
+    gk_status status = held ? mark_end(memory, &held->finished) : GK_OUT_OF_MEMORY;
+    if (status != GK_OK) {
         PyMem_RawFree(held);
         if (memory->block) memory->block->reusable = false; /* Releasing it waits. */
-        return false;
+        /* To leak it is safe. After any other failure, the device runs nothing more. */
+        return status == GK_OUT_OF_MEMORY && !wait_quietly(owner->device);
     }
     held->launch = memory->shared ? owner->launches : queue->latest;
     held->block = memory->block;
