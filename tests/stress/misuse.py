@@ -118,6 +118,8 @@ parsed = functools.cache(lambda text: compile(text, "<value>", "eval"))
 TAKES_ANYTHING = re.compile(
     r"(Timing|ProfileRow|Solution|Steps|\.In|Each)\(|\(err_msg|Tableau\(name|pycuda"
 )
+# An assertion; and what trusts an argument to be what it looks like, as PyCUDA and Matplotlib do.
+RAISES_ANYTHING = re.compile(r"assert_|pycuda|\.plot")
 # On a GPU, PyCUDA's raw addresses are the caller's to get right.
 ADDRESSES = {"dest", "src", "devptr", "allocator"}
 
@@ -155,8 +157,7 @@ class Thrower:
         except CutShort:
             outcome = "cut short"
         except Exception as error:
-            # PyCUDA's layer follows it in trusting what an argument looks like.
-            clear = isinstance(error, REFUSALS) or "pycuda" in entry.name or "assert_" in entry.name
+            clear = isinstance(error, REFUSALS) or RAISES_ANYTHING.search(entry.name)
             endless = isinstance(error, RecursionError) and "nested(" not in label
             if isinstance(error, NEVER) or endless or not clear:
                 key = (entry.name, *texts, type(error))
