@@ -6,16 +6,41 @@ PYTEST_DONT_REWRITE: pytest would otherwise treat this package as part of its pl
 import importlib as _importlib
 import typing as _typing
 
-from gpukern import _builtins, _core, _devices, _interop, _ufuncs
+from gpukern import _core, _devices
 from gpukern._arguments import HostArgument as _HostArgument, In, InOut, Out, Pointer
-from gpukern._assembly import (
+from gpukern._array import _builtins, _interop, _ufuncs
+from gpukern._array._assembly import (
     concatenate as concatenate,
     roll as roll,
     stack as stack,
     take as take,
 )
-from gpukern._benchmark import Timing, benchmark as benchmark
-from gpukern._composites import angle as angle, std as std, trace as trace, var as var
+from gpukern._array._composites import angle as angle, std as std, trace as trace, var as var
+from gpukern._array._creation import (
+    arange,
+    asarray,
+    empty_like,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    upload_tolerance as _upload_tolerance,
+    zeros,
+    zeros_like,
+)
+from gpukern._array._functions import *  # noqa: F403
+from gpukern._array._generated import Elementwise, Reduction, Scan
+from gpukern._array._interop import from_dlpack
+from gpukern._array._omissions import instead_of as _instead_of
+from gpukern._array._views import (
+    diagonal as diagonal,
+    imag as imag,
+    ravel as ravel,
+    real as real,
+    transpose as transpose,
+)
+from gpukern._compile._template import render
 from gpukern._core import (
     Device,
     DeviceArray,
@@ -47,19 +72,6 @@ from gpukern._core import (
     synchronize,
     vdot,
 )
-from gpukern._creation import (
-    arange,
-    asarray,
-    empty_like,
-    full,
-    full_like,
-    linspace,
-    ones,
-    ones_like,
-    upload_tolerance as _upload_tolerance,
-    zeros,
-    zeros_like,
-)
 from gpukern._devices import devices, sanitize
 from gpukern._errors import (
     CompileError,
@@ -71,20 +83,9 @@ from gpukern._errors import (
     OutOfMemoryError,
     TemplateError,
 )
-from gpukern._functions import *  # noqa: F403
-from gpukern._generated import Elementwise, Reduction, Scan
-from gpukern._interop import from_dlpack
 from gpukern._module import Module
-from gpukern._omissions import instead_of as _instead_of
-from gpukern._profile import Profile, ProfileRow, profile as profile
-from gpukern._template import render
-from gpukern._views import (
-    diagonal as diagonal,
-    imag as imag,
-    ravel as ravel,
-    real as real,
-    transpose as transpose,
-)
+from gpukern._timing._benchmark import Timing, benchmark as benchmark
+from gpukern._timing._profile import Profile, ProfileRow, profile as profile
 
 __version__ = "0.1.0"
 
@@ -166,7 +167,7 @@ else:
 
 def load_ipython_extension(shell: object) -> None:
     """What `%load_ext gpukern` calls: it adds the `%%cuda` magic, and shows printf in cells."""
-    _importlib.import_module("gpukern._magic").load(shell)
+    _importlib.import_module("gpukern._notebook._magic").load(shell)
 
 
 _core.connect(

@@ -1,7 +1,7 @@
 """Running the compiler in another thread, so that the caller stays free to notice Ctrl-C.
 
 concurrent.futures would refuse the work once the main thread has ended. The threads are daemons:
-csrc/python/compile.c makes exit wait for NVRTC, unless Ctrl-C is what ends the process.
+csrc/python/kernel/compile.c makes exit wait for NVRTC, unless Ctrl-C is what ends the process.
 """
 
 import os

@@ -5,7 +5,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from gpukern import __version__, _cache, _demo, _devices, _libraries
+from gpukern import __version__, _demo, _devices, _libraries
+from gpukern._compile import _cache
 from gpukern._core import Device
 from gpukern._errors import Error
 

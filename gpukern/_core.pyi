@@ -16,8 +16,8 @@ from typing import (
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gpukern._plans import Plan
-from gpukern._program import Traits
+from gpukern._array._plans import Plan
+from gpukern._compile._program import Traits
 
 _Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
@@ -117,6 +117,8 @@ class Device:
     def _can_sanitize(self) -> bool: ...
     @property
     def _launches(self) -> int: ...
+    @property
+    def _uses_default_stream(self) -> bool: ...
     def memory_info(self) -> MemoryInfo: ...
     def trim_memory(self) -> None: ...
     def __eq__(self, other: object, /) -> bool: ...

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import gpukern as gk
-from gpukern._includes import read_source
+from gpukern._compile._includes import read_source
 from gpukern._libraries import KERNELS
 
 SIZE = 1000

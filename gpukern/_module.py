@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from gpukern import _core, _diagnostics, _pickling
+from gpukern import _core, _pickling
 from gpukern._background import fork_safe_lock
-from gpukern._compiler import Compiled, Unit, describe_ptx
+from gpukern._compile import _diagnostics
+from gpukern._compile._compiler import Compiled, Unit, describe_ptx
+from gpukern._compile._includes import read_source
+from gpukern._compile._program import Build, Program, kernel_names
+from gpukern._compile._template import expand, render
 from gpukern._core import DeviceArray, Kernel
-from gpukern._includes import read_source
-from gpukern._program import Build, Program, kernel_names
-from gpukern._template import expand, render
 
 _restoring = fork_safe_lock()
 
@@ -99,7 +100,7 @@ class Module:
             # The driver refuses other characters, even in comments.
             code = describe_ptx(render(read_source(file), params).encode("ascii", "replace"))
         else:
-            from gpukern import _cubin
+            from gpukern._compile import _cubin
 
             code = _cubin.describe(file.read_bytes(), str(file))
         module = cls.__new__(cls)
@@ -145,7 +146,7 @@ class Module:
         return f"<Module with kernels: {', '.join(self.kernels) or 'none'}>"
 
     def _repr_html_(self) -> str:
-        from gpukern import _display
+        from gpukern._notebook import _display
 
         return _display.to_html(self)
 

@@ -5,14 +5,14 @@ import pickle
 
 import numpy as np
 
-from gpukern import _symbols, _types
-from gpukern._compiler import Compiled, Unit, describe_ptx
+from gpukern._compile import _symbols, _types
+from gpukern._compile._compiler import Compiled, Unit, describe_ptx
+from gpukern._compile._includes import Snapshot
+from gpukern._compile._program import Build, pointees
+from gpukern._compile._template import Edit, Rendering
+from gpukern._compile._variables import NOT_THE_USERS
 from gpukern._errors import CompileError
-from gpukern._includes import Snapshot
 from gpukern._pickling import State
-from gpukern._program import Build, pointees
-from gpukern._template import Edit, Rendering
-from gpukern._variables import NOT_THE_USERS
 
 
 def save_code(code: Unit | Compiled, capability: tuple[int, int] | None) -> State:
@@ -70,7 +70,7 @@ def load_code(state: State) -> Unit | Compiled:
     if "ptx" in state:
         return describe_ptx(state["ptx"])
     if "cubin" in state:
-        from gpukern import _cubin
+        from gpukern._compile import _cubin
 
         return _cubin.describe(state["cubin"], "the pickled module")
     return _load_unit(state)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from gpukern._array._creation import asarray
 from gpukern._core import DeviceArray
-from gpukern._creation import asarray
 
 State = dict[str, Any]
 

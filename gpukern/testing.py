@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import gpukern as gk
-from gpukern._includes import read_source
-from gpukern._interop import share_array
+from gpukern._array._interop import share_array
+from gpukern._compile._includes import read_source
 from gpukern._libraries import KERNELS
 
 __all__ = ["assert_allclose"]

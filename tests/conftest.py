@@ -1,10 +1,10 @@
 """Shared fixtures. Those for devices are short names for what gpukern's pytest plugin gives."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
+from support import build_driver
 
 import gpukern as gk
 
@@ -51,9 +51,4 @@ def cpu():
 @pytest.fixture(scope="session")
 def fake(tmp_path_factory):
     """The environment in which a process gets fake_driver.c for its CUDA driver."""
-    folder = tmp_path_factory.mktemp("driver")
-    options = ["-shared", "-fPIC", "-Wl,-Bsymbolic", f"-I{HERE.parent / 'csrc'}"]
-    command = [os.environ.get("CC", "cc"), *options, HERE / "fake_driver.c", "-o", "libcuda.so.1"]
-    subprocess.run(command, cwd=folder, check=True)
-    path = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")
-    return {"LD_LIBRARY_PATH": path, "GPUKERN_DEVICE": ""}
+    return build_driver("fake_driver.c", tmp_path_factory.mktemp("driver"))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from pathlib import Path
 
 import numpy as np
 
@@ -70,3 +71,13 @@ def output_of(code, device=None, **environment):
     result = run_python(code, device, **environment)
     assert (result.returncode, result.stderr) == (0, ""), result.stderr
     return result.stdout
+
+
+def build_driver(source, folder):
+    """The environment in which a process gets this C file for its CUDA driver."""
+    here = Path(__file__).parent
+    options = ["-shared", "-fPIC", "-Wl,-Bsymbolic", f"-I{here.parent / 'csrc'}"]
+    command = [os.environ.get("CC", "cc"), *options, here / source, "-o", "libcuda.so.1"]
+    subprocess.run(command, cwd=folder, check=True)
+    path = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")
+    return {"LD_LIBRARY_PATH": path, "GPUKERN_DEVICE": ""}

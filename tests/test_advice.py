@@ -3,7 +3,7 @@
 import pytest
 
 import gpukern as gk
-from gpukern._advice import Tally, find_mistakes
+from gpukern._timing._advice import Tally, find_mistakes
 
 
 @pytest.mark.parametrize(

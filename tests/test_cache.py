@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import gpukern as gk
-from gpukern import _cache, _compiler, _core, _libraries
-from gpukern._template import expand
+from gpukern import _core, _libraries
+from gpukern._compile import _cache, _compiler
+from gpukern._compile._template import expand
 
 SOURCE = "__global__ void k(int *x) { *x = VALUE; }"
 

@@ -1,23 +1,12 @@
 """What cuda.h demands or permits, and a real driver seldom shows; see strict_driver.c."""
 
-import os
-import subprocess
-from pathlib import Path
-
 import pytest
-from support import output_of, run_python
-
-HERE = Path(__file__).parent
+from support import build_driver, output_of, run_python
 
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("strict")
-    options = ["-shared", "-fPIC", "-Wl,-Bsymbolic", f"-I{HERE.parent / 'csrc'}"]
-    command = [os.environ.get("CC", "cc"), *options, HERE / "strict_driver.c", "-o", "libcuda.so.1"]
-    subprocess.run(command, cwd=folder, check=True)
-    path = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}".rstrip(":")
-    return {"LD_LIBRARY_PATH": path, "GPUKERN_DEVICE": ""}
+    return build_driver("strict_driver.c", tmp_path_factory.mktemp("strict"))
 
 
 def test_threads_take_turns_to_launch_a_graph(strict):

@@ -7,7 +7,7 @@ import pytest
 from support import DELAY
 
 import gpukern as gk
-from gpukern import _advice
+from gpukern._timing import _advice
 
 SOURCE = """
 __global__ void add(float *x, int n) {

@@ -1,7 +1,7 @@
 /* The extension module gpukern._core. */
 #define GK_OWNS_NUMPY_API
-#include "python/kernel.h"
-#include "python/reduction.h"
+#include "python/kernel/kernel.h"
+#include "python/compute/reduction.h"
 
 gk_state gk;
 

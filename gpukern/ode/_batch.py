@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern import _core
-from gpukern._creation import asarray
+from gpukern._array._creation import asarray
 from gpukern.ode import _engine, _inputs, _solver, _system
 from gpukern.ode._engine import Engine
 from gpukern.ode._inputs import Start

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpukern import _pickling
-from gpukern._builtins import typed_kernel
+from gpukern._array._builtins import typed_kernel
+from gpukern._array._creation import asarray
 from gpukern._core import DeviceArray, empty
-from gpukern._creation import asarray
 
 
 class Interpolant:

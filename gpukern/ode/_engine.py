@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from gpukern._array._interop import share_array
 from gpukern._core import DeviceArray, empty
 from gpukern._errors import OutOfMemoryError
-from gpukern._interop import share_array
 from gpukern.ode._solver import Solver, bind
 from gpukern.ode._system import Each, Form
 
@@ -153,6 +153,9 @@ class Engine:
             for i, (t, state, slope) in enumerate(summary["requests"][:count].tolist()):
                 if i:
                     self._start_kernel()
+                    # The function may read y on any stream, and only the default one leads all.
+                    if not self._work.device._uses_default_stream:
+                        self._news.get()
                 self._evaluate(t, self._work[state], self._work[slope])
                 self.job["supplied"] += 1
         return summary

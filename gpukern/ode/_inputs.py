@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpukern._array._creation import asarray
+from gpukern._array._interop import share_array
 from gpukern._core import DeviceArray
-from gpukern._creation import asarray
-from gpukern._interop import share_array
 
 MAX_COMPONENTS = 2**30
 MAX_STEPS = 2**31 - 1

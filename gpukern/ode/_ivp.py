@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpukern import _pickling
-from gpukern._builtins import typed_kernel
+from gpukern._array._builtins import typed_kernel
+from gpukern._array._creation import asarray, zeros
+from gpukern._array._interop import share_array
 from gpukern._core import DeviceArray, empty
-from gpukern._creation import asarray, zeros
-from gpukern._interop import share_array
 from gpukern.ode import _engine, _inputs, _solver, _system
 from gpukern.ode._dense import Interpolant
 from gpukern.ode._engine import Engine, Status
@@ -113,7 +113,7 @@ class Solution(_Record):
         return _plots.plot_errors(self, axes=axes)
 
     def _repr_html_(self) -> str:
-        from gpukern import _display
+        from gpukern._notebook import _display
 
         return _display.to_html(self)
 

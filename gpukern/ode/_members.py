@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern import _pickling
+from gpukern._array._creation import asarray
 from gpukern._core import DeviceArray
-from gpukern._creation import asarray
 from gpukern.ode._engine import Status, describe_end
 
 # How a member's solve ended. Pickles hold it, unlike the solver's Control, which may change.
@@ -84,6 +84,6 @@ class EnsembleSolution:
         return f"<EnsembleSolution of shape {self.y.shape}>"
 
     def _repr_html_(self) -> str:
-        from gpukern import _display
+        from gpukern._notebook import _display
 
         return _display.to_html(self)

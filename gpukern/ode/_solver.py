@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukern._array._creation import asarray
+from gpukern._array._interop import share_array
+from gpukern._compile._program import Program
+from gpukern._compile._types import CType, declaration, to_dtype
 from gpukern._core import Kernel
-from gpukern._creation import asarray
-from gpukern._interop import share_array
-from gpukern._program import Program
-from gpukern._types import CType, declaration, to_dtype
 from gpukern.ode import _strategy, _system
 from gpukern.ode._inputs import contiguous
 from gpukern.ode._strategy import Strategy

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._arguments import InOut, Out, Pointer
+from gpukern._array._creation import asarray
+from gpukern._array._interop import share_array
 from gpukern._core import DeviceArray
-from gpukern._creation import asarray
-from gpukern._interop import share_array
-from gpukern._nested import map_values
+from gpukern._timing._nested import map_values
 from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._inputs import Start
 from gpukern.ode._members import ENDING, EnsembleSolution

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukern._compiler import Unit
+from gpukern._compile._compiler import Unit
+from gpukern._compile._includes import Includes, Snapshot, read_source
+from gpukern._compile._template import C_TYPES, Rendering, expand, render
+from gpukern._compile._types import CType, Function, declaration, is_const
 from gpukern._core import Device, DeviceArray, Kernel
 from gpukern._errors import CompileError
-from gpukern._includes import Includes, Snapshot, read_source
 from gpukern._libraries import KERNELS
-from gpukern._template import C_TYPES, Rendering, expand, render
-from gpukern._types import CType, Function, declaration, is_const
 from gpukern.ode._inputs import State
 from gpukern.ode._tableau import Tableau
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukern._array._creation import asarray
 from gpukern._core import DeviceArray
-from gpukern._creation import asarray
 from gpukern._devices import cpu
 from gpukern._errors import OutOfMemoryError
 from gpukern.ode._engine import Engine, Status, allocate_output

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import gpukern as gk
-from gpukern import _types
-from gpukern._types import CType
+from gpukern._compile import _types
+from gpukern._compile._types import CType
 from gpukern.pycuda._errors import warn
 from gpukern.pycuda._memory import (
     DeviceAllocation,

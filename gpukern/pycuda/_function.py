@@ -10,9 +10,10 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 import gpukern as gk
-from gpukern import _core, _types
-from gpukern._compiler import Compiled, Unit, describe_ptx
-from gpukern._program import Build, Program
+from gpukern import _core
+from gpukern._compile import _types
+from gpukern._compile._compiler import Compiled, Unit, describe_ptx
+from gpukern._compile._program import Build, Program
 from gpukern.pycuda._arguments import ArgumentHandler, Parameter, guessed_type, prepared_dtypes
 from gpukern.pycuda._constants import function_attribute
 from gpukern.pycuda._context import Event, Stream, native_stream
@@ -67,7 +68,7 @@ class Function(_core.Launcher):
         self._program = program
         self._kernel = program.kernel(name, gk.current_device())
         self._parameters = program.parameters[self._kernel.name]
-        # See csrc/python/pycuda.c.
+        # See csrc/python/kernel/pycuda.c.
         self._usual: tuple[set[object], ...] = tuple(set() for _ in self._parameters)
         self._usual_prepared: tuple[set[object], ...] = tuple(set() for _ in self._parameters)
         self._prepared: list[np.dtype[Any]] | None = None
@@ -231,7 +232,7 @@ class Module:
 
 def _load(code: bytes, name: str) -> Module:
     if code.startswith(b"\x7fELF"):
-        from gpukern import _cubin
+        from gpukern._compile import _cubin
 
         return Module(_cubin.describe(code, name))
     if b".version" not in code:

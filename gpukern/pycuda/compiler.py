@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import gpukern as gk
-from gpukern import _diagnostics, _scan
-from gpukern._compiler import Compiled, Unit
+from gpukern._compile import _diagnostics, _source_text
+from gpukern._compile._compiler import Compiled, Unit
+from gpukern._compile._template import Edit, Rendering
 from gpukern._libraries import KERNELS
-from gpukern._template import Edit, Rendering
 from gpukern.pycuda import _errors, _nvcc
 from gpukern.pycuda._errors import CompileError
 from gpukern.pycuda._function import Module
@@ -55,7 +55,7 @@ def _explaining(source: str) -> Iterator[None]:
     try:
         yield
     except gk.CompileError as error:
-        code = _scan._NOT_CODE.sub(" ", source)
+        code = _source_text._NOT_CODE.sub(" ", source)
         for feature, pattern in _UNSUPPORTED.items():
             if found := pattern.search(code):
                 raise _errors.UnsupportedError(_errors.lacks(feature, f"`{found[0]}`")) from error

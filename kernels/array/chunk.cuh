@@ -6,7 +6,7 @@
 
 namespace gk {
 
-// As gk_choose_accesses in csrc/python/work.c decides it.
+// As gk_choose_accesses in csrc/python/compute/work.c decides it.
 enum class Access {
     element, // one at a time, with any stride
     vector,  // the elements are adjacent, and aligned as a whole

@@ -1,5 +1,5 @@
-// The frame around the expressions of gk.Elementwise, gk.Reduction and gk.Scan; gpukern/_planner.py
-// fills it in. Names that a user's could clash with start with gk_.
+// The frame around the expressions of gk.Elementwise, gk.Reduction and gk.Scan;
+// gpukern/_array/_planner.py fills it in. Names that a user's could clash with start with gk_.
 // clang-format off
 #include "%(folder)s/generated.cuh"
 #if %(folds)s

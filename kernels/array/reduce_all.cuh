@@ -7,7 +7,7 @@
 
 namespace gk {
 
-// As `job` in csrc/python/reduce_all.c.
+// As `job` in csrc/python/compute/reduce_all.c.
 struct Job {
     unsigned *ticket; // 0 between launches
     unsigned *partials;
@@ -66,7 +66,7 @@ template <class Fold, class State> __device__ bool gather_blocks(State &state, c
 }
 
 // For the host, each word carries the sequence number; see gk_workspace in
-// csrc/python/reduce_all.c.
+// csrc/python/compute/reduce_all.c.
 template <class Result> __device__ void deliver(Result result, const Job &job) {
     if (job.sequence == 0) {
         *static_cast<Result *>(job.out) = result;

@@ -1,4 +1,4 @@
-// gpukern's own reductions and scans; gpukern/_reductions.py names the instances.
+// gpukern's own reductions and scans; gpukern/_array/_reductions.py names the instances.
 #include "folds.cuh"
 #include "maps.cuh"
 #include "reduce_all.cuh"

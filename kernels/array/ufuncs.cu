@@ -1,4 +1,4 @@
-// NumPy's ufuncs as bodies of the elementwise kernel. gpukern/_ufuncs.py asks NumPy
+// NumPy's ufuncs as bodies of the elementwise kernel. gpukern/_array/_ufuncs.py asks NumPy
 // which types each computes in, and names the instances.
 #include "arithmetic.cuh"
 #include "complex_math.cuh"
@@ -6,7 +6,7 @@
 
 namespace gk {
 
-// As `scalars` in csrc/python/ufunc.c.
+// As `scalars` in csrc/python/compute/ufunc.c.
 struct Scalars {
     Vector<16> slots[3];
 

@@ -9,7 +9,7 @@ from compute.layouts import EXHAUSTIVE, assert_close
 from support import DTYPES, random_array
 
 import gpukern as gk
-from gpukern import _functions
+from gpukern._array import _functions
 
 pytestmark = pytest.mark.usefixtures("device")
 

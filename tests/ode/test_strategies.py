@@ -7,7 +7,7 @@ from scipy import integrate
 
 import gpukern as gk
 from gpukern import _libraries
-from gpukern._compiler import Unit
+from gpukern._compile._compiler import Unit
 from gpukern.ode import _engine, _solver, _strategy, _system
 from gpukern.ode._methods import find_method
 from gpukern.ode._survey import survey

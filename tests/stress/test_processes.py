@@ -12,7 +12,7 @@ from compute.layouts import EXHAUSTIVE
 from stress.jobs import FRESH, JOBS, script_output
 from support import DELAY, output_of, run_python
 
-from gpukern import _cache
+from gpukern._compile import _cache
 
 # It takes the compiler minutes, and little memory.
 SLOW = """
@@ -37,7 +37,7 @@ def test_sixteen_processes_share_one_cold_cache(device, tmp_path):
         assert outputs == ["[0, 1, 2, 3]\n"] * 16
     else:  # Forking, before any device is open, saves starting Python each time.
         code += """
-    import multiprocessing, gpukern._dwarf
+    import multiprocessing, gpukern._compile._dwarf
     gk._libraries.compiler()
     context = multiprocessing.get_context("fork")
     barrier = context.Barrier(16)
@@ -80,7 +80,7 @@ def test_writers_that_are_killed_at_random_never_show_readers_a_part(tmp_path, m
     monkeypatch.setenv("GPUKERN_CACHE_DIR", str(tmp_path))
     code = f"""
     import os, signal, time
-    from gpukern import _cache
+    from gpukern._compile import _cache
     contents, seen = [bytes([n]) * 500_000 for n in range(2)], set()
     _cache.store("key", contents[0])
     for turn in range({200 if EXHAUSTIVE else 10}):
@@ -162,7 +162,7 @@ def test_exit_while_daemon_threads_compile_and_run_every_job(device, delay):
 def test_ctrl_c_ends_the_first_compile_and_then_the_process(device, tmp_path):
     (tmp_path / "slow.cu").write_text(SLOW)
     code = """import signal, sys, gpukern as gk
-import gpukern._dwarf  # If another thread imports, CPython forgets that Ctrl-C ended the program.
+import gpukern._compile._dwarf  # If another thread imports, CPython forgets that Ctrl-C ended the program.
 signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
 compile = gk._core.compile
 def announce(*arguments):

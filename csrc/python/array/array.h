@@ -1,0 +1,103 @@
+/* gpukern.DeviceArray. An array never changes its shape, strides, dtype or address. */
+#ifndef GK_ARRAY_H
+#define GK_ARRAY_H
+
+#include "python/array/dtypes.h"
+#include "python/runtime/memory.h"
+
+#include "core/layout.h"
+
+typedef struct {
+    PyObject_VAR_HEAD
+    MemoryObject *memory;
+    PyArray_Descr *dtype;
+    PyObject *weak_references;
+    gk_view view; /* its shape and strides point into `numbers` */
+    int64_t size, itemsize;
+    gk_type type;
+    bool contiguous, readonly;
+    int64_t numbers[];
+} ArrayObject;
+
+/* A view with room of its own, in which to describe a new array. */
+typedef struct {
+    gk_view view;
+    int64_t shape[GK_MAX_DIMENSIONS], strides[GK_MAX_DIMENSIONS];
+} gk_draft;
+
+static inline gk_view *gk_start_draft(gk_draft *draft, gk_address address) {
+    draft->view = (gk_view){address, 0, draft->shape, draft->strides};
+    return &draft->view;
+}
+
+static inline bool gk_is_array(PyObject *object) { return Py_IS_TYPE(object, gk.classes.array); }
+
+static inline DeviceObject *gk_array_device(const ArrayObject *array) {
+    return array->memory->device;
+}
+
+/* Call before queueing work that touches the array. */
+static inline int gk_use_array(const ArrayObject *array, gk_queue *queue) {
+    return gk_use_memory(array->memory, queue);
+}
+
+/* array.c. A `dtype` is borrowed, and from gk_dtype_from. */
+
+ArrayObject *gk_wrap_array(MemoryObject *memory, PyArray_Descr *dtype, const gk_view *view,
+                           bool readonly);
+ArrayObject *gk_new_array(gk_queue *queue, PyArray_Descr *dtype, int rank, const int64_t *shape);
+
+/* An integer or a sequence of them; signs are not checked. Returns their number. */
+int gk_parse_extents(const char *what, PyObject *argument, int64_t *extents);
+int gk_refuse_rank(void);
+
+/* Raises a ValueError whose format has two %R for the views' shapes. */
+int gk_refuse_shapes(const char *format, const gk_view *a, const gk_view *b);
+int gk_require_writable(const ArrayObject *array);
+extern PyMethodDef gk_array_functions[];
+
+/* views.c */
+
+PyObject *gk_array_index(ArrayObject *self, PyObject *index);
+PyObject *gk_array_transposed(ArrayObject *self, void *closure);
+PyObject *gk_permute_axes(PyObject *module, PyObject *args);
+PyObject *gk_array_real(ArrayObject *self, void *closure);
+PyObject *gk_array_imag(ArrayObject *self, void *closure);
+PyObject *gk_array_view(ArrayObject *self, PyObject *args, PyObject *kwargs);
+PyObject *gk_array_reshape(ArrayObject *self, PyObject *args);
+
+/* A view if there is one, else a copy. The sizes are equal. */
+ArrayObject *gk_reshaped(gk_queue *queue, ArrayObject *array, int rank, const int64_t *shape);
+
+/* copy.c */
+
+/* Broadcasts and casts. The arrays are on the queue's device, and may overlap. */
+int gk_copy_array(gk_queue *queue, ArrayObject *to, ArrayObject *from);
+
+/* A contiguous copy. */
+ArrayObject *gk_copy_as(gk_queue *queue, ArrayObject *array, PyArray_Descr *dtype);
+
+/* Whether kernels can load its numbers. */
+bool gk_is_aligned(const ArrayObject *array);
+
+PyObject *gk_array_copy(ArrayObject *self, PyObject *args, PyObject *kwargs);
+PyObject *gk_array_astype(ArrayObject *self, PyObject *args, PyObject *kwargs);
+
+/* transfer.c */
+
+/* A new NumPy array with the same contents. */
+PyObject *gk_download(gk_queue *queue, ArrayObject *array);
+PyObject *gk_array_get(ArrayObject *self, PyObject *args, PyObject *kwargs);
+PyObject *gk_array_set(ArrayObject *self, PyObject *args, PyObject *kwargs);
+PyObject *gk_array_fill(ArrayObject *self, PyObject *args, PyObject *kwargs);
+PyObject *gk_array_to_device(ArrayObject *self, PyObject *args, PyObject *kwargs);
+PyObject *gk_array_to_numpy(ArrayObject *self, PyObject *args, PyObject *kwargs);
+int gk_array_assign(ArrayObject *self, PyObject *index, PyObject *value);
+
+/* foreign.c */
+
+/* A new reference to `object` as a device array, without copying; to None if it is not one. */
+PyObject *gk_share_array(PyObject *object);
+extern PyMethodDef gk_foreign_functions[];
+
+#endif

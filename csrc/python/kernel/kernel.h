@@ -1,0 +1,64 @@
+/* gpukern.Kernel */
+#ifndef GK_KERNEL_H
+#define GK_KERNEL_H
+
+#include "python/kernel/image.h"
+#include "python/kernel/parameter.h"
+
+#include "core/configuration.h"
+
+/* A kernel on one device. Called with another device's arrays, it hands over to a sibling. */
+typedef struct {
+    PyObject_HEAD
+    vectorcallfunc vectorcall;
+    gk_kernel kernel;
+    ImageObject *image;
+    PyObject *name, *signature;
+    PyObject *plan;          /* what `parameters` borrows from */
+    gk_parameter parameters; /* as the members of one struct */
+    size_t region_count;
+    int needs_block;          /* it has static shared arrays, sized for some block */
+    int fixed_block_axes;     /* bit d: it reads both indices along d, but never blockDim */
+    int needs_two_dimensions; /* its y index is no part of a flat one */
+    int needs_configuration;  /* it reads an index, or nothing is known about its code */
+    PyObject *origin;         /* see KernelOrigin in _core.pyi */
+    PyObject *traits;         /* see Traits in _program.py */
+    PyObject *siblings;       /* a dict by Device */
+    /* (module's array, this image's array, whether it can be written) for each variable, if the
+     * kernel is a template instance with an image of its own. */
+    PyObject *mirrors;
+    struct { /* the last automatic choice */
+        int64_t shared_bytes;
+        int threads;
+    } best;
+    PyObject *weak_references;
+} KernelObject;
+
+/* kernel.c */
+
+/* Borrowed: the kernel, or its sibling on `device`. */
+KernelObject *gk_kernel_on(KernelObject *kernel, DeviceObject *device);
+extern PyMethodDef gk_kernel_functions[];
+
+/* profile.c */
+
+extern PyMethodDef gk_profile_functions[];
+
+/* launch.c */
+
+PyObject *gk_call_kernel(PyObject *callable, PyObject *const *arguments, size_t count_and_flag,
+                         PyObject *names);
+
+/* Queues a launch whose configuration, parameters and regions are set. */
+int gk_start_kernel(KernelObject *kernel, gk_queue *queue, gk_launch *launch);
+
+/* configure.c */
+
+/* Turns a launch's keywords, indexed by gk_keyword, into a checked configuration. Returns 1, or 0
+ * if the size is 0. */
+int gk_configure(KernelObject *kernel, PyObject *const *keywords, gk_configuration *configuration);
+
+/* The threads of an automatic block, given `shared=` or NULL. If no block can run, the smallest. */
+int gk_choose_threads(KernelObject *kernel, PyObject *shared);
+
+#endif

@@ -1,0 +1,104 @@
+/* Arrays and addresses as arguments. */
+#include "python/kernel/parameter.h"
+
+static int remember(PyObject **list, PyObject *item) {
+    if (!item || (!*list && !(*list = PyList_New(0)))) return -1;
+    return PyList_Append(*list, item);
+}
+
+static inline int pass_address(gk_call *call, gk_parameter *parameter, gk_address address,
+                               char *to) {
+    if (address & (parameter->alignment - 1))
+        return gk_refuse_argument(call, parameter, PyExc_ValueError,
+                                  "must be aligned to %zd bytes, but its address is %p",
+                                  parameter->alignment, (void *)address);
+    memcpy(to, &address, sizeof address);
+    return 0;
+}
+
+static int check_array(gk_call *call, gk_parameter *parameter, ArrayObject *array) {
+    bool known = array->dtype == parameter->accepted || parameter->kind == GK_PARAMETER_UNTYPED;
+    int accepted = known ? 1 : gk_accepts(parameter, array->dtype);
+    if (accepted < 0) return -1;
+    if (!accepted)
+        return gk_refuse_argument(call, parameter, PyExc_TypeError,
+                                  "does not match an array of %S; %S", array->dtype,
+                                  parameter->accepts);
+    if (!array->contiguous)
+        return gk_refuse_argument(call, parameter, PyExc_ValueError,
+                                  "needs a C-contiguous array, and this view of %S is strided; "
+                                  "pass a copy()",
+                                  array->dtype);
+    if (array->readonly && parameter->writes)
+        return gk_refuse_argument(call, parameter, PyExc_ValueError,
+                                  "is not const, but the array of %S is read-only", array->dtype);
+    if (parameter->multiple > array->itemsize &&
+        array->size * array->itemsize % parameter->multiple)
+        return gk_refuse_argument(call, parameter, PyExc_ValueError,
+                                  "needs a multiple of %lld elements of %S, but the array has %lld",
+                                  parameter->multiple / array->itemsize, array->dtype, array->size);
+    if (!call->device) call->device = gk_array_device(array);
+    if (call->device == gk_array_device(array)) return 0;
+    return gk_refuse_argument(call, parameter, PyExc_ValueError,
+                              "is on %U, but another argument is on %U; move it with to_device()",
+                              gk_array_device(array)->label, call->device->label);
+}
+
+static int pass_array(gk_call *call, gk_parameter *parameter, ArrayObject *array, char *to) {
+    if (check_array(call, parameter, array) < 0) return -1;
+    if (call->queue && gk_use_array(array, call->queue) < 0) return -1;
+    call->regions[call->region_count++] =
+        (gk_region){array->view.address, array->size * array->itemsize, array->itemsize,
+                    parameter->name, gk_type_names[array->type]};
+    return pass_address(call, parameter, array->view.address, to);
+}
+
+static int pass_raw_pointer(gk_call *call, gk_parameter *parameter, PyObject *pointer, char *to) {
+    PyObject *number = PyObject_GetAttrString(pointer, "address");
+    if (!number) return -1;
+    gk_address address = PyLong_AsUnsignedLongLong(number);
+    Py_DECREF(number);
+    call->regions[call->region_count++] = (gk_region){.address = address, .name = parameter->name};
+    return PyErr_Occurred() ? -1 : pass_address(call, parameter, address, to);
+}
+
+/* A new reference to the device array that stands in for a gk.In, Out or InOut. */
+static PyObject *stage(gk_call *call, PyObject *host, PyObject *stream) {
+    PyObject *array = PyObject_CallMethod(host, "_stage", "OO", call->device, stream);
+    PyObject *pair = array ? PyTuple_Pack(2, host, array) : NULL;
+    if (remember(&call->downloads, pair) < 0) Py_CLEAR(array);
+    Py_XDECREF(pair);
+    return array;
+}
+
+static int pass_other(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
+    if (PyObject_TypeCheck(value, (PyTypeObject *)gk.hooks.pointer))
+        return pass_raw_pointer(call, parameter, value, to);
+    if (PyArray_Check(value))
+        return gk_refuse_argument(call, parameter, PyExc_TypeError,
+                                  "takes a device array, not a NumPy array of %S; upload it with "
+                                  "gk.asarray(), or wrap it in gk.In, gk.Out or gk.InOut",
+                                  PyArray_DESCR((PyArrayObject *)value));
+    bool hosted = PyObject_TypeCheck(value, (PyTypeObject *)gk.hooks.host_argument);
+    if (hosted && !call->queue) return 0;
+    PyObject *array = hosted ? stage(call, value, call->stream) : gk_share_array(value);
+    if (!array) return -1;
+    int result = -1;
+    if (!gk_is_array(array))
+        gk_refuse_type(call, parameter, "a device array, a gk.Pointer or None", value);
+    else if (remember(&call->temporaries, array) == 0)
+        result = pass_array(call, parameter, (ArrayObject *)array, to);
+    Py_DECREF(array);
+    return result;
+}
+
+int gk_convert_pointer(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
+    if (gk_is_array(value)) {
+        /* The caller holds a top-level argument, but a dict or list could drop a member. */
+        if (parameter->key != Py_None && remember(&call->temporaries, value) < 0) return -1;
+        return pass_array(call, parameter, (ArrayObject *)value, to);
+    }
+    if (value != Py_None) return pass_other(call, parameter, value, to);
+    memset(to, 0, sizeof(gk_address));
+    return 0;
+}

@@ -1,0 +1,1 @@
+"""Making arrays and computing with them: our own kernels, and those generated from expressions."""

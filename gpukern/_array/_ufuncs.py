@@ -1,0 +1,145 @@
+"""NumPy's ufuncs on the device. NumPy itself says which types each computes in."""
+
+import functools
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpukern import _core
+from gpukern._array._builtins import own_program
+from gpukern._array._interop import share_array
+from gpukern._array._plans import DType, Plan, elementwise_builder, instance, stored_type
+from gpukern._core import Stream
+
+# A dtype, or the type of a Python number, which takes the precision of the other operands.
+Kind = DType | type
+
+_ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
+_NEED_ORDER = (*_ORDERINGS, "maximum", "minimum", "fmax", "fmin", "clip")
+_REDUCTIONS: dict[tuple[np.ufunc, str], Any] = {
+    (np.add, "reduce"): _core.sum,
+    (np.multiply, "reduce"): _core.prod,
+    (np.maximum, "reduce"): _core.max,
+    (np.minimum, "reduce"): _core.min,
+    (np.fmax, "reduce"): _core.nanmax,
+    (np.fmin, "reduce"): _core.nanmin,
+    (np.logical_or, "reduce"): _core.any,
+    (np.logical_and, "reduce"): _core.all,
+    (np.add, "accumulate"): _core.cumsum,
+    (np.multiply, "accumulate"): _core.cumprod,
+}
+_ON_DEVICE: dict[np.ufunc, Any] = {}
+
+
+class Ufunc(Protocol):
+    def __call__(
+        self,
+        *inputs: Any,
+        out: Any = None,
+        dtype: DTypeLike | None = None,
+        stream: Stream | None = None,
+    ) -> Any: ...
+
+
+def _resolve_selection(
+    name: str, inputs: tuple[Kind, ...], out: DType | None, wanted: DType | None
+) -> tuple[DType, ...]:
+    """For where and clip, which are no ufuncs in NumPy."""
+    values = inputs[1:] if name == "where" else inputs
+    common = np.result_type(*(kind(0) if isinstance(kind, type) else kind for kind in values))
+    result = common if wanted is None else wanted
+    for source, target in ((common, result), (result, result if out is None else out)):
+        if not np.can_cast(source, target, "same_kind"):
+            raise TypeError(f"{name}() cannot cast {source} to {target}")
+    return (np.dtype(bool) if name == "where" else result, result, result, result)
+
+
+def _resolve(
+    name: str, inputs: tuple[Kind, ...], outs: tuple[DType | None, ...], wanted: DType | None
+) -> tuple[DType, ...]:
+    """The dtypes of the loop's inputs and outputs."""
+    for kind in (*inputs, *outs, wanted):
+        if isinstance(kind, np.dtype) and (kind.kind not in "biufc" or kind.char in "gG"):
+            hint = "; select a field, as in x['name']" if kind.names else ""
+            raise TypeError(f"{name}() cannot compute with {kind} on the device{hint}")
+    if name in ("where", "clip"):
+        loop = _resolve_selection(name, inputs, outs[0], wanted)
+    else:
+        signature = (None,) * len(inputs) + (wanted,) * len(outs)
+        options = {} if wanted is None else {"signature": signature}
+        loop = getattr(np, name).resolve_dtypes((*inputs, *outs), **options)
+    if name in _NEED_ORDER and loop[0].kind == "c":
+        raise TypeError(
+            f"complex numbers have no order, so {name}() cannot take {loop[0]}; use abs(x)"
+        )
+    return loop
+
+
+def _refuse_negative_exponent(exponent: Any, stream: Stream | None) -> None:
+    if (array := share_array(exponent)) is not None:
+        exponent = _core.min(array, stream=stream) if array.size else 0
+    if exponent < 0:
+        raise ValueError("Integers to negative integer powers are not allowed.")
+
+
+def _plan(name: str, count: int, arrays: int, wanted: DType | None, *kinds: Any) -> Plan:
+    """`arrays` has a bit for each of the `count` inputs that is one."""
+    inputs, outs = kinds[:count], kinds[count:]
+    loop = _resolve(name, inputs, outs, wanted)
+    results = loop[count:]
+    scalars = tuple(None if arrays >> i & 1 else loop[i] for i in range(count))
+    types = [
+        stored_type(result if out is None else out)
+        for result, out in zip(results, outs, strict=True)
+    ]
+    types += [
+        stored_type(inputs[i]) if scalar is None else instance("Scalar", stored_type(scalar), i)
+        for i, scalar in enumerate(scalars)
+    ]
+    by_scalar = name == "power" and scalars[1] is not None and loop[1].kind in "fc"
+    body = instance(
+        "Ufunc" if len(outs) == 1 else "PairUfunc",
+        f"gk::ufunc_{name}" + "_by_scalar" * by_scalar,
+        *map(stored_type, (*results, *loop[:count])),
+    )
+    program, outputs = own_program("array/ufuncs.cu"), 2 ** len(outs) - 1
+    may_be_negative = name == "power" and np.dtype(inputs[1]).kind == loop[1].kind == "i"
+    return Plan(
+        elementwise_builder(program, f"gk.{name}", body, types, outputs),
+        results,
+        scalars=scalars,
+        check=_refuse_negative_exponent if may_be_negative else None,
+        compares=name in (*_ORDERINGS, "equal", "not_equal") and loop[0].kind in "iu",
+    )
+
+
+def make(name: str, inputs: str, outputs: int, summary: str) -> Ufunc:
+    count = inputs.count(",") + 1
+    doc = f"{name}({inputs}, /, out=None, *, dtype=None, stream=None)\n--\n\n{summary}"
+    function: Ufunc = _core.make_ufunc(
+        name, doc, count, outputs, functools.partial(_plan, name, count)
+    )
+    return function
+
+
+def on_device(ufunc: np.ufunc, *synonyms: np.ufunc) -> Ufunc:
+    name, inputs = ufunc.__name__, "x" if ufunc.nin == 1 else "x1, x2"
+    summary = f"numpy.{name} of device arrays and scalars, computed on the device."
+    function = make(name, inputs, ufunc.nout, summary)
+    _ON_DEVICE.update(dict.fromkeys((ufunc, *synonyms), function))
+    return function
+
+
+def array_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    """DeviceArray.__array_ufunc__"""
+    if method == "__call__" and ufunc in _ON_DEVICE:
+        return _ON_DEVICE[ufunc](*inputs, **options)
+    if reduction := _REDUCTIONS.get((ufunc, method)):
+        (out,) = options.pop("out", (None,))
+        return reduction(*inputs, **{"axis": 0, "out": out, **options})
+    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+    raise TypeError(
+        f"gpukern cannot run {name} on the device. Write it as a gk.Elementwise, gk.Reduction or "
+        "gk.Scan, or download the array with get()"
+    )

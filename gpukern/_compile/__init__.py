@@ -1,0 +1,1 @@
+"""From CUDA C to kernels that are loaded on a device."""

@@ -1,0 +1,345 @@
+"""From CUDA C to compiled code with its declarations, through the disk cache."""
+
+import copy
+import functools
+import hashlib
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
+
+from gpukern import _background, _core, _libraries
+from gpukern._compile import (
+    _activity,
+    _assembler,
+    _cache,
+    _diagnostics,
+    _options,
+    _ptx,
+    _source_text,
+    _symbols,
+)
+from gpukern._compile._includes import PRELUDE_FOLDER, Includes, Snapshot
+from gpukern._compile._template import Rendering
+from gpukern._compile._types import CType, Function
+from gpukern._errors import CompileError
+
+if TYPE_CHECKING:
+    from gpukern._compile._dwarf import Declarations
+
+_ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
+# They would thin out, or clash with, the debug information that declarations are read from.
+_NOT_FOR_DECLARATIONS = (
+    *("-lineinfo", "--generate-line-info", "-G", "--device-debug"),
+    *("-dopt", "--dopt", "-Ofc", "--Ofast-compile"),
+)
+# The first error, if it is a clash with one of the prelude's global names.
+_CLASH = re.compile(
+    r'error: (?=.*"(?:gk::)?(real|imag|conj|norm)\b)'
+    r".*(?:already been declared|ambiguous|more than one instance|conflicts|incompatible)"
+)
+
+
+class KernelInfo(TypedDict):
+    name: str
+    entry: _ptx.Entry | None  # None for a cubin
+    declared: list[tuple[str, CType]] | None
+    spills: NotRequired[tuple[int, int]]  # bytes of stores and of loads, if NVRTC assembled it
+
+
+class Compiled(NamedTuple):
+    ptx: bytes
+    cubin: bytes
+    log: str
+    kernels: dict[str, KernelInfo]  # by symbol
+    variables: dict[str, CType | None]  # by symbol
+    instance: str | None = None  # the symbol of the template instance that was asked for
+
+    def to_bytes(self) -> bytes:
+        return json.dumps([len(self.ptx), *self[2:]]).encode() + b"\n" + self.ptx + self.cubin
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Compiled":
+        header, _, code = content.partition(b"\n")
+        length, *rest = json.loads(header)
+        return cls(code[:length], code[length:], *rest)
+
+
+class _Output(NamedTuple):
+    failure: str | None
+    log: str
+    ptx: bytes
+    cubin: bytes
+    instance: str | None
+
+
+def describe_ptx(ptx: bytes, declarations: "Declarations | None" = None) -> Compiled:
+    contents = _ptx.read(ptx.decode(errors="replace"))
+    kernels = {}
+    for symbol, entry in contents.entries.items():
+        name, declared = _symbols.qualified_name(symbol), None
+        if declarations is not None:
+            function = declarations.functions.get(_symbols.identity(symbol))
+            if function is None or len(function["parameters"]) != len(entry["parameters"]):
+                raise CompileError(f"{name} has another declaration when compiled with -G")
+            name, declared = function["name"], function["parameters"]
+        kernels[symbol] = KernelInfo(name=name, entry=entry, declared=declared)
+    types = declarations.variables if declarations else {}
+    variables = {symbol: types.get(_symbols.identity(symbol)) for symbol in contents.variables}
+    return Compiled(ptx, b"", "", kernels, variables)
+
+
+@functools.cache
+def _own_digest() -> str:
+    """Covers our headers, and the code that decides what an entry of the cache holds."""
+    digest = hashlib.sha256()
+    for path in sorted([*PRELUDE_FOLDER.rglob("*"), *Path(__file__).parent.glob("*.py")]):
+        if path.is_file():
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _architecture(capability: tuple[int, int]) -> str:
+    compiler = _libraries.compiler()
+    wanted = 10 * capability[0] + capability[1]
+    if wanted in compiler.architectures:
+        return f"sm_{wanted}"
+    older = [known for known in compiler.architectures if known < wanted]
+    if not older:
+        raise CompileError(
+            f"NVRTC {compiler.version[0]} cannot compile for compute capability {capability[0]}."
+            f"{capability[1]}; uninstall it, and `pip install 'gpukern[cu12]'`"
+        )
+    return f"compute_{max(older)}"  # The card is newer than NVRTC, so the driver finishes the job.
+
+
+def _for_ptx(options: Sequence[str]) -> list[str]:
+    return [
+        option.replace("sm_", "compute_") if option.startswith(_ARCHITECTURE_OPTIONS) else option
+        for option in options
+    ]
+
+
+def list_of_strings(what: str, values: Iterable[str | os.PathLike[str]]) -> list[str]:
+    if isinstance(values, str | bytes | os.PathLike):
+        raise TypeError(f"{what} must be a list, not a single {type(values).__name__}")
+    return [os.fsdecode(value) for value in values]
+
+
+def _include_lines(names: Iterable[str], quotes: str = '""') -> str:
+    return "".join(f"\n#include {quotes[0]}{name}{quotes[1]}" for name in names)
+
+
+class Unit:
+    """A source with its options and headers, as they were when it was made.
+
+    `before` and `after` are further texts, by name, that are compiled around the source. A
+    `snapshot` of its headers takes the place of the folders that they were found in.
+    """
+
+    def __init__(
+        self,
+        source: Rendering,
+        path: str | None = None,
+        options: Iterable[str] = (),
+        include_dirs: Iterable[str | os.PathLike[str]] = (),
+        prelude: bool = True,
+        *,
+        before: Mapping[str, str] | None = None,
+        after: Mapping[str, str] | None = None,
+        snapshot: Snapshot | None = None,
+    ) -> None:
+        self.source = source
+        self.path = path
+        self.name = path or "<source>"
+        self.prelude = prelude
+        self.given_options = list_of_strings("options", options)
+        self.options = _options.parse(self.given_options, prelude)
+        folders = list_of_strings("include_dirs", include_dirs) + self.options.folders
+        home = os.path.dirname(path) if path else os.curdir
+        self.includes = Includes([] if snapshot else list(map(os.path.abspath, folders)), snapshot)
+        self.text = self.includes.gather(source.text, home) + _include_lines(after or {})
+        forced = self.includes.gather(_include_lines(self.options.pre_includes), home)
+        self._first_includes = forced + _include_lines(before or {})
+        for name, text in {**(before or {}), **(after or {})}.items():
+            self.includes.headers[name] = self.includes.gather(text, os.path.dirname(name) or home)
+        self.uses_half = prelude and "__half" in self.all_text()
+        self._hidden = _source_text.redeclared_prelude_names(self.all_text()) if prelude else []
+        if "\0" in self.all_text():
+            raise CompileError(f"{self.name} or a header has NUL characters; save it as UTF-8")
+
+    def all_text(self) -> str:
+        return "\n".join([self.text, *self.includes.headers.values(), self.options.macros])
+
+    @property
+    def headers(self) -> dict[str, str]:
+        preamble = [
+            *(f"\n#define GK_HIDE_{name} 1" for name in self._hidden),
+            _include_lines(["gpukern.cuh"] * self.prelude, "<>"),
+            self.options.macros,
+            _include_lines(["cuda_fp16.h"] * self.uses_half, "<>"),
+            self._first_includes,
+        ]
+        return {**self.includes.headers, "<preamble>": "".join(preamble) + "\n"}
+
+    @property
+    def _needs_toolkit(self) -> bool:
+        return self.includes.needs_toolkit or self.uses_half
+
+    def compile(
+        self,
+        capability: tuple[int, int],
+        instance: str | None = None,
+        *,
+        typed: bool = True,
+        cubin: bool = True,
+    ) -> Compiled:
+        """Compile for an architecture, and with `typed`, find the C++ declarations too."""
+        if self.prelude and not self.uses_half and "__half" in (instance or ""):
+            with_half = copy.copy(self)
+            with_half.uses_half = True
+            return with_half.compile(capability, instance, typed=typed, cubin=cubin)
+
+        def build(options: list[str]) -> bytes:
+            return self._build(options if cubin else _for_ptx(options), instance, typed).to_bytes()
+
+        start = time.perf_counter()
+        content, cached = self._cached(capability, (instance, typed, cubin), build)
+        compiled = Compiled.from_bytes(content)
+        names = [instance] if instance else [info["name"] for info in compiled.kernels.values()]
+        self._report(names, cached, start)
+        return compiled
+
+    def functions(self, capability: tuple[int, int], names: Sequence[str]) -> dict[str, Function]:
+        """The declarations of the kernels, and of the named functions if their address is taken."""
+
+        def build(options: list[str]) -> bytes:
+            declarations = _background.start(lambda: self._declarations(options, None, names))
+            found = declarations().functions.values()
+            return json.dumps({function["name"]: function for function in found}).encode()
+
+        start = time.perf_counter()
+        content, cached = self._cached(capability, {"functions": names}, build)
+        self._report(names, cached, start)
+        return dict(json.loads(content))
+
+    def _report(self, names: Sequence[str], cached: bool, start: float) -> None:
+        # Our own templates' arguments are long, and mean nothing to a user.
+        plain = [x.partition("<")[0] if x.startswith("gk::") else x for x in names]
+        label = ", ".join(plain[:3] + ["..."] * (len(plain) > 3)) or os.path.basename(self.name)
+        _activity.report_compile(label + " (cached)" * cached, time.perf_counter() - start)
+
+    def _cached(
+        self, capability: tuple[int, int], wanted: object, build: Callable[[list[str]], bytes]
+    ) -> tuple[bytes, bool]:
+        """What `build` gives, and whether it came from the cache."""
+        options = self._all_options(capability)
+        toolkit = _libraries.toolkit_headers().fingerprint if self._needs_toolkit else ""
+        tools = (_own_digest(), _libraries.compiler().fingerprint, toolkit)
+        inputs = (tools, self.name, self.text, self.headers, options, wanted)
+        key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+        if self.includes.is_complete and (content := _cache.load(key)):
+            return content, True
+        while True:
+            try:
+                content = build(options)
+                break
+            except CompileError as error:
+                clash = _CLASH.match(str(error), max(str(error).find("error: "), 0))
+                if not clash or (hide := f"-DGK_HIDE_{clash[1]}") in options:
+                    raise
+                options.append(hide)
+        if self.includes.is_complete:
+            _cache.store(key, content)
+        return content, False
+
+    def _all_options(self, capability: tuple[int, int]) -> list[str]:
+        def lacks(*prefixes: str) -> bool:
+            return not any(option.startswith(prefixes) for option in self.options.for_compiler)
+
+        folders = [*self.includes.folders, str(PRELUDE_FOLDER)]
+        if self._needs_toolkit:
+            folders += _libraries.toolkit_headers().folders.values()
+        # Without -default-device, NVRTC takes even a kernel's generic lambda for host code.
+        options = ["-default-device", "--modify-stack-limit=false", "--pre-include=<preamble>"]
+        options += [f"-I{folder}" for folder in dict.fromkeys(folders)]
+        if _libraries.compiler().version >= (12, 9):
+            options.append("--no-cache")  # Its own cache would start the driver, and break fork.
+        if lacks(*_ARCHITECTURE_OPTIONS):
+            options.append(f"-arch={_architecture(capability)}")
+        if lacks("-std", "--std"):
+            options.append("-std=c++17")
+        if lacks(*_NOT_FOR_DECLARATIONS):
+            options.append("-lineinfo")
+        return options + self.options.for_compiler
+
+    def _run(self, options: Sequence[str], instance: str | None) -> _Output:
+        headers = self.headers
+        failure, log, ptx, cubin, symbol = _core.compile(
+            self.text.encode(errors="replace"),
+            os.fsencode(self.name),
+            tuple(map(os.fsencode, headers)),
+            tuple(text.encode(errors="replace") for text in headers.values()),
+            tuple(map(os.fsencode, options)),
+            instance,
+        )
+        text = log.decode(errors="replace")
+        return _Output(failure, text, ptx or b"", cubin or b"", symbol.decode() if symbol else None)
+
+    def _run_to_ptx(self, options: Sequence[str], instance: str | None) -> _Output:
+        return self._run(_for_ptx(options), instance)
+
+    def _declarations(
+        self, options: Sequence[str], instance: str | None, functions: Sequence[str] = ()
+    ) -> "Declarations":
+        from gpukern._compile import _dwarf
+
+        kept = [option for option in options if not option.startswith(_NOT_FOR_DECLARATIONS)]
+        output = self._run_to_ptx([*kept, "-G"], instance)
+        if output.failure:
+            raise CompileError(self._explain(output, kept, instance))
+        return _dwarf.read(output.ptx.decode(errors="replace"), self.all_text(), functions)
+
+    def _build(self, options: list[str], instance: str | None, typed: bool) -> Compiled:
+        code = _background.start(lambda: self._run([*options, _assembler.VERBOSE], instance))
+        debug = _background.start(lambda: self._declarations(options, instance)) if typed else None
+        output = code()
+        if output.failure and "ptxas" in output.log:  # NVRTC drops its errors for the report.
+            output = _background.start(lambda: self._run(options, instance))()
+        spills = _assembler.spills(output.log)
+        output = output._replace(log=_assembler.as_asked(output.log, options))
+        if output.failure:
+            raise CompileError(self._explain(output, options, instance))
+        try:
+            declarations = debug() if debug else None
+        except CompileError as failure:
+            failure.add_note("This is from the compile with -G, which gives the signatures.")
+            raise
+        compiled = describe_ptx(output.ptx, declarations)
+        for symbol in compiled.kernels.keys() & spills:
+            compiled.kernels[symbol]["spills"] = spills[symbol]
+        return compiled._replace(cubin=output.cubin, log=output.log, instance=output.instance)
+
+    def _explain(self, output: _Output, options: list[str], instance: str | None) -> str:
+        lines = [f"could not compile {instance or self.name}:"]
+        errors = _diagnostics.only_errors(output.log)
+        lines.append(_diagnostics.retell(errors, self.name, self.source) or str(output.failure))
+        if assembler := re.search(r"ptx input, line (\d+)", output.log):
+            unassembled = _background.start(lambda: self._run(_for_ptx(options), instance))
+            ptx = unassembled().ptx.decode(errors="replace")
+            if line := _ptx.source_line(ptx, int(assembler[1]), self.name):
+                number, text = _diagnostics.quote_line(self.source, line)
+                lines.append(f"That PTX comes from {self.name}({number}):\n  {text}\n  ^")
+        if "open source file" in output.log:
+            lines.append(
+                "Pass the folder of a header of yours in include_dirs. For one of CUDA's, "
+                "`gpukern info` shows what was found. The host's C++ library is not available."
+            )
+        if hint := _diagnostics.placeholder_hint(self.source, errors):
+            lines.append(hint)
+        if given := self.options.for_compiler:
+            lines.append(f"NVRTC's options (not nvcc's): {' '.join(given)}")
+        return "\n".join(lines)

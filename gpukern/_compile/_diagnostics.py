@@ -1,0 +1,62 @@
+"""NVRTC's log, retold in terms of the text that the user wrote."""
+
+import re
+
+from gpukern._compile._template import Rendering
+
+MAX_ERRORS = 10
+
+
+def _caret(line: str, column: int) -> str:
+    return re.sub(r"[^\t]", " ", line[:column]) + "^"
+
+
+def only_errors(log: str) -> str:
+    """The first few errors, without the warnings that would bury them."""
+    messages = [text for text in log.split("\n\n") if text.strip()]
+    errors = [text for text in messages if not re.match(r"Remark: |.*: warning\b", text)]
+    return "\n\n".join(errors if len(errors) <= MAX_ERRORS else [*errors[:MAX_ERRORS], errors[-1]])
+
+
+def placeholder_hint(source: Rendering, errors: str) -> str | None:
+    """Advice on a placeholder that reached the compiler. `i %(n)` alone is valid C."""
+    for match in re.finditer(r"%\([A-Za-z_]\w*\)([\w.]*)", source.text):
+        if match[1] or match[0] in errors:
+            return (
+                f"The source still contains {match[0]}. If that is a placeholder, pass params; the "
+                "conversions are s, d, f, e and g, with no flags or width."
+            )
+    if spaced := re.search(r"% \([A-Za-z_]\w*\)[sdfeg]\b", source.text):
+        return (
+            f"If {spaced[0]} is a placeholder, remove its space. clang-format puts one there, "
+            "except between `// clang-format off` and `// clang-format on`."
+        )
+    return None
+
+
+def quote_line(source: Rendering, line: int) -> tuple[int, str]:
+    """The number and text of the template's line behind a line of the compiled text."""
+    number, _ = source.locate(line)
+    return number, source.template.split("\n")[number - 1].strip()
+
+
+def retell(log: str, name: str, source: Rendering) -> str:
+    """Point each diagnostic about the file `name` at the template instead of its expansion."""
+    compiled, written = source.text.split("\n"), source.template.split("\n")
+
+    def retell_one(match: re.Match[str]) -> str:
+        if not 0 < int(match["line"]) <= len(compiled):
+            return match[0]
+        text = compiled[int(match["line"]) - 1].rstrip()
+        # NVRTC counts columns in bytes.
+        column = len(text.encode()[: len(match["indent"])].decode(errors="ignore"))
+        line, column = source.locate(int(match["line"]), column)
+        own = written[line - 1].rstrip()
+        retold = f"{name}({line}){match['message']}  {own}\n  {_caret(own, column)}"
+        return retold if own == text else f"{retold}\n  after substitution: {text.strip()}"
+
+    diagnostic = (
+        rf"^{re.escape(name)}\((?P<line>\d+)\)(?P<message>: .*\n(?: .*\n)*?)"
+        r"  .*\n  (?P<indent>[ \t]*)\^$"
+    )
+    return re.sub(diagnostic, retell_one, log, flags=re.MULTILINE).strip()

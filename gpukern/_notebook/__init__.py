@@ -1,0 +1,1 @@
+"""What IPython and Jupyter need: the magic, and our objects' text and HTML."""

@@ -1,0 +1,1 @@
+"""Finding where the time goes: benchmarks, profiles and tuning."""

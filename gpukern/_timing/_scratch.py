@@ -1,0 +1,117 @@
+"""Launching a kernel without changing anything that the user can see."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpukern._arguments import HostArgument, Pointer
+from gpukern._array._creation import asarray
+from gpukern._array._interop import share_array
+from gpukern._compile import _symbols, _types
+from gpukern._compile._program import pointees
+from gpukern._compile._types import CType
+from gpukern._compile._variables import NOT_THE_USERS
+from gpukern._core import DeviceArray, Kernel, empty
+from gpukern._errors import Error
+from gpukern._timing._nested import map_values
+
+_ALIGNMENT = 256  # of an allocation; a copy keeps its original's, on which speed depends
+
+
+def _can_write(ctype: CType) -> bool:
+    """Whether a value of this type may lead to memory that is not const."""
+    return any(
+        target["name"] != "function" and (not _types.is_const(target) or _can_write(target))
+        for target in pointees(ctype)
+    )
+
+
+def _refuse(kernel: Kernel, what: str) -> TypeError:
+    return TypeError(
+        f"cannot tune {kernel.name}: {what}, and the memory there cannot be copied. Pass it as an "
+        "array, or compare blocks with gk.benchmark() on data that you can spare"
+    )
+
+
+def _refuse_hidden_pointers(kernel: Kernel, arguments: Sequence[Any]) -> None:
+    build, info = kernel._traits.build, kernel._traits.info
+    for (name, ctype), value in zip(info["declared"] or (), arguments, strict=False):
+        in_memory = value is not None and any(map(_can_write, pointees(ctype)))
+        if in_memory or (isinstance(value, np.generic | np.ndarray) and _can_write(ctype)):
+            raise _refuse(kernel, f"argument '{name}' holds pointers that are not to const")
+    for symbol in info["entry"]["variables"] if info["entry"] else ():
+        if (held := build.compiled.variables[symbol]) and _can_write(held):
+            name = _symbols.qualified_name(symbol)
+            raise _refuse(kernel, f"variable '{name}' holds pointers that are not to const")
+
+
+def _writable_variables(kernel: Kernel) -> list[DeviceArray]:
+    traits = kernel._traits
+    symbols = list(traits.build.compiled.variables)
+    if entry := traits.info["entry"]:
+        symbols = [x for x, writable in entry["variables"].items() if writable]
+        symbols += entry["address_variables"]
+    variables = [original for original, _, writable in traits.mirrors if writable]
+    for symbol in symbols:
+        if not NOT_THE_USERS.match(symbol):
+            with contextlib.suppress(Error):  # A cubin lists its shared arrays too.
+                variables.append(traits.build.raw_variable(symbol))
+    return variables
+
+
+def _overlapping(arrays: Sequence[DeviceArray]) -> Iterator[list[DeviceArray]]:
+    """Groups of contiguous arrays that share memory, each in order of address."""
+    group: list[DeviceArray] = []
+    end = 0
+    for array in sorted(arrays, key=lambda array: array.ptr):
+        if group and array.ptr >= end:
+            yield group
+            group = []
+        group.append(array)
+        end = max(end, array.ptr + array.nbytes)
+    if group:
+        yield group
+
+
+def _bytes_of(array: DeviceArray) -> DeviceArray:
+    return array.reshape(-1).view(np.uint8)
+
+
+class Scratch:
+    """Copies of a launch's arrays, which overlap as the originals do, on the current device.
+
+    The module's variables cannot be replaced, so they are saved. `reset` makes all as it was.
+    """
+
+    def __init__(self, kernel: Kernel, arguments: Sequence[Any]) -> None:
+        _refuse_hidden_pointers(kernel, arguments)
+        variables = _writable_variables(kernel)
+        self._restores = [(variable, variable.copy()) for variable in variables]
+        arrays: list[DeviceArray] = []
+
+        def as_array(value: Any) -> Any:
+            if isinstance(value, Pointer):
+                raise _refuse(kernel, "a gk.Pointer has no size")
+            array = asarray(value._host) if isinstance(value, HostArgument) else share_array(value)
+            if array is None:
+                return value
+            if array.size and not any(0 <= array.ptr - x.ptr < x.size for x in variables):
+                arrays.append(array)
+            return array
+
+        originals = map_values(as_array, tuple(arguments))
+        copies = {}
+        for group in _overlapping(arrays):
+            base = group[0].ptr // _ALIGNMENT * _ALIGNMENT
+            memory = empty(max(x.ptr + x.nbytes for x in group) - base, np.uint8)
+            for array in group:
+                own = memory[array.ptr - base :][: array.nbytes]
+                self._restores.append((own, _bytes_of(array)))
+                copies[id(array)] = own.view(array.dtype).reshape(array.shape)
+        self.arguments = map_values(lambda value: copies.get(id(value), value), originals)
+
+    def reset(self) -> None:
+        for target, source in self._restores:
+            target[...] = source
