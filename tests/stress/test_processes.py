@@ -162,7 +162,8 @@ def test_exit_while_daemon_threads_compile_and_run_every_job(device, delay):
 def test_ctrl_c_ends_the_first_compile_and_then_the_process(device, tmp_path):
     (tmp_path / "slow.cu").write_text(SLOW)
     code = """import signal, sys, gpukern as gk
-import gpukern._compile._dwarf  # If another thread imports, CPython forgets that Ctrl-C ended the program.
+# If another thread imports, CPython forgets that Ctrl-C ended the program.
+import gpukern._compile._dwarf
 signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
 compile = gk._core.compile
 def announce(*arguments):
