@@ -12,7 +12,7 @@ from setuptools.command.build_ext import build_ext
 # The CPU device must round each operation as its PTX says, so nothing may be fused.
 FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fvisibility=hidden", "-fno-plt", "-pthread"]
 if os.environ.get("GPUKERN_SANITIZE") == "1":
-    FLAGS += ["-O1", "-g1", "-fno-wrapv"]
+    FLAGS += ["-O1", "-g1", "-g1", "-fno-wrapv"]
     FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 

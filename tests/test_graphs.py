@@ -179,6 +179,7 @@ def test_other_threads_are_not_captured(axpy, x, y):
     assert_same(y, 2 * RAMP)
 
 
+@pytest.mark.unsanitizable  # It stalls under memcheck.
 def test_launches_from_several_threads_take_turns(device, axpy, x, y):
     with gk.Graph() as graph:
         before = y.copy()

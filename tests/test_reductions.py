@@ -228,7 +228,7 @@ def test_mistakes(call, error, message):
         call(gk.ones(4))
 
 
-@pytest.mark.beyond_racecheck  # It stalls when one thread loads a module while another launches.
+@pytest.mark.beyond_racecheck  # It stalls if its threads are the first to use the kernel.
 @pytest.mark.parametrize("own_streams", [False, True])
 def test_concurrent_calls_share_no_scratch(device, own_streams):
     def work(value):

@@ -17,12 +17,14 @@ from gpukern._compile._includes import read_source
 from gpukern._compile._program import Program
 from gpukern._compile._template import expand
 from gpukern._core import Device, Kernel
-from gpukern._libraries import KERNELS
+from gpukern._libraries import KERNELS, compiler
 
 
 @functools.cache
 def own_program(file: str, *options: str) -> Program:
     path = KERNELS / file
+    if compiler().version >= (12, 4):
+        options += ("-minimal",)  # The same code, a fifth sooner: no textures or device runtime.
     return Program(Unit(expand(read_source(path), None), str(path), options))
 
 

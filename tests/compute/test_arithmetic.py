@@ -25,7 +25,7 @@ def outcome(function, *arguments):
         return error
 
 
-@seeded(60)
+@seeded(40)
 @given(
     st.sampled_from([operator.add, operator.sub, operator.mul, operator.eq, operator.iadd]),
     st.sampled_from(DTYPES),

@@ -85,7 +85,9 @@ def find_leaks(launches, arrays, rounds, fake=False):
             history.append(_levels(watched, fake))
         for key in history[0]:
             growth = min(np.diff([levels[key] for levels in history]).tolist())
-            if growth > noise.get(key, 0):
+            # Timing decides how many of `allocate`'s arrays are in flight, up to 100 of 4 kB.
+            in_flight = 400_000 * ((name, key) == ("arrays", "cached"))
+            if growth > noise.get(key, 0) + in_flight:
                 leaks[f"{name}: {key}"] = growth
     return leaks
 

@@ -24,7 +24,7 @@ typedef struct {
 static PyObject *make_key(call *call) {
     gk_work *work = &call->reduction.work;
     for (Py_ssize_t i = 0; i < call->count; ++i)
-        if (gk_offer_array(work, call->values[i], &call->arrays[i]) < 0) return NULL;
+        if (gk_offer_array(work, NULL, call->values[i], &call->arrays[i]) < 0) return NULL;
     if (gk_take_array(work, "out", call->keywords[GK_KEYWORD_out], &call->reduction.out) < 0 ||
         (!work->queue && !(work->queue = gk_queue_for(NULL, work->stream))))
         return NULL;

@@ -41,7 +41,7 @@ static PyObject *scalar_kind(PyObject *value) {
 static PyObject *take_input(gk_work *work, PyObject *value, bool is_operator, ArrayObject **array) {
     PyObject *kind = gk_is_array(value) ? NULL : scalar_kind(value);
     if (kind || PyErr_Occurred()) return kind;
-    int found = gk_offer_array(work, value, array);
+    int found = gk_offer_array(work, NULL, value, array);
     if (found != 0) return found < 0 ? NULL : Py_NewRef((*array)->dtype);
     /* NumPy would compute with these, so Python must not go on to compare their identities. */
     bool host_data = PyArray_Check(value) || PyList_Check(value) || PyTuple_Check(value);

@@ -2,7 +2,7 @@
 
 #define VECTOR_BYTES 16 /* the widest load */
 
-int gk_offer_array(gk_work *work, PyObject *value, ArrayObject **array) {
+int gk_offer_array(gk_work *work, const char *name, PyObject *value, ArrayObject **array) {
     PyObject *shared = gk_share_array(value);
     if (!shared) return -1;
     if (!gk_is_array(shared)) {
@@ -13,14 +13,16 @@ int gk_offer_array(gk_work *work, PyObject *value, ArrayObject **array) {
     DeviceObject *device = gk_array_device(*array);
     if (!work->queue && !(work->queue = gk_queue_for(device, work->stream))) return -1;
     if (device == work->queue->device) return 1;
+    const char *quote = name ? "'" : "";
     return gk_error(PyExc_ValueError,
-                    "%s(): one array is on %U, but another is on %U; move it with to_device()",
-                    work->function, device->label, work->queue->device->label);
+                    "%s(): %s%s%s is on %U, but the first array is on %U; move it with to_device()",
+                    work->function, quote, name ? name : "an array", quote, device->label,
+                    work->queue->device->label);
 }
 
 int gk_take_array(gk_work *work, const char *name, PyObject *value, ArrayObject **array) {
     if (!gk_given(value)) return 0;
-    int found = gk_offer_array(work, value, array);
+    int found = gk_offer_array(work, name, value, array);
     if (found != 0) return found < 0 ? -1 : 0;
     return gk_error(PyExc_TypeError, "%s(): '%s' must be a device array, not %s; see gk.asarray()",
                     work->function, name, Py_TYPE(value)->tp_name);

@@ -28,8 +28,8 @@ typedef struct {
 /* work.c */
 
 /* Stores a new reference to `value` as a device array on the work's device. Returns 1, or 0 with no
- * exception if it is no device array. */
-int gk_offer_array(gk_work *work, PyObject *value, ArrayObject **array);
+ * exception if it is no device array. `name` is the argument's, or NULL. */
+int gk_offer_array(gk_work *work, const char *name, PyObject *value, ArrayObject **array);
 
 /* The same, but anything else is an error; NULL and None are left out. */
 int gk_take_array(gk_work *work, const char *name, PyObject *value, ArrayObject **array);
