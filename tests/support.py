@@ -11,6 +11,9 @@ import numpy as np
 
 import gpukern as gk
 
+# Every new dtype and layout is a compile, so CI takes a sample.
+EXHAUSTIVE = os.environ.get("GPUKERN_TEST_EXHAUSTIVE") == "1"
+
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 REALS = ["float16", "float32", "float64"]
 COMPLEXES = ["complex64", "complex128"]

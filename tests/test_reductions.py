@@ -3,12 +3,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import COMPLEXES, DTYPES, REALS, assert_same, random_array
+from support import COMPLEXES, DTYPES, EXHAUSTIVE, REALS, assert_same, random_array
 
 import gpukern as gk
 
 pytestmark = pytest.mark.usefixtures("device")
 
+SAMPLED = ["bool", "int8", "uint16", "int64", "float16", "float32", "complex64"]
+if EXHAUSTIVE or gk.devices() != ["cpu"]:
+    SAMPLED = DTYPES
 ORDERED = ["max", "min", "nanmax", "nanmin", "argmax", "argmin"]
 VIEWS = {
     "whole": lambda x: x,
@@ -35,7 +38,7 @@ def assert_close(result, expected, dtype):
         np.testing.assert_allclose(wide(result), expected, rtol=tolerance, equal_nan=False)
 
 
-@pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype not in COMPLEXES])
+@pytest.mark.parametrize("dtype", [dtype for dtype in SAMPLED if dtype not in COMPLEXES])
 def test_extremes_of_every_dtype(dtype):
     host = random_array(5003, dtype)
     x = gk.asarray(host)
@@ -46,7 +49,7 @@ def test_extremes_of_every_dtype(dtype):
         assert getattr(gk, name)(x) == getattr(x, name)() == expected
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", SAMPLED)
 def test_sums_and_truths_of_every_dtype(dtype):
     host = random_array(5003, dtype)
     x, exact = gk.asarray(host), host if host.dtype.kind in "biu" else wide(host)

@@ -1,15 +1,10 @@
 """Seeded strategies for strided views, shared by the tests of this folder."""
 
-import os
-
 import numpy as np
 from hypothesis import HealthCheck, settings, strategies as st
-from support import random_array
+from support import EXHAUSTIVE, random_array
 
 import gpukern as gk
-
-# Every new dtype and layout is a compile, so CI takes a sample.
-EXHAUSTIVE = os.environ.get("GPUKERN_TEST_EXHAUSTIVE") == "1"
 
 
 def seeded(examples):

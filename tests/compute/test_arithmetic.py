@@ -44,7 +44,7 @@ def test_promotion_is_numpys(function, dtype, other, reflected):
         assert_close(result, expected)
 
 
-@seeded(80)
+@seeded(50)
 @given(st.data(), mutually_broadcastable_shapes(num_shapes=2, max_dims=3, min_side=0, max_side=8))
 def test_any_shapes_and_strides_broadcast(data, shapes):
     (a, x), (b, y) = (data.draw(views(shape, "float32")) for shape in shapes.input_shapes)

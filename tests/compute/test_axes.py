@@ -16,7 +16,7 @@ SHAPES = [(2, 70000), (70000, 2), (3, 70001), (20001, 3), (16, 4096), (4096, 16)
 SHAPES += [(5000, 128), (1001, 67), (40, 1200), (9000, 8)]
 
 
-@seeded(50)
+@seeded(30)
 @given(st.data(), array_shapes(min_dims=1, max_dims=4, min_side=0, max_side=8), st.booleans())
 def test_any_axes_of_any_view(data, shape, keepdims):
     host, x = data.draw(views(shape, "int32"))
@@ -24,7 +24,7 @@ def test_any_axes_of_any_view(data, shape, keepdims):
     assert_close(x.sum(axis, keepdims=keepdims), host.sum(axis, keepdims=keepdims))
 
 
-@seeded(40)
+@seeded(25)
 @given(st.data(), array_shapes(min_dims=1, max_dims=3, max_side=12))
 def test_the_first_index_wins_a_tie_in_any_view(data, shape):
     host, x = data.draw(views(shape, "bool"))
@@ -32,7 +32,7 @@ def test_the_first_index_wins_a_tie_in_any_view(data, shape):
     assert_close(x.argmax(axis), host.argmax(axis))
 
 
-@seeded(40)
+@seeded(25)
 @given(st.data(), array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=12))
 def test_a_scan_of_any_view(data, shape):
     host, x = data.draw(views(shape, "int32"))

@@ -5,8 +5,8 @@ import pickle
 
 import numpy as np
 import pytest
-from compute.layouts import EXHAUSTIVE, assert_close
-from support import DTYPES, random_array
+from compute.layouts import assert_close
+from support import DTYPES, EXHAUSTIVE, random_array
 
 import gpukern as gk
 from gpukern._array import _functions

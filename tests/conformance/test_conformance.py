@@ -5,10 +5,13 @@ from conformance import recording
 from conformance.answers import differences
 from conformance.suites import CORPUS, SUITES
 from cuda import pathfinder
+from support import EXHAUSTIVE
 
 import gpukern as gk
 
 RECORDED = recording.read()
+# Each spends seconds in CUDA's headers. tests/cpu runs CUB, and groups.cu runs without -G too.
+SLOW_TO_COMPILE = ("cub.cu", "groups.cu -G")
 
 
 def marks_of(suite):
@@ -27,6 +30,8 @@ def answers_of(suite):
         pytest.skip("needs the instructions of sm_90")
     if suite == "curand.cu" and not pathfinder.find_nvidia_header_directory("curand"):
         pytest.skip("needs cuRAND's headers")
+    if suite in SLOW_TO_COMPILE and not EXHAUSTIVE and gk.devices() == ["cpu"]:
+        pytest.skip("with no GPU, runs only if GPUKERN_TEST_EXHAUSTIVE=1")
     return SUITES[suite].answers()
 
 

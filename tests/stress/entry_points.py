@@ -8,8 +8,8 @@ import pkgutil
 from typing import NamedTuple
 
 import numpy as np
-from compute.layouts import EXHAUSTIVE
 from stress import jobs
+from support import EXHAUSTIVE
 
 import gpukern as gk
 import gpukern.pycuda

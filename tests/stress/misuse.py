@@ -8,11 +8,11 @@ import re
 import warnings
 
 import numpy as np
-from compute.layouts import EXHAUSTIVE, seeded
+from compute.layouts import seeded
 from hypothesis import Phase, given, settings, strategies as st
 from stress import entry_points, jobs
 from stress.entry_points import CutShort
-from support import DTYPES
+from support import DTYPES, EXHAUSTIVE
 
 import gpukern as gk
 from gpukern._compile._compiler import Unit

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from compute.layouts import EXHAUSTIVE
 from stress.jobs import JOBS, script_output
+from support import EXHAUSTIVE
 
 SWEEP_JOBS = """
     import json

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from compute.layouts import EXHAUSTIVE
 from stress.jobs import script_output
+from support import EXHAUSTIVE
 
 pytestmark = pytest.mark.unsanitizable
 

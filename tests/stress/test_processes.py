@@ -8,9 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from compute.layouts import EXHAUSTIVE
 from stress.jobs import FRESH, JOBS, script_output
-from support import DELAY, output_of, run_python
+from support import DELAY, EXHAUSTIVE, output_of, run_python
 
 from gpukern._compile import _cache
 

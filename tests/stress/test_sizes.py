@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from compute.layouts import EXHAUSTIVE
 from stress.jobs import script_output
+from support import EXHAUSTIVE
 
 import gpukern as gk
 

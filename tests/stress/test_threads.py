@@ -1,7 +1,7 @@
 """Threads that use everything at once."""
 
-from compute.layouts import EXHAUSTIVE
 from stress.jobs import FRESH, script_output
+from support import EXHAUSTIVE
 
 EIGHT_THREADS = """
     import faulthandler, random, sys
