@@ -1,4 +1,5 @@
-/* NVRTC, loaded at run time. tests/test_symbols.py compiles the table against the real header. */
+/* NVRTC, loaded at run time. tests/core/test_symbols.py compiles the table against the real header.
+ */
 #ifndef GK_COMPILER_H
 #define GK_COMPILER_H
 

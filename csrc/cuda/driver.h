@@ -1,6 +1,6 @@
 /* The part of the CUDA driver API that gpukern uses, loaded at run time.
  *
- * Declared here so that building needs no toolkit. tests/test_symbols.py compiles these tables
+ * Declared here so that building needs no toolkit. tests/core/test_symbols.py compiles these tables
  * against the real headers, which it includes first.
  */
 #ifndef GK_DRIVER_H

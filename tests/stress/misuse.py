@@ -8,8 +8,8 @@ import re
 import warnings
 
 import numpy as np
-from compute.layouts import seeded
 from hypothesis import Phase, given, settings, strategies as st
+from layouts import seeded
 from stress import entry_points, jobs
 from stress.entry_points import CutShort
 from support import DTYPES, EXHAUSTIVE

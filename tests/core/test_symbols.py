@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cuda import pathfinder
 
-CSRC = Path(__file__).parents[1] / "csrc"
+CSRC = Path(__file__).parents[2] / "csrc"
 
 DRIVER = """
 #include <cuda.h>

@@ -4,9 +4,9 @@ import operator
 
 import numpy as np
 import pytest
-from compute.layouts import assert_close, seeded, views
 from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
+from layouts import assert_close, seeded, views
 from support import DTYPES, assert_same, random_array
 
 import gpukern as gk

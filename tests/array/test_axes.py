@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from compute.layouts import assert_close, seeded, views
 from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import array_shapes, valid_tuple_axes
+from layouts import assert_close, seeded, views
 from support import assert_same, random_array
 
 import gpukern as gk

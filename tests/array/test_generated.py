@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 import pytest
-from compute.layouts import assert_close
+from layouts import assert_close
 from support import assert_same, random_array
 
 import gpukern as gk

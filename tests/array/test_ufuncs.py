@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from compute.layouts import assert_close
+from layouts import assert_close
 from support import DTYPES, EXHAUSTIVE, random_array
 
 import gpukern as gk
