@@ -6,9 +6,8 @@ PYTEST_DONT_REWRITE: pytest would otherwise treat this package as part of its pl
 import importlib as _importlib
 import typing as _typing
 
-from gpukern import _core, _devices
-from gpukern._arguments import HostArgument as _HostArgument, In, InOut, Out, Pointer
-from gpukern._array import _builtins, _interop, _ufuncs
+from gpukern import _hooks
+from gpukern._arguments import In, InOut, Out, Pointer
 from gpukern._array._assembly import (
     concatenate as concatenate,
     roll as roll,
@@ -25,7 +24,6 @@ from gpukern._array._creation import (
     linspace,
     ones,
     ones_like,
-    upload_tolerance as _upload_tolerance,
     zeros,
     zeros_like,
 )
@@ -81,6 +79,7 @@ from gpukern._errors import (
     LaunchError,
     NoGPUWarning,
     OutOfMemoryError,
+    PerformanceWarning,
     TemplateError,
 )
 from gpukern._module import Module
@@ -109,6 +108,7 @@ __all__ = [
     "NoGPUWarning",
     "Out",
     "OutOfMemoryError",
+    "PerformanceWarning",
     "Pointer",
     "Profile",
     "ProfileRow",
@@ -170,12 +170,4 @@ def load_ipython_extension(shell: object) -> None:
     _importlib.import_module("gpukern._notebook._magic").load(shell)
 
 
-_core.connect(
-    find_device=_devices.find_device,
-    plan_builtin=_builtins.plan_builtin,
-    array_ufunc=_ufuncs.array_ufunc,
-    share_array=_interop.share_array,
-    upload_tolerance=_upload_tolerance,
-    host_argument=_HostArgument,
-    pointer=Pointer,
-)
+_hooks.connect()

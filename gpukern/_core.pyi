@@ -16,8 +16,9 @@ from typing import (
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gpukern._array._plans import Plan
-from gpukern._compile._program import Traits
+# Records that the layers above define, and that the core only keeps or reads.
+_Plan: TypeAlias = tuple[Any, ...]
+_Traits: TypeAlias = Any
 
 _Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
@@ -197,6 +198,7 @@ class DeviceArray:
     def _contiguous(self) -> bool: ...
     @property
     def _readonly(self) -> bool: ...
+    def _readonly_view(self) -> DeviceArray: ...
     @property
     def T(self) -> DeviceArray: ...
     def get(
@@ -311,7 +313,7 @@ class Kernel:
     @property
     def attributes(self) -> dict[str, Any]: ...
     @property
-    def _traits(self) -> Traits: ...
+    def _traits(self) -> _Traits: ...
     @property
     def _function(self) -> int: ...
     def _on_current_device(self) -> Kernel: ...
@@ -445,19 +447,13 @@ class KernelOrigin(Protocol):
         self, block: _Triple, thread: _Triple, frames: Sequence[tuple[bytes, int]], /
     ) -> str: ...
 
-def connect(
-    find_device: Callable[[object], Device],  # by name; None for the default
-    plan_builtin: Callable[..., Plan],
-    array_ufunc: Callable[..., Any],
-    share_array: Callable[[object], DeviceArray | None],
-    upload_tolerance: Callable[[str, object, Device, Stream | None], DeviceArray],
-    host_argument: type,
-    pointer: type,
-) -> None: ...
+def connect(**hooks: Callable[..., Any]) -> None: ...  # see _hooks.py
 def make_ufunc(
-    name: str, doc: str, inputs: int, outputs: int, planner: Callable[..., Plan], /
+    name: str, doc: str, inputs: int, outputs: int, planner: Callable[..., _Plan], /
 ) -> Callable[..., Any]: ...
-def make_generated(name: str, kind: int, planner: Callable[..., Plan], /) -> Callable[..., Any]: ...
+def make_generated(
+    name: str, kind: int, planner: Callable[..., _Plan], /
+) -> Callable[..., Any]: ...
 def permute_axes(array: DeviceArray, axes: Sequence[int], /) -> DeviceArray: ...
 def open_cpu() -> Device: ...
 def open_gpus(driver: str, /) -> tuple[int, tuple[Device, ...]]: ...  # its version, its GPUs
@@ -481,7 +477,7 @@ def make_kernel(
     signature: str,
     parameters: tuple[Any, ...],
     origin: KernelOrigin,
-    traits: Traits,
+    traits: _Traits,
     mirrors: tuple[tuple[DeviceArray, DeviceArray, bool], ...],
     launch_bounds: int,
     required_block: tuple[int, ...],

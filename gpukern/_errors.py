@@ -33,6 +33,10 @@ class NoGPUWarning(UserWarning):
     """There is no GPU, so kernels run on the CPU device."""
 
 
+class PerformanceWarning(Warning):
+    """The result is right, but was computed in a much slower way than it could be."""
+
+
 # Tracebacks and pickles should use the public names.
-for _class in (Error, *Error.__subclasses__(), NoGPUWarning):
+for _class in (Error, *Error.__subclasses__(), NoGPUWarning, PerformanceWarning):
     _class.__module__ = "gpukern"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from gpukern import _core, _pickling
+from gpukern import _core, _html, _pickling
 from gpukern._background import fork_safe_lock
 from gpukern._compile import _diagnostics
 from gpukern._compile._compiler import Compiled, Unit, describe_ptx
@@ -13,6 +13,7 @@ from gpukern._compile._includes import read_source
 from gpukern._compile._program import Build, Program, kernel_names
 from gpukern._compile._template import expand, render
 from gpukern._core import DeviceArray, Kernel
+from gpukern._errors import CompileError
 
 _restoring = fork_safe_lock()
 
@@ -146,9 +147,20 @@ class Module:
         return f"<Module with kernels: {', '.join(self.kernels) or 'none'}>"
 
     def _repr_html_(self) -> str:
-        from gpukern._notebook import _display
-
-        return _display.to_html(self)
+        rows: list[list[object]] = []
+        for name in self.kernels:
+            try:
+                kernel = self[name]
+                used = kernel.attributes
+            except CompileError as refusal:  # It needs something that this device lacks.
+                rows.append([_html.tag("code", name), refusal])
+                continue
+            memory = (f"{used[space]:,}" for space in ("static_shared_bytes", "local_bytes"))
+            rows.append([_html.tag("code", kernel.signature), used["registers"], *memory])
+        if not rows:
+            return str(_html.page("Module", "with no kernels"))
+        header = ["", "registers", "shared bytes", "local bytes"]
+        return str(_html.tag("div", _html.table(rows, header)))
 
     def __getstate__(self) -> _pickling.State:
         from gpukern import _module_state

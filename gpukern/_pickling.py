@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpukern._array._creation import asarray
+from gpukern._array import asarray
 from gpukern._core import DeviceArray
 
 State = dict[str, Any]

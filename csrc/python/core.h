@@ -26,9 +26,14 @@
 #define GK_EXCEPTIONS(X)                                                                           \
     X(CompileError) X(LaunchError) X(KernelFault) X(DeviceError) X(OutOfMemoryError)
 
-/* What Python does for C, once or rarely; see `connect` in _core.pyi. */
+/* Everything in the package that C calls or tests for; gpukern/_hooks.py supplies each by name. */
 #define GK_HOOKS(X)                                                                                \
-    X(find_device) X(plan_builtin) X(array_ufunc) X(share_array) X(upload_tolerance) X(host_argument) X(pointer)
+    X(find_device) X(device_html) X(wrap_stream) X(cuda_stream)                                    \
+    X(kernel_html) X(tune) X(sibling_kernel) X(describe_site)                                      \
+    X(pointer) X(host_argument) X(stage_argument) X(finish_argument)                               \
+    X(plan_builtin) X(upload_tolerance) X(array_ufunc)                                             \
+    X(share_array) X(to_dlpack) X(dlpack_device) X(cuda_interface) X(reduce_array)                 \
+    X(array_str) X(array_html) X(pretty_array)
 
 /* Keywords, interned so that they usually compare by address. */
 #define GK_KEYWORDS(X)                                                                             \
@@ -101,14 +106,13 @@ static inline bool gk_given(PyObject *argument) { return argument && argument !=
 
 /* module.c */
 
-/* Calls a function of one of the package's modules, with `self` before the arguments. */
-PyObject *gk_call_python(const char *module, const char *function, PyObject *self, PyObject *args,
-                         PyObject *kwargs);
+/* Calls a hook with `self` before the arguments. `kwargs` may be NULL. */
+PyObject *gk_call_as_method(PyObject *hook, PyObject *self, PyObject *args, PyObject *kwargs);
 
-/* Defines a METH_VARARGS | METH_KEYWORDS method whose work is rare, and so is done in Python. */
-#define GK_PYTHON_METHOD(module, function)                                                         \
-    static PyObject *function(PyObject *self, PyObject *args, PyObject *kwargs) {                  \
-        return gk_call_python("gpukern." #module, #function, self, args, kwargs);                  \
+/* Defines a METH_VARARGS | METH_KEYWORDS method whose work is done by the hook of that name. */
+#define GK_HOOK_METHOD(hook)                                                                       \
+    static PyObject *hook(PyObject *self, PyObject *args, PyObject *kwargs) {                      \
+        return gk_call_as_method(gk.hooks.hook, self, args, kwargs);                               \
     }
 #define GK_WITH_KEYWORDS (METH_VARARGS | METH_KEYWORDS)
 

@@ -12,14 +12,10 @@ static bool check_signals(void) {
     return raised;
 }
 
-PyObject *gk_call_python(const char *module, const char *function, PyObject *self, PyObject *args,
-                         PyObject *kwargs) {
-    PyObject *callable = PyImport_ImportModule(module);
-    if (callable) Py_SETREF(callable, PyObject_GetAttrString(callable, function));
-    if (callable) Py_SETREF(callable, PyMethod_New(callable, self));
-    if (!callable) return NULL;
-    PyObject *result = args ? PyObject_Call(callable, args, kwargs) : PyObject_CallNoArgs(callable);
-    Py_DECREF(callable);
+PyObject *gk_call_as_method(PyObject *hook, PyObject *self, PyObject *args, PyObject *kwargs) {
+    PyObject *method = PyMethod_New(hook, self);
+    PyObject *result = method ? PyObject_Call(method, args, kwargs) : NULL;
+    Py_XDECREF(method);
     return result;
 }
 

@@ -1,1 +1,56 @@
 """Making arrays and computing with them: our own kernels, and those generated from expressions."""
+
+from gpukern._array._assembly import (
+    concatenate as concatenate,
+    roll as roll,
+    stack as stack,
+    take as take,
+)
+from gpukern._array._builtins import (
+    own_program as own_program,
+    plan_builtin as plan_builtin,
+    typed_kernel as typed_kernel,
+)
+from gpukern._array._composites import angle as angle, std as std, trace as trace, var as var
+from gpukern._array._creation import (
+    arange as arange,
+    asarray as asarray,
+    empty_like as empty_like,
+    full as full,
+    full_like as full_like,
+    linspace as linspace,
+    ones as ones,
+    ones_like as ones_like,
+    upload_tolerance as upload_tolerance,
+    zeros as zeros,
+    zeros_like as zeros_like,
+)
+from gpukern._array._display import (
+    array_html as array_html,
+    array_str as array_str,
+    pretty_array as pretty_array,
+)
+from gpukern._array._generated import (
+    Elementwise as Elementwise,
+    Reduction as Reduction,
+    Scan as Scan,
+)
+from gpukern._array._interop import (
+    cuda_interface as cuda_interface,
+    cuda_stream as cuda_stream,
+    dlpack_device as dlpack_device,
+    from_dlpack as from_dlpack,
+    share_array as share_array,
+    to_dlpack as to_dlpack,
+    wrap_stream as wrap_stream,
+)
+from gpukern._array._omissions import instead_of as instead_of
+from gpukern._array._plans import computed_type as computed_type, stored_type as stored_type
+from gpukern._array._ufuncs import array_ufunc as array_ufunc
+from gpukern._array._views import (
+    diagonal as diagonal,
+    imag as imag,
+    ravel as ravel,
+    real as real,
+    transpose as transpose,
+)

@@ -45,7 +45,7 @@ class Plan(NamedTuple):
 
 
 def stored_type(dtype: DType | None) -> str:
-    """The type of an array's elements in kernels/array/elements.cuh."""
+    """The type of an array's elements in kernels/math/elements.cuh."""
     if dtype is None:
         return "gk::Absent"
     if dtype.names:

@@ -15,7 +15,7 @@ from gpukern._array._plans import (
 )
 from gpukern._compile._program import Program
 
-_STATE_BYTES = 24  # the largest in kernels/array/folds.cuh
+_STATE_BYTES = 24  # the largest in kernels/math/folds.cuh
 _ACCUMULATIONS = {
     "sum": "Sum",
     "prod": "Product",
@@ -26,8 +26,8 @@ _ACCUMULATIONS = {
 
 
 class _Recipe(NamedTuple):
-    map: str  # in kernels/array/maps.cuh
-    fold: str  # in kernels/array/folds.cuh
+    map: str  # in kernels/math/maps.cuh
+    fold: str  # in kernels/math/folds.cuh
     result: DType
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-from gpukern import _core
+from gpukern import _core, _html
 from gpukern._compile import _activity
 from gpukern._core import Device, Kernel
 from gpukern._errors import Error
@@ -167,9 +167,10 @@ class Profile:
         return "\n".join([self._title(), *lines, *(f"* {text}" for text in self.advice)])
 
     def _repr_html_(self) -> str:
-        from gpukern._notebook import _display
-
-        return _display.to_html(self)
+        header, *rows = self._table()
+        table = [_html.table(rows, header)] if rows else []
+        advice = _html.tag("ul", *(_html.tag("li", text) for text in self.advice))
+        return str(_html.tag("div", _html.tag("p", self._title()), *table, advice))
 
 
 def profile(device: Device | str | None = None) -> Profile:

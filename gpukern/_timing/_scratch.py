@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from gpukern._arguments import HostArgument, Pointer
-from gpukern._array._creation import asarray
-from gpukern._array._interop import share_array
+from gpukern._array import asarray, share_array
 from gpukern._compile import _symbols, _types
 from gpukern._compile._program import pointees
 from gpukern._compile._types import CType
 from gpukern._compile._variables import NOT_THE_USERS
 from gpukern._core import DeviceArray, Kernel, empty
 from gpukern._errors import Error
-from gpukern._timing._nested import map_values
+from gpukern._nested import map_values
 
 _ALIGNMENT = 256  # of an allocation; a copy keeps its original's, on which speed depends
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gpukern import _core
-from gpukern._array._interop import share_array
+from gpukern._array import share_array
 from gpukern._core import Device, Event, Kernel, Stream
 from gpukern._errors import Error, LaunchError
-from gpukern._timing._nested import map_values
+from gpukern._nested import map_values
 from gpukern._timing._scratch import Scratch
 
 Config = dict[str, Any]

@@ -1,7 +1,7 @@
 // Moving a few consecutive elements of each operand between memory and registers.
 #pragma once
 
-#include "elements.cuh"
+#include "../math/elements.cuh"
 #include "walk.cuh"
 
 namespace gk {

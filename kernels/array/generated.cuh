@@ -1,7 +1,7 @@
 // What generated.cu needs around a user's expressions.
 #pragma once
 
-#include "elements.cuh"
+#include "../math/elements.cuh"
 
 namespace gk {
 

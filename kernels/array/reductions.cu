@@ -1,6 +1,6 @@
 // gpukern's own reductions and scans; gpukern/_array/_reductions.py names the instances.
-#include "folds.cuh"
-#include "maps.cuh"
+#include "../math/folds.cuh"
+#include "../math/maps.cuh"
 #include "reduce_all.cuh"
 #include "reduce_axes.cuh"
 #include "scan.cuh"

@@ -1,6 +1,6 @@
 // Evenly spaced values, for arange and linspace. Compiled without fused multiply-add, to round as
 // NumPy does.
-#include "elements.cuh"
+#include "../math/elements.cuh"
 
 namespace gk {
 

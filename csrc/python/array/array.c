@@ -108,9 +108,7 @@ static PyObject *array_repr(ArrayObject *self) {
     return text;
 }
 
-static PyObject *array_str(PyObject *self) {
-    return gk_call_python("gpukern._notebook._display", "array_str", self, NULL, NULL);
-}
+static PyObject *array_str(PyObject *self) { return PyObject_CallOneArg(gk.hooks.array_str, self); }
 
 static Py_ssize_t array_length(ArrayObject *self) {
     if (self->view.rank == 0) return gk_error(PyExc_TypeError, "a 0-d array has no len()");
@@ -167,11 +165,16 @@ static int to_bool(ArrayObject *self) {
 }
 
 static PyObject *shallow_copy(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
-    return PyObject_CallMethod((PyObject *)self, "copy", NULL);
+    gk_queue *queue = gk_queue_for(gk_array_device(self), NULL);
+    return queue ? (PyObject *)gk_copy_as(queue, self, self->dtype) : NULL;
+}
+
+static PyObject *readonly_view(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
+    return (PyObject *)gk_wrap_array(self->memory, self->dtype, &self->view, true);
 }
 
 static PyObject *get_cuda_interface(PyObject *self, void *Py_UNUSED(closure)) {
-    return gk_call_python("gpukern._array._interop", "cuda_interface", self, NULL, NULL);
+    return PyObject_CallOneArg(gk.hooks.cuda_interface, self);
 }
 
 /* Steals `part`, which may be NULL. */
@@ -215,11 +218,11 @@ static PyGetSetDef array_properties[] = {
     {0},
 };
 
-GK_PYTHON_METHOD(_array._interop, to_dlpack)
-GK_PYTHON_METHOD(_array._interop, dlpack_device)
-GK_PYTHON_METHOD(_pickling, reduce_array)
-GK_PYTHON_METHOD(_notebook._display, to_html)
-GK_PYTHON_METHOD(_notebook._display, pretty_array)
+GK_HOOK_METHOD(to_dlpack)
+GK_HOOK_METHOD(dlpack_device)
+GK_HOOK_METHOD(reduce_array)
+GK_HOOK_METHOD(array_html)
+GK_HOOK_METHOD(pretty_array)
 
 static PyMethodDef array_methods[] = {
 #define X(name, dtype, summary)                                                                    \
@@ -256,10 +259,11 @@ static PyMethodDef array_methods[] = {
      "conjugate($self, /)\n--\n\nThe same as conj()."},
     {"item", GK_METHOD(item), METH_NOARGS,
      "item($self, /)\n--\n\nWait, and return the one element as a Python number."},
+    {"_readonly_view", GK_METHOD(readonly_view), METH_NOARGS, NULL},
     {"__array_ufunc__", GK_METHOD(gk_array_ufunc), METH_FASTCALL | METH_KEYWORDS, NULL},
     {"__array__", GK_METHOD(gk_array_to_numpy), GK_WITH_KEYWORDS, NULL},
     {"__reduce_ex__", GK_METHOD(reduce_array), GK_WITH_KEYWORDS, NULL},
-    {"_repr_html_", GK_METHOD(to_html), GK_WITH_KEYWORDS, NULL},
+    {"_repr_html_", GK_METHOD(array_html), GK_WITH_KEYWORDS, NULL},
     {"_repr_pretty_", GK_METHOD(pretty_array), GK_WITH_KEYWORDS, NULL},
     {"__dlpack__", GK_METHOD(to_dlpack), GK_WITH_KEYWORDS, NULL},
     {"__dlpack_device__", GK_METHOD(dlpack_device), GK_WITH_KEYWORDS, NULL},

@@ -5,7 +5,8 @@ KernelObject *gk_kernel_on(KernelObject *self, DeviceObject *device) {
     if (self->image->device == device) return self;
     PyObject *sibling = PyDict_GetItem(self->siblings, (PyObject *)device);
     if (sibling) return (KernelObject *)sibling;
-    sibling = PyObject_CallMethod(self->origin, "kernel", "OO", self->name, device);
+    sibling =
+        PyObject_CallFunction(gk.hooks.sibling_kernel, "OOO", self->origin, self->name, device);
     PyObject *kept =
         sibling ? PyDict_SetDefault(self->siblings, (PyObject *)device, sibling) : NULL;
     Py_XDECREF(sibling);
@@ -157,11 +158,11 @@ static PyGetSetDef kernel_properties[] = {
     {0},
 };
 
-GK_PYTHON_METHOD(_notebook._display, to_html)
-GK_PYTHON_METHOD(_timing._tuning, tune)
+GK_HOOK_METHOD(kernel_html)
+GK_HOOK_METHOD(tune)
 
 static PyMethodDef kernel_methods[] = {
-    {"_repr_html_", GK_METHOD(to_html), GK_WITH_KEYWORDS, NULL},
+    {"_repr_html_", GK_METHOD(kernel_html), GK_WITH_KEYWORDS, NULL},
     {"launch_config", GK_METHOD(launch_config), METH_VARARGS | METH_KEYWORDS,
      "launch_config($self, /, size, shared=0, *, block=None, grid_stride=False)\n--\n\n"
      "What `size=` would choose on the current device, as keywords for a launch."},

@@ -26,8 +26,9 @@ static PyObject *describe_site(const gk_fault_site *site) {
 static int raise_fault(KernelObject *self, const gk_fault *fault) {
     PyObject *text = PyUnicode_FromFormat("%s", gk_message());
     for (int i = 0; text && i < fault->site_count; ++i)
-        PyUnicode_AppendAndDel(&text, PyObject_CallMethod(self->origin, "describe_site", "N",
-                                                          describe_site(&fault->sites[i])));
+        PyUnicode_AppendAndDel(&text,
+                               PyObject_CallFunction(gk.hooks.describe_site, "ON", self->origin,
+                                                     describe_site(&fault->sites[i])));
     if (text) PyErr_SetObject(gk.exceptions.KernelFault, text);
     Py_XDECREF(text);
     return -1;
@@ -103,8 +104,9 @@ static int copy_variables(KernelObject *self, const gk_call *call, bool back) {
 static int download_results(const gk_call *call) {
     for (Py_ssize_t i = 0; call->downloads && i < PyList_GET_SIZE(call->downloads); ++i) {
         PyObject *pair = PyList_GET_ITEM(call->downloads, i);
-        PyObject *result = PyObject_CallMethod(PyTuple_GET_ITEM(pair, 0), "_finish", "OO",
-                                               PyTuple_GET_ITEM(pair, 1), call->stream);
+        PyObject *result =
+            PyObject_CallFunction(gk.hooks.finish_argument, "OOO", PyTuple_GET_ITEM(pair, 0),
+                                  PyTuple_GET_ITEM(pair, 1), call->stream);
         if (!result) return -1;
         Py_DECREF(result);
     }

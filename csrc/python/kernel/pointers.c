@@ -64,7 +64,8 @@ static int pass_raw_pointer(gk_call *call, gk_parameter *parameter, PyObject *po
 
 /* A new reference to the device array that stands in for a gk.In, Out or InOut. */
 static PyObject *stage(gk_call *call, PyObject *host, PyObject *stream) {
-    PyObject *array = PyObject_CallMethod(host, "_stage", "OO", call->device, stream);
+    PyObject *array =
+        PyObject_CallFunction(gk.hooks.stage_argument, "OOO", host, call->device, stream);
     PyObject *pair = array ? PyTuple_Pack(2, host, array) : NULL;
     if (remember(&call->downloads, pair) < 0) Py_CLEAR(array);
     Py_XDECREF(pair);

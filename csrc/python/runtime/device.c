@@ -144,10 +144,10 @@ static PyGetSetDef device_properties[] = {
     {0},
 };
 
-GK_PYTHON_METHOD(_notebook._display, to_html)
+GK_HOOK_METHOD(device_html)
 
 static PyMethodDef device_methods[] = {
-    {"_repr_html_", GK_METHOD(to_html), GK_WITH_KEYWORDS, NULL},
+    {"_repr_html_", GK_METHOD(device_html), GK_WITH_KEYWORDS, NULL},
     {"memory_info", GK_METHOD(memory_info), METH_NOARGS,
      "memory_info($self, /)\n--\n\n"
      "Bytes of memory as a named tuple (free, total), which also has the attribute `cached`."},

@@ -101,8 +101,8 @@ static PyObject *wait_for(StreamObject *self, PyObject *other) {
     return !queue || queue_after(queue, other) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
-GK_PYTHON_METHOD(_array._interop, wrap_stream)
-GK_PYTHON_METHOD(_array._interop, cuda_stream)
+GK_HOOK_METHOD(wrap_stream)
+GK_HOOK_METHOD(cuda_stream)
 
 static PyGetSetDef stream_properties[] = {
     {"device", (getter)get_device, NULL, "The device that runs its work.", NULL},

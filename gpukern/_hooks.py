@@ -1,0 +1,36 @@
+"""The one table through which the C core calls Python. GK_HOOKS in core.h lists its names."""
+
+from gpukern import _array, _core, _devices, _pages, _pickling, _timing
+from gpukern._arguments import HostArgument, Pointer
+
+
+def connect() -> None:
+    _core.connect(
+        # Devices and streams
+        find_device=_devices.find_device,
+        device_html=_pages.device_html,
+        wrap_stream=_array.wrap_stream,
+        cuda_stream=_array.cuda_stream,
+        # Kernels. Each has an origin, which compiled it.
+        kernel_html=_pages.kernel_html,
+        tune=_timing.tune,
+        sibling_kernel=lambda origin, name, device: origin.kernel(name, device),
+        describe_site=lambda origin, site: origin.describe_site(*site),
+        # Their arguments
+        pointer=Pointer,
+        host_argument=HostArgument,
+        stage_argument=HostArgument._stage,
+        finish_argument=HostArgument._finish,
+        # Arrays
+        plan_builtin=_array.plan_builtin,
+        upload_tolerance=_array.upload_tolerance,
+        array_ufunc=_array.array_ufunc,
+        share_array=_array.share_array,
+        to_dlpack=_array.to_dlpack,
+        dlpack_device=_array.dlpack_device,
+        cuda_interface=_array.cuda_interface,
+        reduce_array=_pickling.reduce_array,
+        array_str=_array.array_str,
+        array_html=_array.array_html,
+        pretty_array=_array.pretty_array,
+    )
