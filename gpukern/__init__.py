@@ -38,7 +38,7 @@ from gpukern._array._views import (
     real as real,
     transpose as transpose,
 )
-from gpukern._compile._template import render
+from gpukern._compile import render
 from gpukern._core import (
     Device,
     DeviceArray,

@@ -4,6 +4,7 @@ concurrent.futures would refuse the work once the main thread has ended. The thr
 csrc/python/kernel/compile.c makes exit wait for NVRTC, unless Ctrl-C is what ends the process.
 """
 
+import contextlib
 import os
 import sys
 import threading
@@ -25,8 +26,9 @@ def fork_safe_lock() -> AbstractContextManager[object]:
 
 def _wait_for_all() -> None:
     """A child that was forked during a compile would find NVRTC's own locks held for ever."""
-    for thread in threading.enumerate():
-        if thread.name == _NAME and thread.is_alive():
+    # Those that are running may start more.
+    while threads := [x for x in threading.enumerate() if x.name == _NAME and x.is_alive()]:
+        for thread in threads:
             thread.join()
 
 
@@ -57,8 +59,10 @@ def start(call: Callable[[], T]) -> Callable[[], T]:
 
     if sys.is_finalizing():  # A new thread would never run.
         return call
+    # A fork holds the lock while it waits for our threads, so they must not need it.
+    is_nested = threading.current_thread().name == _NAME
     try:
-        with _starting:
+        with contextlib.nullcontext() if is_nested else _starting:
             threading.Thread(target=work, name=_NAME, daemon=True).start()
     except RuntimeError:  # The interpreter is shutting down, or has no thread to spare.
         return call

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from gpukern import __version__, _demo, _devices, _libraries
-from gpukern._compile import _cache
+from gpukern._compile import cache_folder, cache_limit
 from gpukern._core import Device
 from gpukern._errors import Error
 
@@ -36,7 +36,7 @@ def _show_headers() -> None:
 
 
 def _show_cache() -> None:
-    print(f"cache     {_cache.folder()}  (up to {_cache.limit() / 2**20:,.0f} MiB)")
+    print(f"cache     {cache_folder()}  (up to {cache_limit() / 2**20:,.0f} MiB)")
 
 
 def _show_device(device: Device) -> None:

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 import gpukern as gk
-from gpukern._compile._includes import read_source
-from gpukern._libraries import KERNELS
+from gpukern._compile import KERNELS, read_source
 
 SIZE = 1000
 RTOL, ATOL = 1e-8, 1e-10

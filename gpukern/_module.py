@@ -7,11 +7,18 @@ from typing import Any, Self
 
 from gpukern import _core, _html, _pickling
 from gpukern._background import fork_safe_lock
-from gpukern._compile import _diagnostics
-from gpukern._compile._compiler import Compiled, Unit, describe_ptx
-from gpukern._compile._includes import read_source
-from gpukern._compile._program import Build, Program, kernel_names
-from gpukern._compile._template import expand, render
+from gpukern._compile import (
+    Build,
+    Compiled,
+    Program,
+    Unit,
+    describe_cubin,
+    describe_ptx,
+    expand,
+    kernel_names,
+    read_source,
+    render,
+)
 from gpukern._core import DeviceArray, Kernel
 from gpukern._errors import CompileError
 
@@ -101,9 +108,7 @@ class Module:
             # The driver refuses other characters, even in comments.
             code = describe_ptx(render(read_source(file), params).encode("ascii", "replace"))
         else:
-            from gpukern._compile import _cubin
-
-            code = _cubin.describe(file.read_bytes(), str(file))
+            code = describe_cubin(file.read_bytes(), str(file))
         module = cls.__new__(cls)
         module._start(code)
         return module
@@ -131,8 +136,8 @@ class Module:
     @property
     def log(self) -> str:
         """The compiler's warnings."""
-        code, log = self._program.code, self._compiled.log
-        return _diagnostics.retell(log, code.name, code.source) if isinstance(code, Unit) else log
+        code, compiled = self._program.code, self._compiled
+        return code.warnings(compiled) if isinstance(code, Unit) else compiled.log
 
     def variable(self, name: str) -> DeviceArray:
         """An array over a `__device__` or `__constant__` variable, on the current device.

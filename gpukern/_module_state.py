@@ -5,12 +5,19 @@ import pickle
 
 import numpy as np
 
-from gpukern._compile import _symbols, _types
-from gpukern._compile._compiler import Compiled, Unit, describe_ptx
-from gpukern._compile._includes import Snapshot
-from gpukern._compile._program import Build, pointees
-from gpukern._compile._template import Edit, Rendering
-from gpukern._compile._variables import NOT_THE_USERS
+from gpukern._compile import (
+    Build,
+    Compiled,
+    Edit,
+    Rendering,
+    Snapshot,
+    Unit,
+    describe_cubin,
+    describe_ptx,
+    is_const,
+    pointees,
+    symbol_identity,
+)
 from gpukern._errors import CompileError
 from gpukern._pickling import State
 
@@ -70,9 +77,7 @@ def load_code(state: State) -> Unit | Compiled:
     if "ptx" in state:
         return describe_ptx(state["ptx"])
     if "cubin" in state:
-        from gpukern._compile import _cubin
-
-        return _cubin.describe(state["cubin"], "the pickled module")
+        return describe_cubin(state["cubin"], "the pickled module")
     return _load_unit(state)
 
 
@@ -80,21 +85,20 @@ def save_variables(build: Build) -> dict[str, bytes]:
     """By symbol. An address would mean nothing elsewhere, and only a C++ type shows one."""
     return {
         symbol: np.asarray(build.raw_variable(symbol)).tobytes()
-        for symbol, ctype in build.compiled.variables.items()
-        if ctype
-        and not (_types.is_const(ctype) or any(pointees(ctype)) or NOT_THE_USERS.match(symbol))
+        for symbol, x in build.compiled.variables.items()
+        if x.is_the_users and x.ctype and not (is_const(x.ctype) or any(pointees(x.ctype)))
     }
 
 
 def load_variables(build: Build, saved: dict[str, bytes]) -> None:
-    values = {_symbols.identity(symbol): value for symbol, value in saved.items()}
-    for symbol in build.compiled.variables:
-        if (value := values.get(_symbols.identity(symbol))) is None:
+    values = {symbol_identity(symbol): value for symbol, value in saved.items()}
+    for symbol, declared in build.compiled.variables.items():
+        if (value := values.get(symbol_identity(symbol))) is None:
             continue
         variable = build.raw_variable(symbol)
         if variable.size != len(value):
             raise CompileError(
-                f"{_symbols.qualified_name(symbol)} had {len(value)} bytes when the module was "
+                f"{declared.name} had {len(value)} bytes when the module was "
                 f"pickled, but has {variable.size} when compiled for {build.device}"
             )
         variable.set(np.frombuffer(value, np.uint8))

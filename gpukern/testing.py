@@ -9,8 +9,7 @@ import numpy as np
 
 import gpukern as gk
 from gpukern._array._interop import share_array
-from gpukern._compile._includes import read_source
-from gpukern._libraries import KERNELS
+from gpukern._compile import KERNELS, read_source
 
 __all__ = ["assert_allclose"]
 

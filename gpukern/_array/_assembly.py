@@ -17,9 +17,8 @@ from gpukern._array._creation import asarray
 from gpukern._array._generated import Elementwise
 from gpukern._array._interop import share_array
 from gpukern._array._views import device_array, ravel
-from gpukern._compile._includes import read_source
+from gpukern._compile import KERNELS, read_source
 from gpukern._core import DeviceArray, Stream
-from gpukern._libraries import KERNELS
 
 
 def _check_out(function: str, out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:

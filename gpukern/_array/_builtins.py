@@ -9,23 +9,18 @@ from gpukern._array._plans import (
     computed_type,
     elementwise_builder,
     instance,
-    load_instance,
     stored_type,
 )
-from gpukern._compile._compiler import Unit
-from gpukern._compile._includes import read_source
-from gpukern._compile._program import Program
-from gpukern._compile._template import expand
+from gpukern._compile import KERNELS, Program, Unit, expand, read_source
 from gpukern._core import Device, Kernel
-from gpukern._libraries import KERNELS, compiler
 
 
 @functools.cache
 def own_program(file: str, *options: str) -> Program:
     path = KERNELS / file
-    if compiler().version >= (12, 4):
-        options += ("-minimal",)  # The same code, a fifth sooner: no textures or device runtime.
-    return Program(Unit(expand(read_source(path), None), str(path), options))
+    return Program(
+        Unit(expand(read_source(path), None), str(path), options, ours=True, minimal=True)
+    )
 
 
 def plan_builtin(operation: str, wanted: DType | None, *dtypes: DType | None) -> Plan:
@@ -40,7 +35,7 @@ def plan_builtin(operation: str, wanted: DType | None, *dtypes: DType | None) ->
 def typed_kernel(device: Device, file: str, name: str, dtype: DType) -> Kernel:
     """A kernel template of one type."""
     expression = f"{name}<{stored_type(dtype)}>"
-    return load_instance(own_program(file), device, expression, f"gk.{name}", typed=True)
+    return own_program(file).load(expression, device, f"gk.{name}", typed=True)
 
 
 @functools.cache
@@ -48,4 +43,4 @@ def sequence_kernel(device: Device, dtype: DType, value: DType, floor: bool) -> 
     """Fills an array of `dtype` with evenly spaced numbers that are computed as `value`."""
     expression = instance("sequence", stored_type(dtype), computed_type(value), floor)
     program = own_program("array/sequence.cu", "--fmad=false")
-    return load_instance(program, device, expression, "gk.sequence", typed=True)
+    return program.load(expression, device, "gk.sequence", typed=True)

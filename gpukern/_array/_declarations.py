@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukern._array._plans import DType, computed_type
-from gpukern._compile._template import C_TYPES
+from gpukern._compile import C_TYPES
 
 MAX_PARAMETERS = 64  # as in csrc/python/compute/work.h
 MAX_ELEMENTWISE_ARRAYS = 16

@@ -10,8 +10,7 @@ from numpy.typing import DTypeLike
 from gpukern import _core
 from gpukern._array import _declarations
 from gpukern._array._planner import Kind, Planner
-from gpukern._compile._compiler import list_of_strings
-from gpukern._compile._template import C_TYPES
+from gpukern._compile import C_TYPES, list_of_strings
 from gpukern._core import DeviceArray, Stream
 
 Folders = Iterable[str | os.PathLike[str]]

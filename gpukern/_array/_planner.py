@@ -18,15 +18,21 @@ from gpukern._array._plans import (
     scan_builder,
     stored_type,
 )
-from gpukern._compile import _parameters, _types
-from gpukern._compile._compiler import Unit
-from gpukern._compile._includes import read_source
-from gpukern._compile._parameters import Parameter
-from gpukern._compile._program import Program
-from gpukern._compile._template import expand, render
-from gpukern._compile._types import CType
+from gpukern._compile import (
+    KERNELS,
+    CType,
+    Parameter,
+    ParameterKind,
+    Program,
+    Unit,
+    expand,
+    holds,
+    read_source,
+    render,
+    to_dtype,
+    typed_parameter,
+)
 from gpukern._core import Device
-from gpukern._libraries import KERNELS
 
 MAX_STATE_BYTES = 64  # as in csrc/python/compute/reduction.h
 _FRAME = KERNELS / "array/generated.cu"
@@ -48,17 +54,17 @@ def _members(declarations: Sequence[Declaration], types: Sequence[CType]) -> Par
     """The struct gk_Body, whose first member is n."""
     members, size = [], 8
     for declaration, ctype in zip(declarations, types, strict=True):
-        offset = -(-size // ctype["alignment"]) * ctype["alignment"]
-        member = _parameters.typed(declaration.name, ctype, None, offset)
+        offset = -(-size // ctype.alignment) * ctype.alignment
+        member = typed_parameter(declaration.name, ctype, None, offset)
         # The array decided the type, which for records says nothing of their fields.
         is_decided = declaration.is_generic and declaration.type.count("*") == 1
         members.append(member._replace(accepts=None) if is_decided else member)
-        size = offset + ctype["size"]
-    return Parameter(_parameters.Kind.STRUCT, "", "", None, 0, size, tuple(members))
+        size = offset + ctype.size
+    return Parameter(ParameterKind.STRUCT, "", "", None, 0, size, tuple(members))
 
 
 def _is_stored_as(ctype: CType, dtype: DType) -> bool:
-    return ctype["size"] == dtype.itemsize and _types.holds(ctype, dtype)
+    return ctype.size == dtype.itemsize and holds(ctype, dtype)
 
 
 class Planner(NamedTuple):
@@ -120,22 +126,19 @@ class Planner(NamedTuple):
             "declarations": "".join(f", {each.type} {each.name}" for each in self.declarations),
         }
         source = expand(render(read_source(_FRAME), fields), None)
-        unit = Unit(source, f"<kernel {self.name}>", self.options, self.include_dirs)
-        unit.includes.headers.update(
-            {_file_name(label): text for label, text in self.texts.items()}
-        )
-        return unit
+        quoted = {_file_name(label): text for label, text in self.texts.items()}
+        return Unit(source, f"<kernel {self.name}>", self.options, self.include_dirs, quoted=quoted)
 
     def _result(self, state: CType) -> DType:
-        if state["size"] > MAX_STATE_BYTES:
+        if state.size > MAX_STATE_BYTES:
             raise TypeError(
-                f"{self.name}: {state['name']} has {state['size']} bytes, and the values that are "
+                f"{self.name}: {state.name} has {state.size} bytes, and the values that are "
                 f"combined may have {MAX_STATE_BYTES}"
             )
         if self.dtype is None:
-            return _types.to_dtype(state)
+            return to_dtype(state)
         if self.dtype.names and not _is_stored_as(state, self.dtype):
-            raise TypeError(f"{self.name}: map gives {state['name']}, which is not {self.dtype}")
+            raise TypeError(f"{self.name}: map gives {state.name}, which is not {self.dtype}")
         return self.dtype
 
     def plan(self, device: Device, *kinds: Any) -> Plan:
@@ -146,7 +149,7 @@ class Planner(NamedTuple):
         code = "\n".join([self.texts.get("operation", ""), self.texts.get("map", ""), *macros])
         indexed = bool(re.search(r"\bi\b", code)) or not roles.strip("m")
         unit = self._unit(generics, roles, indexed)
-        declared = unit.functions(device.compute_capability, ())["gk_declaration"]["parameters"]
+        declared = unit.functions(device.compute_capability, ())["gk_declaration"].parameters
         state, *ctypes = (ctype for _, ctype in declared)
 
         types, members, member_types = [], [], []
@@ -159,7 +162,7 @@ class Planner(NamedTuple):
             else:
                 raise TypeError(
                     f"{self.name}: argument {each} does not match an array of {kind}; its dtype is "
-                    f"{_types.to_dtype(ctype)}"
+                    f"{to_dtype(ctype)}"
                 )
         program = Program(unit)
         results: tuple[DType, ...] = ()
@@ -178,7 +181,7 @@ class Planner(NamedTuple):
             build,
             results,
             # Without an identity, a state also says whether it holds a value.
-            state_bytes=2 * -(-state["size"] // 4) * 4,
+            state_bytes=2 * -(-state.size // 4) * 4,
             roles=roles.encode(),
             members=_members(members, member_types),
             indexed=indexed,

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukern._compile._parameters import Parameter
-from gpukern._compile._program import Program
-from gpukern._compile._template import C_TYPES
+from gpukern._compile import C_TYPES, Parameter, Program
 from gpukern._core import Device, Kernel
 
 DType = np.dtype[Any]
@@ -84,18 +82,11 @@ def _operands(layout: Layout, types: Sequence[str]) -> list[str]:
     ]
 
 
-def load_instance(
-    program: Program, device: Device, expression: str, name: str, *, typed: bool = False
-) -> Kernel:
-    build = program.instantiate(expression, device, typed=typed)
-    return program.make_kernel(build, str(build.compiled.instance), name)
-
-
 def _builder(
     program: Program, name: str, expression: Callable[[Layout], str]
 ) -> Callable[..., Kernel]:
     def build(device: Device, *fields: Any) -> Kernel:
-        return load_instance(program, device, expression(Layout(device, *fields)), name)
+        return program.load(expression(Layout(device, *fields)), device, name)
 
     return build
 

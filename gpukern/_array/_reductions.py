@@ -13,7 +13,7 @@ from gpukern._array._plans import (
     scan_builder,
     stored_type,
 )
-from gpukern._compile._program import Program
+from gpukern._compile import Program
 
 _STATE_BYTES = 24  # the largest in kernels/math/folds.cuh
 _ACCUMULATIONS = {

@@ -3,25 +3,36 @@
 import re
 from collections.abc import Sequence
 
+from gpukern._compile._results import Resources
+
 VERBOSE = "--ptxas-options=-v"
 
 _ASKS_FOR_REPORT = re.compile(r"(?:--ptxas-options|-Xptxas)\b.*?[=,\s](?:-v|--verbose)\b")
 _REPORT_LINE = re.compile(r"^(?:ptxas info\s*:.*|.*bytes stack frame.*)\n?", re.MULTILINE)
 _KERNEL = re.compile(r"Compiling entry function '([^']+)'")
 _SPILLS = re.compile(r"(\d+) bytes spill stores, (\d+) bytes spill loads")
+_REGISTERS = re.compile(r"Used (\d+) registers")
+_SHARED = re.compile(r"(\d+) bytes smem")
 
 
-def spills(log: str) -> dict[str, tuple[int, int]]:
-    """For each kernel's symbol, the bytes that its code stores and loads for lack of registers.
+def resources(log: str) -> dict[str, Resources]:
+    """By each kernel's symbol.
 
-    The report on a kernel is followed by those on the functions that it calls, which count too.
+    The report on a kernel is followed by those on the functions that it calls, whose spills count
+    too.
     """
     _, *pieces = _KERNEL.split(log)
-    totals = {}
+    found = {}
     for symbol, report in zip(pieces[::2], pieces[1::2], strict=True):
-        if found := _SPILLS.findall(report):
-            totals[symbol] = sum(int(x) for x, _ in found), sum(int(x) for _, x in found)
-    return totals
+        if registers := _REGISTERS.search(report):
+            shared, spills = _SHARED.search(report), _SPILLS.findall(report)
+            found[symbol] = Resources(
+                registers=int(registers[1]),
+                static_shared_bytes=int(shared[1]) if shared else 0,
+                spill_store_bytes=sum(int(stores) for stores, _ in spills),
+                spill_load_bytes=sum(int(loads) for _, loads in spills),
+            )
+    return found
 
 
 def as_asked(log: str, options: Sequence[str]) -> str:

@@ -4,12 +4,19 @@ import inspect
 import io
 import re
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
 from gpukern._compile import _source_text, _symbols
-from gpukern._compile._types import CType, Function, is_pair_of_reals
+from gpukern._compile._types import (
+    CType,
+    Declarations,
+    Function,
+    Member,
+    is_pair_of_reals,
+    pointer_to,
+)
 from gpukern._errors import CompileError
 
 MAX_DEPTH = 64
@@ -19,13 +26,6 @@ _POINTERS_FOLLOWED = 2
 
 _KINDS = {2: "b", 4: "f", 5: "i", 6: "i", 7: "u", 8: "u", 16: "u"}  # by DW_AT_encoding
 _VECTOR = re.compile(r"(?:u?(?:char|short|int|long|longlong)|float|double)[24](?:_(16|32)a)?")
-
-
-class Declarations(NamedTuple):
-    """Both are keyed by the identity of a symbol."""
-
-    functions: dict[str, Function]
-    variables: dict[str, CType]
 
 
 def _section(ptx: str, name: str) -> DebugSectionDescriptor:
@@ -90,16 +90,13 @@ class _TypeReader:
         if tag in ("const", "volatile", "restrict", "typedef"):
             inner = self.type_of(entry, depth + 1, pointers)
             if tag == "const":
-                inner["const"] = True
-            if tag == "typedef" and not inner["name"]:
-                inner["name"] = name
+                inner = inner._replace(const=True)
+            if tag == "typedef" and not inner.name:
+                inner = inner._replace(name=name)
             return self._aligned(inner, name) if tag == "typedef" else inner
         if tag in ("pointer", "reference", "rvalue_reference"):
             element = self.type_of(entry, depth + 1, pointers + 1)
-            sign = "*" if tag == "pointer" else "&"
-            return CType(
-                kind="pointer", name=sign, size=8, alignment=8, dtype="u8", element=element
-            )
+            return pointer_to(element)._replace(name="*" if tag == "pointer" else "&")
         if tag == "array":
             return self._array(entry, self.type_of(entry, depth + 1, pointers))
         if tag == "base":
@@ -117,22 +114,20 @@ class _TypeReader:
 
     def _aligned(self, ctype: CType, name: str) -> CType:
         declared = self.alignments.get(name.partition("<")[0], 1)
-        if ctype["size"] % declared == 0:  # If not, another type of this name declared it.
-            ctype["alignment"] = max(ctype["alignment"], declared)
+        if ctype.size % declared == 0:  # If not, another type of this name declared it.
+            return ctype._replace(alignment=max(ctype.alignment, declared))
         return ctype
 
     @staticmethod
     def _array(entry: Any, ctype: CType) -> CType:
         for extent in reversed(_children(entry, "subrange_type")):
             count = _attribute(extent, "count", _attribute(extent, "upper_bound", -1) + 1)
-            size, alignment = count * ctype["size"], ctype["alignment"]
-            ctype = CType(
-                kind="array", name="", size=size, alignment=alignment, element=ctype, count=count
-            )
+            size = count * ctype.size
+            ctype = CType("array", "", size, ctype.alignment, length=count, element=ctype)
         return ctype
 
     def _struct(self, entry: Any, name: str, size: int, depth: int, pointers: int) -> CType:
-        members: list[tuple[str, int, CType]] = []
+        members: list[Member] = []
         for child in _children(entry, "inheritance", "member"):
             if "DW_AT_bit_size" in child.attributes:
                 return _opaque(name, size)
@@ -140,26 +135,25 @@ class _TypeReader:
             ctype = self.type_of(child, depth + 1, pointers)
             # Older versions of NVRTC give a base class as a member.
             is_base = child.tag == "DW_TAG_inheritance" or label.startswith("__b_")
-            if is_base and "members" in ctype:
-                members += [(key, offset + start, part) for key, start, part in ctype["members"]]
+            if is_base and (ctype.kind == "struct" or ctype.members):
+                members += [x._replace(offset=offset + x.offset) for x in ctype.members]
             elif not label.startswith("__nv_no_debug_dummy"):  # padding
-                members.append((label or f"_{len(members)}", offset, ctype))
-        alignment = max((member[2]["alignment"] for member in members), default=1)
+                members.append(Member(label or f"_{len(members)}", offset, ctype))
+        alignment = max((member.ctype.alignment for member in members), default=1)
         if name == "__half":
             return _number(name, "f", 2, 2)
         if vector := _VECTOR.fullmatch(name):
             alignment = int(vector[1] or min(size, 16))
         elif name in ("__half2", "__nv_bfloat162"):
             alignment = size
-        struct = CType(kind="struct", name=name, size=size, alignment=alignment, members=members)
+        struct = CType("struct", name, size, alignment, members=tuple(members))
         if name.partition("<")[0] != "complex" or not is_pair_of_reals(struct):
             return struct
         # libcu++ and Thrust align their complex to its size; they are known by their members.
-        if members[0][0] in ("__re_", "data"):
+        if members[0].name in ("__re_", "data"):
             alignment = size
         number = _number(f"complex<{'float' if size == 8 else 'double'}>", "c", size, alignment)
-        number["members"] = members
-        return number
+        return number._replace(members=struct.members)
 
 
 def _top_entries(ptx: str) -> list[Any]:
@@ -182,11 +176,12 @@ def read(ptx: str, source: str, functions: Collection[str] = ()) -> Declarations
     """
     alignments = _source_text.alignments(source)
     kernels = set(re.findall(r"\.entry\s+([\w$]+)", ptx))
-    found = Declarations({}, {})
+    declared: dict[str, Function] = {}
+    variables: dict[str, CType] = {}
     for entry in _top_entries(ptx):
         symbol = _text(entry, "MIPS_linkage_name") or _text(entry, "linkage_name") or _text(entry)
         if entry.tag == "DW_TAG_variable":
-            found.variables[_symbols.identity(symbol)] = _TypeReader(alignments).type_of(entry)
+            variables[_symbols.identity(symbol)] = _TypeReader(alignments).type_of(entry)
         elif entry.tag == "DW_TAG_subprogram" and (
             symbol in kernels or _symbols.qualified_name(symbol) in functions
         ):
@@ -196,7 +191,7 @@ def read(ptx: str, source: str, functions: Collection[str] = ()) -> Declarations
             ]
             _, bracket, arguments = _text(entry).partition("<")
             name = _symbols.qualified_name(symbol) + bracket + arguments
-            found.functions[_symbols.identity(symbol)] = Function(
-                name=name, parameters=parameters, result=_TypeReader(alignments).type_of(entry)
+            declared[_symbols.identity(symbol)] = Function(
+                name, tuple(parameters), _TypeReader(alignments).type_of(entry)
             )
-    return found
+    return Declarations(declared, variables)

@@ -7,7 +7,7 @@ compiled is then exactly what the cache key covers. The scan ignores #if, so it 
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,3 +90,15 @@ class Includes:
             return f'{match["directive"]}"{path}"'
 
         return _INCLUDE.sub(resolve, text)
+
+
+def snapshot(texts: Iterable[str]) -> Snapshot:
+    """The headers that these sources include from the current folder, as they are now.
+
+    It is equal to an earlier one only if they are unchanged.
+    """
+    includes = Includes([])
+    for text in texts:
+        if "include" in text:
+            includes.gather(text, os.curdir)
+    return includes.snapshot()

@@ -1,5 +1,6 @@
 """The user's compiler options, sorted into those that NVRTC gets and those that we act on."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -25,6 +26,12 @@ class Options(NamedTuple):
     folders: list[str]
     pre_includes: list[str]
     macros: str  # as directives, to follow the prelude, whose own names they could replace
+
+
+def list_of_strings(what: str, values: Iterable[str | os.PathLike[str]]) -> list[str]:
+    if isinstance(values, str | bytes | os.PathLike):
+        raise TypeError(f"{what} must be a list, not a single {type(values).__name__}")
+    return [os.fsdecode(value) for value in values]
 
 
 def _joined(given: Iterable[str]) -> Iterator[str]:

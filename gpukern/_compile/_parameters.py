@@ -62,38 +62,38 @@ class _Holds:
         return holds(self.ctype, dtype)
 
     def __str__(self) -> str:
-        if "dtype" in self.ctype:
+        if self.ctype.dtype:
             return "convert it with astype(), or change the kernel"
-        return f"the dtype of {self.ctype['name']} is np.dtype({to_dtype(self.ctype)})"
+        return f"the dtype of {self.ctype.name} is np.dtype({to_dtype(self.ctype)})"
 
 
 def _pointer(parameter: Parameter, target: CType) -> Parameter:
     element, _ = split_arrays(target)
-    takes_any = element["kind"] == "void" or element["name"] == "char"
+    takes_any = element.kind == "void" or element.name == "char"
     return parameter._replace(
         kind=Kind.POINTER,
         accepts=None if takes_any else _Holds(element),
-        alignment=target["alignment"],
-        multiple=target["size"],
+        alignment=target.alignment,
+        multiple=target.size,
         writes=not is_const(target),
     )
 
 
 def typed(name: str, ctype: CType, key: str | None, offset: int) -> Parameter:
-    parameter = Parameter(Kind.STRUCT, name, declaration(ctype), key, offset, ctype["size"])
-    if ctype["kind"] == "pointer":
-        return _pointer(parameter, ctype["element"])
-    if "dtype" in ctype:
-        parameter = parameter._replace(kind=_NUMBERS[ctype["dtype"][0]])
-    if ctype["kind"] == "array":
-        element = typed(f"{name}[]", ctype["element"], "", 0)
-        return parameter._replace(kind=Kind.ARRAY, members=(element,), multiple=ctype["count"])
-    if "members" not in ctype:
-        return parameter._replace(kind=Kind.OPAQUE) if ctype["kind"] == "opaque" else parameter
+    parameter = Parameter(Kind.STRUCT, name, declaration(ctype), key, offset, ctype.size)
+    if ctype.kind == "pointer":
+        return _pointer(parameter, ctype.inner)
+    if ctype.dtype:
+        parameter = parameter._replace(kind=_NUMBERS[ctype.dtype[0]])
+    if ctype.kind == "array":
+        element = typed(f"{name}[]", ctype.inner, "", 0)
+        return parameter._replace(kind=Kind.ARRAY, members=(element,), multiple=ctype.length)
+    if ctype.kind != "struct" and not ctype.members:
+        return parameter._replace(kind=Kind.OPAQUE) if ctype.kind == "opaque" else parameter
     # The one member of __nv_bfloat16 and its like is their bits, which (2,) would not mean.
-    if ctype["name"].startswith("__nv_") and [x for x, _, _ in ctype["members"]] == ["__x"]:
+    if ctype.name.startswith("__nv_") and [x.name for x in ctype.members] == ["__x"]:
         return parameter._replace(kind=Kind.OPAQUE, accepts=_Holds(ctype))
-    members = (typed(f"{name}.{x}", part, x, start) for x, start, part in ctype["members"])
+    members = (typed(f"{name}.{x}", part, x, start) for x, start, part in ctype.members)
     return parameter._replace(members=tuple(members), accepts=_Holds(ctype))
 
 

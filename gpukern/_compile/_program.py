@@ -2,15 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
-
-import numpy as np
+from collections.abc import Sequence
 
 from gpukern import _core, _devices
-from gpukern._compile import _activity, _diagnostics, _parameters, _ptx, _symbols, _types
-from gpukern._compile._compiler import Compiled, KernelInfo, Unit
-from gpukern._compile._variables import NOT_THE_USERS, Mirror, Owners
+from gpukern._compile import _activity, _parameters, _ptx, _types
+from gpukern._compile._build import Build, Traits
+from gpukern._compile._results import Compiled, KernelInfo
+from gpukern._compile._types import CType
+from gpukern._compile._unit import Unit
+from gpukern._compile._variables import Owners
 from gpukern._core import Device, DeviceArray, Image, Kernel
 from gpukern._errors import CompileError, DeviceError
 from gpukern._libraries import KERNELS
@@ -19,63 +19,25 @@ Index = tuple[int, int, int]
 
 # A cubin shows none of its code, so anything is possible.
 _UNKNOWN_CODE = _ptx.Entry(
-    parameters=[],
+    parameters=(),
     launch_bounds=0,
-    required_block=[0, 0, 0],
+    required_block=(0, 0, 0),
     thread_indices=0b111,
     block_indices=0b111,
     block_extents=0b111,
     grid_extents=0b111,
     has_shared_arrays=True,
     computes_float64=False,
-    variables={},
-    address_variables=[],
+    variables=(),
 )
 
 
-class Build(NamedTuple):
-    device: Device
-    compiled: Compiled
-    image: Image
-
-    def raw_variable(self, symbol: str) -> DeviceArray:
-        address, size = self.image.find_variable(symbol)
-        return _core.borrow_memory(self.device, self.image, address, np.uint8, size, None, False)
-
-
-class Traits(NamedTuple):
-    """What a Kernel keeps for its attributes, for profiles and for tuning."""
-
-    build: Build
-    info: KernelInfo
-    mirrors: tuple[Mirror, ...]
-    user_wrote: bool  # some of its code
-    user_launches: bool  # and so chooses its grid and block
-
-    @property
-    def spill_store_bytes(self) -> int | None:
-        return self.info["spills"][0] if "spills" in self.info else None
-
-    @property
-    def spill_load_bytes(self) -> int | None:
-        return self.info["spills"][1] if "spills" in self.info else None
-
-
-def pointees(ctype: _types.CType) -> Iterator[_types.CType]:
-    """The types that the pointers in a value point to."""
-    element, _ = _types.split_arrays(ctype)
-    if element["kind"] == "pointer":
-        yield element["element"]
-    for _, _, member in element.get("members", ()):
-        yield from pointees(member)
-
-
-def _signature(info: KernelInfo, slots: Sequence[tuple[str, int]], names: bool = True) -> str:
-    if info["declared"] is None:
+def _signature(info: KernelInfo, slots: Sequence[tuple[str, int]]) -> str:
+    if info.declared is None:
         parameters = [ptx_type for ptx_type, _ in slots]
     else:
-        parameters = [_types.declaration(ctype, name * names) for name, ctype in info["declared"]]
-    return f"{info['name']}({', '.join(parameters)})"
+        parameters = [_types.declaration(ctype, name) for name, ctype in info.declared]
+    return f"{info.name}({', '.join(parameters)})"
 
 
 class _Spellings:
@@ -98,15 +60,17 @@ class _Spellings:
 
 def kernel_names(compiled: Compiled) -> dict[str, str]:
     """A name for each symbol. Overloads are told apart by their parameters, if those are known."""
-    uses = Counter(info["name"] for info in compiled.kernels.values())
-    return {
-        symbol: info["name"]
-        if uses[info["name"]] == 1
-        else symbol
-        if info["declared"] is None
-        else _signature(info, (), names=False)
-        for symbol, info in compiled.kernels.items()
-    }
+    uses = Counter(info.name for info in compiled.kernels.values())
+    names = {}
+    for symbol, info in compiled.kernels.items():
+        if uses[info.name] == 1:
+            names[symbol] = info.name
+        elif info.declared is None:
+            names[symbol] = symbol
+        else:
+            types = ", ".join(_types.declaration(ctype) for _, ctype in info.declared)
+            names[symbol] = f"{info.name}({types})"
+    return names
 
 
 class Program:
@@ -137,7 +101,7 @@ class Program:
             self._builds.setdefault(device, self._load(device, compiled))
         return self._builds[device]
 
-    def instantiate(self, expression: str, device: Device, *, typed: bool = True) -> Build:
+    def _instantiate(self, expression: str, device: Device, *, typed: bool = True) -> Build:
         """A build of its own, with one more template instance, or of a kernel named in full."""
         assert isinstance(self.code, Unit)
         # The assembler takes a third of a compile. A user's kernel gets its checks on any device.
@@ -149,17 +113,46 @@ class Program:
             raise KeyError(f"{expression} is not a __global__ function")
         return self._load(device, compiled)
 
+    def load(
+        self,
+        expression: str,
+        device: Device,
+        name: str,
+        *,
+        typed: bool = False,
+        declared: Sequence[tuple[str, CType]] | None = None,
+        computes_float64: bool | None = None,
+    ) -> Kernel:
+        """A kernel that we launch, by its full C++ name, with variables of its own.
+
+        `name` is for messages and profiles. Its arguments are checked against its declaration if
+        it is `typed`, which costs a second compile, or against `declared`. `computes_float64`
+        replaces what a profile would conclude from its code.
+        """
+        build = self._instantiate(expression, device, typed=typed)
+        symbol = str(build.compiled.instance)
+        info = build.compiled.kernels[symbol]
+        if declared is not None:
+            sizes = [size for _, size in build.parameter_slots(symbol)]
+            if [ctype.size for _, ctype in declared] != sizes:
+                raise CompileError(f"{name} has parameters of {sizes} bytes, not those declared")
+            info = info._replace(declared=tuple(declared))
+        if computes_float64 is not None and info.entry:
+            info = info._replace(entry=info.entry._replace(computes_float64=computes_float64))
+        return self._make_kernel(build, symbol, name, info, user_launches=False)
+
     def kernel(self, name: str, device: Device) -> Kernel:
+        """A kernel that the user launches, by any name that Module takes."""
         build = self.build(device)
         kernels = build.compiled.kernels
         if device not in self._names:
             names = kernel_names(build.compiled)
-            spelled = {symbol: [names[symbol], info["name"]] for symbol, info in kernels.items()}
+            spelled = {symbol: [names[symbol], info.name] for symbol, info in kernels.items()}
             self._names[device] = names, _Spellings(spelled)
         names, spellings = self._names[device]
         found = spellings.find(name)
         if len(found) == 1:
-            return self.make_kernel(build, found[0], names[found[0]], user_launches=True)
+            return self._users_kernel(build, found[0], names[found[0]])
         if found:
             raise KeyError(f"{name} is ambiguous; choose from {', '.join(names[x] for x in found)}")
         missing = KeyError(
@@ -169,50 +162,58 @@ class Program:
         if "<" not in name or not isinstance(self.code, Unit):
             raise missing
         try:
-            instance = self.instantiate(name, device)
+            instance = self._instantiate(name, device)
         except CompileError as error:
             if f'identifier "{name.partition("<")[0].strip()}" is undefined' in str(error):
                 raise missing from None
             raise
         symbol = str(instance.compiled.instance)
         if symbol in kernels:  # It was there, under another spelling.
-            return self.make_kernel(build, symbol, name, user_launches=True)
-        return self.make_kernel(instance, symbol, name, owner=build, user_launches=True)
+            return self._users_kernel(build, symbol, name)
+        return self._users_kernel(instance, symbol, name, owner=build)
 
-    def make_kernel(
+    def declare(self, build: Build, symbol: str, name: str) -> KernelInfo:
+        """What the arguments of a user's kernel are checked against. A subclass may loosen it."""
+        return build.compiled.kernels[symbol]
+
+    def _users_kernel(
+        self, build: Build, symbol: str, name: str, owner: Build | None = None
+    ) -> Kernel:
+        info = self.declare(build, symbol, name)
+        return self._make_kernel(build, symbol, name, info, owner, user_launches=True)
+
+    def _make_kernel(
         self,
         build: Build,
         symbol: str,
         name: str,
+        info: KernelInfo,
         owner: Build | None = None,
         *,
-        user_launches: bool = False,
+        user_launches: bool,
     ) -> Kernel:
         """`owner` is the build whose variables the kernel must see, if that is another."""
-        info = build.compiled.kernels[symbol]
-        entry = info["entry"] or _UNKNOWN_CODE
-        slots = entry["parameters"]
-        if info["entry"] is None:
-            slots = [(f"b8[{size}]", size) for size in build.image.parameter_sizes(symbol)]
+        entry = info.entry or _UNKNOWN_CODE
+        slots = build.parameter_slots(symbol)
         mirrors = self._owners.mirrors(owner, build, name, entry) if owner else ()
-        ours = isinstance(self.code, Unit) and self.code.name.startswith(str(KERNELS))
+        ours = isinstance(self.code, Unit) and self.code.ours
         kernel = _core.make_kernel(
             image=build.image,
             symbol=symbol,
             name=name,
             signature=_signature(info, slots),
-            parameters=_parameters.plan(slots, info["declared"]),
+            parameters=_parameters.plan(slots, info.declared),
             origin=self,
             traits=Traits(build, info, mirrors, not ours, user_launches),
             mirrors=mirrors,
-            launch_bounds=entry["launch_bounds"],
-            required_block=tuple(entry["required_block"]),
-            thread_indices=entry["thread_indices"],
-            block_indices=entry["block_indices"],
-            needs_block=entry["has_shared_arrays"],
+            launch_bounds=entry.launch_bounds,
+            required_block=entry.required_block,
+            thread_indices=entry.thread_indices,
+            block_indices=entry.block_indices,
+            needs_block=entry.has_shared_arrays,
             fixed_block_axes=_ptx.fixed_block_axes(entry),
             needs_two_dimensions=_ptx.is_two_dimensional(entry),
-            needs_configuration=bool(entry["thread_indices"] | entry["block_indices"]),
+            needs_configuration=bool(entry.thread_indices | entry.block_indices),
         )
         _activity.report_kernel(kernel)
         return kernel
@@ -221,16 +222,16 @@ class Program:
         build = self.build(device)
         variables = build.compiled.variables
         names = {
-            symbol: [_symbols.qualified_name(symbol)]
-            for symbol, ctype in variables.items()
-            if (ctype or not isinstance(self.code, Unit)) and not NOT_THE_USERS.match(symbol)
+            symbol: [variable.name]
+            for symbol, variable in variables.items()
+            if (variable.ctype or not isinstance(self.code, Unit)) and variable.is_the_users
         }
         found = _Spellings(names).find(name)
         if len(found) != 1:
             present = ", ".join(names[symbol][0] for symbol in found or names) or "none"
             problem = "is ambiguous" if found else "is no __device__ or __constant__ variable"
             raise KeyError(f"{name} {problem}. The module has: {present}")
-        raw, ctype = build.raw_variable(found[0]), variables[found[0]]
+        raw, ctype = build.raw_variable(found[0]), variables[found[0]].ctype
         if ctype is None:
             return raw
         element, shape = _types.split_arrays(ctype)
@@ -242,18 +243,15 @@ class Program:
         places = [(os.fsdecode(file), line) for file, line in frames if line > 0]
         if not isinstance(self.code, Unit):
             return "line {1} of {0}".format(*places[0]) if places else ""
-        unit = self.code
         for file, line in sorted(places, key=lambda place: place[0].startswith(str(KERNELS))):
-            if file.endswith(unit.name):
-                return "line {}: {}".format(*_diagnostics.quote_line(unit.source, line))
-            for name in filter(file.endswith, unit.headers):
-                text = "".join(unit.headers[name].split("\n")[line - 1 : line]).strip()
-                return f"line {line} of {name}: {text}"
+            if quoted := self.code.quote(file, line):
+                return quoted
         return ""
 
     def describe_site(
         self, block: Index, thread: Index, frames: Sequence[tuple[bytes, int]]
     ) -> str:
         """A line for a KernelFault's message."""
+        place = f"block {block}, thread {thread}"
         line = self._describe_line(frames)
-        return f"\n  {line}{' ' * 8 * bool(line)}block {block}, thread {thread}"
+        return f"\n  {line}        {place}" if line else f"\n  {place}"

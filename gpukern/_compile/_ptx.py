@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 _NAME = r"[A-Za-z_$%][\w$]*"
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -23,24 +23,27 @@ _FLOAT64 = re.compile(
 _OUR_SHARED_MEMORY = ("_ZZN2gk", "_ZN2gk")
 
 
-class Entry(TypedDict):
-    parameters: list[tuple[str, int]]  # a PTX type such as "f32" or "b8[16]", and the size
+class Entry(NamedTuple):
+    parameters: tuple[tuple[str, int], ...]  # a PTX type such as "f32" or "b8[16]", and the size
     launch_bounds: int
-    required_block: list[int]
+    required_block: tuple[int, ...]
     thread_indices: int  # bit d is set if it reads the index along x, y or z
     block_indices: int
     block_extents: int  # likewise for blockDim
     grid_extents: int
     has_shared_arrays: bool
     computes_float64: bool
-    # The variables that it uses, but not those initialised with addresses; True if it can write.
-    variables: dict[str, bool]
-    address_variables: list[str]  # the others that it uses
+    variables: tuple[str, ...]  # the symbols of those that it uses
+
+
+class Storage(NamedTuple):
+    in_constant_memory: bool
+    starts_with_address: bool
 
 
 class Contents(NamedTuple):
     entries: dict[str, Entry]
-    variables: list[str]
+    variables: dict[str, Storage]
 
 
 def _body_end(text: str, start: int) -> int:
@@ -59,9 +62,9 @@ def _parameter(declaration: str) -> tuple[str, int]:
     return (f"{name}[{count[1]}]", size * int(count[1])) if count else (name, size)
 
 
-def _extents(directive: str, text: str) -> list[int]:
+def _extents(directive: str, text: str) -> tuple[int, ...]:
     match = re.search(rf"\.{directive}\s+(\d+(?:\s*,\s*\d+){{0,2}})", text)
-    return [*map(int, match[1].split(",")), 1, 1][:3] if match else [0, 0, 0]
+    return (*map(int, match[1].split(",")), 1, 1)[:3] if match else (0, 0, 0)
 
 
 def _axes(words: set[str], register: str) -> int:
@@ -92,7 +95,7 @@ def read(ptx: str) -> Contents:
         if variable["extern"]:
             continue
         if variable["space"] != "shared":
-            variables[name] = variable["space"] == "global"
+            variables[name] = Storage(variable["space"] == "const", bool(mentions[name]))
         elif variable["extent"] and not name.startswith(_OUR_SHARED_MEMORY):
             shared_arrays.add(name)
 
@@ -113,7 +116,7 @@ def read(ptx: str) -> Contents:
         in_warp = any(word.startswith(("%laneid", "%lanemask", "%warpid")) for word in words)
         in_cluster = any(word.startswith("%cluster") for word in words)
         entries[function["name"]] = Entry(
-            parameters=list(map(_parameter, declarations)),
+            parameters=tuple(map(_parameter, declarations)),
             launch_bounds=math.prod(bounds),
             required_block=required,
             thread_indices=_axes(words, "%tid") | in_warp,
@@ -122,15 +125,14 @@ def read(ptx: str) -> Contents:
             grid_extents=0b111 if in_cluster else _axes(words, "%nctaid"),
             has_shared_arrays=not shared_arrays.isdisjoint(words),
             computes_float64=".f64" in words,
-            variables={x: variables[x] for x in variables if x in words and not mentions[x]},
-            address_variables=[x for x in variables if x in words and mentions[x]],
+            variables=tuple(x for x in variables if x in words),
         )
-    return Contents(entries, list(variables))
+    return Contents(entries, variables)
 
 
 def fixed_block_axes(entry: Entry) -> int:
     """The axes along which it must assume the block's extent, as in blockIdx.x * 512."""
-    return entry["thread_indices"] & entry["block_indices"] & ~entry["block_extents"]
+    return entry.thread_indices & entry.block_indices & ~entry.block_extents
 
 
 def is_two_dimensional(entry: Entry) -> bool:
@@ -138,8 +140,8 @@ def is_two_dimensional(entry: Entry) -> bool:
 
     Flattening a grid takes gridDim.y. Flattening a block, as block_reduce does, takes blockDim.
     """
-    by_block = entry["block_indices"] & ~entry["grid_extents"]
-    by_thread = 0 if entry["block_extents"] else entry["thread_indices"]
+    by_block = entry.block_indices & ~entry.grid_extents
+    by_thread = 0 if entry.block_extents else entry.thread_indices
     return bool((by_block | by_thread) & 0b010)
 
 

@@ -26,6 +26,10 @@ _AFTER_STRUCT = re.compile(rf"(?P<attributes>{_ATTRIBUTES})\s*(?P<alias>\w*)(?P<
 _NO_MEMBER = re.compile(r"\b(?:struct|class|union|static|typedef|using)\b")
 
 
+def without_comments_and_strings(source: str) -> str:
+    return _NOT_CODE.sub(" ", source)
+
+
 def _opens_into_global_scope(code: str, brace: int) -> bool:
     scope = _SCOPE.search(code, max(0, brace - 100), brace)
     if not scope or not scope["name"] or scope["inline"]:

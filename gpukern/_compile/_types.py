@@ -1,78 +1,114 @@
 """C++ types as plain data, and how they relate to NumPy's."""
 
-from collections.abc import Iterator
-from typing import Any, Literal, NotRequired, TypedDict
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 
-class CType(TypedDict):
+class Member(NamedTuple):
+    name: str
+    offset: int
+    ctype: "CType"
+
+
+class CType(NamedTuple):
     # "opaque" is a union, a struct with bit fields, or anything else known only by its size.
     kind: Literal["void", "number", "enum", "pointer", "array", "struct", "opaque"]
-    name: str
+    name: str  # "*" for a pointer, and "&" for a reference
     size: int
-    alignment: int
-    const: NotRequired[bool]
-    dtype: NotRequired[str]  # of a number, an enum or a pointer
-    element: NotRequired["CType"]  # of a pointer or an array
-    count: NotRequired[int]  # of an array
-    # Of a struct, or of the one behind a complex number.
-    members: NotRequired[list[tuple[str, int, "CType"]]]  # name, offset, type
+    alignment: int = 1
+    dtype: str = ""  # of a number, an enum or a pointer
+    const: bool = False
+    length: int = 0  # of an array
+    element: "CType | None" = None  # of a pointer or an array
+    members: tuple[Member, ...] = ()  # of a struct, or of the one behind a complex number
+
+    @property
+    def inner(self) -> "CType":
+        """The element of what is known to be a pointer or an array."""
+        assert self.element
+        return self.element
 
 
-class Function(TypedDict):
+class Function(NamedTuple):
     name: str
-    parameters: list[tuple[str, CType]]
+    parameters: tuple[tuple[str, CType], ...]
     result: CType
+
+
+class Declarations(NamedTuple):
+    """Both are keyed by the identity of a symbol."""
+
+    functions: Mapping[str, Function]
+    variables: Mapping[str, CType]
 
 
 # Adjacent scalars of one dtype: their offset, dtype and total bytes.
 Run = tuple[int, str, int]
 
 
+def number_type(name: str, dtype: str) -> CType:
+    """As in `number_type("long long", "i8")`."""
+    return CType("number", name, np.dtype(dtype).itemsize, np.dtype(dtype).alignment, dtype)
+
+
+def pointer_to(element: CType) -> CType:
+    return CType("pointer", "*", size=8, alignment=8, dtype="u8", element=element)
+
+
 def declaration(ctype: CType, name: str = "") -> str:
     """`const float* name`, or `double name[][3]`."""
-    if ctype["kind"] == "array":
-        return declaration(ctype["element"], f"{name}[{ctype['count']}]")
-    if ctype["kind"] == "pointer" and ctype["element"]["kind"] == "array":
-        return declaration(ctype["element"], f"{name}[]")
-    if ctype["kind"] == "pointer":
-        text = declaration(ctype["element"]) + ctype["name"]
+    if ctype.kind == "array":
+        return declaration(ctype.inner, f"{name}[{ctype.length}]")
+    if ctype.kind == "pointer" and ctype.inner.kind == "array":
+        return declaration(ctype.inner, f"{name}[]")
+    if ctype.kind == "pointer":
+        text = declaration(ctype.inner) + ctype.name
     else:
-        text = "const " * ctype.get("const", False) + ctype["name"]
+        text = f"const {ctype.name}" if ctype.const else ctype.name
     return f"{text} {name}" if name[:1] not in ("", "[") else text + name
 
 
 def split_arrays(ctype: CType) -> tuple[CType, tuple[int, ...]]:
     """The innermost element type, and the shape."""
     shape = []
-    while ctype["kind"] == "array":
-        shape.append(ctype["count"])
-        ctype = ctype["element"]
+    while ctype.kind == "array":
+        shape.append(ctype.length)
+        ctype = ctype.inner
     return ctype, tuple(shape)
 
 
 def is_const(ctype: CType) -> bool:
-    return ctype.get("const", False) or (ctype["kind"] == "array" and is_const(ctype["element"]))
+    return ctype.const or (ctype.kind == "array" and is_const(ctype.inner))
+
+
+def pointees(ctype: CType) -> Iterator[CType]:
+    """The types that the pointers in a value point to."""
+    element, _ = split_arrays(ctype)
+    if element.kind == "pointer":
+        yield element.inner
+    for member in element.members:
+        yield from pointees(member.ctype)
 
 
 def to_dtype(ctype: CType) -> np.dtype[Any]:
     element, shape = split_arrays(ctype)
     if shape:
         return np.dtype((to_dtype(element), shape))
-    if "dtype" in ctype:
-        return np.dtype(ctype["dtype"])
+    if ctype.dtype:
+        return np.dtype(ctype.dtype)
     return _record_dtype(ctype)
 
 
 def _record_dtype(ctype: CType) -> np.dtype[Any]:
-    members = ctype.get("members")
+    members = ctype.members
     if not members:
-        return np.dtype([("bytes", np.uint8, (ctype["size"],))])
+        return np.dtype([("bytes", np.uint8, (ctype.size,))])
     names, offsets, types = zip(*members, strict=True)
     formats = list(map(to_dtype, types))
     return np.dtype(
-        {"names": names, "offsets": offsets, "formats": formats, "itemsize": ctype["size"]}
+        {"names": names, "offsets": offsets, "formats": formats, "itemsize": ctype.size}
     )
 
 
@@ -100,7 +136,7 @@ def _layout(dtype: np.dtype[Any]) -> list[Run]:
 
 def is_pair_of_reals(ctype: CType) -> bool:
     """Whether a struct has the layout of a complex number."""
-    size = ctype["size"]
+    size = ctype.size
     return size in (8, 16) and _layout(_record_dtype(ctype)) == _layout(np.dtype(f"c{size}"))
 
 
@@ -119,9 +155,9 @@ def _names_agree(first: np.dtype[Any], second: np.dtype[Any]) -> bool:
 
 def holds(ctype: CType, dtype: np.dtype[Any]) -> bool:
     """Whether memory of this dtype may be seen as values of this type."""
-    kind, size = ctype["kind"], ctype["size"]
-    if kind == "number" and not (dtype.names and "members" in ctype):
-        return dtype == np.dtype(ctype["dtype"])
+    kind, size = ctype.kind, ctype.size
+    if kind == "number" and not (dtype.names and ctype.members):
+        return dtype == np.dtype(ctype.dtype)
     if kind in ("enum", "pointer"):
         return dtype.kind in "iu" and dtype.itemsize == size
     if kind == "opaque":

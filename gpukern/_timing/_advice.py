@@ -53,7 +53,7 @@ def _about_shape(name: str, launches: Sequence[Tally], limits: Mapping[str, int]
 
 def _about_code(kernel: Kernel, limits: Mapping[str, int]) -> Iterator[str]:
     info = kernel._traits.info
-    stores, loads = info.get("spills", (0, 0))
+    stores, loads = kernel._traits.spill_store_bytes, kernel._traits.spill_load_bytes
     if stores or loads:
         yield (
             f"{kernel.name} spills registers to memory ({stores} bytes of stores and {loads} of "
@@ -61,7 +61,7 @@ def _about_code(kernel: Kernel, limits: Mapping[str, int]) -> Iterator[str]:
             "--maxrregcount."
         )
     ratio = limits["float32_to_float64_speed_ratio"]
-    if ratio >= _SLOW_FLOAT64_RATIO and info["entry"] and info["entry"]["computes_float64"]:
+    if ratio >= _SLOW_FLOAT64_RATIO and info.entry and info.entry.computes_float64:
         yield (
             f"{kernel.name} computes in float64, which this device does {ratio} times slower than "
             "float32. If float32 will do, mind the literals too: 0.1 is a double, and 0.1f is not."

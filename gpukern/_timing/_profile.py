@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from gpukern import _core, _html
-from gpukern._compile import _activity
+from gpukern._compile import listen, listeners
 from gpukern._core import Device, Kernel
 from gpukern._errors import Error
 from gpukern._timing._advice import Tally, find_mistakes
@@ -74,14 +74,14 @@ def _collect(device: Device) -> None:
 def _open_log(device: Device) -> _Log:
     log = _Log(device)
     with _lock:
-        _activity.listen(log)  # First, so that it knows every kernel that is recorded.
+        listen(log)  # First, so that it knows every kernel that is recorded.
         try:
             if _open.get(device):
                 _collect(device)
             else:
                 _core.start_recording(device)
         except BaseException:
-            _activity.listeners.remove(log)
+            listeners.remove(log)
             raise
         _open.setdefault(device, []).append(log)
     return log
@@ -96,7 +96,7 @@ def _close_log(log: _Log) -> None:
             _collect(log.device)
         finally:
             logs.remove(log)
-            _activity.listeners.remove(log)
+            listeners.remove(log)
 
 
 def _add_up(tallies: Iterable[Tally]) -> tuple[ProfileRow, ...]:

@@ -1,6 +1,5 @@
 """Launching a kernel without changing anything that the user can see."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,12 +7,8 @@ import numpy as np
 
 from gpukern._arguments import HostArgument, Pointer
 from gpukern._array import asarray, share_array
-from gpukern._compile import _symbols, _types
-from gpukern._compile._program import pointees
-from gpukern._compile._types import CType
-from gpukern._compile._variables import NOT_THE_USERS
+from gpukern._compile import CType, is_const, pointees
 from gpukern._core import DeviceArray, Kernel, empty
-from gpukern._errors import Error
 from gpukern._nested import map_values
 
 _ALIGNMENT = 256  # of an allocation; a copy keeps its original's, on which speed depends
@@ -22,7 +17,7 @@ _ALIGNMENT = 256  # of an allocation; a copy keeps its original's, on which spee
 def _can_write(ctype: CType) -> bool:
     """Whether a value of this type may lead to memory that is not const."""
     return any(
-        target["name"] != "function" and (not _types.is_const(target) or _can_write(target))
+        target.name != "function" and (not is_const(target) or _can_write(target))
         for target in pointees(ctype)
     )
 
@@ -35,29 +30,15 @@ def _refuse(kernel: Kernel, what: str) -> TypeError:
 
 
 def _refuse_hidden_pointers(kernel: Kernel, arguments: Sequence[Any]) -> None:
-    build, info = kernel._traits.build, kernel._traits.info
-    for (name, ctype), value in zip(info["declared"] or (), arguments, strict=False):
+    for (name, ctype), value in zip(kernel._traits.info.declared or (), arguments, strict=False):
         in_memory = value is not None and any(map(_can_write, pointees(ctype)))
         if in_memory or (isinstance(value, np.generic | np.ndarray) and _can_write(ctype)):
             raise _refuse(kernel, f"argument '{name}' holds pointers that are not to const")
-    for symbol in info["entry"]["variables"] if info["entry"] else ():
-        if (held := build.compiled.variables[symbol]) and _can_write(held):
-            name = _symbols.qualified_name(symbol)
-            raise _refuse(kernel, f"variable '{name}' holds pointers that are not to const")
-
-
-def _writable_variables(kernel: Kernel) -> list[DeviceArray]:
-    traits = kernel._traits
-    symbols = list(traits.build.compiled.variables)
-    if entry := traits.info["entry"]:
-        symbols = [x for x, writable in entry["variables"].items() if writable]
-        symbols += entry["address_variables"]
-    variables = [original for original, _, writable in traits.mirrors if writable]
-    for symbol in symbols:
-        if not NOT_THE_USERS.match(symbol):
-            with contextlib.suppress(Error):  # A cubin lists its shared arrays too.
-                variables.append(traits.build.raw_variable(symbol))
-    return variables
+    for variable in kernel._traits.variables():
+        if variable.ctype and _can_write(variable.ctype):
+            raise _refuse(
+                kernel, f"variable '{variable.name}' holds pointers that are not to const"
+            )
 
 
 def _overlapping(arrays: Sequence[DeviceArray]) -> Iterator[list[DeviceArray]]:
@@ -86,7 +67,7 @@ class Scratch:
 
     def __init__(self, kernel: Kernel, arguments: Sequence[Any]) -> None:
         _refuse_hidden_pointers(kernel, arguments)
-        variables = _writable_variables(kernel)
+        variables = kernel._traits.writable_memory()
         self._restores = [(variable, variable.copy()) for variable in variables]
         arrays: list[DeviceArray] = []
 

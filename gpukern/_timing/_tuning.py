@@ -39,12 +39,12 @@ def _other_blocks(
     kernel: Kernel, automatic: Config, size: Any, options: Config
 ) -> list[tuple[int, ...]]:
     """Shapes of powers of two. Along an axis where the code may assume an extent, it stays."""
-    entry = kernel._traits.info["entry"]
-    if entry is None or entry["has_shared_arrays"] or entry["required_block"][0]:
+    entry = kernel._traits.info.entry
+    if entry is None or entry.has_shared_arrays or entry.required_block[0]:
         return []
-    free = entry["thread_indices"] & entry["block_extents"]
+    free = entry.thread_indices & entry.block_extents
     if not options["grid_stride"]:
-        free &= entry["block_indices"]
+        free &= entry.block_indices
     lengths = [*size, 1, 1][:3] if isinstance(size, tuple | list) else [size, 1, 1]
     choices = [
         [x for x in _EXTENTS if x < 2 * length or x == extent]

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 import gpukern as gk
-from gpukern._compile import _types
-from gpukern._compile._types import CType
+from gpukern._compile import CType, declaration, holds, split_arrays
 from gpukern.pycuda._errors import warn
 from gpukern.pycuda._memory import (
     DeviceAllocation,
@@ -96,10 +95,10 @@ def guessed_type(ptx_type: str, size: int) -> CType:
 
 def _is_dtype_at_home(dtype: np.dtype[Any], target: CType) -> bool:
     """Whether an array of this dtype is no surprise behind a pointer to `target`."""
-    element, _ = _types.split_arrays(target)
-    if element["kind"] == "void" or element["name"] == "char":
+    element, _ = split_arrays(target)
+    if element.kind == "void" or element.name == "char":
         return True
-    return _types.holds(element, dtype)
+    return holds(element, dtype)
 
 
 class Parameter:
@@ -107,17 +106,17 @@ class Parameter:
 
     def __init__(self, kernel: str, name: str, ctype: CType) -> None:
         self._ctype = ctype
-        self._label = f"{kernel}: argument '{name}' ({_types.declaration(ctype)})"
-        self._is_pointer = ctype["kind"] == "pointer"
-        self.size = size = ctype["size"]
-        if self._is_pointer or (ctype["name"] in ("u64", "s64", "b64", "b8[8]")):
+        self._label = f"{kernel}: argument '{name}' ({declaration(ctype)})"
+        self._is_pointer = ctype.kind == "pointer"
+        self.size = size = ctype.size
+        if self._is_pointer or (ctype.name in ("u64", "s64", "b64", "b8[8]")):
             self._dtype = ADDRESS
         else:
-            self._dtype = np.dtype(ctype.get("dtype", f"V{size}"))
-        self._is_bits = "dtype" not in ctype and not self._is_pointer
+            self._dtype = np.dtype(ctype.dtype or f"V{size}")
+        self._is_bits = not ctype.dtype and not self._is_pointer
 
     def native_type(self) -> CType:
-        name, size = _types.declaration(self._ctype), self.size
+        name, size = declaration(self._ctype), self.size
         if self._dtype.kind == "V":
             return CType(kind="opaque", name=name, size=size, alignment=1)
         code = f"{self._dtype.kind}{size}"
@@ -127,7 +126,7 @@ class Parameter:
         return self._dtype.kind in "iu" and self.size == ADDRESS.itemsize
 
     def check_dtype(self, dtype: np.dtype[Any]) -> None:
-        if self._is_pointer and not _is_dtype_at_home(dtype, self._ctype["element"]):
+        if self._is_pointer and not _is_dtype_at_home(dtype, self._ctype.inner):
             warn(f"{self._label} is given an array of {dtype}, whose bytes it will reinterpret")
 
     def convert(self, value: Any, usual: set[object], stated: np.dtype[Any] | None = None) -> Any:

@@ -11,9 +11,15 @@ import numpy as np
 
 import gpukern as gk
 from gpukern import _core
-from gpukern._compile import _types
-from gpukern._compile._compiler import Compiled, Unit, describe_ptx
-from gpukern._compile._program import Build, Program
+from gpukern._compile import (
+    Build,
+    Compiled,
+    KernelInfo,
+    Program,
+    Unit,
+    describe_cubin,
+    describe_ptx,
+)
 from gpukern.pycuda._arguments import ArgumentHandler, Parameter, guessed_type, prepared_dtypes
 from gpukern.pycuda._constants import function_attribute
 from gpukern.pycuda._context import Event, Stream, native_stream
@@ -30,29 +36,17 @@ class _Program(Program):
         super().__init__(code)
         self.parameters: dict[str, list[Parameter]] = {}  # by the kernel's name
 
-    def make_kernel(
-        self, build: Build, symbol: str, name: str, *args: Any, **kwargs: Any
-    ) -> gk.Kernel:
+    def declare(self, build: Build, symbol: str, name: str) -> KernelInfo:
         info = build.compiled.kernels[symbol]
-        declared = info["declared"]
+        declared = info.declared
         if declared is None:
-            if info["entry"]:
-                slots = info["entry"]["parameters"]
-            else:
-                slots = [(f"b8[{size}]", size) for size in build.image.parameter_sizes(symbol)]
-            declared = [("", guessed_type(*slot)) for slot in slots]
+            declared = tuple(("", guessed_type(*slot)) for slot in build.parameter_slots(symbol))
         parameters = self.parameters[name] = [
             Parameter(name, label or f"#{i + 1}", ctype)
             for i, (label, ctype) in enumerate(declared)
         ]
-        loose: list[tuple[str, _types.CType]] = [
-            (label, x.native_type()) for (label, _), x in zip(declared, parameters, strict=True)
-        ]
-        loosened = info.copy()
-        loosened["declared"] = loose
-        kernels = {**build.compiled.kernels, symbol: loosened}
-        build = build._replace(compiled=build.compiled._replace(kernels=kernels))
-        return super().make_kernel(build, symbol, name, *args, **kwargs)
+        pairs = zip(declared, parameters, strict=True)
+        return info._replace(declared=tuple((label, x.native_type()) for (label, _), x in pairs))
 
 
 class Function(_core.Launcher):
@@ -232,9 +226,7 @@ class Module:
 
 def _load(code: bytes, name: str) -> Module:
     if code.startswith(b"\x7fELF"):
-        from gpukern._compile import _cubin
-
-        return Module(_cubin.describe(code, name))
+        return Module(describe_cubin(code, name))
     if b".version" not in code:
         raise LogicError(f"{name} is neither PTX nor a cubin")
     text = code.rstrip(b"\0").decode("utf-8-sig", "replace")

@@ -11,10 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import gpukern as gk
-from gpukern._compile import _diagnostics, _source_text
-from gpukern._compile._compiler import Compiled, Unit
-from gpukern._compile._template import Edit, Rendering
-from gpukern._libraries import KERNELS
+from gpukern._compile import KERNELS, Compiled, Edit, Rendering, Unit, without_comments_and_strings
 from gpukern.pycuda import _errors, _nvcc
 from gpukern.pycuda._errors import CompileError
 from gpukern.pycuda._function import Module
@@ -55,7 +52,7 @@ def _explaining(source: str) -> Iterator[None]:
     try:
         yield
     except gk.CompileError as error:
-        code = _source_text._NOT_CODE.sub(" ", source)
+        code = without_comments_and_strings(source)
         for feature, pattern in _UNSUPPORTED.items():
             if found := pattern.search(code):
                 raise _errors.UnsupportedError(_errors.lacks(feature, f"`{found[0]}`")) from error
@@ -78,7 +75,7 @@ def _unit(source: str, options: list[str], no_extern_c: bool, include_dirs: Any)
 
 
 def _report(unit: Unit, compiled: Compiled, keep: bool) -> None:
-    if log := _diagnostics.retell(compiled.log, unit.name, unit.source):
+    if log := unit.warnings(compiled):
         _errors.warn(f"the source compiled, with these messages:\n{log}")
     if keep:
         folder = Path(tempfile.mkdtemp(prefix="gpukern-"))

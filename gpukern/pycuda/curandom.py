@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import gpukern as gk
-from gpukern._libraries import KERNELS
+from gpukern._compile import KERNELS
 from gpukern.pycuda._array import GPUArray
 from gpukern.pycuda._context import Stream, native_stream
 from gpukern.pycuda._errors import placeholder

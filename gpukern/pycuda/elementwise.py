@@ -6,8 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 import gpukern as gk
-from gpukern._compile._includes import read_source
-from gpukern._libraries import KERNELS
+from gpukern._compile import KERNELS, read_source
 from gpukern.pycuda._array import require_array
 from gpukern.pycuda._context import Stream
 from gpukern.pycuda._dtypes import Argument, ScalarArg, VectorArg, parse_arguments

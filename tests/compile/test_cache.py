@@ -5,8 +5,7 @@ import pytest
 
 import gpukern as gk
 from gpukern import _core, _libraries
-from gpukern._compile import _cache, _compiler
-from gpukern._compile._template import expand
+from gpukern._compile import Unit, _cache, expand
 
 SOURCE = "__global__ void k(int *x) { *x = VALUE; }"
 
@@ -44,7 +43,7 @@ def test_options_are_in_the_key():
 
 
 def test_architecture_and_compiler_are_in_the_key(folder, monkeypatch):
-    unit = _compiler.Unit(expand("__global__ void k() {}", None))
+    unit = Unit(expand("__global__ void k() {}", None))
     assert b".target sm_80" in unit.compile((8, 0)).ptx
     assert b".target sm_90" in unit.compile((9, 0)).ptx
     upgraded = _libraries.compiler()._replace(fingerprint="another")
@@ -54,7 +53,7 @@ def test_architecture_and_compiler_are_in_the_key(folder, monkeypatch):
 
 
 def test_cards_that_nvrtc_does_not_know():
-    unit = _compiler.Unit(expand("__global__ void k() {}", None))
+    unit = Unit(expand("__global__ void k() {}", None))
     newer = unit.compile((99, 0))
     assert b".entry" in newer.ptx
     assert not newer.cubin

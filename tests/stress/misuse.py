@@ -15,7 +15,7 @@ from stress.entry_points import CutShort
 from support import DTYPES, EXHAUSTIVE
 
 import gpukern as gk
-from gpukern._compile._compiler import Unit
+from gpukern._compile import Unit
 from gpukern.pycuda import driver, gpuarray
 
 REFUSALS = (TypeError, ValueError, OverflowError, LookupError, MemoryError, BufferError, OSError)

@@ -76,8 +76,8 @@ def test_each_allocation_of_the_cpu_devices_translator_and_checks_may_fail(faili
 
 def test_each_allocation_around_a_compile_may_fail(failing_malloc):
     code = """
-    from gpukern._compile import _compiler, _template
-    unit = _compiler.Unit(_template.expand("__global__ void k() {}", None), prelude=False)
+    from gpukern._compile import Unit, expand
+    unit = Unit(expand("__global__ void k() {}", None), prelude=False)
     def work():
         return len(unit.compile((9, 0), "k", typed=False, cubin=False).kernels), 1
     print(injection.sweep(injection.c_allocations(), work, MemoryError, check))

@@ -1,4 +1,4 @@
-"""From CUDA C to compiled code with its declarations, through the disk cache."""
+"""A source, and compiling it to code with its declarations, through the disk cache."""
 
 import copy
 import functools
@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
+from typing import NamedTuple
 
 from gpukern import _background, _core, _libraries
 from gpukern._compile import (
@@ -19,16 +19,16 @@ from gpukern._compile import (
     _diagnostics,
     _options,
     _ptx,
+    _results,
     _source_text,
-    _symbols,
 )
 from gpukern._compile._includes import PRELUDE_FOLDER, Includes, Snapshot
+from gpukern._compile._options import list_of_strings
+from gpukern._compile._precompiled import describe_ptx
+from gpukern._compile._results import Compiled
 from gpukern._compile._template import Rendering
-from gpukern._compile._types import CType, Function
+from gpukern._compile._types import Declarations, Function
 from gpukern._errors import CompileError
-
-if TYPE_CHECKING:
-    from gpukern._compile._dwarf import Declarations
 
 _ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
 # They would thin out, or clash with, the debug information that declarations are read from.
@@ -43,53 +43,12 @@ _CLASH = re.compile(
 )
 
 
-class KernelInfo(TypedDict):
-    name: str
-    entry: _ptx.Entry | None  # None for a cubin
-    declared: list[tuple[str, CType]] | None
-    spills: NotRequired[tuple[int, int]]  # bytes of stores and of loads, if NVRTC assembled it
-
-
-class Compiled(NamedTuple):
-    ptx: bytes
-    cubin: bytes
-    log: str
-    kernels: dict[str, KernelInfo]  # by symbol
-    variables: dict[str, CType | None]  # by symbol
-    instance: str | None = None  # the symbol of the template instance that was asked for
-
-    def to_bytes(self) -> bytes:
-        return json.dumps([len(self.ptx), *self[2:]]).encode() + b"\n" + self.ptx + self.cubin
-
-    @classmethod
-    def from_bytes(cls, content: bytes) -> "Compiled":
-        header, _, code = content.partition(b"\n")
-        length, *rest = json.loads(header)
-        return cls(code[:length], code[length:], *rest)
-
-
 class _Output(NamedTuple):
     failure: str | None
     log: str
     ptx: bytes
     cubin: bytes
     instance: str | None
-
-
-def describe_ptx(ptx: bytes, declarations: "Declarations | None" = None) -> Compiled:
-    contents = _ptx.read(ptx.decode(errors="replace"))
-    kernels = {}
-    for symbol, entry in contents.entries.items():
-        name, declared = _symbols.qualified_name(symbol), None
-        if declarations is not None:
-            function = declarations.functions.get(_symbols.identity(symbol))
-            if function is None or len(function["parameters"]) != len(entry["parameters"]):
-                raise CompileError(f"{name} has another declaration when compiled with -G")
-            name, declared = function["name"], function["parameters"]
-        kernels[symbol] = KernelInfo(name=name, entry=entry, declared=declared)
-    types = declarations.variables if declarations else {}
-    variables = {symbol: types.get(_symbols.identity(symbol)) for symbol in contents.variables}
-    return Compiled(ptx, b"", "", kernels, variables)
 
 
 @functools.cache
@@ -123,12 +82,6 @@ def _for_ptx(options: Sequence[str]) -> list[str]:
     ]
 
 
-def list_of_strings(what: str, values: Iterable[str | os.PathLike[str]]) -> list[str]:
-    if isinstance(values, str | bytes | os.PathLike):
-        raise TypeError(f"{what} must be a list, not a single {type(values).__name__}")
-    return [os.fsdecode(value) for value in values]
-
-
 def _include_lines(names: Iterable[str], quotes: str = '""') -> str:
     return "".join(f"\n#include {quotes[0]}{name}{quotes[1]}" for name in names)
 
@@ -138,6 +91,10 @@ class Unit:
 
     `before` and `after` are further texts, by name, that are compiled around the source. A
     `snapshot` of its headers takes the place of the folders that they were found in.
+
+    `ours` says that none of it is the user's, so that profiles give no advice on it. `minimal`
+    spares a compile a fifth of its time, by leaving out textures and the device runtime. `quoted`
+    holds the texts that `#line` directives name, for messages.
     """
 
     def __init__(
@@ -151,11 +108,17 @@ class Unit:
         before: Mapping[str, str] | None = None,
         after: Mapping[str, str] | None = None,
         snapshot: Snapshot | None = None,
+        ours: bool = False,
+        minimal: bool = False,
+        quoted: Mapping[str, str] | None = None,
     ) -> None:
         self.source = source
         self.path = path
         self.name = path or "<source>"
         self.prelude = prelude
+        self.ours = ours
+        self._minimal = minimal
+        self._quoted = dict(quoted or {})
         self.given_options = list_of_strings("options", options)
         self.options = _options.parse(self.given_options, prelude)
         folders = list_of_strings("include_dirs", include_dirs) + self.options.folders
@@ -185,6 +148,20 @@ class Unit:
         ]
         return {**self.includes.headers, "<preamble>": "".join(preamble) + "\n"}
 
+    def quote(self, file: str, line: int) -> str | None:
+        """A line of the source or of a header, as the user wrote it, for a message."""
+        if file.endswith(self.name):
+            return "line {}: {}".format(*_diagnostics.quote_line(self.source, line))
+        for name, text in {**self.headers, **self._quoted}.items():
+            if file.endswith(name):
+                quoted = "".join(text.split("\n")[line - 1 : line]).strip()
+                return f"line {line} of {name}: {quoted}"
+        return None
+
+    def warnings(self, compiled: Compiled) -> str:
+        """The compiler's log, in terms of the text that the user wrote."""
+        return _diagnostics.retell(compiled.log, self.name, self.source)
+
     @property
     def _needs_toolkit(self) -> bool:
         return self.includes.needs_toolkit or self.uses_half
@@ -204,27 +181,30 @@ class Unit:
             return with_half.compile(capability, instance, typed=typed, cubin=cubin)
 
         def build(options: list[str]) -> bytes:
-            return self._build(options if cubin else _for_ptx(options), instance, typed).to_bytes()
+            compiled = self._build(options if cubin else _for_ptx(options), instance, typed)
+            return _results.encode(compiled)
 
         start = time.perf_counter()
         content, cached = self._cached(capability, (instance, typed, cubin), build)
-        compiled = Compiled.from_bytes(content)
-        names = [instance] if instance else [info["name"] for info in compiled.kernels.values()]
+        compiled = _results.decode(content)
+        names = [instance] if instance else [info.name for info in compiled.kernels.values()]
         self._report(names, cached, start)
         return compiled
 
-    def functions(self, capability: tuple[int, int], names: Sequence[str]) -> dict[str, Function]:
+    def functions(
+        self, capability: tuple[int, int], names: Sequence[str]
+    ) -> Mapping[str, Function]:
         """The declarations of the kernels, and of the named functions if their address is taken."""
 
         def build(options: list[str]) -> bytes:
-            declarations = _background.start(lambda: self._declarations(options, None, names))
-            found = declarations().functions.values()
-            return json.dumps({function["name"]: function for function in found}).encode()
+            debug = self._start_debug_compile(options, None)
+            declarations = self._declarations(debug, options, None, names)
+            return _results.encode_functions(list(declarations.functions.values()))
 
         start = time.perf_counter()
         content, cached = self._cached(capability, {"functions": names}, build)
         self._report(names, cached, start)
-        return dict(json.loads(content))
+        return _results.decode_functions(content)
 
     def _report(self, names: Sequence[str], cached: bool, start: float) -> None:
         # Our own templates' arguments are long, and mean nothing to a user.
@@ -268,6 +248,8 @@ class Unit:
         options += [f"-I{folder}" for folder in dict.fromkeys(folders)]
         if _libraries.compiler().version >= (12, 9):
             options.append("--no-cache")  # Its own cache would start the driver, and break fork.
+        if self._minimal and _libraries.compiler().version >= (12, 4):
+            options.append("-minimal")
         if lacks(*_ARCHITECTURE_OPTIONS):
             options.append(f"-arch={_architecture(capability)}")
         if lacks("-std", "--std"):
@@ -289,38 +271,49 @@ class Unit:
         text = log.decode(errors="replace")
         return _Output(failure, text, ptx or b"", cubin or b"", symbol.decode() if symbol else None)
 
-    def _run_to_ptx(self, options: Sequence[str], instance: str | None) -> _Output:
-        return self._run(_for_ptx(options), instance)
+    def _start(self, options: Sequence[str], instance: str | None) -> Callable[[], _Output]:
+        return _background.start(lambda: self._run(options, instance))
+
+    def _start_debug_compile(
+        self, options: Sequence[str], instance: str | None
+    ) -> Callable[[], _Output]:
+        kept = [option for option in options if not option.startswith(_NOT_FOR_DECLARATIONS)]
+        return self._start([*_for_ptx(kept), "-G"], instance)
 
     def _declarations(
-        self, options: Sequence[str], instance: str | None, functions: Sequence[str] = ()
-    ) -> "Declarations":
-        from gpukern._compile import _dwarf
+        self,
+        debug_compile: Callable[[], _Output],
+        options: list[str],
+        instance: str | None,
+        functions: Sequence[str] = (),
+    ) -> Declarations:
+        from gpukern._compile import _dwarf  # It takes as long as the compile, which is under way.
 
-        kept = [option for option in options if not option.startswith(_NOT_FOR_DECLARATIONS)]
-        output = self._run_to_ptx([*kept, "-G"], instance)
+        output = debug_compile()
         if output.failure:
-            raise CompileError(self._explain(output, kept, instance))
+            raise CompileError(self._explain(output, options, instance))
         return _dwarf.read(output.ptx.decode(errors="replace"), self.all_text(), functions)
 
     def _build(self, options: list[str], instance: str | None, typed: bool) -> Compiled:
-        code = _background.start(lambda: self._run([*options, _assembler.VERBOSE], instance))
-        debug = _background.start(lambda: self._declarations(options, instance)) if typed else None
+        code = self._start([*options, _assembler.VERBOSE], instance)
+        declarations = debug_failure = None
+        if typed:
+            try:
+                debug = self._start_debug_compile(options, instance)
+                declarations = self._declarations(debug, options, instance)
+            except CompileError as failure:
+                failure.add_note("This is from the compile with -G, which gives the signatures.")
+                debug_failure = failure
         output = code()
         if output.failure and "ptxas" in output.log:  # NVRTC drops its errors for the report.
-            output = _background.start(lambda: self._run(options, instance))()
-        spills = _assembler.spills(output.log)
+            output = self._start(options, instance)()
+        resources = _assembler.resources(output.log)
         output = output._replace(log=_assembler.as_asked(output.log, options))
         if output.failure:
             raise CompileError(self._explain(output, options, instance))
-        try:
-            declarations = debug() if debug else None
-        except CompileError as failure:
-            failure.add_note("This is from the compile with -G, which gives the signatures.")
-            raise
-        compiled = describe_ptx(output.ptx, declarations)
-        for symbol in compiled.kernels.keys() & spills:
-            compiled.kernels[symbol]["spills"] = spills[symbol]
+        if debug_failure:
+            raise debug_failure
+        compiled = describe_ptx(output.ptx, declarations, resources)
         return compiled._replace(cubin=output.cubin, log=output.log, instance=output.instance)
 
     def _explain(self, output: _Output, options: list[str], instance: str | None) -> str:
@@ -328,7 +321,7 @@ class Unit:
         errors = _diagnostics.only_errors(output.log)
         lines.append(_diagnostics.retell(errors, self.name, self.source) or str(output.failure))
         if assembler := re.search(r"ptx input, line (\d+)", output.log):
-            unassembled = _background.start(lambda: self._run(_for_ptx(options), instance))
+            unassembled = self._start(_for_ptx(options), instance)
             ptx = unassembled().ptx.decode(errors="replace")
             if line := _ptx.source_line(ptx, int(assembler[1]), self.name):
                 number, text = _diagnostics.quote_line(self.source, line)

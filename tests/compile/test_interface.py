@@ -1,0 +1,73 @@
+"""What the rest of the package relies on."""
+
+import threading
+
+import numpy as np
+import pytest
+
+import gpukern as gk
+from gpukern import _core
+from gpukern._compile import Program, Unit, expand, in_background, number_type, pointer_to
+
+SOURCE = """
+struct Pair { int count; double *values; };
+__device__ int calls;
+__constant__ float gain;
+__global__ void k(double *x, double a) { *x = a * gain; ++calls; }
+__global__ void other(Pair pair) {}"""
+DOUBLE = number_type("double", "f8")
+
+
+def unit(source=SOURCE, **keywords):
+    return Unit(expand(source, None), **keywords)
+
+
+def test_declared_parameters_change_one_kernel_only(device):
+    program = Program(unit())
+    declared = [("x", pointer_to(DOUBLE)), ("a", DOUBLE)]
+    told = program.load("k", device, "told", declared=declared, computes_float64=False)
+    plain = program.load("k", device, "plain")
+    assert told.signature == "k(double* x, double a)"
+    assert "double" not in plain.signature
+    assert [x._traits.info.entry.computes_float64 for x in (told, plain)] == [False, True]
+    with pytest.raises(TypeError, match="float32"):
+        told(gk.zeros(1, np.float32), 1)
+    with pytest.raises(gk.CompileError, match=r"\[8, 8\] bytes"):
+        program.load("k", device, "short", declared=declared[:1])
+
+
+def test_a_kernel_knows_its_variables_and_its_author(device):
+    for ours in (False, True):
+        traits = Program(unit(ours=ours)).load("k", device, "k")._traits
+        assert traits.user_wrote != ours
+        assert {x.name: x.in_constant_memory for x in traits.variables()} == {
+            "calls": False,
+            "gain": True,
+        }
+        assert [x.nbytes for x in traits.writable_memory()] == [4]
+
+
+def test_results_cannot_be_changed():
+    compiled = unit().compile((9, 0))
+    with pytest.raises(TypeError):
+        compiled.kernels["k"] = None
+    # Only what is immutable throughout has a hash.
+    assert len({*compiled.kernels.values(), *compiled.variables.values()}) == 4
+
+
+def test_layouts_of_structs():
+    ((_, pair),) = unit().functions((9, 0), ())["other"].parameters
+    assert [(x.name, x.offset) for x in pair.members] == [("count", 0), ("values", 8)]
+    assert pair.members[1].ctype == pointer_to(DOUBLE)
+
+
+def test_compiles_are_under_way_together(monkeypatch):
+    monkeypatch.setenv("GPUKERN_CACHE_SIZE", "0")
+    meeting, compile_ = threading.Barrier(2, timeout=60), _core.compile
+    monkeypatch.setattr(_core, "compile", lambda *args: (meeting.wait(), compile_(*args))[1])
+    shared = unit("template <int N> __global__ void k(int *x) { *x = N; }")
+    waits = [
+        in_background(lambda n=n: shared.compile((9, 0), f"k<{n}>", typed=False, cubin=False))
+        for n in (12345, 54321)
+    ]
+    assert [b"12345" in wait().ptx for wait in waits] == [True, False]
