@@ -440,13 +440,6 @@ class Launcher:
         self, grid: Any, block: Any, stream: Any, /, *args: Any, shared_size: int = 0
     ) -> None: ...
 
-@type_check_only
-class KernelOrigin(Protocol):
-    def kernel(self, name: str, device: Device, /) -> Kernel: ...
-    def describe_site(
-        self, block: _Triple, thread: _Triple, frames: Sequence[tuple[bytes, int]], /
-    ) -> str: ...
-
 def connect(**hooks: Callable[..., Any]) -> None: ...  # see _hooks.py
 def make_ufunc(
     name: str, doc: str, inputs: int, outputs: int, planner: Callable[..., _Plan], /
@@ -476,7 +469,7 @@ def make_kernel(
     name: str,
     signature: str,
     parameters: tuple[Any, ...],
-    origin: KernelOrigin,
+    origin: object,  # what the hooks sibling_kernel and describe_site are given
     traits: _Traits,
     mirrors: tuple[tuple[DeviceArray, DeviceArray, bool], ...],
     launch_bounds: int,

@@ -2,6 +2,7 @@
 
 from gpukern import _array, _core, _devices, _pages, _pickling, _timing
 from gpukern._arguments import HostArgument, Pointer
+from gpukern._compile import Program
 
 
 def connect() -> None:
@@ -14,8 +15,8 @@ def connect() -> None:
         # Kernels. Each has an origin, which compiled it.
         kernel_html=_pages.kernel_html,
         tune=_timing.tune,
-        sibling_kernel=lambda origin, name, device: origin.kernel(name, device),
-        describe_site=lambda origin, site: origin.describe_site(*site),
+        sibling_kernel=Program.kernel,
+        describe_site=Program.describe_site,
         # Their arguments
         pointer=Pointer,
         host_argument=HostArgument,

@@ -16,6 +16,8 @@ from gpukern._errors import CompileError, DeviceError
 from gpukern._libraries import KERNELS
 
 Index = tuple[int, int, int]
+Frames = Sequence[tuple[bytes, int]]  # files and lines, from the innermost
+Site = tuple[Index, Index, Frames]  # a block, a thread, and where it was
 
 # A cubin shows none of its code, so anything is possible.
 _UNKNOWN_CODE = _ptx.Entry(
@@ -238,7 +240,7 @@ class Program:
         dtype, const = _types.to_dtype(element), _types.is_const(ctype)
         return _core.borrow_memory(device, build.image, raw.ptr, dtype, shape, None, const)
 
-    def _describe_line(self, frames: Sequence[tuple[bytes, int]]) -> str:
+    def _describe_line(self, frames: Frames) -> str:
         """The innermost frame that is in the user's own text."""
         places = [(os.fsdecode(file), line) for file, line in frames if line > 0]
         if not isinstance(self.code, Unit):
@@ -248,10 +250,9 @@ class Program:
                 return quoted
         return ""
 
-    def describe_site(
-        self, block: Index, thread: Index, frames: Sequence[tuple[bytes, int]]
-    ) -> str:
+    def describe_site(self, site: Site) -> str:
         """A line for a KernelFault's message."""
+        block, thread, frames = site
         place = f"block {block}, thread {thread}"
         line = self._describe_line(frames)
         return f"\n  {line}        {place}" if line else f"\n  {place}"

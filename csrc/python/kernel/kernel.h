@@ -21,8 +21,8 @@ typedef struct {
     int fixed_block_axes;     /* bit d: it reads both indices along d, but never blockDim */
     int needs_two_dimensions; /* its y index is no part of a flat one */
     int needs_configuration;  /* it reads an index, or nothing is known about its code */
-    PyObject *origin;         /* see KernelOrigin in _core.pyi */
-    PyObject *traits;         /* see Traits in _program.py */
+    PyObject *origin;         /* its Program, for the hooks */
+    PyObject *traits;         /* see Traits in _compile/_build.py */
     PyObject *siblings;       /* a dict by Device */
     /* (module's array, this image's array, whether it can be written) for each variable, if the
      * kernel is a template instance with an image of its own. */
