@@ -45,6 +45,8 @@ class HostArgument:
         array = empty(self._host.shape, self._host.dtype, device=device, stream=stream)
         if self._uploads:
             array.set(self._host, stream=stream)
+        else:
+            array.fill(np.zeros((), array.dtype), stream=stream)
         return array
 
     def _finish(self, array: DeviceArray, stream: Stream | None) -> None:
@@ -64,7 +66,7 @@ class In(HostArgument):
 class Out(HostArgument):
     """A NumPy array that receives a kernel's output; the launch waits for it.
 
-    It is not uploaded, so the kernel must write all of it.
+    It is not uploaded: the kernel gets zeros, and what it does not write comes back as 0.
     """
 
     _downloads = True

@@ -26,6 +26,8 @@ def connect() -> None:
         plan_builtin=_array.plan_builtin,
         upload_tolerance=_array.upload_tolerance,
         array_ufunc=_array.array_ufunc,
+        overrides_ufuncs=_array.overrides_ufuncs,
+        defer_operator=_array.defer_operator,
         share_array=_array.share_array,
         to_dlpack=_array.to_dlpack,
         dlpack_device=_array.dlpack_device,

@@ -20,7 +20,8 @@
 // clang-format off
 /* Each X(name) has a gk_##name##_spec. */
 #define GK_CLASSES(X)                                                                              \
-    X(device) X(stream) X(event) X(graph) X(memory) X(array) X(image) X(kernel) X(launcher)
+    X(device) X(stream) X(event) X(graph) X(memory) X(array) X(iterator) X(image) X(kernel)       \
+    X(launcher)
 
 /* Classes in gpukern._errors. */
 #define GK_EXCEPTIONS(X)                                                                           \
@@ -33,6 +34,7 @@
     X(pointer) X(host_argument) X(stage_argument) X(finish_argument)                               \
     X(plan_builtin) X(upload_tolerance) X(array_ufunc)                                             \
     X(share_array) X(to_dlpack) X(dlpack_device) X(cuda_interface) X(reduce_array)                 \
+    X(overrides_ufuncs) X(defer_operator)                                                          \
     X(array_str) X(array_html) X(pretty_array)
 
 /* Keywords, interned so that they usually compare by address. */

@@ -44,9 +44,13 @@ from gpukern._array._interop import (
     to_dlpack as to_dlpack,
     wrap_stream as wrap_stream,
 )
+from gpukern._array._numpy import (
+    array_ufunc as array_ufunc,
+    defer_operator as defer_operator,
+    overrides_ufuncs as overrides_ufuncs,
+)
 from gpukern._array._omissions import instead_of as instead_of
 from gpukern._array._plans import computed_type as computed_type, stored_type as stored_type
-from gpukern._array._ufuncs import array_ufunc as array_ufunc
 from gpukern._array._views import (
     diagonal as diagonal,
     imag as imag,

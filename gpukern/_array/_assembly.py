@@ -16,7 +16,7 @@ from gpukern._array import _functions
 from gpukern._array._creation import asarray
 from gpukern._array._generated import Elementwise
 from gpukern._array._interop import share_array
-from gpukern._array._views import device_array, ravel
+from gpukern._array._views import as_numpy_gives, device_array, ravel
 from gpukern._compile import KERNELS, read_source
 from gpukern._core import DeviceArray, Stream
 
@@ -126,7 +126,7 @@ def roll(
     result = _core.empty(array.shape, array.dtype, device=array.device, stream=stream)
     with stream or result.device:
         for pieces in itertools.product(*map(_rolled_pieces, array.shape, shifts)):
-            result[tuple(to for _, to in pieces)] = array[tuple(source for source, _ in pieces)]
+            result[tuple(to for _, to in pieces)] = array[(*(source for source, _ in pieces), ...)]
     return result
 
 
@@ -201,9 +201,12 @@ def take(
     result = _core.empty(shape, array.dtype, device=array.device, stream=stream)
     if result.size:
         sizes = (array.shape[axis], index.size, math.prod(after))
-        _gather()(result, index[(..., *[None] * len(after))], flat, *sizes, stream=stream)
+        moved = np.uint8 if array.dtype == bool else array.dtype  # A bool may be any byte.
+        spread = index[(..., *[None] * len(after))]
+        _gather()(result.view(moved), spread, flat.view(moved), *sizes, stream=stream)
     if out is None:
-        return result
+        with stream or result.device:
+            return as_numpy_gives(result)
     with stream or result.device:
         out[...] = result
     return out  # type: ignore[no-any-return]

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from gpukern import _core
 from gpukern._array import _functions
 from gpukern._array._generated import Reduction
-from gpukern._array._views import device_array, diagonal
+from gpukern._array._views import as_numpy_gives, device_array, diagonal
 from gpukern._core import DeviceArray, Stream
 
 Axes = int | tuple[int, ...] | None
@@ -81,9 +81,10 @@ def _spread(
     _functions.divide(total, freedom, out=total if name == "std" else result, stream=stream)
     if name == "std":
         _functions.sqrt(total, out=result, stream=stream)
-    return (
-        result.get(stream=stream)[()] if axis is None and out is None and not keepdims else result
-    )
+    if out is not None or keepdims:
+        return result
+    with stream or result.device:
+        return result.get()[()] if axis is None else as_numpy_gives(result)
 
 
 def var(

@@ -49,7 +49,7 @@ def array_text(array: DeviceArray) -> str:
     shown = [min(extent, 2 * edge) for extent in array.shape]
     while math.prod(shown[leading:]) > MAX_SUMMARY_ELEMENTS and leading < array.ndim - 1:
         leading += 1
-    text = np.array2string(_edges(array[(0,) * leading], edge), threshold=0, edgeitems=edge)
+    text = np.array2string(_edges(array[(*[0] * leading, ...)], edge), threshold=0, edgeitems=edge)
     return f"[{'0, ' * leading}...] =\n{text}" if leading else text
 
 

@@ -183,7 +183,7 @@ def cuda_interface(array: DeviceArray) -> dict[str, Any]:
         "shape": array.shape,
         "typestr": array.dtype.str,
         "descr": fields,
-        "data": (array.ptr if array.size else 0, array._readonly),
+        "data": (array._address if array.size else 0, array._readonly),
         "strides": None if array._contiguous else array.strides,
         "stream": _DEFAULT_STREAM,
     }

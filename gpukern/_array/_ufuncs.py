@@ -17,19 +17,6 @@ Kind = DType | type
 
 _ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
 _NEED_ORDER = (*_ORDERINGS, "maximum", "minimum", "fmax", "fmin", "clip")
-_REDUCTIONS: dict[tuple[np.ufunc, str], Any] = {
-    (np.add, "reduce"): _core.sum,
-    (np.multiply, "reduce"): _core.prod,
-    (np.maximum, "reduce"): _core.max,
-    (np.minimum, "reduce"): _core.min,
-    (np.fmax, "reduce"): _core.nanmax,
-    (np.fmin, "reduce"): _core.nanmin,
-    (np.logical_or, "reduce"): _core.any,
-    (np.logical_and, "reduce"): _core.all,
-    (np.add, "accumulate"): _core.cumsum,
-    (np.multiply, "accumulate"): _core.cumprod,
-}
-_ON_DEVICE: dict[np.ufunc, Any] = {}
 
 
 class Ufunc(Protocol):
@@ -100,7 +87,7 @@ def _plan(name: str, count: int, arrays: int, wanted: DType | None, *kinds: Any)
     by_scalar = name == "power" and scalars[1] is not None and loop[1].kind in "fc"
     body = instance(
         "Ufunc" if len(outs) == 1 else "PairUfunc",
-        f"gk::ufunc_{name}" + "_by_scalar" * by_scalar,
+        "gk::ufunc_power_by_scalar" if by_scalar else f"gk::ufunc_{name}",
         *map(stored_type, (*results, *loop[:count])),
     )
     program, outputs = own_program("array/ufuncs.cu"), 2 ** len(outs) - 1
@@ -123,23 +110,7 @@ def make(name: str, inputs: str, outputs: int, summary: str) -> Ufunc:
     return function
 
 
-def on_device(ufunc: np.ufunc, *synonyms: np.ufunc) -> Ufunc:
+def on_device(ufunc: np.ufunc) -> Ufunc:
     name, inputs = ufunc.__name__, "x" if ufunc.nin == 1 else "x1, x2"
     summary = f"numpy.{name} of device arrays and scalars, computed on the device."
-    function = make(name, inputs, ufunc.nout, summary)
-    _ON_DEVICE.update(dict.fromkeys((ufunc, *synonyms), function))
-    return function
-
-
-def array_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-    """DeviceArray.__array_ufunc__"""
-    if method == "__call__" and ufunc in _ON_DEVICE:
-        return _ON_DEVICE[ufunc](*inputs, **options)
-    if reduction := _REDUCTIONS.get((ufunc, method)):
-        (out,) = options.pop("out", (None,))
-        return reduction(*inputs, **{"axis": 0, "out": out, **options})
-    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-    raise TypeError(
-        f"gpukern cannot run {name} on the device. Write it as a gk.Elementwise, gk.Reduction or "
-        "gk.Scan, or download the array with get()"
-    )
+    return make(name, inputs, ufunc.nout, summary)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import DTypeLike
 
 from gpukern import _core
 from gpukern._array._interop import share_array
@@ -18,6 +19,22 @@ def device_array(function: str, value: Any) -> DeviceArray:
     return array
 
 
+def as_numpy_gives(result: DeviceArray) -> DeviceArray:
+    """A result without dimensions is a value, since NumPy's would be a scalar."""
+    return result if result.ndim else result[()]
+
+
+def restrided(
+    array: DeviceArray,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    offset: int = 0,
+    dtype: DTypeLike | None = None,
+) -> DeviceArray:
+    """A view that starts `offset` bytes on. The caller sees that it stays among the elements."""
+    return _core.restride(array, offset, array.dtype if dtype is None else dtype, shape, strides)
+
+
 def transpose(x: Any, axes: Sequence[int] | None = None) -> DeviceArray:
     """A view with the axes in this order, or reversed."""
     array = device_array("transpose", x)
@@ -26,7 +43,7 @@ def transpose(x: Any, axes: Sequence[int] | None = None) -> DeviceArray:
     order = normalize_axis_tuple(axes, array.ndim)
     if len(order) != array.ndim:
         raise ValueError(f"{axes} is no order of the {array.ndim} axes of the array")
-    return _core.permute_axes(array, order)
+    return restrided(array, [array.shape[d] for d in order], [array.strides[d] for d in order])
 
 
 def ravel(x: Any, *, stream: Stream | None = None) -> DeviceArray:
@@ -49,10 +66,7 @@ def imag(x: Any) -> DeviceArray:
 def diagonal(
     x: Any, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
 ) -> DeviceArray:
-    """A view of the elements [i, i + offset] of two axes, along a new last axis.
-
-    Unlike numpy.diagonal's, it can be written to.
-    """
+    """A view of the elements [i, i + offset] of two axes, along a new last axis."""
     array, offset = device_array("diagonal", x), operator.index(offset)
     if array.ndim < 2:
         raise ValueError(f"a diagonal needs at least two dimensions, not shape {array.shape}")
@@ -60,11 +74,8 @@ def diagonal(
     if pair[0] == pair[1]:
         raise ValueError(f"a diagonal needs two different axes, not {axis1} and {axis2}")
     others = [axis for axis in range(array.ndim) if axis not in pair]
-    corner = _core.permute_axes(array, others + pair)[..., max(-offset, 0) :, max(offset, 0) :]
+    corner = transpose(array, others + pair)[..., max(-offset, 0) :, max(offset, 0) :]
     shape = (*corner.shape[:-2], min(corner.shape[-2:]))
     if corner.size == 0:
         return corner.reshape(shape)
-    strides = (*corner.strides[:-2], sum(corner.strides[-2:]))
-    return _core.borrow_memory(
-        array.device, array, corner.ptr, array.dtype, shape, strides, array._readonly
-    )
+    return restrided(corner, shape, (*corner.strides[:-2], sum(corner.strides[-2:])))

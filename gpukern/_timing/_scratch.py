@@ -45,12 +45,12 @@ def _overlapping(arrays: Sequence[DeviceArray]) -> Iterator[list[DeviceArray]]:
     """Groups of contiguous arrays that share memory, each in order of address."""
     group: list[DeviceArray] = []
     end = 0
-    for array in sorted(arrays, key=lambda array: array.ptr):
-        if group and array.ptr >= end:
+    for array in sorted(arrays, key=lambda array: array._address):
+        if group and array._address >= end:
             yield group
             group = []
         group.append(array)
-        end = max(end, array.ptr + array.nbytes)
+        end = max(end, array._address + array.nbytes)
     if group:
         yield group
 
@@ -77,17 +77,17 @@ class Scratch:
             array = asarray(value._host) if isinstance(value, HostArgument) else share_array(value)
             if array is None:
                 return value
-            if array.size and not any(0 <= array.ptr - x.ptr < x.size for x in variables):
+            if array.size and not any(0 <= array._address - x._address < x.size for x in variables):
                 arrays.append(array)
             return array
 
         originals = map_values(as_array, tuple(arguments))
         copies = {}
         for group in _overlapping(arrays):
-            base = group[0].ptr // _ALIGNMENT * _ALIGNMENT
-            memory = empty(max(x.ptr + x.nbytes for x in group) - base, np.uint8)
+            base = group[0]._address // _ALIGNMENT * _ALIGNMENT
+            memory = empty(max(x._address + x.nbytes for x in group) - base, np.uint8)
             for array in group:
-                own = memory[array.ptr - base :][: array.nbytes]
+                own = memory[array._address - base :][: array.nbytes]
                 self._restores.append((own, _bytes_of(array)))
                 copies[id(array)] = own.view(array.dtype).reshape(array.shape)
         self.arguments = map_values(lambda value: copies.get(id(value), value), originals)

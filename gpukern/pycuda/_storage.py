@@ -345,7 +345,7 @@ class Storage(TypedMemory):
         return self.transpose()
 
     def __getitem__(self, index: Any) -> Self:
-        part = self._native()[index]
+        part = self._native()._view_at(index)
         return self._view(part.shape, part.strides, part.dtype, part.ptr)
 
     def __setitem__(self, index: Any, value: Any) -> None:

@@ -25,6 +25,20 @@ template <int Bytes> struct alignas((Bytes | 16) & -(Bytes | 16)) Vector {
 template <> struct Vector<2> { unsigned short word; };
 template <> struct Vector<1> { unsigned char word; };
 
+// As in NumPy, any byte but 0 is a true bool, while C++ assumes 1. This gives that for each byte.
+__device__ inline unsigned truth_of_bytes(unsigned bytes) {
+    return (((bytes & 0x7f7f7f7f) + 0x7f7f7f7f) | bytes) >> 7 & 0x01010101;
+}
+
+template <int Bytes> __device__ void make_bools(Vector<Bytes> &vector) {
+    if constexpr (Bytes < 4) {
+        vector.word = truth_of_bytes(vector.word);
+    } else {
+#pragma unroll
+        for (unsigned &word : vector.words) word = truth_of_bytes(word);
+    }
+}
+
 // Width consecutive elements of one operand. They may be fewer only at the end of a row.
 template <class Operand, int Width> struct Run {
     using T = typename Operand::Type;
@@ -33,6 +47,8 @@ template <class Operand, int Width> struct Run {
     __device__ void load_element(const char *address, int i) {
         if constexpr (is_same<T, FlatIndex>)
             values[i].value = (long long)address;
+        else if constexpr (is_same<T, bool>)
+            values[i] = *address != 0;
         else if constexpr (!is_placeholder<T>)
             values[i] = *reinterpret_cast<const T *>(address);
     }
@@ -42,6 +58,7 @@ template <class Operand, int Width> struct Run {
         if constexpr (Operand::access == Access::vector) {
             if (count == Width) {
                 auto vector = *reinterpret_cast<const Vector<sizeof values> *>(address);
+                if constexpr (is_same<T, bool>) make_bools(vector);
                 memcpy(values, &vector, sizeof values);
                 return;
             }

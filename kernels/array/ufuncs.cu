@@ -11,8 +11,10 @@ struct Scalars {
 
     template <class T> __device__ T value_of(T element) const { return element; }
     template <class T, int Slot> __device__ T value_of(Scalar<T, Slot>) const {
+        Vector<16> slot = slots[Slot];
+        if constexpr (is_same<T, bool>) make_bools(slot);
         T value;
-        memcpy(&value, &slots[Slot], sizeof value);
+        memcpy(&value, &slot, sizeof value);
         return value;
     }
 

@@ -146,7 +146,8 @@ def test_views_match_numpy(data):
     for _ in range(2):
         index = data.draw(arrays.basic_indices(host.shape, allow_newaxis=True))
         index = index if isinstance(index, tuple) else (index,)
-        x, host = x[index], host[index if Ellipsis in index else (*index, ...)]
+        index = index if Ellipsis in index else (*index, ...)
+        x, host = x[index], host[index]
         name = data.draw(st.sampled_from(["T", "real", "imag" if host.dtype.kind == "c" else "T"]))
         x, host = getattr(x, name), getattr(host, name)
     assert_same(x, host)

@@ -255,6 +255,13 @@ def test_host_arrays_go_in_and_out(module):
     assert host.tolist() == [0, 1, 20, 3, 40, 5, 60, 7]
 
 
+def test_what_a_kernel_leaves_unwritten_in_an_output_is_zero(module):
+    gk.full(8, 7, np.float32)  # Its memory is the next to be used.
+    out = np.ones(8, np.float32)
+    module["first"](gk.Out(out), gk.In(np.float32([3])))
+    assert out.tolist() == [3, 0, 0, 0, 0, 0, 0, 0]
+
+
 def test_outputs_must_be_writable_numpy_arrays():
     with pytest.raises(TypeError, match="NumPy array, not list"):
         gk.Out([0.0])

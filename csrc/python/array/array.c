@@ -22,6 +22,7 @@ ArrayObject *gk_wrap_array(MemoryObject *memory, PyArray_Descr *dtype, const gk_
     self->type = gk_type_of(dtype);
     self->contiguous = gk_is_contiguous(view, self->itemsize);
     self->readonly = readonly;
+    self->is_value = false;
     return self;
 }
 
@@ -49,7 +50,8 @@ int gk_refuse_rank(void) {
 }
 
 int gk_parse_extents(const char *what, PyObject *argument, int64_t *extents) {
-    if (!PySequence_Check(argument) || PyArray_IsZeroDim(argument))
+    if (!PySequence_Check(argument) || PyArray_IsZeroDim(argument) ||
+        (gk_is_array(argument) && ((ArrayObject *)argument)->view.rank == 0))
         return gk_parse_integer(what, argument, extents) < 0 ? -1 : 1;
     Py_ssize_t count = PySequence_Size(argument);
     if (count > GK_MAX_DIMENSIONS) return gk_refuse_rank();
@@ -72,7 +74,10 @@ int gk_refuse_shapes(const char *format, const gk_view *a, const gk_view *b) {
 }
 
 int gk_require_writable(const ArrayObject *array) {
-    return array->readonly ? gk_error(PyExc_ValueError, "the array is read-only") : 0;
+    if (!array->readonly) return 0;
+    if (gk_is_element(array))
+        return gk_error(PyExc_ValueError, "an element is read-only: " GK_ELEMENT_ADVICE);
+    return gk_error(PyExc_ValueError, "the array is read-only");
 }
 
 static void array_dealloc(ArrayObject *self) {
@@ -94,6 +99,13 @@ static PyObject *get_nbytes(ArrayObject *self, void *Py_UNUSED(closure)) {
     return PyLong_FromLongLong(self->size * self->itemsize);
 }
 
+/* An element's address would be that of a copy, which is about to die. */
+static PyObject *get_pointer(ArrayObject *self, void *Py_UNUSED(closure)) {
+    if (gk_is_element(self))
+        return PyErr_Format(PyExc_AttributeError, "an element has no ptr: " GK_ELEMENT_ADVICE);
+    return PyLong_FromUnsignedLongLong(self->view.address);
+}
+
 static PyObject *get_device(ArrayObject *self, void *Py_UNUSED(closure)) {
     return Py_NewRef(gk_array_device(self));
 }
@@ -109,18 +121,6 @@ static PyObject *array_repr(ArrayObject *self) {
 }
 
 static PyObject *array_str(PyObject *self) { return PyObject_CallOneArg(gk.hooks.array_str, self); }
-
-static Py_ssize_t array_length(ArrayObject *self) {
-    if (self->view.rank == 0) return gk_error(PyExc_TypeError, "a 0-d array has no len()");
-    return self->view.shape[0];
-}
-
-static PyObject *array_item(ArrayObject *self, Py_ssize_t position) {
-    PyObject *index = array_length(self) < 0 ? NULL : PyLong_FromSsize_t(position);
-    PyObject *item = index ? gk_array_index(self, index) : NULL;
-    Py_XDECREF(index);
-    return item;
-}
 
 static PyObject *item(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
     if (self->size != 1)
@@ -149,6 +149,24 @@ static PyObject *to_complex(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
     return convert_item(self, &PyComplex_Type);
 }
 
+static PyObject *to_index(ArrayObject *self) {
+    if (gk_is_one_integer(self)) return item(self, NULL);
+    return PyErr_Format(PyExc_TypeError, "%R is not one integer", self);
+}
+
+static PyObject *round_item(ArrayObject *self, PyObject *args) {
+    PyObject *digits = NULL;
+    if (!PyArg_UnpackTuple(args, "__round__", 0, 1, &digits)) return NULL;
+    if (self->view.rank > 0)
+        return PyErr_Format(PyExc_TypeError, "round() takes one element; use numpy.round");
+    gk_queue *queue = gk_own_queue(gk_array_device(self));
+    PyObject *value = queue ? gk_download(queue, self) : NULL;
+    if (value) value = PyArray_Return((PyArrayObject *)value);
+    if (value)
+        Py_SETREF(value, PyObject_CallMethod(value, "__round__", digits ? "(O)" : NULL, digits));
+    return value;
+}
+
 static PyObject *format_item(ArrayObject *self, PyObject *specification) {
     if (PyUnicode_Check(specification) && PyUnicode_GET_LENGTH(specification) == 0)
         return array_str((PyObject *)self);
@@ -170,6 +188,7 @@ static PyObject *shallow_copy(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *readonly_view(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
+    if (self->readonly) return Py_NewRef(self);
     return (PyObject *)gk_wrap_array(self->memory, self->dtype, &self->view, true);
 }
 
@@ -197,8 +216,7 @@ static PyMemberDef array_members[] = {
     {"ndim", T_INT, offsetof(ArrayObject, view.rank), READONLY, "The number of dimensions."},
     {"size", T_LONGLONG, offsetof(ArrayObject, size), READONLY, "The number of elements."},
     {"itemsize", T_LONGLONG, offsetof(ArrayObject, itemsize), READONLY, "Bytes in an element."},
-    {"ptr", T_ULONGLONG, offsetof(ArrayObject, view.address), READONLY,
-     "The device address of the first element."},
+    {"_address", T_ULONGLONG, offsetof(ArrayObject, view.address), READONLY, NULL},
     {"_contiguous", T_BOOL, offsetof(ArrayObject, contiguous), READONLY, NULL},
     {"_readonly", T_BOOL, offsetof(ArrayObject, readonly), READONLY, NULL},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(ArrayObject, weak_references), READONLY, NULL},
@@ -209,6 +227,7 @@ static PyGetSetDef array_properties[] = {
     {"shape", (getter)get_shape, NULL, "The extent of each dimension.", NULL},
     {"strides", (getter)get_strides, NULL, "Bytes between neighbours in each dimension.", NULL},
     {"nbytes", (getter)get_nbytes, NULL, "Bytes in all the elements.", NULL},
+    {"ptr", (getter)get_pointer, NULL, "The device address of the first element.", NULL},
     {"device", (getter)get_device, NULL, "The device that holds the array.", NULL},
     {"real", (getter)gk_array_real, (setter)set_real, "A view of the real parts.", NULL},
     {"imag", (getter)gk_array_imag, (setter)set_imag,
@@ -259,8 +278,12 @@ static PyMethodDef array_methods[] = {
      "conjugate($self, /)\n--\n\nThe same as conj()."},
     {"item", GK_METHOD(item), METH_NOARGS,
      "item($self, /)\n--\n\nWait, and return the one element as a Python number."},
+    {"_view_at", GK_METHOD(gk_view_at), METH_O, NULL},
     {"_readonly_view", GK_METHOD(readonly_view), METH_NOARGS, NULL},
     {"__array_ufunc__", GK_METHOD(gk_array_ufunc), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"to_numpy", GK_METHOD(gk_array_to_numpy), GK_WITH_KEYWORDS,
+     "to_numpy($self, /, dtype=None)\n--\n\n"
+     "Wait, and copy to a new NumPy array. Matplotlib looks for this name."},
     {"__array__", GK_METHOD(gk_array_to_numpy), GK_WITH_KEYWORDS, NULL},
     {"__reduce_ex__", GK_METHOD(reduce_array), GK_WITH_KEYWORDS, NULL},
     {"_repr_html_", GK_METHOD(array_html), GK_WITH_KEYWORDS, NULL},
@@ -268,6 +291,7 @@ static PyMethodDef array_methods[] = {
     {"__dlpack__", GK_METHOD(to_dlpack), GK_WITH_KEYWORDS, NULL},
     {"__dlpack_device__", GK_METHOD(dlpack_device), GK_WITH_KEYWORDS, NULL},
     {"__complex__", GK_METHOD(to_complex), METH_NOARGS, NULL},
+    {"__round__", GK_METHOD(round_item), METH_VARARGS, NULL},
     {"__format__", GK_METHOD(format_item), METH_O, NULL},
     {"__copy__", GK_METHOD(shallow_copy), METH_NOARGS, NULL},
     {"__deepcopy__", GK_METHOD(shallow_copy), METH_O, NULL},
@@ -280,7 +304,8 @@ static PyMethodDef array_methods[] = {
 
 static PyType_Slot array_slots[] = {
     {Py_tp_doc, "An n-dimensional array on a device, with NumPy's shapes, strides and dtypes.\n\n"
-                "Make one with asarray, empty, zeros and their like. Indexing gives views."},
+                "Make one with asarray, empty, zeros and their like. Slices are views, and an "
+                "element is a value."},
     {Py_tp_dealloc, array_dealloc},
     {Py_tp_repr, array_repr},
     {Py_tp_str, array_str},
@@ -290,10 +315,12 @@ static PyType_Slot array_slots[] = {
     {Py_tp_methods, array_methods},
     {Py_mp_subscript, gk_array_index},
     {Py_mp_ass_subscript, gk_array_assign},
-    {Py_sq_length, array_length},
-    {Py_sq_item, array_item},
+    {Py_sq_length, gk_array_length},
+    {Py_sq_item, gk_array_item},
+    {Py_tp_iter, gk_iterate_array},
     {Py_nb_bool, to_bool},
     {Py_nb_int, to_int},
+    {Py_nb_index, to_index},
     {Py_nb_float, to_float},
     GK_BINARY_OPERATORS(BINARY_SLOTS)
         GK_UNARY_OPERATORS(UNARY_SLOT){Py_nb_power, gk_operator_power},
@@ -327,6 +354,6 @@ PyMethodDef gk_array_functions[] = {
     {"empty", GK_METHOD(empty), GK_WITH_KEYWORDS,
      "empty(shape, dtype=None, *, device=None, stream=None)\n--\n\n"
      "A new array whose elements are not set. The default dtype is float64."},
-    {"permute_axes", gk_permute_axes, METH_VARARGS, NULL},
+    {"restride", gk_restride, METH_VARARGS, NULL},
     {0},
 };

@@ -16,6 +16,9 @@ typedef struct {
     int64_t size, itemsize;
     gk_type type;
     bool contiguous, readonly;
+    /* It stands for one of NumPy's scalars, so `+=` makes a new one; or it is a view of an element.
+     */
+    bool is_value;
     int64_t numbers[];
 } ArrayObject;
 
@@ -34,6 +37,17 @@ static inline bool gk_is_array(PyObject *object) { return Py_IS_TYPE(object, gk.
 
 static inline DeviceObject *gk_array_device(const ArrayObject *array) {
     return array->memory->device;
+}
+
+/* A copy that indexing made, or a view of one. A write to it would not reach the indexed array. */
+static inline bool gk_is_element(const ArrayObject *array) {
+    return array->is_value && array->readonly;
+}
+#define GK_ELEMENT_ADVICE "x[i] is a copy of an element; x[i, ...] is the view"
+
+/* Whether it can serve as an index, as NumPy's integer scalars can. */
+static inline bool gk_is_one_integer(const ArrayObject *array) {
+    return array->view.rank == 0 && PyDataType_ISINTEGER(array->dtype);
 }
 
 /* Call before queueing work that touches the array. */
@@ -58,9 +72,10 @@ extern PyMethodDef gk_array_functions[];
 
 /* views.c */
 
-PyObject *gk_array_index(ArrayObject *self, PyObject *index);
+/* What an index selects, as a view even if that is one element. */
+PyObject *gk_view_at(ArrayObject *self, PyObject *index);
 PyObject *gk_array_transposed(ArrayObject *self, void *closure);
-PyObject *gk_permute_axes(PyObject *module, PyObject *args);
+PyObject *gk_restride(PyObject *module, PyObject *args);
 PyObject *gk_array_real(ArrayObject *self, void *closure);
 PyObject *gk_array_imag(ArrayObject *self, void *closure);
 PyObject *gk_array_view(ArrayObject *self, PyObject *args, PyObject *kwargs);
@@ -68,6 +83,13 @@ PyObject *gk_array_reshape(ArrayObject *self, PyObject *args);
 
 /* A view if there is one, else a copy. The sizes are equal. */
 ArrayObject *gk_reshaped(gk_queue *queue, ArrayObject *array, int rank, const int64_t *shape);
+
+/* elements.c */
+
+PyObject *gk_array_index(ArrayObject *self, PyObject *index);
+Py_ssize_t gk_array_length(ArrayObject *self);
+PyObject *gk_array_item(ArrayObject *self, Py_ssize_t position);
+PyObject *gk_iterate_array(ArrayObject *array);
 
 /* copy.c */
 

@@ -86,6 +86,7 @@ int gk_copy_array(gk_queue *queue, ArrayObject *to, ArrayObject *from) {
 ArrayObject *gk_copy_as(gk_queue *queue, ArrayObject *array, PyArray_Descr *dtype) {
     ArrayObject *copy = gk_new_array(queue, dtype, array->view.rank, array->view.shape);
     if (copy && gk_copy_array(queue, copy, array) < 0) Py_CLEAR(copy);
+    if (copy) copy->is_value = array->is_value && array->view.rank == 0;
     return copy;
 }
 

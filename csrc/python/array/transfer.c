@@ -248,7 +248,7 @@ PyObject *gk_array_fill(ArrayObject *self, PyObject *args, PyObject *kwargs) {
 
 int gk_array_assign(ArrayObject *self, PyObject *index, PyObject *value) {
     if (!value) return gk_error(PyExc_ValueError, "cannot delete array elements");
-    PyObject *target = gk_array_index(self, index);
+    PyObject *target = gk_view_at(self, index);
     int result = target ? store((ArrayObject *)target, value, NULL, ANY_SHAPE, true) : -1;
     Py_XDECREF(target);
     return result;

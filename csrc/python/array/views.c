@@ -2,7 +2,9 @@
 #include "python/array/array.h"
 
 static PyObject *make_view(ArrayObject *base, PyArray_Descr *dtype, const gk_view *view) {
-    return (PyObject *)gk_wrap_array(base->memory, dtype, view, base->readonly);
+    ArrayObject *array = gk_wrap_array(base->memory, dtype, view, base->readonly);
+    if (array) array->is_value = gk_is_element(base) || (base->is_value && view->rank == 0);
+    return (PyObject *)array;
 }
 
 static int append(gk_view *view, int64_t extent, int64_t stride) {
@@ -39,6 +41,11 @@ static int index_axis(const gk_view *from, int axis, PyObject *index, gk_view *t
     return 0;
 }
 
+static bool is_integer(PyObject *item) {
+    if (gk_is_array(item)) return gk_is_one_integer((ArrayObject *)item);
+    return PyIndex_Check(item) && !PyBool_Check(item) && !PyArray_Check(item);
+}
+
 /* How many axes the slices and integers among `items` use up. */
 static int count_axes(PyObject *const *items, Py_ssize_t count, int rank) {
     Py_ssize_t axes = 0, ellipses = 0;
@@ -46,8 +53,7 @@ static int count_axes(PyObject *const *items, Py_ssize_t count, int rank) {
         PyObject *item = items[i];
         if (item == Py_Ellipsis)
             ++ellipses;
-        else if (PySlice_Check(item) ||
-                 (PyIndex_Check(item) && !PyBool_Check(item) && !PyArray_Check(item)))
+        else if (PySlice_Check(item) || is_integer(item))
             ++axes;
         else if (item != Py_None)
             return gk_error(PyExc_IndexError,
@@ -96,7 +102,7 @@ static PyObject *select_field(ArrayObject *self, PyObject *name) {
     return result;
 }
 
-PyObject *gk_array_index(ArrayObject *self, PyObject *index) {
+PyObject *gk_view_at(ArrayObject *self, PyObject *index) {
     if (self->type == GK_RECORD && PyUnicode_Check(index)) return select_field(self, index);
     bool several = PyTuple_Check(index);
     PyObject *const *items = several ? PySequence_Fast_ITEMS(index) : &index;
@@ -124,19 +130,22 @@ PyObject *gk_array_transposed(ArrayObject *self, void *Py_UNUSED(closure)) {
     return make_view(self, self->dtype, view);
 }
 
-/* The axes are a permutation, which gpukern.transpose has checked. */
-PyObject *gk_permute_axes(PyObject *Py_UNUSED(module), PyObject *args) {
+/* Any view of an array's memory. Python has checked that it stays inside. */
+PyObject *gk_restride(PyObject *Py_UNUSED(module), PyObject *args) {
     ArrayObject *array;
-    PyObject *given;
-    int64_t axes[GK_MAX_DIMENSIONS];
-    if (!PyArg_ParseTuple(args, "O!O", gk.classes.array, &array, &given)) return NULL;
-    int count = gk_parse_extents("an axis", given, axes);
-    if (count < 0) return NULL;
-    gk_draft draft;
-    gk_view *view = gk_start_draft(&draft, array->view.address);
-    for (int d = 0; d < count; ++d)
-        append(view, array->view.shape[axes[d]], array->view.strides[axes[d]]);
-    return make_view(array, array->dtype, view);
+    long long offset;
+    PyObject *type, *shape, *strides;
+    if (!PyArg_ParseTuple(args, "O!LOOO", gk.classes.array, &array, &offset, &type, &shape,
+                          &strides))
+        return NULL;
+    gk_draft draft = {0};
+    gk_view *view = gk_start_draft(&draft, array->view.address + offset);
+    view->rank = gk_parse_extents("an extent of a shape", shape, view->shape);
+    if (view->rank < 0 || gk_parse_extents("a stride", strides, view->strides) < 0) return NULL;
+    PyArray_Descr *dtype = gk_dtype_from(type);
+    PyObject *result = dtype ? make_view(array, dtype, view) : NULL;
+    Py_XDECREF(dtype);
+    return result;
 }
 
 static PyObject *complex_part(ArrayObject *self, int64_t offset) {

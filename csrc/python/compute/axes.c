@@ -50,7 +50,9 @@ static int prepare_out(gk_reduction *call, const gk_view *wanted, bool any_shape
     if (call->out) return check_out(call, wanted, any_shape);
     call->out =
         gk_new_array(call->work.queue, call->work.plan->results[0], wanted->rank, wanted->shape);
-    return call->out ? 0 : -1;
+    if (!call->out) return -1;
+    call->out->is_value = wanted->rank == 0;
+    return 0;
 }
 
 /* A new reference to `out`, or to a stand-in if writing it could change an input that is yet to be

@@ -41,6 +41,7 @@ static int prepare_outputs(gk_work *work, gk_walk *walk) {
         if (!out) {
             out = gk_new_array(work->queue, work->plan->results[k], walk->rank, walk->shape);
             if (!(work->operands[k] = out)) return -1;
+            out->is_value = walk->rank == 0;
             work->itemsizes[k] = out->itemsize;
             gk_walk_set_contiguous(walk, k, out->view.address, out->itemsize);
         } else if (!gk_has_shape(&out->view, walk->rank, walk->shape)) {

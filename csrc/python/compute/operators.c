@@ -14,15 +14,39 @@ enum { UFUNCS(NUMBER) UFUNC_COUNT };
 
 static gk_ufunc *ufuncs[UFUNC_COUNT];
 
-void gk_offer_operator(const char *name, gk_ufunc *ufunc) {
 #define NAME(slot, ufunc) #ufunc,
-    static const char *const names[] = {UFUNCS(NAME)};
+static const char *const ufunc_names[] = {UFUNCS(NAME)};
+
+void gk_offer_operator(const char *name, gk_ufunc *ufunc) {
     for (int i = 0; i < UFUNC_COUNT; ++i)
-        if (strcmp(name, names[i]) == 0) ufuncs[i] = ufunc;
+        if (strcmp(name, ufunc_names[i]) == 0) ufuncs[i] = ufunc;
+}
+
+/* Whether an operand, which may be NULL, has its own say about ufuncs (NEP 13), or -1. */
+static int overrides_ufuncs(PyObject *operand) {
+    if (!operand || gk_is_array(operand) || PyFloat_CheckExact(operand) ||
+        PyLong_CheckExact(operand) || PyComplex_CheckExact(operand) || PyBool_Check(operand) ||
+        PyArray_IsScalar(operand, Generic) || PyArray_CheckExact(operand))
+        return 0;
+    PyObject *answer = PyObject_CallOneArg(gk.hooks.overrides_ufuncs, operand);
+    Py_XDECREF(answer);
+    return answer ? answer == Py_True : -1;
+}
+
+static PyObject *defer(const char *ufunc, PyObject *a, PyObject *b, PyObject *out) {
+    return PyObject_CallFunction(gk.hooks.defer_operator, "sOOO", ufunc, a, b, out ? out : Py_None);
 }
 
 static PyObject *apply(int ufunc, PyObject *a, PyObject *b, PyObject *out) {
+    int deferred = overrides_ufuncs(gk_is_array(a) ? b : a);
+    if (deferred) return deferred < 0 ? NULL : defer(ufunc_names[ufunc], a, b, out);
     return gk_apply_operator(ufuncs[ufunc], (PyObject *[]){a, b}, out);
+}
+
+/* `total += x` gives a value's name a new array, as it does a NumPy scalar's. */
+static PyObject *apply_in_place(int ufunc, PyObject *a, PyObject *b) {
+    const ArrayObject *array = (ArrayObject *)a;
+    return apply(ufunc, a, b, array->is_value && array->view.rank == 0 ? NULL : a);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -30,7 +54,9 @@ static PyObject *apply(int ufunc, PyObject *a, PyObject *b, PyObject *out) {
     PyObject *gk_operator_##slot(PyObject *a, PyObject *b) {                                       \
         return apply(UFUNC_##ufunc, a, b, NULL);                                                   \
     }                                                                                              \
-    PyObject *gk_in_place_##slot(PyObject *a, PyObject *b) { return apply(UFUNC_##ufunc, a, b, a); }
+    PyObject *gk_in_place_##slot(PyObject *a, PyObject *b) {                                       \
+        return apply_in_place(UFUNC_##ufunc, a, b);                                                \
+    }
 GK_BINARY_OPERATORS(X)
 #undef X
 
@@ -45,12 +71,14 @@ PyObject *gk_operator_power(PyObject *a, PyObject *b, PyObject *modulus) {
 }
 
 PyObject *gk_in_place_power(PyObject *a, PyObject *b, PyObject *Py_UNUSED(modulus)) {
-    return apply(UFUNC_power, a, b, a);
+    return apply_in_place(UFUNC_power, a, b);
 }
 
 PyObject *gk_operator_divmod(PyObject *a, PyObject *b) { return apply(UFUNC_divmod, a, b, NULL); }
 
-PyObject *gk_refuse_matrix_product(PyObject *Py_UNUSED(a), PyObject *Py_UNUSED(b)) {
+PyObject *gk_refuse_matrix_product(PyObject *a, PyObject *b) {
+    int deferred = overrides_ufuncs(gk_is_array(a) ? b : a);
+    if (deferred) return deferred < 0 ? NULL : defer("matmul", a, b, NULL);
     return PyErr_Format(PyExc_TypeError,
                         "gpukern has no matrix product. Use gk.dot for two vectors, or share the "
                         "arrays with CuPy or PyTorch through DLPack");

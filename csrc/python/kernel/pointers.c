@@ -29,6 +29,9 @@ static int check_array(gk_call *call, gk_parameter *parameter, ArrayObject *arra
                                   "needs a C-contiguous array, and this view of %S is strided; "
                                   "pass a copy()",
                                   array->dtype);
+    if (gk_is_element(array) && parameter->writes)
+        return gk_refuse_argument(call, parameter, PyExc_ValueError,
+                                  "is not const, but an element is read-only: " GK_ELEMENT_ADVICE);
     if (array->readonly && parameter->writes)
         return gk_refuse_argument(call, parameter, PyExc_ValueError,
                                   "is not const, but the array of %S is read-only", array->dtype);
