@@ -197,9 +197,9 @@ def test_norms_of_non_finite_values():
 def test_out_and_keepdims_stay_on_the_device():
     x, out = gk.asarray([[1.0, 5], [3, 2]]), gk.zeros(3)
     assert_same(gk.max(x, keepdims=True), np.array([[5.0]]))
-    assert gk.sum(x, out=out[0]).shape == ()
+    assert gk.sum(x, out=out[0, ...]).shape == ()
     gk.norm(x.reshape(-1), 1, out=out[1:2])
-    gk.max_error(x, out=out[2], stream=gk.Stream())
+    gk.max_error(x, out=out[2, ...], stream=gk.Stream())
     assert_same(out, np.array([11.0, 11, 5]))
 
 
@@ -219,8 +219,8 @@ def test_numpys_functions_call_the_methods():
         (lambda x: gk.max(x, x=x), TypeError, "multiple values"),
         (lambda x: gk.max(x, dtype=int), TypeError, "takes no dtype"),
         (lambda x: gk.max(x, out=x), ValueError, "4 elements"),
-        (lambda x: gk.max(x, out=x.imag[0]), ValueError, "read-only"),
-        (lambda x: gk.argmax(x, out=x[0]), TypeError, "gives int64 here.*float64"),
+        (lambda x: gk.max(x, out=x.imag[0, ...]), ValueError, "read-only"),
+        (lambda x: gk.argmax(x, out=x[0, ...]), TypeError, "gives int64 here.*float64"),
         (lambda x: gk.dot(x, x[1:]), ValueError, r"\(4,\) and \(3,\)"),
         (lambda x: gk.dot(x[None], x), ValueError, "1-D"),
         (lambda x: gk.norm(x, 3), ValueError, "1, 2 or inf"),
