@@ -140,6 +140,9 @@ typedef struct {
     gk_status (*allocate)(gk_device *, size_t bytes, gk_address *);
     /* May wait for queued work, which can still use the memory. */
     void (*release)(gk_device *, gk_address);
+    /* Divides a new allocation into rows, with a gap before and after each. Until its release, a
+     * kernel that accesses a gap faults. NULL unless the device `checks_accesses`. */
+    void (*guard_rows)(gk_device *, gk_address, size_t row_bytes, size_t gap_bytes);
     /* Zeroed host memory that kernels can write. It is never released. */
     gk_status (*allocate_mapped)(gk_device *, size_t bytes, void **host, gk_address *);
     /* Host memory that a stream can copy to and from while the host goes on. */

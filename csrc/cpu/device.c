@@ -39,6 +39,13 @@ static void release(gk_device *device, gk_address address) {
     cpu_release(address, CPU_FOR_HOST);
 }
 
+static void guard_rows(gk_device *device, gk_address address, size_t row_bytes, size_t gap_bytes) {
+    (void)device;
+    cpu_allocation *allocation = cpu_find_allocation(address); /* which the caller keeps alive */
+    allocation->row_bytes = row_bytes;
+    allocation->gap_bytes = gap_bytes;
+}
+
 static gk_status allocate_mapped(gk_device *device, size_t bytes, void **host,
                                  gk_address *address) {
     (void)device;
@@ -281,6 +288,7 @@ static const gk_device_operations operations = {
     .memory_info = memory_info,
     .allocate = allocate,
     .release = release,
+    .guard_rows = guard_rows,
     .allocate_mapped = allocate_mapped,
     .allocate_pinned = allocate_pinned,
     .release_pinned = release_pinned,

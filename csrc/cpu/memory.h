@@ -25,6 +25,7 @@ typedef struct cpu_allocation {
     size_t footprint;
     gk_address address;
     size_t bytes;
+    size_t row_bytes, gap_bytes; /* with a gap, it is guarded: gap, row, gap, ..., row, gap */
     cpu_purpose purpose;
     bool is_mapping;    /* of its own, rather than a part of the C heap */
     unsigned char junk; /* what its bytes hold until they are written */
@@ -45,6 +46,16 @@ typedef struct cpu_reader {
 static inline bool cpu_allocation_holds(const cpu_allocation *allocation, gk_address address,
                                         size_t bytes) {
     return bytes <= allocation->bytes && address - allocation->address <= allocation->bytes - bytes;
+}
+
+/* The start of the row nearest to an address, in or around a guarded allocation. */
+static inline gk_address cpu_nearest_row(const cpu_allocation *allocation, gk_address address) {
+    size_t gap = allocation->gap_bytes, pitch = allocation->row_bytes + gap;
+    gk_address first = allocation->address + gap;
+    gk_address last = allocation->address + allocation->bytes - pitch;
+    if (address <= first) return first;
+    if (address >= last) return last;
+    return first + (address - first + gap / 2) / pitch * pitch;
 }
 
 /* Before anything else here. */

@@ -35,6 +35,7 @@ from gpukern._array._generated import (
     Reduction as Reduction,
     Scan as Scan,
 )
+from gpukern._array._guards import guard_bytes as guard_bytes, guarded_rows as guarded_rows
 from gpukern._array._interop import (
     cuda_interface as cuda_interface,
     cuda_stream as cuda_stream,

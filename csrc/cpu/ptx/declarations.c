@@ -135,6 +135,7 @@ static ptx_symbol *declare_slot(ptx_translator *t, cpu_space space, const elemen
     symbol->space = space;
     symbol->slot = ptx_reserve_slot(t, space, named->bytes, of->alignment);
     symbol->address = symbol->slot.offset;
+    if (space == CPU_LOCAL) t->body.lasting_bytes = t->body.frame_bytes;
     return symbol;
 }
 

@@ -139,7 +139,7 @@ static void parse_block(ptx_translator *t, int depth) {
         }
     }
     ptx_close_scope(t);
-    t->body.frame_bytes = frame_bytes;
+    t->body.frame_bytes = frame_bytes > t->body.lasting_bytes ? frame_bytes : t->body.lasting_bytes;
 }
 
 static void resolve_jumps(ptx_translator *t) {

@@ -150,6 +150,8 @@ typedef struct {
     PTX_LIST(uint32_t) shared_windows;
     ptx_register_slot result;
     size_t frame_bytes, frame_peak, parameter_bytes;
+    size_t
+        lasting_bytes; /* of the frame, up to the last local variable, which outlives its braces */
     cpu_operand carry;
     uint32_t location; /* from the last .loc */
     struct {

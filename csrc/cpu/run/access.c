@@ -55,7 +55,7 @@ static cpu_span host_span(uint64_t address, uint64_t bytes) {
 static bool discover(const cpu_grid *grid, uint64_t address, size_t bytes, cpu_area *area) {
     cpu_allocation *allocation = cpu_find_allocation(address);
     if (allocation && allocation->released) return false;
-    *area = (cpu_area){.allocation = allocation};
+    *area = (cpu_area){.is_guarded = allocation && allocation->gap_bytes, .allocation = allocation};
     bool confined = !allocation, opened = allocation && allocation->purpose == CPU_FOR_VARIABLE;
     for (size_t i = 0; i < grid->launch->region_count; i++) {
         const gk_region *region = &grid->launch->regions[i];
@@ -106,6 +106,15 @@ void cpu_forget_released(cpu_worker *worker) {
     worker->known_count = 0;
 }
 
+/* The part of a guarded area that is in the row nearest to an address. */
+static cpu_span row_span(const cpu_area *area, uint64_t address) {
+    uint64_t start = cpu_nearest_row(area->allocation, address);
+    uint64_t end = start + area->allocation->row_bytes;
+    if (start < area->span.start) start = area->span.start;
+    if (end > area->span.start + area->span.bytes) end = area->span.start + area->span.bytes;
+    return host_span(start, end > start ? end - start : 0);
+}
+
 static inline __attribute__((always_inline)) bool locate(cpu_warp *warp, const cpu_access *access,
                                                          cpu_area *area) {
     uint64_t address = access->address;
@@ -114,6 +123,10 @@ static inline __attribute__((always_inline)) bool locate(cpu_warp *warp, const c
         const cpu_area *found = find_global(warp, address, access->bytes);
         if (!found) return false;
         *area = *found;
+        if (__builtin_expect(found->is_guarded, false)) {
+            area->span = row_span(found, address);
+            if (!cpu_span_holds(&area->span, address, access->bytes)) return false;
+        }
     } else {
         *area = (cpu_area){.span = private_span(warp, space, address)};
         if (!cpu_span_holds(&area->span, address, access->bytes)) return false;

@@ -105,6 +105,16 @@ static uint64_t distance_to(const gk_region *region, uint64_t address) {
     return offset < region->bytes ? 0 : 2 * (offset - region->bytes + 1);
 }
 
+/* In a guarded allocation, what a kernel overruns is a row, unless its argument ends first. */
+static void narrow_to_row(object *found, const cpu_allocation *allocation, uint64_t address) {
+    uint64_t row = cpu_nearest_row(allocation, address);
+    if (row < found->start || row + allocation->row_bytes > found->start + found->bytes) return;
+    object whole = *found;
+    snprintf(found->name, sizeof found->name, "a row of %.190s", whole.name);
+    found->start = row;
+    found->bytes = allocation->row_bytes;
+}
+
 static object find_global_object(const gk_launch *launch, uint64_t address) {
     const cpu_allocation *allocation = cpu_find_allocation(address);
     object found = {0};
@@ -125,6 +135,7 @@ static object find_global_object(const gk_launch *launch, uint64_t address) {
         if (allocation->purpose == CPU_FOR_VARIABLE)
             name_variable(&found, "variable", allocation->name);
     }
+    if (allocation && allocation->gap_bytes) narrow_to_row(&found, allocation, address);
     found.released = allocation && allocation->released;
     return found;
 }

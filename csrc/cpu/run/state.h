@@ -80,6 +80,7 @@ typedef struct cpu_block {
 typedef struct {
     cpu_span span;
     cpu_space space;
+    bool is_guarded;            /* its allocation has gaps between rows */
     cpu_allocation *allocation; /* NULL outside the device's own global memory */
 } cpu_area;
 

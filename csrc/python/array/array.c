@@ -350,7 +350,22 @@ static PyObject *empty(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kw
     return (PyObject *)array;
 }
 
+/* The array is new, and is divided as the device's operation says. */
+static PyObject *guard_rows(PyObject *Py_UNUSED(module), PyObject *args) {
+    ArrayObject *array;
+    Py_ssize_t row_bytes, gap_bytes;
+    if (!PyArg_ParseTuple(args, "O!nn", gk.classes.array, &array, &row_bytes, &gap_bytes))
+        return NULL;
+    gk_device *device = gk_array_device(array)->device;
+    const gk_block *block = array->memory->block;
+    if (!device->checks_accesses || !block || row_bytes < 0 || gap_bytes <= 0)
+        return PyErr_Format(PyExc_ValueError, "this array's rows cannot be guarded");
+    device->operations->guard_rows(device, block->address, row_bytes, gap_bytes);
+    Py_RETURN_NONE;
+}
+
 PyMethodDef gk_array_functions[] = {
+    {"guard_rows", guard_rows, METH_VARARGS, NULL},
     {"empty", GK_METHOD(empty), GK_WITH_KEYWORDS,
      "empty(shape, dtype=None, *, device=None, stream=None)\n--\n\n"
      "A new array whose elements are not set. The default dtype is float64."},

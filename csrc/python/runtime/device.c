@@ -89,6 +89,10 @@ static PyObject *get_runs_cubin(DeviceObject *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(self->device->runs_cubin);
 }
 
+static PyObject *get_checks_accesses(DeviceObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(self->device->checks_accesses);
+}
+
 static PyObject *get_can_sanitize(DeviceObject *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(self->device->can_sanitize);
 }
@@ -140,6 +144,7 @@ static PyGetSetDef device_properties[] = {
     {"_runs_cubin", (getter)get_runs_cubin, NULL, NULL, NULL},
     {"_uses_default_stream", (getter)get_uses_default_stream, NULL, NULL, NULL},
     {"_launches", (getter)get_launches, NULL, NULL, NULL},
+    {"_checks_accesses", (getter)get_checks_accesses, NULL, NULL, NULL},
     {"_can_sanitize", (getter)get_can_sanitize, NULL, NULL, NULL},
     {0},
 };
