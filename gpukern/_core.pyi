@@ -33,6 +33,11 @@ _Axes: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
 _Reduced: TypeAlias = Any
 
 @type_check_only
+class _Shaped(Protocol):
+    @property
+    def shape(self) -> Sequence[int]: ...
+
+@type_check_only
 class _Reduction(Protocol):
     def __call__(
         self,
@@ -324,11 +329,12 @@ class Kernel:
     def _traits(self) -> _Traits: ...
     @property
     def _function(self) -> int: ...
+    def _extents(self, size: object, arrays: list[DeviceArray], /) -> tuple[int, ...]: ...
     def _on_current_device(self) -> Kernel: ...
     def tune(
         self,
         *arguments: Any,
-        size: _Shape,
+        size: _Shape | _Shaped,
         blocks: Iterable[_Shape] | None = None,
         shared: _Shared = 0,
         grid_stride: bool = False,
@@ -337,7 +343,7 @@ class Kernel:
     ) -> dict[str, Any]: ...
     def launch_config(
         self,
-        size: _Shape,
+        size: _Shape | _Shaped,
         shared: _Shared = 0,
         *,
         block: _Shape | None = None,
@@ -348,7 +354,7 @@ class Kernel:
         *arguments: Any,
         grid: _Shape | None = None,
         block: _Shape | None = None,
-        size: _Shape | None = None,
+        size: _Shape | _Shaped | None = None,
         shared: _Shared = 0,
         stream: Stream | None = None,
         grid_stride: bool = False,
@@ -491,6 +497,8 @@ def make_kernel(
     required_block: tuple[int, ...],
     thread_indices: int,
     block_indices: int,
+    axes: int,
+    indexing: int,
     needs_block: bool,
     fixed_block_axes: int,
     needs_two_dimensions: bool,

@@ -131,10 +131,10 @@ static gk_status find_capacity(gk_kernel *kernel, const gk_request *request, int
 /* Along an axis whose indices the kernel never reads, its work would only be repeated. */
 static gk_status check_axes(const gk_kernel *kernel, const int64_t size[3]) {
     for (int d = 2; d >= 0; --d)
-        if (size[d] > 1 && !((kernel->thread_indices | kernel->block_indices) >> d & 1))
+        if (size[d] > 1 && !(kernel->axes >> d & 1))
             return refuse(kernel,
                           "size.%c is %" PRId64 ", but the kernel reads no index along %c, so it "
-                          "would repeat its work. For a flat index, pass the number of elements",
+                          "would repeat its work. For a flat index, pass the array or its size",
                           AXES[d], size[d], AXES[d]);
     return GK_OK;
 }

@@ -14,7 +14,8 @@ typedef struct {
     int64_t required_block[3]; /* zeros if any shape will do */
     /* Bit d is set if it reads the index along dimension d (x, y, z). */
     int thread_indices, block_indices;
-    struct { /* the last answer of gk_resident_blocks */
+    int axes; /* likewise, if threads that differ only along d do different work */
+    struct {  /* the last answer of gk_resident_blocks */
         int64_t threads, shared_bytes;
         int blocks;
     } occupancy;

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gpukern import _core, _devices
-from gpukern._compile import _activity, _parameters, _ptx, _types
+from gpukern._compile import _activity, _indexing, _parameters, _types
 from gpukern._compile._build import Build, Traits
 from gpukern._compile._results import Compiled, KernelInfo
 from gpukern._compile._types import CType
@@ -18,20 +18,6 @@ from gpukern._libraries import KERNELS
 Index = tuple[int, int, int]
 Frames = Sequence[tuple[bytes, int]]  # files and lines, from the innermost
 Site = tuple[Index, Index, Frames]  # a block, a thread, and where it was
-
-# A cubin shows none of its code, so anything is possible.
-_UNKNOWN_CODE = _ptx.Entry(
-    parameters=(),
-    launch_bounds=0,
-    required_block=(0, 0, 0),
-    thread_indices=0b111,
-    block_indices=0b111,
-    block_extents=0b111,
-    grid_extents=0b111,
-    has_shared_arrays=True,
-    computes_float64=False,
-    variables=(),
-)
 
 
 def _signature(info: KernelInfo, slots: Sequence[tuple[str, int]]) -> str:
@@ -195,7 +181,7 @@ class Program:
         user_launches: bool,
     ) -> Kernel:
         """`owner` is the build whose variables the kernel must see, if that is another."""
-        entry = info.entry or _UNKNOWN_CODE
+        entry = info.entry or _indexing.UNKNOWN_CODE
         slots = build.parameter_slots(symbol)
         mirrors = self._owners.mirrors(owner, build, name, entry) if owner else ()
         ours = isinstance(self.code, Unit) and self.code.ours
@@ -212,9 +198,11 @@ class Program:
             required_block=entry.required_block,
             thread_indices=entry.thread_indices,
             block_indices=entry.block_indices,
+            axes=_indexing.axes(entry),
+            indexing=_indexing.indexing(entry),
             needs_block=entry.has_shared_arrays,
-            fixed_block_axes=_ptx.fixed_block_axes(entry),
-            needs_two_dimensions=_ptx.is_two_dimensional(entry),
+            fixed_block_axes=_indexing.fixed_block_axes(entry),
+            needs_two_dimensions=_indexing.is_two_dimensional(entry),
             needs_configuration=bool(entry.thread_indices | entry.block_indices),
         )
         _activity.report_kernel(kernel)

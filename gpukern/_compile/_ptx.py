@@ -20,6 +20,10 @@ _BRACE = re.compile(r"[{}]")
 _FLOAT64 = re.compile(
     r"\b(?:add|sub|mul|fma|mad|div|rcp|r?sqrt)(?:\.\w+)*\.f64\b(?![^;]*0d3BF921FB54442D19)"
 )
+_DIRECT_CALL = re.compile(rf"\bcall(?:\.uni)?\s*(?:\([^()]*\)\s*,\s*)?{_NAME}")
+_FILE = re.compile(r'\.file\s+(\d+)\s+"([^"]*)"')
+_LOCATION = re.compile(r"\.loc\s+(\d+).*")
+_INDEX = re.compile(r"%(?:tid|ctaid)\b")
 _OUR_SHARED_MEMORY = ("_ZZN2gk", "_ZN2gk")
 
 
@@ -34,6 +38,7 @@ class Entry(NamedTuple):
     has_shared_arrays: bool
     computes_float64: bool
     variables: tuple[str, ...]  # the symbols of those that it uses
+    own_indices: int | None = None  # those of either kind that it reads outside libraries, if known
 
 
 class Storage(NamedTuple):
@@ -100,12 +105,16 @@ def read(ptx: str) -> Contents:
             shared_arrays.add(name)
 
     functions = [match for match in _FUNCTION.finditer(text) if match["end"] == "{"]
+    calls_pointers = ".callprototype" in text
+    addressed = set().union(*mentions.values())
     for function in functions:
         body = text[function.end() : _body_end(text, function.end())]
         mentions[function["name"]] = {*_WORD.findall(body), *re.findall(r"\.callprototype", body)}
+        if calls_pointers:
+            addressed.update(_WORD.findall(_DIRECT_CALL.sub("", body)))
         if _FLOAT64.search(body):
             mentions[function["name"]].add(".f64")
-    callable_ = [function["name"] for function in functions if function["kind"] == "func"]
+    callable_ = [function["name"] for function in functions if function["name"] in addressed]
 
     entries = {}
     for function in (function for function in functions if function["kind"] == "entry"):
@@ -130,19 +139,15 @@ def read(ptx: str) -> Contents:
     return Contents(entries, variables)
 
 
-def fixed_block_axes(entry: Entry) -> int:
-    """The axes along which it must assume the block's extent, as in blockIdx.x * 512."""
-    return entry.thread_indices & entry.block_indices & ~entry.block_extents
-
-
-def is_two_dimensional(entry: Entry) -> bool:
-    """Whether it reads an index along y other than to flatten it.
-
-    Flattening a grid takes gridDim.y. Flattening a block, as block_reduce does, takes blockDim.
-    """
-    by_block = entry.block_indices & ~entry.grid_extents
-    by_thread = 0 if entry.block_extents else entry.thread_indices
-    return bool((by_block | by_thread) & 0b010)
+def without_indices_from(ptx: str, folders: tuple[str, ...]) -> str:
+    """PTX with line numbers, as if the files in these folders read no thread or block index."""
+    theirs = {number for number, path in _FILE.findall(ptx) if path.startswith(folders)}
+    start, *pieces = _LOCATION.split(ptx.partition("\t.section")[0])
+    kept = [
+        _INDEX.sub("0", code) if file in theirs else code
+        for file, code in zip(pieces[::2], pieces[1::2], strict=True)
+    ]
+    return "".join([start, *kept])
 
 
 def source_line(ptx: str, line: int, file_name: str) -> int | None:

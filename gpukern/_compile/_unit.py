@@ -17,6 +17,7 @@ from gpukern._compile import (
     _assembler,
     _cache,
     _diagnostics,
+    _indexing,
     _options,
     _ptx,
     _results,
@@ -166,6 +167,11 @@ class Unit:
     def _needs_toolkit(self) -> bool:
         return self.includes.needs_toolkit or self.uses_half
 
+    @property
+    def _library_folders(self) -> list[str]:
+        toolkit = _libraries.toolkit_headers().folders.values() if self._needs_toolkit else ()
+        return [str(PRELUDE_FOLDER), *toolkit]
+
     def compile(
         self,
         capability: tuple[int, int],
@@ -240,9 +246,7 @@ class Unit:
         def lacks(*prefixes: str) -> bool:
             return not any(option.startswith(prefixes) for option in self.options.for_compiler)
 
-        folders = [*self.includes.folders, str(PRELUDE_FOLDER)]
-        if self._needs_toolkit:
-            folders += _libraries.toolkit_headers().folders.values()
+        folders = [*self.includes.folders, *self._library_folders]
         # Without -default-device, NVRTC takes even a kernel's generic lambda for host code.
         options = ["-default-device", "--modify-stack-limit=false", "--pre-include=<preamble>"]
         options += [f"-I{folder}" for folder in dict.fromkeys(folders)]
@@ -299,7 +303,7 @@ class Unit:
         declarations = debug_failure = None
         if typed:
             try:
-                debug = self._start_debug_compile(options, instance)
+                debug = functools.cache(self._start_debug_compile(options, instance))
                 declarations = self._declarations(debug, options, instance)
             except CompileError as failure:
                 failure.add_note("This is from the compile with -G, which gives the signatures.")
@@ -314,6 +318,10 @@ class Unit:
         if debug_failure:
             raise debug_failure
         compiled = describe_ptx(output.ptx, declarations, resources)
+        if typed:
+            debug_ptx = debug().ptx.decode(errors="replace")
+            kernels = _indexing.with_own_indices(compiled.kernels, debug_ptx, self._library_folders)
+            compiled = compiled._replace(kernels=kernels)
         return compiled._replace(cubin=output.cubin, log=output.log, instance=output.instance)
 
     def _explain(self, output: _Output, options: list[str], instance: str | None) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpukern import _core
 from gpukern._array import share_array
-from gpukern._core import Device, Event, Kernel, Stream
+from gpukern._core import DeviceArray, Event, Kernel, Stream
 from gpukern._errors import Error, LaunchError
 from gpukern._nested import map_values
 from gpukern._timing._scratch import Scratch
@@ -24,15 +24,15 @@ _CLOSE_RACE = 1.25
 _NOISE = 1.02
 
 
-def _device_of(arguments: Sequence[Any]) -> Device:
-    devices = []
+def _arrays_in(arguments: Sequence[Any]) -> list[DeviceArray]:
+    arrays = []
 
     def note(value: Any) -> None:
         if (array := share_array(value)) is not None:
-            devices.append(array.device)
+            arrays.append(array)
 
     map_values(note, tuple(arguments))
-    return devices[0] if devices else _core.current_device()
+    return arrays
 
 
 def _other_blocks(
@@ -45,7 +45,7 @@ def _other_blocks(
     free = entry.thread_indices & entry.block_extents
     if not options["grid_stride"]:
         free &= entry.block_indices
-    lengths = [*size, 1, 1][:3] if isinstance(size, tuple | list) else [size, 1, 1]
+    lengths = [*size, 1, 1][:3]
     choices = [
         [x for x in _EXTENTS if x < 2 * length or x == extent]
         if free >> d & 1 and length > 1
@@ -130,8 +130,10 @@ def tune(
     if size is None:
         raise TypeError("tune() needs a size")
     kernel(*arguments, size=0, stream=stream)  # This checks the arguments, and launches nothing.
-    with stream or _device_of(arguments):
+    arrays = _arrays_in(arguments)
+    with stream or (arrays[0].device if arrays else _core.current_device()):
         kernel = kernel._on_current_device()
+        size = kernel._extents(size, [] if grid_stride else arrays)
         configs = _candidates(kernel, size, blocks, {"shared": shared, "grid_stride": grid_stride})
         if cooperative:
             configs = [config | {"cooperative": True} for config in configs]

@@ -5,23 +5,6 @@
  * launch over more multiprocessors than large ones, at less cost than small ones. */
 static const int block_sizes[] = {256, 128, 512, 1024, 64, 32};
 
-static int parse_triple(const char *what, PyObject *argument, int64_t values[3]) {
-    values[1] = values[2] = 1;
-    if (!PyTuple_Check(argument) && !PyList_Check(argument))
-        return gk_parse_integer(what, argument, values);
-    Py_ssize_t count = Py_SIZE(argument);
-    if (count < 1 || count > 3)
-        return gk_error(PyExc_ValueError, "%s has 1 to 3 dimensions (x, y, z), not %zd", what,
-                        count);
-    for (Py_ssize_t d = 0; d < count; ++d) {
-        PyObject *item = PySequence_GetItem(argument, d);
-        int result = item ? gk_parse_integer(what, item, &values[d]) : -1;
-        Py_XDECREF(item);
-        if (result < 0) return -1;
-    }
-    return 0;
-}
-
 static int parse_bytes(PyObject *shared, int64_t *bytes) {
     *bytes = 0;
     if (!gk_given(shared)) return 0;
@@ -79,12 +62,12 @@ static int require_known_block(KernelObject *self, const int64_t size[3]) {
                     flat ? ", or declare __launch_bounds__" : "");
 }
 
-static int require_two_dimensions(KernelObject *self, PyObject *size) {
-    if ((PyTuple_Check(size) || PyList_Check(size)) && Py_SIZE(size) > 1) return 0;
-    return gk_error(gk.exceptions.LaunchError,
-                    "cannot launch %U: it reads an index along y, so size=%R would cover only its "
-                    "first row. Pass size=(width, height), or (n, 1) for one row",
-                    self->name, size);
+static int refuse_one_dimension(KernelObject *self, int64_t size) {
+    return gk_error(
+        gk.exceptions.LaunchError,
+        "cannot launch %U: it reads an index along y, so a size of %lld would cover only "
+        "its first row. Pass a 2-D array, size=(width, height), or (n, 1) for one row",
+        self->name, (long long)size);
 }
 
 static int choose_block(KernelObject *self, PyObject *shared, const int64_t size[3],
@@ -97,20 +80,21 @@ static int choose_block(KernelObject *self, PyObject *shared, const int64_t size
     return 0;
 }
 
-static int configure_from_size(KernelObject *self, PyObject *const *keywords, bool grid_stride,
+static int configure_from_size(KernelObject *self, PyObject *const *keywords,
+                               const gk_launch_arrays *arrays, bool grid_stride,
                                gk_request *request) {
     PyObject *block = keywords[GK_KEYWORD_block], *shared = keywords[GK_KEYWORD_shared];
-    int64_t size[3], *extents = request->block;
+    gk_size given = {0};
+    int64_t *size = given.extents, *extents = request->block;
     if (gk_given(keywords[GK_KEYWORD_grid]))
         return gk_error(PyExc_TypeError, "%U: size= chooses the grid, so grid= cannot go with it",
                         self->name);
-    if (parse_triple("size", keywords[GK_KEYWORD_size], size) < 0) return -1;
-    if (size[0] < 0 || size[1] < 0 || size[2] < 0)
-        return gk_error(PyExc_ValueError, "size is negative: %R", keywords[GK_KEYWORD_size]);
-    if (gk_given(block) && parse_triple("block", block, extents) < 0) return -1;
+    if (gk_parse_size(self, keywords[GK_KEYWORD_size], &given) < 0) return -1;
+    if (gk_given(block) && gk_parse_triple("block", block, extents) < 0) return -1;
     if (!size[0] || !size[1] || !size[2]) return 0;
-    if (self->needs_two_dimensions && require_two_dimensions(self, keywords[GK_KEYWORD_size]) < 0)
-        return -1;
+    if (given.rank == 1 && self->needs_two_dimensions) return refuse_one_dimension(self, size[0]);
+    /* A kernel that loops covers its arrays with any grid. */
+    if (given.rank > 1 && !grid_stride && gk_check_size_order(self, &given, arrays) < 0) return -1;
     if (!gk_given(block) && choose_block(self, shared, size, grid_stride, extents) < 0) return -1;
     /* An absurd block may wrap around here; it is refused next. */
     int64_t threads = (int64_t)((uint64_t)extents[0] * extents[1] * extents[2]);
@@ -128,8 +112,8 @@ static int configure_explicitly(KernelObject *self, PyObject *const *keywords, b
         return gk_error(PyExc_TypeError,
                         "%U: pass grid= and block= together, or size=", self->name);
     if (gk_given(grid)) {
-        if (parse_triple("grid", grid, request->grid) < 0) return -1;
-        if (parse_triple("block", block, request->block) < 0) return -1;
+        if (gk_parse_triple("grid", grid, request->grid) < 0) return -1;
+        if (gk_parse_triple("block", block, request->block) < 0) return -1;
     } else if (self->needs_configuration) {
         return gk_error(
             PyExc_TypeError,
@@ -139,13 +123,14 @@ static int configure_explicitly(KernelObject *self, PyObject *const *keywords, b
     return parse_bytes(keywords[GK_KEYWORD_shared], &request->shared_bytes) < 0 ? -1 : 1;
 }
 
-int gk_configure(KernelObject *self, PyObject *const *keywords, gk_configuration *configuration) {
+int gk_configure(KernelObject *self, PyObject *const *keywords, const gk_launch_arrays *arrays,
+                 gk_configuration *configuration) {
     int grid_stride = gk_parse_flag(keywords[GK_KEYWORD_grid_stride]);
     int cooperative = grid_stride < 0 ? -1 : gk_parse_flag(keywords[GK_KEYWORD_cooperative]);
     if (cooperative < 0) return -1;
     gk_request request = {.grid = {1, 1, 1}, .block = {1, 1, 1}, .cooperative = cooperative};
     int found = gk_given(keywords[GK_KEYWORD_size])
-                    ? configure_from_size(self, keywords, grid_stride, &request)
+                    ? configure_from_size(self, keywords, arrays, grid_stride, &request)
                     : configure_explicitly(self, keywords, grid_stride, &request);
     if (found <= 0) return found;
     gk_status status = gk_check_request(&self->kernel, &request, configuration);

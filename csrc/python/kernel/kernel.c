@@ -34,6 +34,8 @@ static PyObject *make_kernel(PyObject *Py_UNUSED(module), PyObject *args, PyObje
                                "required_block",
                                "thread_indices",
                                "block_indices",
+                               "axes",
+                               "indexing",
                                "needs_block",
                                "fixed_block_axes",
                                "needs_two_dimensions",
@@ -43,12 +45,12 @@ static PyObject *make_kernel(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     gk_kernel *kernel = &given.kernel;
     const char *symbol;
     if (!PyArg_ParseTupleAndKeywords(
-            args, kwargs, "O!sUUOOOO!i(LLL)iipipp", keywords, gk.classes.image, &given.image,
+            args, kwargs, "O!sUUOOOO!i(LLL)iiiipipp", keywords, gk.classes.image, &given.image,
             &symbol, &given.name, &given.signature, &given.plan, &given.origin, &given.traits,
             &PyTuple_Type, &given.mirrors, &kernel->launch_bounds, &kernel->required_block[0],
             &kernel->required_block[1], &kernel->required_block[2], &kernel->thread_indices,
-            &kernel->block_indices, &given.needs_block, &given.fixed_block_axes,
-            &given.needs_two_dimensions, &given.needs_configuration))
+            &kernel->block_indices, &kernel->axes, &given.indexing, &given.needs_block,
+            &given.fixed_block_axes, &given.needs_two_dimensions, &given.needs_configuration))
         return NULL;
     KernelObject *self = (KernelObject *)PyType_GenericAlloc(gk.classes.kernel, 0);
     if (!self) return NULL;
@@ -131,12 +133,23 @@ static PyObject *launch_config(KernelObject *self, PyObject *args, PyObject *kwa
     if (values[GK_KEYWORD_size] == Py_None)
         return PyErr_Format(PyExc_TypeError, "launch_config() needs a size");
     gk_configuration chosen;
-    int found = (self = on_current_device(self)) ? gk_configure(self, values, &chosen) : -1;
+    gk_launch_arrays none = {0};
+    int found = (self = on_current_device(self)) ? gk_configure(self, values, &none, &chosen) : -1;
     if (found < 0) return NULL;
     if (found == 0) return Py_BuildValue("{sisi}", "size", 0, "block", 1);
     return Py_BuildValue("{s(III)s(III)sn}", "grid", chosen.grid[0], chosen.grid[1], chosen.grid[2],
                          "block", chosen.block[0], chosen.block[1], chosen.block[2], "shared",
                          chosen.shared_bytes);
+}
+
+static PyObject *find_extents(KernelObject *self, PyObject *args) {
+    PyObject *given;
+    gk_launch_arrays arrays = {0};
+    gk_size size = {0};
+    if (!PyArg_ParseTuple(args, "OO!", &given, &PyList_Type, &arrays.others) ||
+        gk_parse_size(self, given, &size) < 0 || gk_check_size_order(self, &size, &arrays) < 0)
+        return NULL;
+    return gk_tuple_of(size.rank, size.extents);
 }
 
 static PyMemberDef kernel_members[] = {
@@ -172,6 +185,7 @@ static PyMethodDef kernel_methods[] = {
      "Time several blocks for this launch, and return the fastest as keywords for one.\n\n"
      "It runs on copies of the arrays, and leaves the module's variables as they were. `blocks`\n"
      "lists the blocks to try; by default they are the powers of two that the code allows."},
+    {"_extents", GK_METHOD(find_extents), METH_VARARGS, NULL},
     {"_on_current_device", GK_METHOD(find_sibling), METH_NOARGS, NULL},
     {0},
 };
@@ -181,6 +195,7 @@ static PyType_Slot kernel_slots[] = {
      "A __global__ function of a Module. Call it to launch it:\n\n"
      "    kernel(*arguments, grid=..., block=...)   # ints, or (x, y, z) tuples\n"
      "    kernel(*arguments, size=n)                # at least n threads\n"
+     "    kernel(*arguments, size=u)                # a thread for each element of an array\n"
      "    kernel(*arguments)                        # one thread, if it reads no index\n\n"
      "With size=, block= fixes the block, and grid_stride=True caps the grid for a kernel that\n"
      "loops. shared= is bytes of dynamic shared memory or, with size=, a function of the number\n"

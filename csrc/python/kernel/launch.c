@@ -113,11 +113,12 @@ static int download_results(const gk_call *call) {
     return 0;
 }
 
-static int launch_converted(KernelObject *self, gk_call *call, PyObject *const *keywords,
-                            void **pointers) {
+static int launch_converted(KernelObject *self, gk_call *call, PyObject *const *arguments,
+                            PyObject *const *keywords, void **pointers) {
     gk_launch launch = {
         .parameters = pointers, .regions = call->regions, .region_count = call->region_count};
-    int found = gk_configure(self, keywords, &launch.configuration);
+    gk_launch_arrays arrays = {arguments, self->parameters.member_count, call->temporaries};
+    int found = gk_configure(self, keywords, &arrays, &launch.configuration);
     if (found <= 0) return found;
     bool mirrored = PyTuple_GET_SIZE(self->mirrors) > 0;
     if (mirrored && copy_variables(self, call, false) < 0) return -1;
@@ -151,7 +152,8 @@ static int run_pass(KernelObject *self, gk_call *call, PyObject *const *argument
         result = gk_convert_argument(call, &parameters[i], arguments[i], values);
         if (!call->queue && call->device) break; /* That is all that this pass is for. */
     }
-    if (result == 0 && call->queue) result = launch_converted(self, call, keywords, pointers);
+    if (result == 0 && call->queue)
+        result = launch_converted(self, call, arguments, keywords, pointers);
     if (pointers != stack) PyMem_Free(pointers);
     call->regions = NULL;
     call->region_count = 0;
