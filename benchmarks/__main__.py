@@ -14,6 +14,7 @@ SUITES = [
     "transfers",
     "startup",
     "ode",
+    "models",
     "pycuda_layer",
 ]
 

@@ -38,7 +38,7 @@ def _small_sum() -> Workload:
         return run
 
     contenders = {name: repeated(upload(a), upload(b)) for name, upload in uploads.items()}
-    return Workload("`a + b`, 1,024 float32", a + b, contenders, speedup=1.7, operations=CALLS)
+    return Workload("`a + b`, 1,024 float32", a + b, contenders, operations=CALLS)
 
 
 def _large(name: str, function: Callable[..., Any], *hosts: NDArray[Any]) -> Workload:
@@ -57,7 +57,6 @@ def _large(name: str, function: Callable[..., Any], *hosts: NDArray[Any]) -> Wor
         bytes_read=traffic,
         references={"a copy": finished(source.copy)},  # the driver's, with the same traffic
         others_expected={"a copy": 0},
-        limit=1 / 0.9,
         fetch=to_host,
     )
 

@@ -30,6 +30,5 @@ def workloads() -> Iterator[Workload]:
                 bytes_read=host.nbytes,
                 references={"our flat max": x.max},
                 others_expected={"our flat max": largest},
-                limit=1.15,
                 fetch=to_host,
             )

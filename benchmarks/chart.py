@@ -17,7 +17,7 @@ ROWS = {
     "upload 1 GiB": "upload of 1 GiB",
     "chain, N = 1,000 ": "1,000 coupled complex ODEs",
     "chain, N = 4,000,000": "4,000,000 of them",
-    "Lorenz": "2²⁰ Lorenz systems",
+    "Lorenz ensemble": "2²⁰ Lorenz systems",
 }
 
 

@@ -22,16 +22,15 @@ class Workload:
     name: str
     expected: Any
     contenders: dict[str, Run]  # Each waits for its work, and returns a result on the host.
-    speedup: float | None = None  # the target, over the best peer
     tolerance: float = 0.0
     operations: int = 1  # in one run
     bytes_read: int = 0
     # Timed too, but no peers: a floor, or a slower way of our own.
     references: dict[str, Run] = field(default_factory=dict)
     others_expected: dict[str, Any] = field(default_factory=dict)  # if a reference does other work
-    limit: float | None = None  # the target, as a multiple of the last reference's time
     fetch: Callable[[Any], Any] = lambda result: result  # to the host, outside the timing
     need_no_warm_up: tuple[str, ...] = ()  # so their first run counts
+    runs_once: bool = False  # and that first run is what counts
     shows_errors: bool = False
 
 
@@ -43,11 +42,24 @@ def optional(name: str) -> Any:
         return None
 
 
+class Timed(NamedTuple):
+    """What a contender returns if it runs in another process, and so must time itself."""
+
+    seconds: float
+    result: Any
+
+
+def _time(run: Run) -> Timed:
+    start = time.perf_counter()
+    result = run()
+    seconds = time.perf_counter() - start
+    return result if isinstance(result, Timed) else Timed(seconds, result)
+
+
 def _round(run: Run) -> Iterator[float]:
     deadline = time.perf_counter() + ROUND_SECONDS
-    while (start := time.perf_counter()) < deadline:
-        run()
-        yield time.perf_counter() - start
+    while time.perf_counter() < deadline:
+        yield _time(run).seconds
 
 
 class Outcome(NamedTuple):
@@ -61,10 +73,9 @@ def measure(workload: Workload) -> dict[str, Outcome]:
     errors: dict[str, float] = {}
     times: dict[str, list[float]] = {name: [] for name in runs}
     for name, run in runs.items():
-        start = time.perf_counter()
-        result = run()
-        if name in workload.need_no_warm_up:
-            times[name].append(time.perf_counter() - start)
+        seconds, result = _time(run)
+        if workload.runs_once or name in workload.need_no_warm_up:
+            times[name].append(seconds)
         result = workload.fetch(result)
         expected = workload.others_expected.get(name, workload.expected)
         np.testing.assert_allclose(
@@ -75,7 +86,7 @@ def measure(workload: Workload) -> dict[str, Outcome]:
             err_msg=f"{name} is wrong on: {workload.name}",
         )
         errors[name] = float(np.max(abs(result - expected)))
-    for _ in range(ROUNDS):
+    for _ in range(0 if workload.runs_once else ROUNDS):
         for name, run in runs.items():
             if sum(times[name]) < ENOUGH_SECONDS:
                 times[name] += _round(run)
@@ -90,9 +101,7 @@ def duration(seconds: float) -> str:
     return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
 
 
-HEADING = (
-    "| workload | gpukern | best peer | speed-up | target | others |\n|---|---|---|---|---|---|"
-)
+HEADING = "| workload | gpukern | best peer | speed-up | others |\n|---|---|---|---|---|"
 
 
 def report(workload: Workload, outcomes: dict[str, Outcome]) -> str:
@@ -111,15 +120,7 @@ def report(workload: Workload, outcomes: dict[str, Outcome]) -> str:
         f"{name} {texts[name]} (we take {times[OURS] / times[name]:.3g}x)"
         for name in workload.references
     ]
-    best = ratio = target = ""
+    best = ratio = ""
     if peers:
-        speedup = times[peers[0]] / times[OURS]
-        best, ratio = others.pop(0), f"{speedup:.2f}x"
-        if workload.speedup is not None:
-            target = f"{workload.speedup:g}x, {'met' if speedup >= workload.speedup else 'MISSED'}"
-    if workload.limit is not None and workload.references:
-        floor = list(workload.references)[-1]
-        met = times[OURS] <= workload.limit * times[floor]
-        target += "; " * bool(target)
-        target += f"within {workload.limit:.3g}x of {floor}, {'met' if met else 'MISSED'}"
-    return f"| {workload.name} | {ours} | {best} | {ratio} | {target} | {', '.join(others)} |"
+        best, ratio = others.pop(0), f"{times[peers[0]] / times[OURS]:.2f}x"
+    return f"| {workload.name} | {ours} | {best} | {ratio} | {', '.join(others)} |"

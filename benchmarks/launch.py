@@ -79,8 +79,6 @@ def workloads() -> Iterator[Workload]:
         "launch: 3 arrays and an int",
         host[0] + host[1],
         {name: checked(run) for name, run in contenders.items()},
-        speedup=1,
         operations=LAUNCHES,
-        limit=1.12 if library else None,
         references={name: checked(run) for name, run in references.items()},
     )

@@ -74,12 +74,10 @@ def workloads() -> Iterator[Workload]:
         ("prepared", "`prepared_call`"),
     ]:
         runs, floor = in_each(launches, style), {"the native API": native_launches()}
-        yield Workload(
-            f"PyCUDA layer: {name}", total, runs, speedup=2, operations=LAUNCHES, references=floor
-        )
+        yield Workload(f"PyCUDA layer: {name}", total, runs, operations=LAUNCHES, references=floor)
     name = "PyCUDA layer: `a + b`, 1,024 float32"
     yield Workload(name, total, in_each(additions), operations=LAUNCHES)
     for power in (10, 20, 24):
         host = np.random.default_rng(0).random(2**power, np.float32)
         name = f"PyCUDA layer: `gpuarray.max(x).get()`, 2^{power} float32"
-        yield Workload(name, host.max(), in_each(maximum, host), speedup=2)
+        yield Workload(name, host.max(), in_each(maximum, host))

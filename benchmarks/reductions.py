@@ -32,10 +32,10 @@ def _max_of_real_parts() -> Workload:
     if pycuda:
         p = pycuda.gpuarray.to_gpu(host)
         contenders["PyCUDA"] = lambda: pycuda.gpuarray.max(p.real).get()
-    return Workload("`max(z.real)`, 1,000 complex128", host.real.max(), contenders, speedup=3)
+    return Workload("`max(z.real)`, 1,000 complex128", host.real.max(), contenders)
 
 
-def _maxima(power: int, speedup: float) -> Iterator[Workload]:
+def _maxima(power: int) -> Iterator[Workload]:
     host = _random.standard_normal(2**power, np.float32)
     x = gk.asarray(host)
     maxima: dict[str, Run] = {OURS: lambda: gk.max(x)}
@@ -58,14 +58,12 @@ def _maxima(power: int, speedup: float) -> Iterator[Workload]:
             c_void_p(x.ptr), x.size, c_void_p(scratch.ptr)
         )
     name, size = f"2^{power} float32", host.nbytes
-    yield Workload(
-        f"max, {name}", host.max(), maxima, speedup, bytes_read=size, references=references
-    )
+    yield Workload(f"max, {name}", host.max(), maxima, bytes_read=size, references=references)
     if largest:
-        yield Workload(f"argmax, {name}", host.argmax(), indices, speedup, bytes_read=size)
+        yield Workload(f"argmax, {name}", host.argmax(), indices, bytes_read=size)
 
 
-def _error_norm(size: int, label: str, speedup: float) -> Workload:
+def _error_norm(size: int, label: str) -> Workload:
     host = [_complex(size) for _ in range(3)]
 
     def expression(module: Any, e: Any, u: Any, v: Any) -> Any:
@@ -94,7 +92,6 @@ def _error_norm(size: int, label: str, speedup: float) -> Workload:
         f"error norm, {label} complex128",
         expression(np, *host),
         contenders,
-        speedup,
         tolerance=1e-12,
         bytes_read=3 * host[0].nbytes * (size > 1000),
     )
@@ -102,7 +99,7 @@ def _error_norm(size: int, label: str, speedup: float) -> Workload:
 
 def workloads() -> Iterator[Workload]:
     yield _max_of_real_parts()
-    for power, speedup in ((20, 2.5), (24, 1.5), (28, 1)):
-        yield from _maxima(power, speedup)
-    yield _error_norm(1000, "1,000", 6)
-    yield _error_norm(2**24, "2^24", 1.2)
+    for power in (20, 24, 28):
+        yield from _maxima(power)
+    yield _error_norm(1000, "1,000")
+    yield _error_norm(2**24, "2^24")

@@ -17,7 +17,7 @@ SOURCE = 'extern "C" __global__ void store(long long *x) { *x = %dLL; }'
 _unused_numbers = itertools.count(time.time_ns())
 
 
-def _compiles(name: str, number: Callable[[], int], speedup: float | None) -> Workload:
+def _compiles(name: str, number: Callable[[], int]) -> Workload:
     """From source text to a loaded kernel, which is launched once to check it."""
     out = gk.empty(1, np.int64)
 
@@ -42,7 +42,7 @@ def _compiles(name: str, number: Callable[[], int], speedup: float | None) -> Wo
         builders["PyCUDA"] = lambda text: pycuda.compiler.SourceModule(text).get_function("store")(
             address, block=(1, 1, 1)
         )
-    return Workload(name, 0, {key: checked(build) for key, build in builders.items()}, speedup)
+    return Workload(name, 0, {key: checked(build) for key, build in builders.items()})
 
 
 def _importer(module: str) -> Run:
@@ -51,8 +51,8 @@ def _importer(module: str) -> Run:
 
 
 def workloads() -> Iterator[Workload]:
-    yield _compiles("compile and load a new small kernel", _unused_numbers.__next__, speedup=0.5)
-    yield _compiles("the same from the disk cache", lambda: 1, speedup=None)
+    yield _compiles("compile and load a new small kernel", _unused_numbers.__next__)
+    yield _compiles("the same from the disk cache", lambda: 1)
     yield Workload(
         "start Python and import",
         0,

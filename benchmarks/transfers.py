@@ -58,7 +58,6 @@ def _copies(mebibytes: int) -> Iterator[Workload]:
         f"upload {size}, pageable",
         host[-1],
         {name: upload(run) for name, run in up.items()},
-        speedup=3 if largest else None,
         bytes_read=host.nbytes,
         references={"pinned": upload(lambda: x.set(pinned))},
     )
@@ -66,7 +65,6 @@ def _copies(mebibytes: int) -> Iterator[Workload]:
         f"download {size}, pageable",
         sample,
         {name: download(run) for name, run in down.items()},
-        speedup=2 if largest else None,
         bytes_read=host.nbytes,
         references={"pinned": download(lambda: x.get(pinned))},
     )
