@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpukern import _core, _libraries
+from gpukern import _core, _exit, _libraries
 from gpukern._background import fork_safe_lock
 from gpukern._core import Device
 from gpukern._errors import DeviceError, NoGPUWarning
@@ -25,7 +25,9 @@ class Driver(NamedTuple):
 @functools.cache
 def _start_driver() -> Driver:
     path = _libraries.driver_path()
-    return Driver(*_core.open_gpus(path)) if path else Driver(0, ())
+    started = Driver(*_core.open_gpus(path)) if path else Driver(0, ())
+    _exit.watch(started.gpus)
+    return started
 
 
 _open_cpu = functools.cache(_core.open_cpu)
@@ -110,7 +112,7 @@ def sanitize() -> Iterator[None]:
             f"gk.sanitize() cannot check {device}: enter it inside `with gk.Device('cpu')`, or run "
             "the program under NVIDIA's compute-sanitizer"
         )
-    token = _core.sanitizing.set(True)
+    token = _core.sanitizing.set(_core.thread_number())
     try:
         yield
     finally:

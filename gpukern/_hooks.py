@@ -12,6 +12,7 @@ def connect() -> None:
         device_html=_pages.device_html,
         wrap_stream=_array.wrap_stream,
         cuda_stream=_array.cuda_stream,
+        stream_finders=_array.stream_finders,
         # Kernels. Each has an origin, which compiled it.
         kernel_html=_pages.kernel_html,
         tune=_timing.tune,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "cuda/driver.h"
 
@@ -38,6 +39,24 @@ _Atomic int fake_handle_count;
 /* So many calls succeed, and then one runs out of memory. It is negative once that has happened. */
 _Atomic long fake_countdown = -1;
 
+/* The stream that another library is capturing, in the global mode, and what became of that. */
+CUstream fake_capturing;
+int fake_capture_spoiled, fake_captured_count;
+/* A word for each launch or copy ("work@stream") and for each wait ("waiting<awaited"). */
+char fake_trace[4096];
+/* From the last launch to the first query after it. */
+long fake_nanoseconds_to_query;
+
+static _Thread_local CUstreamCaptureMode capture_mode;
+static _Atomic long launch_time;
+
+/* A copy that reads the host only when it runs, if FAKE_HOST_PAGE_TABLES is set. */
+static struct {
+    void *to;
+    const void *from;
+    size_t bytes;
+} late_upload;
+
 static int setting(const char *name, int otherwise) {
     const char *value = getenv(name);
     return value ? (int)strtol(value, NULL, 10) : otherwise;
@@ -63,17 +82,56 @@ static void *add_allocation(CUcontext owner, size_t bytes) {
     return memory->data;
 }
 
+/* Any call may wait for a Python callback that is queued, so none may be made with the GIL. */
+static void forbid_gil(void) {
+    extern int PyGILState_Check(void) __attribute__((weak));
+    if (!PyGILState_Check || !PyGILState_Check()) return;
+    fputs("the driver was called with the GIL\n", stderr);
+    abort();
+}
+
+static long now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static void trace(const char *format, CUstream first, CUstream second) {
+    pthread_mutex_lock(&lock);
+    size_t used = strlen(fake_trace);
+    snprintf(fake_trace + used, sizeof fake_trace - used, format, (size_t)first, (size_t)second);
+    pthread_mutex_unlock(&lock);
+}
+
+static bool is_captured(CUstream stream) { return stream && stream == fake_capturing; }
+
+static void note_work(CUstream stream) {
+    fake_captured_count += is_captured(stream);
+    trace("work@%zu ", stream, NULL);
+}
+
+static CUresult spoil_capture(void) {
+    fake_capture_spoiled = 1;
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+/* Whether the calls that cuda.h calls potentially unsafe are forbidden now. */
+static bool is_unsafe(void) {
+    return fake_capturing && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+}
+
 static bool runs_out(void) { return fake_countdown >= 0 && fake_countdown-- == 0; }
 
 static CUresult succeed(void) { return runs_out() ? CUDA_ERROR_OUT_OF_MEMORY : sticky; }
 
 static CUresult check(CUcontext owner) { return owner == current ? succeed() : INVALID_CONTEXT; }
 
-/* A handle points to its context, so that a sanitizer sees one that is used after its end. */
+/* A handle points to its context, so that a sanitizer sees one that is used after its end.
+ * An event's second word is the stream that it was recorded on. */
 static CUresult create(CUcontext **handle) {
     CUresult result = succeed();
     if (result) return result;
-    *handle = malloc(sizeof(CUcontext));
+    *handle = calloc(2, sizeof(CUcontext));
     **handle = current;
     return ++fake_handle_count, 0;
 }
@@ -100,9 +158,14 @@ static CUresult DeviceGetName(char *name, int size, CUdevice device) {
 }
 
 static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 8 + device
-             : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 0
-                                                                         : 1024;
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = 8 + device; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 0; break;
+    case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
+        *value = setting("FAKE_HOST_PAGE_TABLES", 0);
+        break;
+    default: *value = 1024;
+    }
     return 0;
 }
 
@@ -110,7 +173,12 @@ static CUresult DevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     return *context = (CUcontext)(size_t)(device + 1L), 0;
 }
 
-CUresult cuCtxGetCurrent(CUcontext *context) { return *context = current, 0; }
+/* It precedes nearly every other call. */
+CUresult cuCtxGetCurrent(CUcontext *context) {
+    forbid_gil();
+    *context = current;
+    return 0;
+}
 
 CUresult cuCtxSetCurrent(CUcontext context) { return current = context, 0; }
 
@@ -120,11 +188,13 @@ static CUresult MemGetInfo(size_t *free_bytes, size_t *total) {
 
 static CUresult MemAlloc(CUdeviceptr *address, size_t bytes) {
     if (!current) return INVALID_CONTEXT;
+    if (is_unsafe()) return spoil_capture();
     if (runs_out() || bytes > MEMORY_BYTES - allocated) return CUDA_ERROR_OUT_OF_MEMORY;
     return *address = (CUdeviceptr)add_allocation(current, bytes), 0;
 }
 
 static CUresult MemHostAlloc(void **host, size_t bytes) {
+    if (is_unsafe()) return spoil_capture();
     if (runs_out() || setting("FAKE_NO_PINNING", 0)) return CUDA_ERROR_OUT_OF_MEMORY;
     return *host = add_allocation(NULL, bytes), 0;
 }
@@ -144,6 +214,7 @@ static CUresult MemFree(CUdeviceptr address) {
 static CUresult PointerGetAttributes(unsigned count, void *names, int **values,
                                      CUdeviceptr address) {
     (void)count, (void)names;
+    forbid_gil();
     const allocation *memory = holder(address);
     *values[0] = !memory ? 0 : memory->owner ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
     *values[1] = memory && memory->owner ? (int)(size_t)memory->owner - 1 : 0;
@@ -152,23 +223,90 @@ static CUresult PointerGetAttributes(unsigned count, void *names, int **values,
 
 static CUresult StreamCreate(CUstream *stream) { return *stream = malloc(1), succeed(); }
 
-static CUresult StreamWaitEvent(CUstream stream) { return fake_waiting_stream = stream, succeed(); }
+static CUresult EventRecord(CUcontext *event, CUstream stream) {
+    fake_captured_count += is_captured(stream);
+    event[1] = (CUcontext)stream;
+    return use(event);
+}
+
+static CUresult StreamWaitEvent(CUstream stream, CUcontext *event) {
+    if (is_captured(stream)) return spoil_capture();
+    fake_waiting_stream = stream;
+    trace("%zu<%zu ", stream, (CUstream)event[1]);
+    return succeed();
+}
+
+static CUresult StreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+    *status = is_captured(stream);
+    return 0;
+}
+
+static CUresult ThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    CUstreamCaptureMode previous = capture_mode;
+    capture_mode = *mode;
+    *mode = previous;
+    return 0;
+}
 
 static CUresult query(void) {
+    if (is_unsafe()) return spoil_capture();
     if (pending) sticky = pending;
     return fake_busy ? CUDA_ERROR_NOT_READY : sticky;
 }
 
-static CUresult add_node(void) { return ++fake_node_count, succeed(); }
-
-static CUresult GraphLaunch(CUcontext *graph) { return ++fake_graph_launches, use(graph); }
-
-static CUresult MemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes) {
-    return memcpy((void *)to, from, bytes), check(holder(to)->owner);
+static CUresult StreamQuery(CUstream stream) {
+    if (launch_time) fake_nanoseconds_to_query = now() - launch_time;
+    launch_time = 0;
+    return is_captured(stream) ? spoil_capture() : query();
 }
 
-static CUresult MemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes) {
+static void run_late_upload(void) {
+    if (!late_upload.bytes) return;
+    memcpy(late_upload.to, late_upload.from, late_upload.bytes);
+    late_upload.bytes = 0;
+}
+
+static CUresult StreamSynchronize(CUstream stream) {
+    if (is_unsafe() || is_captured(stream)) return spoil_capture();
+    run_late_upload();
+    if (setting("FAKE_PRINTS", 0)) puts("printed");
+    return succeed();
+}
+
+static CUresult involve_every_stream(void) { return fake_capturing ? spoil_capture() : succeed(); }
+
+static CUresult add_node(void) { return ++fake_node_count, succeed(); }
+
+static CUresult GraphLaunch(CUcontext *graph, CUstream stream) {
+    note_work(stream);
+    ++fake_graph_launches;
+    return use(graph);
+}
+
+static CUresult MemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
+    note_work(stream);
+    run_late_upload();
+    if (setting("FAKE_HOST_PAGE_TABLES", 0)) {
+        late_upload.to = (void *)to;
+        late_upload.from = from;
+        late_upload.bytes = bytes;
+    } else {
+        memcpy((void *)to, from, bytes);
+    }
+    return check(holder(to)->owner);
+}
+
+static CUresult MemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    note_work(stream);
+    run_late_upload();
     return memcpy(to, (void *)from, bytes), check(holder(from)->owner);
+}
+
+/* A fill, or a copy within the device. Neither changes any memory. */
+static CUresult write_memory(CUdeviceptr to, size_t source, size_t bytes, CUstream stream) {
+    (void)to, (void)source, (void)bytes;
+    note_work(stream);
+    return succeed();
 }
 
 static CUresult ModuleLoadDataEx(CUcontext **module) {
@@ -200,7 +338,13 @@ static CUresult FuncGetAttribute(int *value, CUfunction_attribute attribute) {
     return *value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0, 0;
 }
 
-static CUresult LaunchKernel(function *kernel) {
+static CUresult LaunchKernel(function *kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                             unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                             CUstream stream) {
+    (void)grid_x, (void)grid_y, (void)grid_z, (void)block_x, (void)block_y, (void)block_z,
+        (void)shared;
+    note_work(stream);
+    launch_time = now();
     CUresult result = check(kernel->owner);
     if (kernel->faults) sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
     if (kernel->faults_late) pending = CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -237,7 +381,15 @@ CUresult cuGetProcAddress_v2(const char *name, void **found, int version) {
         FAKE(GraphLaunch),
         {"cuMemFreeHost", MemFree},
         {"cuEventCreate", create},
-        {"cuEventRecord", use},
+        FAKE(EventRecord),
+        FAKE(StreamQuery),
+        FAKE(StreamSynchronize),
+        FAKE(StreamIsCapturing),
+        FAKE(ThreadExchangeStreamCaptureMode),
+        {"cuCtxSynchronize", involve_every_stream},
+        {"cuCtxRecordEvent", involve_every_stream},
+        {"cuMemsetD8Async", write_memory},
+        {"cuMemcpyDtoDAsync", write_memory},
         {"cuEventDestroy", destroy},
         {"cuGraphCreate", create},
         {"cuGraphDestroy", destroy},
@@ -245,7 +397,6 @@ CUresult cuGetProcAddress_v2(const char *name, void **found, int version) {
         {"cuGraphExecDestroy", destroy},
         {"cuModuleUnload", destroy},
         {"cuEventQuery", query},
-        {"cuStreamQuery", query},
         {"cuGraphAddKernelNode", add_node},
         {"cuGraphAddMemcpyNode", add_node},
         {"cuGraphAddMemsetNode", add_node},

@@ -1,5 +1,6 @@
 """Arrays and streams shared with CuPy, PyTorch and JAX, where they are installed."""
 
+import contextlib
 import os
 import weakref
 
@@ -33,6 +34,15 @@ class CuPy:
     def address(self, array):
         return array.data.ptr
 
+    @contextlib.contextmanager
+    def capturing(self):
+        with self.stream:
+            self.stream.begin_capture()
+            try:
+                yield lambda: graph.launch()
+            finally:
+                graph = self.stream.end_capture()
+
 
 class PyTorch:
     def __init__(self):
@@ -44,6 +54,12 @@ class PyTorch:
 
     def address(self, tensor):
         return tensor.data_ptr()
+
+    @contextlib.contextmanager
+    def capturing(self):
+        graph = self.module.cuda.CUDAGraph()
+        with self.module.cuda.graph(graph):
+            yield graph.replay
 
 
 class Jax:
@@ -246,3 +262,127 @@ def test_shared_arrays_may_be_alive_at_exit(library, gpu):
     print(gk.sum(ours), ours.copy().size)
     """
     assert output_of(code, gpu, TF_CPP_MIN_LOG_LEVEL="3") == "8.0 4\n"
+
+
+@pytest.mark.parametrize("own_stream", [False, True])
+@pytest.mark.parametrize("way", ["direct", "imported", "exported", "graph", "generated"])
+def test_work_is_ordered_both_ways_with_their_current_stream(streaming, way, own_stream):
+    source = DELAY.replace("*x = value", "*x = *x * 10 + value")
+    append, stream = gk.Module(source)["delayed_store"], gk.Stream() if own_stream else None
+    generated = gk.Elementwise("int *x", "x[0] = x[0] * 10 + 2")
+    if way == "exported":
+        x = gk.zeros(1, np.int32)
+        theirs = streaming.share(x)
+    else:
+        theirs = streaming.upload(np.zeros(1, np.int32))
+        x = theirs if way == "direct" else gk.asarray(theirs)
+    with gk.Graph() as graph:
+        append(x, 2, LONG // 4)
+    scratch = gk.zeros(1, np.int32)
+    append(scratch, 0, 0), generated(scratch, size=1), gk.synchronize()
+    with streaming.using_stream():
+        store_on(streaming.stream, streaming.address(theirs), 1)
+        if way == "graph":
+            graph.launch(stream=stream)
+        elif way == "generated":
+            generated(x, size=1, stream=stream)
+        else:
+            append(x, 2, LONG // 4, stream=stream)
+        assert streaming.download(theirs + 0)[0] == 12
+
+
+def test_copies_and_reductions_follow_their_current_stream(streaming):
+    theirs = streaming.upload(np.zeros(1, np.int32))
+    x = gk.asarray(theirs)
+    reads = [x.item, lambda: gk.max(x), lambda: x.copy().item(), lambda: (x + 0).item()]
+    assert [read() for read in reads] == [0] * 4
+    with streaming.using_stream():
+        for value, read in enumerate(reads, 1):
+            store_on(streaming.stream, x.ptr, value)
+            assert read() == value
+
+
+def test_pytorch_follows_our_work_through_the_interface(gpu, store):
+    library, x = start(PyTorch, gpu), gk.zeros(1, np.int32)
+    with library.using_stream():
+        library.download(library.share(x) + 0)
+    store(x, 1, LONG)
+    with library.using_stream():
+        assert library.download(library.module.as_tensor(Interface(x), device="cuda") + 0)[0] == 1
+
+
+def test_their_capture_refuses_our_work_and_survives(streaming, store):
+    theirs, own = streaming.upload(np.zeros(1, np.int32)), gk.zeros(1, np.int32)
+    x, dying = gk.asarray(theirs), [gk.zeros(1000), gk.Module(DOUBLE)]
+    streaming.share(dying[0])
+    store(own, 0, 0)
+    theirs += 0
+    gk.synchronize()
+    calls = [lambda y=y: store(y, 9, 0) for y in (theirs, x, own)]
+    calls += [own.get, gk.synchronize, lambda: x.fill(0), lambda: streaming.share(own)]
+    with streaming.capturing() as replay:
+        theirs += 1
+        for call in calls:
+            with pytest.raises(gk.DeviceError, match="capturing a CUDA graph"):
+                call()
+        dying.clear()
+        gk.empty(123_456), gk.Module(DOUBLE + "\n")
+    for _ in range(3):
+        replay()
+    gk.synchronize()
+    assert (x.item(), own.item()) == (3, 0)
+
+
+@pytest.mark.parametrize("work", ["store(x, 1, 0)", "store(x, 1, 0, stream=wrapped)", "x.fill(0)"])
+def test_a_python_callback_cannot_deadlock_a_launch(gpu, work):
+    start(CuPy, gpu)
+    code = f"""
+    import cupy
+    store, x = gk.Module({DELAY!r})["delayed_store"], gk.zeros(1, np.int32)
+    wrapped, called = gk.Stream.wrap(cupy.cuda.Stream(non_blocking=True)), []
+    store(x, 0, 300_000_000)
+    cupy.cuda.Stream.null.launch_host_func(called.append, True)
+    for _ in range(10_000):
+        {work}
+    gk.synchronize()
+    print(called)
+    """
+    assert output_of(code, gpu, timeout=30) == "[True]\n"
+
+
+def test_an_array_of_jax_is_read_only(gpu):
+    library = start(Jax, gpu)
+    theirs = library.upload(np.ones(4, np.float32))
+    for given in (theirs, gk.asarray(theirs)[1:], Interface(theirs)):
+        with pytest.raises(ValueError, match="read-only"):
+            gk.Module(DOUBLE)["twice"](given, size=3)
+    assert library.download(library.share(gk.asarray(theirs))).tolist() == [1] * 4
+
+
+def test_what_jax_has_taken_never_changes(gpu):
+    library, x = start(Jax, gpu), gk.zeros(1 << 22, np.float32)
+    theirs = library.share(x)
+    with pytest.raises(ValueError, match="while JAX shares it"):
+        x += 1
+    del theirs
+    sums = []
+    for value in range(20):
+        x.fill(value)
+        sums.append(library.module.numpy.sort(library.share(x)).min())
+    assert [float(total) for total in sums] == list(range(20))
+    copied = library.module.numpy.asarray(x)
+    x.fill(-1)
+    assert float(copied.min()) == 19
+
+
+def test_pytorch_refuses_a_negative_stride_without_aborting(gpu):
+    start(PyTorch, gpu)
+    code = """
+    import torch
+    for share in (torch.from_dlpack, lambda x: torch.as_tensor(x, device="cuda")):
+        try:
+            share(gk.ones(4)[::-1])
+        except (BufferError, ValueError, RuntimeError):
+            print("refused")
+    """
+    assert output_of(code, gpu) == "refused\n" * 2

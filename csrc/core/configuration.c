@@ -46,8 +46,11 @@ gk_status gk_resident_blocks(gk_kernel *kernel, int64_t threads, int64_t shared_
     if (threads > kernel->attributes.max_threads_per_block || shared_bytes > shared_limit(kernel))
         return GK_OK;
     if (kernel->occupancy.threads != threads || kernel->occupancy.shared_bytes != shared_bytes) {
-        GK_TRY(kernel->device->operations->resident_blocks(kernel->device, kernel->function,
-                                                           (int)threads, shared_bytes, blocks));
+        void *caller = gk_unlock_caller();
+        gk_status status = kernel->device->operations->resident_blocks(
+            kernel->device, kernel->function, (int)threads, shared_bytes, blocks);
+        gk_relock_caller(caller);
+        GK_TRY(status);
         kernel->occupancy.threads = threads;
         kernel->occupancy.shared_bytes = shared_bytes;
         kernel->occupancy.blocks = *blocks;

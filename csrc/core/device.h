@@ -1,14 +1,19 @@
 /* The device interface. Code above it knows a device by its attributes, never by its kind.
  *
  * Contract
- * - Every operation may be called from any thread, several at once, without the GIL.
+ * - Every operation may be called from any thread, several at once, and never with the GIL: any of
+ *   them may wait for queued work, and that may include another library's Python callback.
  * - A failure returns a status and leaves a message (status.h). Operations that return nothing
  *   never fail, and are safe while the process exits and in a forked child.
  * - Work on one stream runs in order. The default stream (NULL) also waits for earlier work on
  *   every other stream, and they wait for its earlier work. A device may finish work before the
  *   call that queues it returns.
  * - Another library's stream is outside that order. It may be given only to `record_event`,
- *   `order_after_event` and `query_stream`.
+ *   `order_after_event`, `query_stream` and `check_capture`.
+ * - Another library may capture a graph from any stream whose handle it has. Events and waits on
+ *   that stream then give GK_CAPTURING and leave the capture intact; other work needs
+ *   `check_capture` first. `release`, `wait_for_device` and `record_device_event` involve every
+ *   stream, so they give GK_CAPTURING during any capture, and spoil it.
  * - Devices live until the process ends. So do streams, which the layer above reuses.
  */
 #ifndef GK_DEVICE_H
@@ -86,6 +91,7 @@ typedef struct {
     size_t element_bytes;
     const char *name;  /* "x" */
     const char *dtype; /* "float32" */
+    void *memory;      /* for the layer above, or NULL */
 } gk_region;
 
 #define GK_FAULT_FRAMES 12
@@ -130,6 +136,7 @@ typedef struct {
     gk_address to, from;
     size_t bytes;
     const gk_launch *launch;
+    void *to_memory, *from_memory; /* for the layer above, or NULL */
 } gk_step;
 
 typedef struct gk_device gk_device;
@@ -138,8 +145,9 @@ typedef struct {
     gk_status (*memory_info)(gk_device *, size_t *free_bytes, size_t *total_bytes);
     /* `bytes` is positive. The address is a multiple of GK_ALLOCATION_ALIGNMENT. */
     gk_status (*allocate)(gk_device *, size_t bytes, gk_address *);
-    /* May wait for queued work, which can still use the memory. */
-    void (*release)(gk_device *, gk_address);
+    /* May wait for queued work, which can still use the memory. It fails only with GK_CAPTURING,
+     * and the memory is then still the caller's. */
+    gk_status (*release)(gk_device *, gk_address);
     /* Divides a new allocation into rows, with a gap before and after each. Until its release, a
      * kernel that accesses a gap faults. NULL unless the device `checks_accesses`. */
     void (*guard_rows)(gk_device *, gk_address, size_t row_bytes, size_t gap_bytes);
@@ -163,7 +171,9 @@ typedef struct {
     gk_status (*fill)(gk_device *, gk_stream, gk_address, unsigned char value, size_t bytes);
 
     gk_status (*create_stream)(gk_device *, gk_stream *);
+    /* It also submits launches that the driver has been holding back in a batch. */
     gk_status (*query_stream)(gk_device *, gk_stream, bool *done);
+    gk_status (*check_capture)(gk_device *, gk_stream);
     /* Waits also flush what kernels have printed to the C library's stdout. */
     gk_status (*wait_for_stream)(gk_device *, gk_stream);
     gk_status (*wait_for_device)(gk_device *);

@@ -19,39 +19,8 @@ void gk_pool_add_cache(gk_pool *pool, gk_cache *cache, gk_stream stream) {
     pool->caches = cache;
 }
 
-static void shelve(gk_block *block) {
-    size_t bytes = block->bytes;
-    gk_block **shelf = &block->home->blocks[round_to_class(&bytes)];
-    block->next = *shelf;
-    *shelf = block;
-}
-
-static void forget_first_visit(gk_block *block) {
-    gk_device *device = block->home->pool->device;
-    gk_visit *visit = block->visits;
-    block->visits = visit->next;
-    device->operations->destroy_event(device, visit->finished);
-    free(visit);
-}
-
-/* Shelves parked blocks, oldest first, up to the first that is still in use. */
-static void reclaim(gk_pool *pool) {
-    gk_device *device = pool->device;
-    for (gk_block *block; (block = pool->first_parked);) {
-        while (block->visits) {
-            bool done;
-            if (device->operations->query_event(device, block->visits->finished, &done) || !done)
-                return;
-            forget_first_visit(block);
-        }
-        pool->first_parked = block->next;
-        shelve(block);
-    }
-}
-
 gk_block *gk_pool_take(gk_cache *cache, size_t bytes) {
     gk_block **shelf = &cache->blocks[round_to_class(&bytes)];
-    if (!*shelf) reclaim(cache->pool);
     gk_block *block = *shelf;
     if (!block) return NULL;
     *shelf = block->next;
@@ -59,6 +28,69 @@ gk_block *gk_pool_take(gk_cache *cache, size_t bytes) {
     cache->pool->cached_bytes -= block->bytes;
     return block;
 }
+
+static void shelve(gk_block *block) {
+    size_t bytes = block->bytes;
+    gk_block **shelf = &block->home->blocks[round_to_class(&bytes)];
+    block->next = *shelf;
+    *shelf = block;
+}
+
+static void park(gk_pool *pool, gk_block *block) {
+    block->next = NULL;
+    if (pool->first_parked)
+        pool->last_parked->next = block;
+    else
+        pool->first_parked = block;
+    pool->last_parked = block;
+}
+
+void gk_pool_keep(gk_block *block) {
+    gk_pool *pool = block->home->pool;
+    pool->cached_bytes += block->bytes;
+    if (block->visits)
+        park(pool, block);
+    else
+        shelve(block);
+}
+
+gk_block *gk_pool_unpark(gk_pool *pool) {
+    gk_block *block = pool->first_parked;
+    if (!block) return NULL;
+    pool->first_parked = block->next;
+    pool->cached_bytes -= block->bytes;
+    return block;
+}
+
+void gk_pool_repark(gk_block *block) {
+    gk_pool *pool = block->home->pool;
+    pool->cached_bytes += block->bytes;
+    block->next = pool->first_parked;
+    if (!block->next) pool->last_parked = block;
+    pool->first_parked = block;
+}
+
+gk_block *gk_pool_drain(gk_pool *pool) {
+    gk_block *all = pool->first_parked;
+    pool->first_parked = NULL;
+    pool->cached_bytes = 0;
+    for (gk_cache *cache = pool->caches; cache; cache = cache->next)
+        for (int i = 0; i < GK_SIZE_CLASSES; ++i)
+            while (cache->blocks[i]) {
+                gk_block *block = cache->blocks[i];
+                cache->blocks[i] = block->next;
+                block->next = all;
+                all = block;
+            }
+    return all;
+}
+
+void gk_block_add_visit(gk_block *block, gk_visit *visit) {
+    visit->next = block->visits;
+    block->visits = visit;
+}
+
+static gk_device *device_of(const gk_block *block) { return block->home->pool->device; }
 
 gk_status gk_pool_allocate(gk_cache *cache, size_t bytes, bool exact, gk_block **result) {
     gk_device *device = cache->pool->device;
@@ -74,41 +106,51 @@ gk_status gk_pool_allocate(gk_cache *cache, size_t bytes, bool exact, gk_block *
     return status;
 }
 
-bool gk_pool_keep(gk_block *block) {
-    if (!block->reusable) return false;
-    gk_pool *pool = block->home->pool;
+static void forget_first_visit(gk_block *block) {
+    gk_device *device = device_of(block);
+    gk_visit *visit = block->visits;
+    block->visits = visit->next;
+    device->operations->destroy_event(device, visit->finished);
+    free(visit);
+}
+
+gk_status gk_block_release(gk_block *block) {
+    gk_device *device = device_of(block);
+    GK_TRY(device->operations->release(device, block->address));
+    while (block->visits) forget_first_visit(block);
+    free(block);
+    return GK_OK;
+}
+
+gk_status gk_block_start_visit(const gk_block *block, gk_stream stream, gk_visit **result) {
+    gk_device *device = device_of(block);
+    /* The block's previous life may not be over on its home stream. */
+    if (block->home->stream) GK_TRY(gk_order_streams(device, stream, block->home->stream));
+    gk_visit *visit = malloc(sizeof *visit);
+    if (!visit) return gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
+    *visit = (gk_visit){.stream = stream};
+    gk_status status = device->operations->create_event(device, &visit->finished);
+    if (status == GK_OK)
+        *result = visit;
+    else
+        free(visit);
+    return status;
+}
+
+gk_status gk_block_end_visits(gk_block *block) {
+    gk_device *device = device_of(block);
     for (gk_visit *visit = block->visits; visit; visit = visit->next)
-        if (pool->device->operations->record_event(pool->device, visit->finished, visit->stream))
-            return false;
-    pool->cached_bytes += block->bytes;
-    if (block->visits) {
-        *(pool->first_parked ? &pool->last_parked->next : &pool->first_parked) = block;
-        pool->last_parked = block;
-    } else {
-        shelve(block);
-    }
-    return true;
+        GK_TRY(device->operations->record_event(device, visit->finished, visit->stream));
+    return GK_OK;
 }
 
-gk_block *gk_pool_drain(gk_pool *pool) {
-    gk_block *all = pool->first_parked;
-    pool->first_parked = NULL;
-    pool->cached_bytes = 0;
-    for (gk_cache *cache = pool->caches; cache; cache = cache->next)
-        for (int i = 0; i < GK_SIZE_CLASSES; ++i)
-            for (gk_block *block; (block = cache->blocks[i]); all = block) {
-                cache->blocks[i] = block->next;
-                block->next = all;
-            }
-    return all;
-}
-
-void gk_pool_release(gk_block *blocks) {
-    for (gk_block *block; (block = blocks); free(block)) {
-        gk_device *device = block->home->pool->device;
-        blocks = block->next;
-        device->operations->release(device, block->address);
-        while (block->visits) forget_first_visit(block);
+void gk_block_forget_finished_visits(gk_block *block) {
+    gk_device *device = device_of(block);
+    while (block->visits) {
+        bool done;
+        gk_status status = device->operations->query_event(device, block->visits->finished, &done);
+        if (status != GK_OK || !done) return;
+        forget_first_visit(block);
     }
 }
 
@@ -119,22 +161,5 @@ gk_status gk_order_streams(gk_device *device, gk_stream waiting, gk_stream await
     gk_status status = operations->record_event(device, event, awaited);
     if (status == GK_OK) status = operations->order_after_event(device, waiting, event);
     operations->destroy_event(device, event);
-    return status;
-}
-
-gk_status gk_block_visit(gk_block *block, gk_stream stream) {
-    for (gk_visit *visit = block->visits; visit; visit = visit->next)
-        if (visit->stream == stream) return GK_OK;
-    gk_device *device = block->home->pool->device;
-    /* The block's previous life may not be over on its home stream. */
-    if (block->home->stream) GK_TRY(gk_order_streams(device, stream, block->home->stream));
-    gk_visit *visit = malloc(sizeof *visit);
-    if (!visit) return gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
-    *visit = (gk_visit){.stream = stream, .next = block->visits};
-    gk_status status = device->operations->create_event(device, &visit->finished);
-    if (status == GK_OK)
-        block->visits = visit;
-    else
-        free(visit);
     return status;
 }

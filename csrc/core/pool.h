@@ -5,7 +5,8 @@
  * stream may visit a block. It then first waits for the home stream, and when the block dies it is
  * parked until the visitor has finished.
  *
- * Callers serialise these functions, except the two that say otherwise.
+ * The first group of functions keeps the pool's lists, and callers serialise them. The second
+ * calls the device, and must be called without that lock.
  */
 #ifndef GK_POOL_H
 #define GK_POOL_H
@@ -47,31 +48,53 @@ struct gk_cache {
     gk_block *blocks[GK_SIZE_CLASSES];
 };
 
+/* The lists */
+
 /* Adds a zeroed cache, which must live as long as the pool. */
 void gk_pool_add_cache(gk_pool *pool, gk_cache *cache, gk_stream stream);
 
 /* A cached block of at least `bytes`, or NULL. */
 gk_block *gk_pool_take(gk_cache *cache, size_t bytes);
 
-/* A new block; `exact` forgoes rounding and reuse. May be slow, and needs no serialising. */
-gk_status gk_pool_allocate(gk_cache *cache, size_t bytes, bool exact, gk_block **block);
+/* Keeps a dead, reusable block. One with visits is parked, and needs gk_block_end_visits first. */
+void gk_pool_keep(gk_block *block);
 
-/* Keeps a dead block for reuse. If it returns false, the caller must release the block. */
-bool gk_pool_keep(gk_block *block);
+/* Takes out the block that has been parked longest, or returns NULL. */
+gk_block *gk_pool_unpark(gk_pool *pool);
 
-/* Takes every cached block out of the pool, as a list for gk_pool_release. */
+/* Undoes that. */
+void gk_pool_repark(gk_block *block);
+
+/* Takes every cached block out of the pool, as a list. */
 gk_block *gk_pool_drain(gk_pool *pool);
 
-/* Gives a list of blocks back to the device. May wait, and needs no serialising. */
-void gk_pool_release(gk_block *blocks);
-
-gk_status gk_block_visit(gk_block *block, gk_stream stream);
-
-/* Call before queueing work on `stream` that touches the block. */
-static inline gk_status gk_block_use(gk_block *block, gk_stream stream) {
+/* Whether work on `stream` that touches the block must be preceded by a visit. */
+static inline bool gk_block_needs_visit(const gk_block *block, gk_stream stream) {
     /* The default stream is ordered against all others anyway. */
-    return !stream || stream == block->home->stream ? GK_OK : gk_block_visit(block, stream);
+    if (!stream || stream == block->home->stream) return false;
+    for (const gk_visit *visit = block->visits; visit; visit = visit->next)
+        if (visit->stream == stream) return false;
+    return true;
 }
+
+void gk_block_add_visit(gk_block *block, gk_visit *visit);
+
+/* The device */
+
+/* A new block; `exact` forgoes rounding and reuse. */
+gk_status gk_pool_allocate(gk_cache *cache, size_t bytes, bool exact, gk_block **block);
+
+/* Gives a block back to the device. After a failure it is still the caller's. */
+gk_status gk_block_release(gk_block *block);
+
+/* Makes the stream wait for the block's home. The visit is for gk_block_add_visit. */
+gk_status gk_block_start_visit(const gk_block *block, gk_stream stream, gk_visit **visit);
+
+/* Marks the end of a dead block's work on each stream that visited it. */
+gk_status gk_block_end_visits(gk_block *block);
+
+/* Forgets an unparked block's visits that have finished. */
+void gk_block_forget_finished_visits(gk_block *block);
 
 /* Makes later work on `waiting` follow what is now queued on `awaited`. */
 gk_status gk_order_streams(gk_device *device, gk_stream waiting, gk_stream awaited);

@@ -22,6 +22,9 @@ static bool never(void) { return false; }
 
 bool (*gk_interrupted)(void) = never;
 
+void *(*gk_unlock_caller)(void);
+void (*gk_relock_caller)(void *state);
+
 int64_t gk_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -14,6 +14,7 @@ typedef enum {
     GK_BAD_LAUNCH,    /* a configuration that the device cannot run */
     GK_FAULT,         /* this launch went wrong; the device stays usable */
     GK_DEVICE_LOST,   /* some earlier launch went wrong; the process must restart */
+    GK_CAPTURING,     /* another library is capturing a graph, which this would disturb */
     GK_INTERRUPTED,   /* gk_interrupted() returned true */
 } gk_status;
 
@@ -36,6 +37,10 @@ const char *gk_message(void);
  * signal handlers, which may use the device. After one true, return GK_INTERRUPTED. */
 extern bool (*gk_interrupted)(void);
 #define GK_INTERRUPT_INTERVAL_NS 50000000
+
+/* Give up and retake the lock that serialises callers (the GIL), around a device operation. */
+extern void *(*gk_unlock_caller)(void);
+extern void (*gk_relock_caller)(void *state);
 
 /* Nanoseconds on a monotonic clock. */
 int64_t gk_now(void);

@@ -34,9 +34,10 @@ static gk_status allocate(gk_device *device, size_t bytes, gk_address *address) 
     return cpu_allocate(&(cpu_request){.bytes = bytes, .purpose = CPU_FOR_HOST}, address);
 }
 
-static void release(gk_device *device, gk_address address) {
+static gk_status release(gk_device *device, gk_address address) {
     (void)device;
     cpu_release(address, CPU_FOR_HOST);
+    return GK_OK;
 }
 
 static void guard_rows(gk_device *device, gk_address address, size_t row_bytes, size_t gap_bytes) {
@@ -165,6 +166,11 @@ static gk_status wait_for_device(gk_device *device) { return wait_for(device, NU
 static gk_status order_after_event(gk_device *device, gk_stream stream, gk_event event) {
     (void)stream;
     return wait_for(device, event);
+}
+
+static gk_status check_capture(gk_device *device, gk_stream stream) {
+    (void)device, (void)stream;
+    return GK_OK;
 }
 
 typedef _Atomic int64_t event_time;
@@ -301,6 +307,7 @@ static const gk_device_operations operations = {
     .fill = fill,
     .create_stream = create_stream,
     .query_stream = query,
+    .check_capture = check_capture,
     .wait_for_stream = wait_for,
     .wait_for_device = wait_for_device,
     .create_event = create_event,

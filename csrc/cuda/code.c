@@ -14,13 +14,34 @@ typedef struct gpu_function {
 struct gk_gpu_module {
     CUmodule handle;
     _Atomic(gpu_function *) functions;
-    CUevent last_use;    /* once retired */
+    CUevent last_use;    /* once retired; NULL until that could be marked */
     gk_gpu_module *next; /* among the retired */
 };
 
 static void retire(gk_gpu *gpu, gk_gpu_module *module) {
     module->next = gpu->retired;
     while (!atomic_compare_exchange_weak(&gpu->retired, &module->next, module)) continue;
+}
+
+static CUresult mark_last_use(gk_gpu_module *module) {
+    CUevent event = NULL;
+    CUresult result = cu.EventCreate(&event, CU_EVENT_DEFAULT);
+    if (result != CUDA_SUCCESS) return result;
+    result = GK_UNLESS_CAPTURED(NULL, cu.EventRecord(event, NULL));
+    if (result == CUDA_SUCCESS)
+        module->last_use = event;
+    else
+        cu.EventDestroy(event);
+    return result;
+}
+
+static CUresult unload_if_finished(gk_gpu_module *module) {
+    CUresult result = module->last_use ? CUDA_SUCCESS : mark_last_use(module);
+    if (result == CUDA_SUCCESS) result = cu.EventQuery(module->last_use);
+    if (result != CUDA_SUCCESS) return result;
+    cu.EventDestroy(module->last_use);
+    cu.ModuleUnload(module->handle);
+    return CUDA_SUCCESS;
 }
 
 /* Unloading would wait for the GPU, and a module often dies right after its last launch. So it
@@ -31,11 +52,7 @@ void gk_gpu_unload_module(gk_device *device, gk_module handle) {
         next = function->next;
         free(function);
     }
-    /* If either fails, the module counts as finished, and unloading it waits. */
-    if (GK_IN_CONTEXT(device, cu.EventCreate(&module->last_use, CU_EVENT_DEFAULT)))
-        module->last_use = NULL;
-    else
-        GK_IN_CONTEXT(device, cu.EventRecord(module->last_use, NULL));
+    GK_IN_CONTEXT(device, mark_last_use(module));
     retire((gk_gpu *)device, module);
 }
 
@@ -44,12 +61,10 @@ void gk_gpu_unload_finished_modules(gk_device *device) {
     for (gk_gpu_module *module = atomic_exchange(&gpu->retired, NULL), *next; module;
          module = next) {
         next = module->next;
-        if (GK_IN_CONTEXT(device, cu.EventQuery(module->last_use)) == CUDA_ERROR_NOT_READY) {
+        if (GK_IN_CONTEXT(device, unload_if_finished(module)) == CUDA_SUCCESS)
+            free(module);
+        else
             retire(gpu, module);
-            continue;
-        }
-        GK_IN_CONTEXT(device, (cu.EventDestroy(module->last_use), cu.ModuleUnload(module->handle)));
-        free(module);
     }
 }
 
@@ -183,7 +198,7 @@ CUresult gk_gpu_add_launch(CUgraphNode *node, CUgraph graph, const CUgraphNode *
 
 gk_status gk_gpu_launch(gk_device *device, gk_stream stream, const gk_launch *launch) {
     gk_gpu_count_launch((gk_gpu *)device);
-    CUresult result = GK_IN_CONTEXT(device, start(stream, launch));
+    CUresult result = GK_IN_STRICT_CONTEXT(device, start(stream, launch));
     if (result == CUDA_SUCCESS) return GK_OK;
     char action[256];
     snprintf(action, sizeof action, "launch %s", launch->name);

@@ -16,7 +16,8 @@ typedef struct {
     _Atomic(CUcontext) context;
     _Atomic(gk_gpu_module *) retired; /* unloaded by their owners, but perhaps still running */
     gk_stager *stager;
-    atomic_uint launches; /* only its changing matters, so a count may be lost */
+    int reads_pageable_memory; /* through the host's page tables, as a GH200 does */
+    atomic_uint launches;      /* only its changing matters, so a count may be lost */
 } gk_gpu;
 
 static inline void gk_gpu_count_launch(gk_gpu *gpu) {
@@ -28,7 +29,7 @@ CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced, bool *restore);
 
 /* Evaluates a driver call in the device's context. The thread's own context is put back, since
  * the CUDA runtime takes its current device from it. */
-#define GK_IN_CONTEXT(device, call)                                                                \
+#define GK_IN_STRICT_CONTEXT(device, call)                                                         \
     __extension__({                                                                                \
         CUcontext displaced = NULL;                                                                \
         bool restore = false;                                                                      \
@@ -38,7 +39,32 @@ CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced, bool *restore);
         outcome;                                                                                   \
     })
 
+/* While another library captures a graph, queries, waits and allocations would fail and spoil its
+ * capture, lest the graph depend on them. None depends on ours, so this thread opts out. */
+#define GK_RELAXED(call)                                                                           \
+    __extension__({                                                                                \
+        CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;                                 \
+        bool exchanged = cu.ThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;                \
+        CUresult answer = (call);                                                                  \
+        if (exchanged) cu.ThreadExchangeStreamCaptureMode(&mode);                                  \
+        answer;                                                                                    \
+    })
+
+/* For every call but a launch, which has no need of it and no time for it. */
+#define GK_IN_CONTEXT(device, call) GK_IN_STRICT_CONTEXT(device, GK_RELAXED(call))
+
 #define GK_CALL(device, action, call) gk_driver_status(GK_IN_CONTEXT(device, call), action)
+
+/* gpu.c */
+/* In the context. Fails, and leaves the capture intact, if the stream's work is being captured. */
+CUresult gk_gpu_check_capture(CUstream);
+
+/* Evaluates a call on the stream only if that check passes. */
+#define GK_UNLESS_CAPTURED(stream, call)                                                           \
+    __extension__({                                                                                \
+        CUresult checked = gk_gpu_check_capture(stream);                                           \
+        checked == CUDA_SUCCESS ? (call) : checked;                                                \
+    })
 
 /* code.c */
 gk_status gk_gpu_load_module(gk_device *, const char *image, size_t bytes, gk_module *);

@@ -20,6 +20,11 @@ static gk_status classify(CUresult result) {
     case CUDA_ERROR_INVALID_SOURCE: return GK_BAD_CODE;
     case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
     case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE: return GK_BAD_LAUNCH;
+    case CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED:
+    case CUDA_ERROR_STREAM_CAPTURE_INVALIDATED:
+    case CUDA_ERROR_STREAM_CAPTURE_ISOLATION:
+    case CUDA_ERROR_STREAM_CAPTURE_IMPLICIT:
+    case CUDA_ERROR_CAPTURED_EVENT: return GK_CAPTURING;
     /* The errors that cuda.h says leave the process in an inconsistent state. */
     case CUDA_ERROR_CONTAINED:
     case CUDA_ERROR_ILLEGAL_ADDRESS:
@@ -45,12 +50,18 @@ gk_status gk_driver_failure(CUresult result, const char *action) {
                        "after its parent had used it. Start workers with spawn: "
                        "multiprocessing.get_context(\"spawn\").",
                        action);
+    gk_status status = classify(result);
+    if (status == GK_CAPTURING)
+        return gk_fail(status,
+                       "could not %s: another library is capturing a CUDA graph, and gpukern's "
+                       "work cannot be part of that. Do it outside the capture; gk.Graph records "
+                       "gpukern's work.",
+                       action);
     const char *name = NULL, *text = NULL;
     cu.GetErrorName(result, &name);
     cu.GetErrorString(result, &text);
     if (!name) name = "CUDA error";
     if (!text) text = "the driver failed";
-    gk_status status = classify(result);
     /* A fault surfaces in whichever call comes next, so that call is not worth naming. */
     if (status == GK_DEVICE_LOST) return gk_fail(status, "%s (%s, %u)", text, name, result);
     return gk_fail(status, "could not %s: %s (%s, %u)", action, text, name, result);

@@ -37,9 +37,15 @@
     X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720)                                                \
     X(CUDA_ERROR_TENSOR_MEMORY_LEAK, 721)                                                          \
     X(CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)                                                       \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)                                                  \
+    X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901)                                                  \
+    X(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, 905)                                                    \
+    X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)                                                     \
+    X(CUDA_ERROR_CAPTURED_EVENT, 907)                                                              \
     X(CUDA_ERROR_EXTERNAL_DEVICE, 911)                                                             \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
+    X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, 100)                       \
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                                  \
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                                      \
     X(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3)                                                       \
@@ -56,6 +62,8 @@
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                                                                \
     X(CU_STREAM_DEFAULT, 0)                                                                        \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
+    X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                            \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                           \
     X(CU_EVENT_DISABLE_TIMING, 2)                                                                  \
     X(CU_EVENT_DEFAULT, 0)                                                                         \
     X(CU_GET_PROC_ADDRESS_LEGACY_STREAM, 1)
@@ -122,7 +130,8 @@ enum {
 };
 typedef int CUdevice;
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option,
-    CUpointer_attribute, CUkernelNodeAttrID, CUdriverProcAddressQueryResult;
+    CUpointer_attribute, CUkernelNodeAttrID, CUdriverProcAddressQueryResult, CUstreamCaptureMode,
+    CUstreamCaptureStatus;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUevent_st *CUevent;
@@ -185,6 +194,8 @@ typedef CUresult (*gk_get_proc_address)(const char *, void **, int, uint64_t,
     X(StreamQuery, 2000, CUstream)                                                                 \
     X(StreamSynchronize, 2000, CUstream)                                                           \
     X(StreamWaitEvent, 3020, CUstream, CUevent, unsigned)                                          \
+    X(StreamIsCapturing, 10000, CUstream, CUstreamCaptureStatus *)                                 \
+    X(ThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode *)                               \
     X(EventCreate, 2000, CUevent *, unsigned)                                                      \
     X(EventDestroy, 4000, CUevent)                                                                 \
     X(EventRecord, 2000, CUevent, CUstream)                                                        \

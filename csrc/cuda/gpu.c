@@ -32,13 +32,31 @@ CUresult gk_gpu_enter(gk_device *device, CUcontext *displaced, bool *restore) {
     return cu.CtxSetCurrent(context);
 }
 
+CUresult gk_gpu_check_capture(CUstream stream) {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = cu.StreamIsCapturing(stream, &capture);
+    if (result != CUDA_SUCCESS || capture == CU_STREAM_CAPTURE_STATUS_NONE) return result;
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+static gk_status check_capture(gk_device *device, gk_stream stream) {
+    return gk_driver_status(GK_IN_STRICT_CONTEXT(device, gk_gpu_check_capture(stream)),
+                            "use the GPU");
+}
+
+static gk_status record_event(gk_device *device, gk_event event, gk_stream stream) {
+    return GK_CALL(device, "follow a stream",
+                   GK_UNLESS_CAPTURED(stream, cu.EventRecord(event, stream)));
+}
+
 static gk_status interpret_query(CUresult result, bool *done) {
     *done = result != CUDA_ERROR_NOT_READY;
     return *done ? gk_driver_status(result, "wait for the GPU") : GK_OK;
 }
 
 static gk_status query_stream(gk_device *device, gk_stream stream, bool *done) {
-    return interpret_query(GK_IN_CONTEXT(device, cu.StreamQuery(stream)), done);
+    CUresult result = GK_IN_CONTEXT(device, GK_UNLESS_CAPTURED(stream, cu.StreamQuery(stream)));
+    return interpret_query(result, done);
 }
 
 static gk_status query_event(gk_device *device, gk_event event, bool *done) {
@@ -81,7 +99,7 @@ static gk_status poll_event(gk_device *device, CUevent event, waiter wait) {
 static gk_status await_turn(gk_device *device, gk_stream stream, waiter wait) {
     CUevent event = NULL;
     GK_TRY(GK_CALL(device, "create an event", cu.EventCreate(&event, CU_EVENT_DISABLE_TIMING)));
-    gk_status status = GK_CALL(device, "record an event", cu.EventRecord(event, stream));
+    gk_status status = record_event(device, event, stream);
     if (status == GK_OK) status = poll_event(device, event, wait);
     GK_IN_CONTEXT(device, cu.EventDestroy(event));
     return status;
@@ -110,7 +128,8 @@ static gk_status flushed(gk_status status) {
 }
 
 static gk_status synchronize_stream(gk_device *device, gk_stream stream) {
-    return flushed(GK_CALL(device, "wait for a stream", cu.StreamSynchronize(stream)));
+    return flushed(GK_CALL(device, "wait for a stream",
+                           GK_UNLESS_CAPTURED(stream, cu.StreamSynchronize(stream))));
 }
 
 static gk_status wait_for_stream(gk_device *device, gk_stream stream) {
@@ -124,7 +143,8 @@ static gk_status wait_for_event(gk_device *device, gk_event event) {
 }
 
 static gk_status wait_for_device(gk_device *device) {
-    if (poll_stream(device, NULL) == GK_INTERRUPTED) return GK_INTERRUPTED;
+    gk_status polled = poll_stream(device, NULL);
+    if (polled == GK_INTERRUPTED || polled == GK_CAPTURING) return polled;
     GK_TRY(flushed(GK_CALL(device, "wait for the GPU", cu.CtxSynchronize())));
     gk_gpu_unload_finished_modules(device);
     return GK_OK;
@@ -141,8 +161,10 @@ static gk_status allocate(gk_device *device, size_t bytes, gk_address *address) 
     return GK_OK;
 }
 
-static void release(gk_device *device, gk_address address) {
-    GK_IN_CONTEXT(device, (cu.CtxSynchronize(), cu.MemFree(address)));
+static gk_status release(gk_device *device, gk_address address) {
+    if (GK_CALL(device, "free memory", cu.CtxSynchronize()) == GK_CAPTURING) return GK_CAPTURING;
+    GK_IN_CONTEXT(device, cu.MemFree(address));
+    return GK_OK;
 }
 
 static gk_status allocate_mapped(gk_device *device, size_t bytes, void **host,
@@ -200,10 +222,12 @@ static gk_status upload(gk_device *device, gk_stream stream, gk_address address,
         GK_TRY(await_turn(device, stream, start_waiting()));
         return gk_gpu_stage(device, true, (void *)host, address, bytes);
     }
-    if (pinned || bytes > SMALL_UPLOAD_BYTES) GK_TRY(poll_stream(device, stream));
+    /* Memory that the GPU can reach may be read when the copy runs. The driver stages any other
+     * before it returns. */
+    bool read_later = pinned || ((gk_gpu *)device)->reads_pageable_memory;
+    if (read_later || bytes > SMALL_UPLOAD_BYTES) GK_TRY(poll_stream(device, stream));
     GK_TRY(start_upload(device, stream, address, host, bytes));
-    /* Pageable memory has been staged by now; pinned memory is read when the copy runs. */
-    return pinned ? synchronize_stream(device, stream) : GK_OK;
+    return read_later ? synchronize_stream(device, stream) : GK_OK;
 }
 
 static gk_status download(gk_device *device, gk_stream stream, void *host, gk_address address,
@@ -241,10 +265,6 @@ static void destroy_event(gk_device *device, gk_event event) {
     GK_IN_CONTEXT(device, cu.EventDestroy(event));
 }
 
-static gk_status record_event(gk_device *device, gk_event event, gk_stream stream) {
-    return GK_CALL(device, "record an event", cu.EventRecord(event, stream));
-}
-
 static gk_status record_device_event(gk_device *device, gk_event event) {
     if (cu.CtxRecordEvent) /* CUDA 12.5 */
         return GK_CALL(device, "record an event",
@@ -254,7 +274,8 @@ static gk_status record_device_event(gk_device *device, gk_event event) {
 }
 
 static gk_status order_after_event(gk_device *device, gk_stream stream, gk_event event) {
-    return GK_CALL(device, "make a stream wait", cu.StreamWaitEvent(stream, event, 0));
+    return GK_CALL(device, "make a stream wait",
+                   GK_UNLESS_CAPTURED(stream, cu.StreamWaitEvent(stream, event, 0)));
 }
 
 static gk_status time_between(gk_device *device, gk_event start, gk_event end, double *seconds) {
@@ -280,6 +301,7 @@ static const gk_device_operations operations = {
     .fill = fill,
     .create_stream = create_stream,
     .query_stream = query_stream,
+    .check_capture = check_capture,
     .wait_for_stream = wait_for_stream,
     .wait_for_device = wait_for_device,
     .create_event = create_event,
@@ -315,6 +337,8 @@ static CUresult describe(gk_gpu *gpu) {
         CUdevice_attribute attribute;
     } wanted[] = {{&device->compute_capability[0], CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
                   {&device->compute_capability[1], CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+                  {&gpu->reads_pageable_memory,
+                   CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES},
 #define X(field, name, number) {&device->attributes.field, number},
                   GK_DRIVER_ATTRIBUTES(X)
 #undef X
@@ -351,9 +375,10 @@ gk_status gk_gpu_open(int index, gk_device **device) {
 gk_status gk_gpu_index_of(gk_address address, int *index) {
     unsigned type = 0;
     CUresult result = CUDA_SUCCESS;
-    if (cu.PointerGetAttributes)
-        result =
-            gk_driver_forked ? CUDA_ERROR_NOT_INITIALIZED : describe_pointer(address, &type, index);
+    if (gk_driver_forked)
+        result = CUDA_ERROR_NOT_INITIALIZED;
+    else if (cu.PointerGetAttributes)
+        result = GK_RELAXED(describe_pointer(address, &type, index));
     if (!type) *index = -1;
     return gk_driver_status(result, "look up an address");
 }

@@ -29,7 +29,7 @@
 
 /* Everything in the package that C calls or tests for; gpukern/_hooks.py supplies each by name. */
 #define GK_HOOKS(X)                                                                                \
-    X(find_device) X(device_html) X(wrap_stream) X(cuda_stream)                                    \
+    X(find_device) X(device_html) X(wrap_stream) X(cuda_stream) X(stream_finders)                  \
     X(kernel_html) X(tune) X(sibling_kernel) X(describe_site)                                      \
     X(pointer) X(host_argument) X(stage_argument) X(finish_argument)                               \
     X(plan_builtin) X(upload_tolerance) X(array_ufunc)                                             \
@@ -68,11 +68,11 @@ typedef struct {
 #undef X
     } hooks;
     PyObject *keywords[GK_KEYWORD_COUNT];
-    PyObject *scope;      /* a ContextVar: (Device or Stream, outer scope), or None */
-    PyObject *sanitizing; /* a ContextVar of bool */
+    PyObject *scope;      /* a ContextVar: see scope.c */
+    PyObject *sanitizing; /* a ContextVar: the number of the thread that is */
     PyObject *default_device;
     PyObject *builtin_plans; /* see plan.h */
-    bool wait_after_launch;  /* GPUKERN_SYNC */
+    bool wait_after_launch;  /* GPUKERN_SYNC, or the process is ending */
 } gk_state;
 
 extern gk_state gk;

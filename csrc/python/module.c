@@ -12,6 +12,10 @@ static bool check_signals(void) {
     return raised;
 }
 
+static void *release_gil(void) { return PyEval_SaveThread(); }
+
+static void retake_gil(void *thread) { PyEval_RestoreThread(thread); }
+
 PyObject *gk_call_as_method(PyObject *hook, PyObject *self, PyObject *args, PyObject *kwargs) {
     PyObject *method = PyMethod_New(hook, self);
     PyObject *result = method ? PyObject_Call(method, args, kwargs) : NULL;
@@ -56,6 +60,9 @@ static int make_state(void) {
     const char *sync = getenv("GPUKERN_SYNC");
     gk.wait_after_launch = sync && *sync && strcmp(sync, "0") != 0;
     gk_interrupted = check_signals;
+    gk_unlock_caller = release_gil;
+    gk_relock_caller = retake_gil;
+    gk_prepare_exit();
     if (!(gk.sanitizing = PyContextVar_New("gpukern.sanitizing", NULL))) return -1;
     return (gk.scope = PyContextVar_New("gpukern.scope", NULL)) ? 0 : -1;
 }
@@ -67,9 +74,9 @@ static int execute(PyObject *module) {
     GK_CLASSES(X)
 #undef X
     PyMethodDef *const tables[] = {
-        gk_device_functions,    gk_array_functions,  gk_foreign_functions,
-        gk_compiler_functions,  gk_kernel_functions, gk_profile_functions,
-        gk_reduction_functions, gk_ufunc_functions,  gk_generated_functions};
+        gk_device_functions,    gk_array_functions,   gk_foreign_functions,   gk_compiler_functions,
+        gk_kernel_functions,    gk_profile_functions, gk_reduction_functions, gk_ufunc_functions,
+        gk_generated_functions, gk_exit_functions};
     for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); ++i)
         if (PyModule_AddFunctions(module, tables[i]) < 0) return -1;
     return PyModule_AddObjectRef(module, "sanitizing", gk.sanitizing);

@@ -45,6 +45,7 @@ from gpukern._array._interop import (
     to_dlpack as to_dlpack,
     wrap_stream as wrap_stream,
 )
+from gpukern._array._neighbours import stream_finders as stream_finders
 from gpukern._array._numpy import (
     array_ufunc as array_ufunc,
     defer_operator as defer_operator,

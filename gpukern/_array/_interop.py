@@ -2,11 +2,13 @@
 
 import functools
 import operator
+import sys
 from typing import Any
 
 import numpy as np
 
 from gpukern import _core, _devices
+from gpukern._array._neighbours import Consumer, consumer_in, is_immutable
 from gpukern._core import Device, DeviceArray, Stream
 
 # DLPack's device types.
@@ -49,11 +51,26 @@ def _gpu(index: int) -> Device:
     return _devices.find_device(f"cuda:{index}")
 
 
+def _adopt(array: DeviceArray, source: object, producer: int = 0) -> DeviceArray:
+    """What any import ends with. `producer` is the handle of a stream that `source` named."""
+    _core.adopt_array(array, producer)
+    return array._readonly_view() if is_immutable(source) or _is_broadcast(array) else array
+
+
+def _is_broadcast(array: DeviceArray) -> bool:
+    """Threads that wrote to such an array's elements would race for the same bytes."""
+    if array._contiguous:
+        return False
+    steps = zip(array.shape, array.strides, strict=True)
+    return any(extent > 1 and stride == 0 for extent, stride in steps)
+
+
 def _from_dlpack(obj: Any, kind: int, index: int) -> DeviceArray:
     if kind in _HOST_MEMORY:
         device, stream = _devices.cpu(), None
     elif kind in _GPU_MEMORY:
         device, stream = _gpu(index), _DEFAULT_STREAM
+        _core.forbid_library_capture(device)  # Their __dlpack__ would spoil the capture.
     else:
         raise BufferError(f"DLPack's device type {int(kind)} is neither the host nor a CUDA GPU")
     if hasattr(obj, "resolve_neg") and obj.is_neg():  # PyTorch 2.11 exports it without its sign.
@@ -62,7 +79,7 @@ def _from_dlpack(obj: Any, kind: int, index: int) -> DeviceArray:
         capsule = obj.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
     except TypeError:  # This is how the protocol detects a producer from before version 1.
         capsule = obj.__dlpack__(stream=stream)
-    return _core.borrow_dlpack(device, capsule)
+    return _adopt(_core.borrow_dlpack(device, capsule), obj)
 
 
 def _from_cuda_interface(owner: object, interface: dict[str, Any]) -> DeviceArray:
@@ -80,9 +97,9 @@ def _from_cuda_interface(owner: object, interface: dict[str, Any]) -> DeviceArra
     if index < 0:
         raise ValueError(f"__cuda_array_interface__ gives {address:#x}, which is on no GPU")
     array = _core.borrow_memory(gpus[index], owner, address, dtype, shape, strides, readonly)
-    if (stream := interface.get("stream")) not in (None, _DEFAULT_STREAM):
-        _core.follow_stream(array, _stream_handle(stream, array.device))
-    return array
+    if (stream := interface.get("stream")) in (None, _DEFAULT_STREAM):
+        return _adopt(array, owner)
+    return _adopt(array, owner, _stream_handle(stream, array.device))
 
 
 def share_array(obj: Any) -> DeviceArray | None:
@@ -133,6 +150,25 @@ def _consumer_stream(stream: Any, device: Device) -> int:
     return 0 if handle == _DEFAULT_STREAM else handle
 
 
+def _check_strides(array: DeviceArray, consumer: Consumer) -> None:
+    steps = zip(array.shape, array.strides, strict=True)
+    used = [stride for extent, stride in steps if extent > 1 and array.size]
+    if any(stride % array.itemsize for stride in used):
+        raise BufferError(
+            f"DLPack counts strides in elements, and {array.strides} are not multiples of "
+            f"{array.itemsize} bytes; copy the array"
+        )
+    if consumer is Consumer.PYTORCH and any(stride < 0 for stride in used):
+        # PyTorch 2.11 would abort the process.
+        raise BufferError(f"PyTorch has no negative strides, as in {array.strides}; copy the array")
+
+
+def _lend(array: DeviceArray, consumer: Consumer, stream: int = 0) -> None:
+    if consumer is not Consumer.GPUKERN:
+        _core.forbid_captured(array)
+    _core.lend_array(array, stream)
+
+
 def to_dlpack(
     array: DeviceArray,
     /,
@@ -147,7 +183,10 @@ def to_dlpack(
     if copy is not None and not isinstance(copy, bool | np.bool_):
         raise TypeError(f"copy must be True, False or None, not {copy!r}")
     device = _dlpack_target(array, dl_device)
-    consumer = _consumer_stream(stream, device)
+    handle = _consumer_stream(stream, device)
+    consumer = consumer_in(sys._getframe().f_back)
+    if consumer is Consumer.JAX and array._readonly and copy is None:
+        copy = True  # JAX asks for a capsule that cannot be read-only.
     moved = device != array.device
     if moved and copy is not None and not copy:
         raise BufferError(f"the array is on {array.device}, so it reaches {device} only as a copy")
@@ -157,14 +196,10 @@ def to_dlpack(
         array = array.copy()
     if array._readonly and not versioned:
         raise BufferError("DLPack before version 1 cannot say that an array is read-only; copy it")
-    steps = zip(array.shape, array.strides, strict=True)
-    if array.size and any(extent > 1 and stride % array.itemsize for extent, stride in steps):
-        raise BufferError(
-            f"DLPack counts strides in elements, and {array.strides} are not multiples of "
-            f"{array.itemsize} bytes; copy the array"
-        )
-    _core.lend_array(array, consumer)
-    return _core.export_dlpack(array, dlpack_device(array), versioned, moved or bool(copy))
+    _check_strides(array, consumer)
+    _lend(array, consumer, handle)
+    copied, immutable = moved or bool(copy), consumer is Consumer.JAX
+    return _core.export_dlpack(array, dlpack_device(array), versioned, copied, immutable)
 
 
 def cuda_interface(array: DeviceArray) -> dict[str, Any]:
@@ -173,11 +208,14 @@ def cuda_interface(array: DeviceArray) -> dict[str, Any]:
         raise AttributeError(
             f"an array on {array.device} has no __cuda_array_interface__; it has __dlpack__"
         )
+    consumer = consumer_in(sys._getframe().f_back)
+    if consumer is Consumer.JAX:  # Without the attribute, jax.numpy.asarray makes a copy.
+        raise AttributeError("JAX would use the memory without keeping the array alive")
     try:
         fields = array.dtype.descr
     except ValueError:  # They overlap or are out of order. NumPy also gives plain bytes then.
         fields = [("", array.dtype.str)]
-    _core.lend_array(array, 0)
+    _lend(array, consumer)
     return {
         "version": 3,
         "shape": array.shape,
@@ -204,9 +242,8 @@ def _foreign_handle(stream: Any) -> Any:
         return handle
     if hasattr(stream, "cuda_stream"):  # PyTorch
         return stream.cuda_stream
-    if hasattr(stream, "ptr") and hasattr(
-        stream, "wait_event"
-    ):  # CuPy, whose arrays have `ptr` too
+    # CuPy, whose arrays have `ptr` too
+    if hasattr(stream, "ptr") and hasattr(stream, "wait_event"):
         return stream.ptr
     raise TypeError(
         "Stream.wrap() takes an object with __cuda_stream__, CuPy's or PyTorch's stream, or an "

@@ -194,19 +194,18 @@ def test_a_number_that_points_nowhere_is_no_stream(fake):
     assert output_of(FAKE_STATE + code, **fake) == f"{2**62} is not the handle of a stream\n" * 3
 
 
-def test_shared_memory_is_waited_for_if_no_event_can_be_had(fake):
+def test_shared_memory_is_kept_if_no_event_can_be_had(fake):
     code = """
-    import threading
     foreign = Foreign(gk.empty(4))
-    x = gk.asarray(foreign)
-    weakref.finalize(foreign, lambda: print("busy:", state("busy").value))
+    x, alive = gk.asarray(foreign), weakref.ref(foreign)
     kernel(x, None)
-    state("busy").value = 1
-    threading.Timer(0.1, setattr, (state("busy"), "value", 0)).start()
     state("countdown", ctypes.c_long).value = 0
     del foreign, x
+    print(alive() is None)
+    gk.synchronize()
+    print(alive() is None)
     """
-    assert output_of(FAKE_STATE + code, **fake) == "busy: 0\n"
+    assert output_of(FAKE_STATE + code, **fake) == "False\nTrue\n"
 
 
 def test_the_host_does_not_run_ahead_holding_everything(fake):
@@ -246,3 +245,24 @@ def test_staged_copies_from_several_threads(fake, pinning):
     """
     settings = {"FAKE_MEBIBYTES": "64", "FAKE_NO_PINNING": str(int(not pinning))}
     assert output_of(FAKE_STATE + code, **fake, **settings) == f"True {pinning}\n"
+
+
+def test_a_card_that_reads_pageable_memory_is_waited_for(fake):
+    code = """
+    host = np.ones(4)
+    x = gk.asarray(host)
+    host[:] = 2
+    print(x.get())
+    """
+    assert output_of(code, **fake, FAKE_HOST_PAGE_TABLES="1") == "[1. 1. 1. 1.]\n"
+
+
+def test_a_reduction_submits_its_launch_before_it_polls(fake):
+    code = """
+    x, delays = gk.empty(4), []
+    for _ in range(10):
+        gk.max(x)
+        delays.append(state("nanoseconds_to_query", ctypes.c_long).value)
+    print(min(delays))
+    """
+    assert 0 < int(output_of(FAKE_STATE + code, **fake)) < 500_000

@@ -27,6 +27,7 @@ SAME(CUdevice, int) SAME(CUdeviceptr, unsigned long long)
 SAME(CUresult, unsigned) SAME(CUdevice_attribute, unsigned) SAME(CUfunction_attribute, unsigned)
 SAME(CUjit_option, unsigned) SAME(CUpointer_attribute, unsigned)
 SAME(CUkernelNodeAttrID, unsigned)
+SAME(CUstreamCaptureMode, unsigned) SAME(CUstreamCaptureStatus, unsigned)
 _Static_assert(sizeof(CUkernelNodeAttrValue) == 64, "CUkernelNodeAttrValue");
 
 #define DECLARE(type, name) type name;

@@ -74,7 +74,7 @@ int gk_refuse_shapes(const char *format, const gk_view *a, const gk_view *b) {
 }
 
 int gk_require_writable(const ArrayObject *array) {
-    if (!array->readonly) return 0;
+    if (!array->readonly) return gk_prepare_write(array);
     if (gk_is_element(array))
         return gk_error(PyExc_ValueError, "an element is read-only: " GK_ELEMENT_ADVICE);
     return gk_error(PyExc_ValueError, "the array is read-only");

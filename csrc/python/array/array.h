@@ -55,6 +55,10 @@ static inline int gk_use_array(const ArrayObject *array, gk_queue *queue) {
     return gk_use_memory(array->memory, queue);
 }
 
+static inline gk_place gk_place_of(const ArrayObject *array) {
+    return (gk_place){array->memory, array->view.address};
+}
+
 /* array.c. A `dtype` is borrowed, and from gk_dtype_from. */
 
 ArrayObject *gk_wrap_array(MemoryObject *memory, PyArray_Descr *dtype, const gk_view *view,
@@ -115,6 +119,15 @@ PyObject *gk_array_fill(ArrayObject *self, PyObject *args, PyObject *kwargs);
 PyObject *gk_array_to_device(ArrayObject *self, PyObject *args, PyObject *kwargs);
 PyObject *gk_array_to_numpy(ArrayObject *self, PyObject *args, PyObject *kwargs);
 int gk_array_assign(ArrayObject *self, PyObject *index, PyObject *value);
+
+/* loans.c */
+
+/* Call before queueing work that writes to the array; gk_require_writable does. */
+int gk_prepare_write(const ArrayObject *array);
+
+/* Waits until JAX is done with `part` of the memory, or all of it for NULL. Fails if it keeps it.
+ */
+int gk_recall_loans(MemoryObject *memory, const ArrayObject *part);
 
 /* foreign.c */
 

@@ -24,11 +24,8 @@ static int run(gk_queue *queue, gk_walk *walk, PyArray_Descr *const dtypes[2], A
 
 /* Elements of any type are moved as the widest words that their addresses allow. */
 static int move_words(gk_queue *queue, gk_walk *walk, ArrayObject *to, ArrayObject *from) {
-    if (to->contiguous && from->contiguous && to->size == from->size) {
-        if (gk_use_array(to, queue) < 0 || gk_use_array(from, queue) < 0) return -1;
-        return GK_ENQUEUE(queue, copy, to->view.address, from->view.address,
-                          to->size * to->itemsize);
-    }
+    if (to->contiguous && from->contiguous && to->size == from->size)
+        return gk_queue_copy(queue, gk_place_of(to), gk_place_of(from), to->size * to->itemsize);
     int64_t bits = to->itemsize | gk_alignment(&to->view) | gk_alignment(&from->view) | 8;
     int64_t word = bits & -bits;
     walk->shape[walk->rank] = to->itemsize / word;

@@ -111,6 +111,7 @@ typedef struct exported {
         dlpack_versioned versioned;
     };
     ArrayObject *array;
+    gk_loan loan; /* has no array unless the consumer is JAX */
     struct exported *next;
     int64_t numbers[]; /* the shape, then the strides */
 } exported;
@@ -121,6 +122,7 @@ void gk_release_exports(void) {
     if (!atomic_load_explicit(&abandoned, memory_order_relaxed)) return;
     for (exported *item = atomic_exchange(&abandoned, NULL), *next; item; item = next) {
         next = item->next;
+        if (item->loan.array) gk_end_loan(&item->loan);
         Py_DECREF(item->array);
         free(item);
     }
@@ -144,9 +146,9 @@ static void release_versioned(dlpack_versioned *versioned) { release_export(vers
 PyObject *gk_export_dlpack(PyObject *Py_UNUSED(module), PyObject *args) {
     ArrayObject *array;
     dlpack_tensor tensor = {.lanes = 1};
-    int versioned, copied;
-    if (!PyArg_ParseTuple(args, "O!(ii)pp", gk.classes.array, &array, &tensor.device_type,
-                          &tensor.device_index, &versioned, &copied))
+    int versioned, copied, immutable;
+    if (!PyArg_ParseTuple(args, "O!(ii)ppp", gk.classes.array, &array, &tensor.device_type,
+                          &tensor.device_index, &versioned, &copied, &immutable))
         return NULL;
     gk_release_exports();
     const char *kind = memchr(dlpack_kinds, array->dtype->kind, sizeof dlpack_kinds);
@@ -179,6 +181,7 @@ PyObject *gk_export_dlpack(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     }
     item->array = (ArrayObject *)Py_NewRef(array);
-    array->memory->shared = true;
+    item->loan.array = NULL;
+    if (immutable) gk_start_loan(&item->loan, array);
     return capsule;
 }

@@ -24,23 +24,23 @@ static int start_transfer(gk_queue *queue, PyArrayObject *host, const gk_step *s
 
 /* Copies between contiguous arrays of the same size. Only pinned memory can do without `wait`. */
 static int transfer(gk_queue *queue, ArrayObject *array, PyArrayObject *host, bool up, bool wait) {
-    gk_device *device = queue->device->device;
     void *data = PyArray_DATA(host);
     gk_address address = array->view.address;
     size_t bytes = array->size * array->itemsize;
-    if (gk_use_array(array, queue) < 0) return -1;
-    if (!wait && device->operations->is_pinned(device, data))
+    if (!wait && gk_is_pinned(queue->device, data))
         return start_transfer(queue, host,
                               &(gk_step){.kind = up ? GK_STEP_UPLOAD : GK_STEP_DOWNLOAD,
                                          .to = up ? address : (gk_address)data,
                                          .from = up ? (gk_address)data : address,
+                                         .to_memory = up ? array->memory : NULL,
+                                         .from_memory = up ? NULL : array->memory,
                                          .bytes = bytes});
     if (!wait && queue->graph)
         return gk_error(PyExc_RuntimeError,
                         "a Graph can copy with wait=False only to and from a C-contiguous array of "
                         "gk.pinned_empty() that has the device array's dtype");
-    return up ? gk_queue_upload(queue, address, data, bytes)
-              : gk_queue_download(queue, data, address, bytes);
+    return up ? gk_queue_upload(queue, gk_place_of(array), data, bytes)
+              : gk_queue_download(queue, data, gk_place_of(array), bytes);
 }
 
 /* `host` is contiguous, with the array's shape and dtype. */
@@ -124,8 +124,7 @@ static int upload_from(gk_queue *queue, ArrayObject *array, PyArrayObject *host,
         if (whole || (view.rank == 0 && is_all_zero(PyArray_DATA(host), array->itemsize))) {
             if (bytes == 0) return 0;
             if (whole) return transfer(queue, array, host, true, wait);
-            if (gk_use_array(array, queue) < 0) return -1;
-            return gk_queue_fill(queue, array->view.address, 0, bytes);
+            return gk_queue_fill(queue, gk_place_of(array), 0, bytes);
         }
     }
     ArrayObject *staged = gk_new_array(queue, array->dtype, view.rank, view.shape);

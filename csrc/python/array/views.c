@@ -166,8 +166,7 @@ PyObject *gk_array_imag(ArrayObject *self, void *Py_UNUSED(closure)) {
     if (!zeros) return NULL;
     zeros->readonly = true;
     if (zeros->size &&
-        (gk_use_array(zeros, queue) < 0 ||
-         GK_ENQUEUE(queue, fill, zeros->view.address, 0, zeros->size * zeros->itemsize)))
+        gk_queue_fill(queue, gk_place_of(zeros), 0, zeros->size * zeros->itemsize) < 0)
         Py_CLEAR(zeros);
     return (PyObject *)zeros;
 }

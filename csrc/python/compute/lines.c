@@ -12,8 +12,7 @@ ArrayObject *gk_new_scratch(gk_queue *queue, int64_t bytes) {
 }
 
 int gk_clear_scratch(gk_queue *queue, ArrayObject *scratch, size_t bytes) {
-    if (gk_use_array(scratch, queue) < 0) return -1;
-    return GK_ENQUEUE(queue, fill, scratch->view.address, 0, bytes);
+    return gk_queue_fill(queue, gk_place_of(scratch), 0, bytes);
 }
 
 static int64_t size_of(const gk_walk *walk) { return gk_element_count(walk->rank, walk->shape); }

@@ -67,8 +67,9 @@ static bool has_arrived(gk_workspace *workspace, int words) {
 }
 
 /* Needs no GIL. */
-static bool poll(gk_workspace *workspace, int words) {
+static bool poll(gk_queue *queue, gk_workspace *workspace, int words) {
     int64_t deadline = gk_now() + POLL_NS;
+    gk_flush_queue(queue);
     for (unsigned turn = 1; !has_arrived(workspace, words); ++turn)
         if (turn % 1024 == 0 && gk_now() > deadline) return false;
     return true;
@@ -79,7 +80,7 @@ static PyObject *await_result(gk_queue *queue, gk_workspace *workspace, PyArray_
                               uint64_t launches) {
     int words = (int)(PyDataType_ELSIZE(dtype) + 3) / 4;
     PyThreadState *thread = PyEval_SaveThread();
-    bool arrived = poll(workspace, words);
+    bool arrived = poll(queue, workspace, words);
     PyEval_RestoreThread(thread);
     if (!arrived && gk_wait_for_queue(queue) < 0) return NULL;
     gk_note_finished(queue, launches);

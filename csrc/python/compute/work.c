@@ -155,8 +155,8 @@ static int add_region(gk_queue *queue, const ArrayObject *array, gk_launch *laun
     if (!array || !array->size) return 0;
     gk_address low, high;
     gk_find_span(&array->view, array->itemsize, &low, &high);
-    regions[launch->region_count++] =
-        (gk_region){low, high - low, array->itemsize, "array", gk_type_names[array->type]};
+    regions[launch->region_count++] = (gk_region){
+        low, high - low, array->itemsize, "array", gk_type_names[array->type], array->memory};
     return gk_use_array(array, queue);
 }
 

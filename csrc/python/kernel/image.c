@@ -17,8 +17,7 @@ static PyObject *image_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUS
 }
 
 static void image_dealloc(ImageObject *self) {
-    if (self->device)
-        self->device->device->operations->unload_module(self->device->device, self->module);
+    if (self->device) GK_RELEASE(self->device, unload_module, self->module);
     gk_free_object(self);
 }
 
@@ -45,8 +44,7 @@ static PyObject *parameter_sizes(ImageObject *self, PyObject *name) {
     PyObject *sizes = gk_check(self->device, status) ? NULL : PyList_New(0);
     while (sizes) {
         size_t bytes = 0;
-        status =
-            device->operations->parameter_size(device, function, PyList_GET_SIZE(sizes), &bytes);
+        status = GK_OPERATE(self->device, parameter_size, function, PyList_GET_SIZE(sizes), &bytes);
         if (status == GK_OK && bytes == 0) break;
         PyObject *size = gk_check(self->device, status) ? NULL : PyLong_FromSize_t(bytes);
         if (!size || PyList_Append(sizes, size) < 0) Py_CLEAR(sizes);

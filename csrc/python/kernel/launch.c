@@ -1,5 +1,6 @@
 /* Calling a kernel. */
 #include "python/runtime/graph.h"
+#include "python/runtime/turn.h"
 
 #define LAUNCH_KEYWORDS                                                                            \
     (GK_ALLOW(grid) | GK_ALLOW(block) | GK_ALLOW(size) | GK_ALLOW(shared) | GK_ALLOW(stream) |     \
@@ -37,20 +38,11 @@ static int raise_fault(KernelObject *self, const gk_fault *fault) {
 int gk_find_sanitizing(DeviceObject *device) {
     PyObject *flag;
     if (PyContextVar_Get(gk.sanitizing, Py_False, &flag) < 0) return -1;
-    bool sanitizing = flag == Py_True;
+    bool sanitizing = flag != Py_False && gk_is_this_thread(flag);
     Py_DECREF(flag);
     if (!sanitizing || device->device->can_sanitize) return sanitizing;
     return gk_error(gk.exceptions.DeviceError,
                     "gk.sanitize() cannot check a launch on %U; use the CPU device", device->label);
-}
-
-/* Even a queued launch waits when the queue is full. But handing the GIL over is a fifth of our
- * cost, and is skipped when no other thread could take it. */
-static gk_status enqueue(gk_device *device, gk_stream stream, const gk_launch *launch) {
-    if (device->queues_launches &&
-        !PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Main())))
-        return device->operations->launch(device, stream, launch);
-    return GK_WITHOUT_GIL(device->operations->launch(device, stream, launch));
 }
 
 int gk_start_kernel(KernelObject *self, gk_queue *queue, gk_launch *launch) {
@@ -58,17 +50,23 @@ int gk_start_kernel(KernelObject *self, gk_queue *queue, gk_launch *launch) {
     launch->name = self->kernel.name;
     if (queue->graph) return gk_capture_launch(queue, self, launch);
     int sanitizing = gk_find_sanitizing(queue->device);
-    if (sanitizing < 0 || gk_begin_work(queue) < 0) return -1;
+    if (sanitizing < 0) return -1;
+    gk_turn turn = {.queue = queue};
+    for (size_t i = 0; i < launch->region_count; ++i)
+        if (gk_turn_add(&turn, launch->regions[i].memory) < 0) return -1;
+    if (gk_begin_turn(&turn) < 0) return -1;
     gk_fault fault;
     fault.site_count = 0;
     launch->sanitize = sanitizing;
     launch->fault = &fault;
-    gk_status status = enqueue(self->kernel.device, queue->cache.stream, launch);
+    gk_status status = GK_OPERATE(queue->device, launch, queue->cache.stream, launch);
     launch->fault = NULL;
-    if (status == GK_FAULT) return raise_fault(self, &fault);
-    if (gk_check(queue->device, status)) return -1;
-    gk_note_launch(queue, self->name);
-    if (gk_end_work(queue) < 0) return -1;
+    if (status == GK_FAULT) {
+        gk_abandon_turn(&turn);
+        return raise_fault(self, &fault);
+    }
+    if (status == GK_OK) gk_note_launch(queue, self->name);
+    if (gk_end_turn(&turn, status) < 0) return -1;
     return gk.wait_after_launch ? gk_wait_for_queue(queue) : 0;
 }
 

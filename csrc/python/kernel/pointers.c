@@ -35,6 +35,10 @@ static int check_array(gk_call *call, gk_parameter *parameter, ArrayObject *arra
     if (array->readonly && parameter->writes)
         return gk_refuse_argument(call, parameter, PyExc_ValueError,
                                   "is not const, but the array of %S is read-only", array->dtype);
+    if (array->readonly && array->memory->shared && parameter->kind == GK_PARAMETER_UNTYPED)
+        return gk_refuse_argument(call, parameter, PyExc_ValueError,
+                                  "may be written, since PTX and cubins do not say what is const, "
+                                  "but the shared array is read-only; pass a copy()");
     if (parameter->multiple > array->itemsize &&
         array->size * array->itemsize % parameter->multiple)
         return gk_refuse_argument(call, parameter, PyExc_ValueError,
@@ -49,10 +53,12 @@ static int check_array(gk_call *call, gk_parameter *parameter, ArrayObject *arra
 
 static int pass_array(gk_call *call, gk_parameter *parameter, ArrayObject *array, char *to) {
     if (check_array(call, parameter, array) < 0) return -1;
+    bool may_write = parameter->writes || parameter->kind == GK_PARAMETER_UNTYPED;
+    if (call->queue && may_write && gk_prepare_write(array) < 0) return -1;
     if (call->queue && gk_use_array(array, call->queue) < 0) return -1;
     call->regions[call->region_count++] =
         (gk_region){array->view.address, array->size * array->itemsize, array->itemsize,
-                    parameter->name, gk_type_names[array->type]};
+                    parameter->name,     gk_type_names[array->type],    array->memory};
     return pass_address(call, parameter, array->view.address, to);
 }
 

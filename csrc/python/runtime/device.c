@@ -12,13 +12,16 @@ static bool switched_off(const char *variable) {
 
 /* The result is immortal: queues and blocks point into it. */
 static PyObject *wrap(gk_device *device, PyObject *label) {
-    DeviceObject *self = label ? (DeviceObject *)PyType_GenericAlloc(gk.classes.device, 0) : NULL;
+    PyObject *index = label ? PyLong_FromLong(device->index) : NULL;
+    DeviceObject *self = index ? (DeviceObject *)PyType_GenericAlloc(gk.classes.device, 0) : NULL;
     if (!self) {
         Py_XDECREF(label);
+        Py_XDECREF(index);
         return NULL;
     }
     self->device = device;
     self->label = label;
+    self->index = index;
     self->pool.device = device;
     self->pool.caching = !device->checks_accesses && !switched_off("GPUKERN_POOL");
     self->queue.device = self;
@@ -32,14 +35,6 @@ DeviceObject *gk_device_from(PyObject *argument) {
     PyObject *found = PyObject_CallOneArg(gk.hooks.find_device, argument);
     Py_XDECREF(found);
     return (DeviceObject *)found;
-}
-
-int gk_wait_for_device(DeviceObject *self) {
-    uint64_t launches = self->launches;
-    gk_status status = GK_WITHOUT_GIL(self->device->operations->wait_for_device(self->device));
-    if (status == GK_OK && launches > self->finished) self->finished = launches;
-    if (status == GK_OK) gk_release_finished(self);
-    return gk_check(self, status);
 }
 
 static PyObject *device_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *kwargs) {
@@ -117,10 +112,7 @@ static PyObject *memory_info(DeviceObject *self, PyObject *Py_UNUSED(unused)) {
     static PyTypeObject *type;
     if (!type && !(type = PyStructSequence_NewType(&description))) return NULL;
     size_t free_bytes = 0, total = 0;
-    gk_device *device = self->device;
-    if (gk_check(self,
-                 GK_WITHOUT_GIL(device->operations->memory_info(device, &free_bytes, &total))))
-        return NULL;
+    if (gk_check(self, GK_OPERATE(self, memory_info, &free_bytes, &total))) return NULL;
     return PyObject_CallFunction((PyObject *)type, "((nnn))", free_bytes, total,
                                  self->pool.cached_bytes);
 }
@@ -199,7 +191,7 @@ static PyObject *open_gpus(PyObject *Py_UNUSED(module), PyObject *path) {
     PyObject *devices = PyTuple_New(count);
     for (int i = 0; devices && i < count; ++i) {
         gk_device *device;
-        PyObject *object = gk_check(NULL, gk_gpu_open(i, &device))
+        PyObject *object = gk_check(NULL, GK_WITHOUT_GIL(gk_gpu_open(i, &device)))
                                ? NULL
                                : wrap(device, PyUnicode_FromFormat("%s:%d", device->kind, i));
         if (object)
@@ -213,7 +205,8 @@ static PyObject *open_gpus(PyObject *Py_UNUSED(module), PyObject *path) {
 static PyObject *gpu_index_of(PyObject *Py_UNUSED(module), PyObject *argument) {
     gk_address address = PyLong_AsUnsignedLongLong(argument);
     int index = -1;
-    if (PyErr_Occurred() || gk_check(NULL, gk_gpu_index_of(address, &index))) return NULL;
+    if (PyErr_Occurred() || gk_check(NULL, GK_WITHOUT_GIL(gk_gpu_index_of(address, &index))))
+        return NULL;
     return PyLong_FromLong(index);
 }
 
@@ -237,7 +230,12 @@ static PyObject *synchronize_current(PyObject *Py_UNUSED(module), PyObject *unus
     return device ? synchronize(device, unused) : NULL;
 }
 
+static PyObject *thread_number(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    return PyLong_FromUnsignedLongLong(gk_thread_number());
+}
+
 PyMethodDef gk_device_functions[] = {
+    {"thread_number", thread_number, METH_NOARGS, NULL},
     {"open_cpu", open_cpu, METH_NOARGS, NULL},
     {"open_gpus", open_gpus, METH_O, NULL},
     {"gpu_index_of", gpu_index_of, METH_O, NULL},

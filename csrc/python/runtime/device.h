@@ -8,6 +8,9 @@
 
 #define GK_RECENT_KERNELS 16
 
+/* CUDA's name for the default stream, besides NULL. */
+#define GK_LEGACY_STREAM 1
+
 typedef struct DeviceObject DeviceObject;
 
 /* What lies behind a Stream. Queues are never destroyed: a dead Stream's is used again, so its
@@ -21,6 +24,7 @@ typedef struct gk_queue {
     /* Another library's stream. It may be non-blocking and may be destroyed, so work runs on our
      * own stream all the same, and events put it in that one's order. */
     gk_stream foreign;
+    bool handle_is_known; /* so another library may capture a graph from our stream */
     struct gk_held *first_held, *last_held; /* see held.c */
     /* These count the device's queued work: to say what a fault may have come from, and whether
      * anything is still running. */
@@ -36,12 +40,18 @@ struct DeviceObject {
     PyObject_HEAD
     gk_device *device;
     PyObject *label; /* "cuda:0" or "cpu" */
+    PyObject *index; /* among its kind */
     gk_pool pool;
     gk_queue queue; /* the default stream */
     gk_queue *idle_queues;
     uint64_t launches, finished;
-    size_t held_bytes;
-    struct gk_producer *producers; /* see memory.h */
+    uint64_t interrupted_launch; /* the latest when Ctrl-C last ended a wait */
+    bool fault_was_raised;
+    bool has_shared; /* some memory with another library */
+    /* These are for held.c. */
+    size_t held_bytes, unmarked_count;
+    struct gk_remains *unmarked;
+    uint64_t unmarked_launch;
 };
 
 typedef struct {
@@ -51,8 +61,23 @@ typedef struct {
     PyObject *weak_references;
 } StreamObject;
 
-/* A device operation on a queue, without the GIL. Yields 0, or -1 with an exception. */
-#define GK_ENQUEUE(queue, operation, ...) gk_queue_##operation(queue, __VA_ARGS__)
+/* Calls an operation of a DeviceObject's device without the GIL, and yields its status. */
+#define GK_OPERATE(owner, operation, ...)                                                          \
+    GK_WITHOUT_GIL((owner)->device->operations->operation((owner)->device, __VA_ARGS__))
+
+/* The same, for the operations that return nothing. */
+#define GK_RELEASE(owner, operation, resource)                                                     \
+    do {                                                                                           \
+        PyThreadState *thread = PyEval_SaveThread();                                               \
+        (owner)->device->operations->operation((owner)->device, resource);                         \
+        PyEval_RestoreThread(thread);                                                              \
+    } while (0)
+
+/* An address, and the memory that it lies in. */
+typedef struct {
+    struct MemoryObject *memory;
+    gk_address address;
+} gk_place;
 
 /* errors.c */
 
@@ -67,12 +92,23 @@ static inline int gk_check(DeviceObject *device, gk_status status) {
 
 void gk_note_launch(gk_queue *queue, PyObject *name);
 
+/* Whether some kernel of ours is not known to have finished. */
+bool gk_has_suspects(const DeviceObject *device);
+
 /* device.c */
 
 /* Borrowed. Takes a Device or its name; NULL and None mean the current one. */
 DeviceObject *gk_device_from(PyObject *argument);
-int gk_wait_for_device(DeviceObject *device);
 extern PyMethodDef gk_device_functions[];
+
+/* held.c */
+
+int gk_wait_for_device(DeviceObject *device);
+
+/* exit.c */
+
+void gk_prepare_exit(void);
+extern PyMethodDef gk_exit_functions[];
 
 /* scope.c */
 
@@ -86,6 +122,10 @@ gk_queue *gk_queue_for(DeviceObject *device, PyObject *stream);
 /* The current queue of `device`, even inside a `with` for another device. */
 gk_queue *gk_own_queue(DeviceObject *device);
 
+/* Unlike its identifier, a thread's number is never used again. */
+uint64_t gk_thread_number(void);
+bool gk_is_this_thread(PyObject *number);
+
 PyObject *gk_enter_scope(PyObject *self, PyObject *unused);
 PyObject *gk_exit_scope(PyObject *self, PyObject *unused);
 
@@ -95,21 +135,21 @@ PyObject *gk_exit_scope(PyObject *self, PyObject *unused);
 gk_queue *gk_take_queue(DeviceObject *device);
 void gk_return_queue(gk_queue *queue);
 
-/* Whatever reaches a queue's stream goes between these, for the sake of other libraries' streams.
- */
-int gk_begin_work(gk_queue *queue);
-int gk_end_work(gk_queue *queue);
-
-int gk_queue_copy(gk_queue *queue, gk_address to, gk_address from, size_t bytes);
-int gk_queue_fill(gk_queue *queue, gk_address to, unsigned char value, size_t bytes);
-int gk_queue_upload(gk_queue *queue, gk_address to, const void *host, size_t bytes);
-int gk_queue_download(gk_queue *queue, void *host, gk_address from, size_t bytes);
+/* These call gk_use_memory themselves. */
+int gk_queue_copy(gk_queue *queue, gk_place to, gk_place from, size_t bytes);
+int gk_queue_fill(gk_queue *queue, gk_place to, unsigned char value, size_t bytes);
+int gk_queue_upload(gk_queue *queue, gk_place to, const void *host, size_t bytes);
+int gk_queue_download(gk_queue *queue, void *host, gk_place from, size_t bytes);
 int gk_queue_order_after_event(gk_queue *queue, gk_event event);
 
 /* Any step but a launch. */
 int gk_queue_step(gk_queue *queue, const gk_step *step);
 
 int gk_wait_for_queue(gk_queue *queue);
+
+/* Under WSL 2, launches wait in a batch until the driver is next asked about them. Whoever waits
+ * for a result without the driver calls this, without the GIL. Any failure is left for later. */
+void gk_flush_queue(gk_queue *queue);
 
 /* The queue has been waited for; `launches` was the device's count before that. */
 void gk_note_finished(gk_queue *queue, uint64_t launches);

@@ -15,6 +15,15 @@ void gk_note_launch(gk_queue *queue, PyObject *name) {
     Py_XSETREF(queue->recent[oldest].name, Py_NewRef(name));
 }
 
+bool gk_has_suspects(const DeviceObject *device) {
+    for (const gk_cache *cache = device->pool.caches; cache; cache = cache->next) {
+        const gk_queue *queue = (const gk_queue *)cache;
+        for (int i = 0; i < GK_RECENT_KERNELS; ++i)
+            if (queue->recent[i].launch > Py_MAX(queue->finished, device->finished)) return true;
+    }
+    return false;
+}
+
 static int add_once(PyObject *names, PyObject *name) {
     int known = name ? PySequence_Contains(names, name) : -1;
     return known ? known : PyList_Append(names, name);
@@ -39,6 +48,7 @@ static PyObject *list_suspects(DeviceObject *device) {
 }
 
 static void raise_lost_device(DeviceObject *device) {
+    device->fault_was_raised = true;
     PyObject *names = list_suspects(device), *separator = PyUnicode_FromString(", ");
     PyObject *list = names && separator ? PyUnicode_Join(separator, names) : NULL;
     if (list)
@@ -58,7 +68,9 @@ static void raise_lost_device(DeviceObject *device) {
 void gk_raise(DeviceObject *device, gk_status status) {
     PyObject *type = gk.exceptions.DeviceError;
     switch (status) {
-    case GK_INTERRUPTED: return; /* The signal handler's exception is already set. */
+    case GK_INTERRUPTED: /* The signal handler's exception is already set. */
+        if (device) device->interrupted_launch = device->launches;
+        return;
     case GK_DEVICE_LOST:
         if (!device) break;
         raise_lost_device(device);

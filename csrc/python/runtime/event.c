@@ -1,5 +1,6 @@
 /* gpukern.Event */
 #include "python/runtime/graph.h"
+#include "python/runtime/turn.h"
 
 typedef struct {
     PyObject_HEAD
@@ -18,7 +19,7 @@ static int require_recorded(EventObject *self, DeviceObject *device) {
 int gk_queue_after_event(gk_queue *queue, PyObject *event) {
     EventObject *self = (EventObject *)event;
     if (require_recorded(self, queue->device) < 0) return -1;
-    return GK_ENQUEUE(queue, order_after_event, self->event);
+    return gk_queue_order_after_event(queue, self->event);
 }
 
 static PyObject *event_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
@@ -27,9 +28,20 @@ static PyObject *event_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
 }
 
 static void event_dealloc(EventObject *self) {
-    if (self->device)
-        self->device->device->operations->destroy_event(self->device->device, self->event);
+    if (self->device) GK_RELEASE(self->device, destroy_event, self->event);
     gk_free_object(self);
+}
+
+static int create(EventObject *self, DeviceObject *device) {
+    gk_event event = NULL;
+    if (gk_check(device, GK_OPERATE(device, create_event, &event))) return -1;
+    if (self->device) { /* Another thread was first. */
+        GK_RELEASE(device, destroy_event, event);
+        return 0;
+    }
+    self->device = device;
+    self->event = event;
+    return 0;
 }
 
 static PyObject *record(EventObject *self, PyObject *args, PyObject *kwargs) {
@@ -38,25 +50,19 @@ static PyObject *record(EventObject *self, PyObject *args, PyObject *kwargs) {
                                      &stream))
         return NULL;
     gk_queue *queue = gk_queue_for(NULL, stream);
-    if (!queue || gk_forbid_in_capture("recording an event") < 0 || gk_begin_work(queue) < 0)
+    if (!queue || gk_forbid_in_capture("recording an event") < 0 ||
+        gk_forbid_library_capture(queue->device) < 0 || gk_catch_up(queue) < 0)
         return NULL;
-    gk_device *device = queue->device->device;
-    if (!self->device) {
-        if (gk_check(queue->device, device->operations->create_event(device, &self->event)))
-            return NULL;
-        self->device = queue->device;
-    }
+    if (!self->device && create(self, queue->device) < 0) return NULL;
     if (require_recorded(self, queue->device) < 0) return NULL;
-    gk_status status =
-        GK_WITHOUT_GIL(device->operations->record_event(device, self->event, queue->cache.stream));
+    gk_status status = GK_OPERATE(self->device, record_event, self->event, queue->cache.stream);
     return gk_check(self->device, status) ? NULL : Py_NewRef(self);
 }
 
 static int wait_for(EventObject *self, DeviceObject *expected) {
     if (require_recorded(self, expected) < 0 || gk_forbid_in_capture("waiting for an event") < 0)
         return -1;
-    gk_device *device = self->device->device;
-    gk_status status = GK_WITHOUT_GIL(device->operations->wait_for_event(device, self->event));
+    gk_status status = GK_OPERATE(self->device, wait_for_event, self->event);
     if (status == GK_OK) gk_release_finished(self->device);
     return gk_check(self->device, status);
 }
@@ -71,18 +77,15 @@ static PyObject *seconds_since(EventObject *self, PyObject *other) {
                             Py_TYPE(other)->tp_name);
     EventObject *start = (EventObject *)other;
     if (wait_for(self, NULL) < 0 || wait_for(start, self->device) < 0) return NULL;
-    gk_device *device = self->device->device;
     double seconds;
-    gk_status status =
-        device->operations->time_between(device, start->event, self->event, &seconds);
+    gk_status status = GK_OPERATE(self->device, time_between, start->event, self->event, &seconds);
     return gk_check(self->device, status) ? NULL : PyFloat_FromDouble(seconds);
 }
 
 static PyObject *get_done(EventObject *self, void *Py_UNUSED(closure)) {
     if (require_recorded(self, NULL) < 0) return NULL;
-    gk_device *device = self->device->device;
     bool done;
-    gk_status status = device->operations->query_event(device, self->event, &done);
+    gk_status status = GK_OPERATE(self->device, query_event, self->event, &done);
     return gk_check(self->device, status) ? NULL : PyBool_FromLong(done);
 }
 

@@ -3,6 +3,7 @@
  * Steps are recorded here and not by the driver's stream capture, under which an allocation, a
  * compile or another thread's wait would be an error. */
 #include "python/runtime/graph.h"
+#include "python/runtime/turn.h"
 
 Py_ssize_t gk_capture_count;
 
@@ -17,12 +18,22 @@ int gk_capture_memory(gk_queue *queue, MemoryObject *memory) {
     return PyDict_SetItem(queue->graph->memories, (PyObject *)memory, Py_None);
 }
 
+int gk_forbid_captured(MemoryObject *memory, const char *what) {
+    gk_queue *queue = gk_own_queue(memory->device);
+    if (!queue) return -1;
+    int captured = queue->graph ? PyDict_Contains(queue->graph->memories, (PyObject *)memory) : 0;
+    return captured > 0 ? gk_refuse_capture(what) : captured;
+}
+
 int gk_capture_step(gk_queue *queue, const gk_step *step) {
     GraphObject *self = queue->graph;
     if (self->step_count == self->step_capacity) {
         size_t capacity = 2 * self->step_capacity + 16;
         gk_step *steps = PyMem_Realloc(self->steps, capacity * sizeof *steps);
-        if (!steps) return PyErr_NoMemory(), -1;
+        if (!steps) {
+            PyErr_NoMemory();
+            return -1;
+        }
         self->steps = steps;
         self->step_capacity = capacity;
     }
@@ -114,8 +125,7 @@ static PyObject *graph_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
 static void graph_dealloc(GraphObject *self) {
     if (self->weak_references) PyObject_ClearWeakRefs((PyObject *)self);
     if (self->queue) stop_capturing(self);
-    gk_device *device = self->device->device;
-    if (self->built) device->operations->destroy_graph(device, self->built);
+    if (self->built) GK_RELEASE(self->device, destroy_graph, self->built);
     if (self->replaying) PyThread_free_lock(self->replaying);
     forget_steps(self);
     gk_free_object(self);
@@ -140,8 +150,8 @@ static PyObject *enter(GraphObject *self, PyObject *unused) {
 static int build(GraphObject *self) {
     gk_device *device = self->device->device;
     if (!device->operations->build_graph || !self->step_count) return 0;
-    return gk_check(self->device, GK_WITHOUT_GIL(device->operations->build_graph(
-                                      device, self->steps, self->step_count, &self->built)));
+    return gk_check(self->device, GK_OPERATE(self->device, build_graph, self->steps,
+                                             self->step_count, &self->built));
 }
 
 static PyObject *leave(GraphObject *self, PyObject *exception) {
@@ -167,16 +177,33 @@ static int use_memories(GraphObject *self, gk_queue *queue) {
     return 0;
 }
 
+/* Memory may have been shared since the capture. */
+static MemoryObject *next_shared(GraphObject *self, Py_ssize_t *position) {
+    PyObject *memory;
+    while (self->device->has_shared && PyDict_Next(self->memories, position, &memory, NULL))
+        if (((MemoryObject *)memory)->shared) return (MemoryObject *)memory;
+    return NULL;
+}
+
+static int recall_loans(GraphObject *self) {
+    Py_ssize_t position = 0;
+    for (MemoryObject *memory; (memory = next_shared(self, &position));)
+        if (memory->graph_may_write && gk_recall_loans(memory, NULL) < 0) return -1;
+    return 0;
+}
+
 static int launch_built(GraphObject *self, gk_queue *queue) {
-    gk_device *device = self->device->device;
-    if (gk_find_sanitizing(self->device) < 0 || gk_begin_work(queue) < 0 ||
-        gk_check(self->device, GK_WITHOUT_GIL(device->operations->launch_graph(
-                                   device, queue->cache.stream, self->built))))
-        return -1;
+    if (gk_find_sanitizing(self->device) < 0) return -1;
+    gk_turn turn = {.queue = queue};
+    Py_ssize_t position = 0;
+    for (MemoryObject *memory; (memory = next_shared(self, &position));)
+        if (gk_turn_add(&turn, memory) < 0) return -1;
+    if (gk_begin_turn(&turn) < 0) return -1;
+    gk_status status = GK_OPERATE(self->device, launch_graph, queue->cache.stream, self->built);
     PyObject *name;
-    for (Py_ssize_t position = 0; PyDict_Next(self->names, &position, &name, NULL);)
+    for (position = 0; status == GK_OK && PyDict_Next(self->names, &position, &name, NULL);)
         gk_note_launch(queue, name);
-    return gk_end_work(queue);
+    return gk_end_turn(&turn, status);
 }
 
 static int queue_steps(GraphObject *self, gk_queue *queue) {
@@ -206,8 +233,7 @@ static int replay(GraphObject *self, gk_queue *queue, gk_queue *previous) {
     }
     int result = 0;
     if (previous && previous != queue && !queue->graph)
-        result = gk_check(self->device, gk_order_streams(self->device->device, queue->cache.stream,
-                                                         previous->cache.stream));
+        result = gk_follow(self->device, queue->cache.stream, previous->cache.stream);
     if (result == 0) result = queue_steps(self, queue);
     PyThread_release_lock(self->replaying);
     return result;
@@ -227,7 +253,7 @@ static PyObject *launch(GraphObject *self, PyObject *args, PyObject *kwargs) {
         return PyErr_Format(PyExc_RuntimeError, "cannot launch the Graph: %s",
                             reasons[self->state]);
     gk_queue *queue = gk_queue_for(self->device, stream), *previous = self->last_queue;
-    if (!queue || use_memories(self, queue) < 0) return NULL;
+    if (!queue || use_memories(self, queue) < 0 || recall_loans(self) < 0) return NULL;
     bool whole = self->built && self->device->device->operations->launch_graph && !queue->graph &&
                  !gk.wait_after_launch;
     int result = whole ? launch_built(self, queue) : replay(self, queue, previous);

@@ -29,6 +29,9 @@ int gk_capture_launch(gk_queue *queue, KernelObject *kernel, const gk_launch *la
 /* Raises the error for something that a graph cannot hold, and returns -1. */
 int gk_refuse_capture(const char *what) __attribute__((cold));
 
+/* The same, if this thread is capturing a graph that uses the memory; else returns 0. */
+int gk_forbid_captured(MemoryObject *memory, const char *what);
+
 /* launch.c */
 
 /* Whether gk.sanitize() is in force; an error if the device cannot do that. */
@@ -36,7 +39,7 @@ int gk_find_sanitizing(DeviceObject *device);
 
 /* scope.c */
 
-/* The same, if this thread is capturing a graph; else returns 0. */
+/* As gk_refuse_capture, if this thread is capturing a graph; else returns 0. */
 int gk_forbid_in_capture(const char *what);
 
 #endif

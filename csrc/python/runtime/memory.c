@@ -1,16 +1,48 @@
 #include "python/runtime/memory.h"
 
-static void release(gk_block *blocks) {
-    Py_BEGIN_ALLOW_THREADS
-    gk_pool_release(blocks);
-    Py_END_ALLOW_THREADS
+static DeviceObject *device_of(const gk_block *block) { return ((gk_queue *)block->home)->device; }
+
+static void release(gk_block *block) {
+    if (GK_WITHOUT_GIL(gk_block_release(block)) != GK_OK) gk_hold_block(device_of(block), block);
 }
 
 int gk_trim_memory(DeviceObject *device) {
     /* Releasing would wait too, but without heeding Ctrl-C. */
     if (gk_wait_for_device(device) < 0) return -1;
-    release(gk_pool_drain(&device->pool));
+    /* What that let go may have been the last holder of memory that we exported. */
+    if (device->unmarked && gk_wait_for_device(device) < 0) return -1;
+    for (gk_block *block = gk_pool_drain(&device->pool), *next; block; block = next) {
+        next = block->next;
+        release(block);
+    }
     return 0;
+}
+
+void gk_collect_garbage(void) {
+    int was_enabled = PyGC_Enable();
+    PyGC_Collect();
+    if (!was_enabled) PyGC_Disable();
+}
+
+int gk_visit_block(gk_block *block, gk_queue *queue) {
+    gk_visit *visit = NULL;
+    gk_status status = GK_WITHOUT_GIL(gk_block_start_visit(block, queue->cache.stream, &visit));
+    if (status == GK_OK) gk_block_add_visit(block, visit);
+    return gk_check(queue->device, status);
+}
+
+/* Shelves parked blocks, oldest first, up to the first that is still in use. */
+static void reclaim_parked(gk_pool *pool) {
+    for (gk_block *block; (block = gk_pool_unpark(pool));) {
+        Py_BEGIN_ALLOW_THREADS
+        gk_block_forget_finished_visits(block);
+        Py_END_ALLOW_THREADS
+        if (block->visits) {
+            gk_pool_repark(block);
+            return;
+        }
+        gk_pool_keep(block);
+    }
 }
 
 static void describe_size(size_t bytes, char text[32]) {
@@ -22,8 +54,7 @@ static void describe_size(size_t bytes, char text[32]) {
 
 static void report_shortage(DeviceObject *owner, size_t bytes) {
     size_t free_bytes, total;
-    if (gk_check(owner, owner->device->operations->memory_info(owner->device, &free_bytes, &total)))
-        return;
+    if (gk_check(owner, GK_OPERATE(owner, memory_info, &free_bytes, &total))) return;
     char texts[3][32];
     describe_size(bytes, texts[0]);
     describe_size(free_bytes, texts[1]);
@@ -37,13 +68,14 @@ static void report_shortage(DeviceObject *owner, size_t bytes) {
 static gk_block *allocate_block(gk_queue *queue, size_t bytes) {
     gk_block *block = gk_pool_take(&queue->cache, bytes);
     if (block) return block;
-    if (gk_limit_held(queue->device) < 0) return NULL;
+    reclaim_parked(&queue->device->pool);
+    if ((block = gk_pool_take(&queue->cache, bytes))) return block;
+    if (gk_limit_held(queue->device, GK_FOR_ALLOCATION) < 0) return NULL;
+    reclaim_parked(&queue->device->pool);
     if ((block = gk_pool_take(&queue->cache, bytes))) return block;
     gk_status status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, false, &block));
     if (status == GK_OUT_OF_MEMORY) {
-        int was_enabled = PyGC_Enable(); /* A disabled collector would do nothing. */
-        PyGC_Collect();
-        if (!was_enabled) PyGC_Disable();
+        gk_collect_garbage();
         if (gk_trim_memory(queue->device) < 0) return NULL;
         status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, false, &block));
     }
@@ -76,34 +108,25 @@ MemoryObject *gk_allocate_memory(gk_queue *queue, size_t bytes) {
     return self;
 }
 
+static void drop_block(gk_block *block) {
+    gk_status status = GK_OK;
+    if (block->reusable && block->visits) status = GK_WITHOUT_GIL(gk_block_end_visits(block));
+    if (status == GK_CAPTURING)
+        gk_hold_block(device_of(block), block);
+    else if (status == GK_OK && block->reusable)
+        gk_pool_keep(block);
+    else
+        release(block);
+}
+
 void gk_drop_memory(gk_block *block, PyObject *owner) {
-    if (block && !gk_pool_keep(block)) release(block);
+    if (block) drop_block(block);
     Py_XDECREF(owner);
 }
 
-/* The link to the stream's producer, or the end of the list. */
-static gk_producer **find_producer(DeviceObject *device, gk_stream stream) {
-    gk_producer **link = &device->producers;
-    while (*link && (*link)->stream != stream) link = &(*link)->next;
-    return link;
-}
-
-int gk_set_producer(MemoryObject *memory, gk_stream stream) {
-    gk_producer **link = find_producer(memory->device, stream);
-    if (!*link && !(*link = PyMem_RawCalloc(1, sizeof **link))) return PyErr_NoMemory(), -1;
-    memory->producer = *link;
-    memory->producer->stream = stream;
-    ++memory->producer->memories;
-    return 0;
-}
-
 static void memory_dealloc(MemoryObject *self) {
-    if (self->producer && --self->producer->memories == 0) {
-        *find_producer(self->device, self->producer->stream) = self->producer->next;
-        PyMem_RawFree(self->producer);
-    }
-    if (!((self->shared || self->user) && gk_hold_memory(self)))
-        gk_drop_memory(self->block, self->owner);
+    bool held = (self->exported || self->user) && gk_hold_memory(self);
+    if (!held) gk_drop_memory(self->block, self->owner);
     gk_free_object(self);
 }
 

@@ -4,15 +4,6 @@
 
 #include "python/runtime/device.h"
 
-/* A stream that __cuda_array_interface__ named, which must follow our work on its memory. */
-typedef struct gk_producer {
-    gk_stream stream;
-    size_t memories; /* that are alive */
-    gk_queue *user;  /* the last queue to use one */
-    bool shared;     /* there have been several such queues */
-    struct gk_producer *next;
-} gk_producer;
-
 typedef struct MemoryObject {
     PyObject_HEAD
     DeviceObject *device;
@@ -20,9 +11,19 @@ typedef struct MemoryObject {
     PyObject *owner; /* keeps another's memory alive */
     size_t bytes;    /* for another's, as far as is known */
     gk_queue *user;  /* the last queue to use another's memory */
-    bool shared;     /* any stream may use it: it was exported, or has had several such users */
-    gk_producer *producer;
+    bool has_several_users;
+    bool shared;        /* with another library, in either direction; see turn.h */
+    bool exported;      /* so any stream may use it */
+    gk_stream producer; /* a stream that __cuda_array_interface__ named, or NULL */
+    /* These are for array/loans.c. */
+    struct gk_loan *loans;
+    bool loan_may_be_read, graph_may_write;
 } MemoryObject;
+
+static inline void gk_mark_shared(MemoryObject *memory) {
+    memory->shared = true;
+    memory->device->has_shared = true;
+}
 
 /* memory.c */
 
@@ -36,7 +37,11 @@ MemoryObject *gk_borrow_memory(DeviceObject *device, PyObject *owner);
 void gk_drop_memory(gk_block *block, PyObject *owner);
 
 int gk_trim_memory(DeviceObject *device);
-int gk_set_producer(MemoryObject *memory, gk_stream stream);
+
+/* Even if the collector is disabled. */
+void gk_collect_garbage(void);
+
+int gk_visit_block(gk_block *block, gk_queue *queue);
 
 /* graph.c */
 
@@ -45,28 +50,30 @@ int gk_capture_memory(gk_queue *queue, MemoryObject *memory);
 /* Call before queueing work that touches the memory. */
 static inline int gk_use_memory(MemoryObject *memory, gk_queue *queue) {
     if (queue->graph) return gk_capture_memory(queue, memory);
-    if (memory->producer) {
-        memory->producer->shared |= memory->producer->user && memory->producer->user != queue;
-        memory->producer->user = queue;
-    }
-    if (memory->block)
-        return gk_check(queue->device, gk_block_use(memory->block, queue->cache.stream));
-    memory->shared |= memory->user && memory->user != queue;
+    gk_block *block = memory->block;
+    if (block)
+        return gk_block_needs_visit(block, queue->cache.stream) ? gk_visit_block(block, queue) : 0;
+    if (memory->user && memory->user != queue) memory->has_several_users = true;
     memory->user = queue;
     return 0;
 }
 
 /* held.c */
 
-/* Takes over the block and the owner of dying memory that is `shared` or has a `user`. Returns
+/* Takes over the block and the owner of dying memory that is `exported` or has a `user`. Returns
  * false if nothing can be using them. Sets no exception. */
 bool gk_hold_memory(const MemoryObject *memory);
+
+/* Keeps a dead block that a graph capture kept from being reused or released. */
+void gk_hold_block(DeviceObject *device, gk_block *block);
 
 /* Drops what was held for work that has finished. Sets no exception, but may run any code. */
 void gk_release_finished(DeviceObject *device);
 
+typedef enum { GK_FOR_IMPORT, GK_FOR_ALLOCATION } gk_need;
+
 /* The same, but waits for earlier work if too much is held. */
-int gk_limit_held(DeviceObject *device);
+int gk_limit_held(DeviceObject *device, gk_need need);
 
 /* dlpack.c */
 

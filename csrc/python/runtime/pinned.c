@@ -17,12 +17,19 @@ static void *allocate(DeviceObject *owner, size_t bytes) {
     gk_device *device = owner->device;
     void *host = NULL;
     gk_release_finished(owner);
-    gk_status status = GK_WITHOUT_GIL(device->operations->allocate_pinned(device, bytes, &host));
+    gk_status status = GK_OPERATE(owner, allocate_pinned, bytes, &host);
     if (status == GK_OUT_OF_MEMORY)
         gk_set_message("could not allocate %zu bytes of pinned host memory for %s; delete pinned "
                        "arrays or use smaller ones",
                        bytes, device->name);
     return gk_check(owner, status) ? NULL : host;
+}
+
+bool gk_is_pinned(DeviceObject *owner, const void *host) {
+    PyThreadState *thread = PyEval_SaveThread();
+    bool pinned = owner->device->operations->is_pinned(owner->device, host);
+    PyEval_RestoreThread(thread);
+    return pinned;
 }
 
 PyObject *gk_new_pinned(DeviceObject *device, PyArray_Descr *dtype, int rank,

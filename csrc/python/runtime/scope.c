@@ -1,18 +1,30 @@
-/* The current device, stream and graph: `with` blocks stack up in a context variable. */
+/* The current device, stream and graph: `with` blocks stack up in a context variable.
+ *
+ * A scope is (Device, Stream or Graph; the outer scope; its thread's number), or None. A context
+ * reaches other threads by copy_context(), and new ones inherit it in some Pythons. The scopes of
+ * another thread count for nothing. */
 #include "python/runtime/graph.h"
+
+uint64_t gk_thread_number(void) { return PyThreadState_GetID(PyThreadState_Get()); }
+
+static bool is_scope(PyObject *scope) {
+    if (!PyTuple_CheckExact(scope) || PyTuple_GET_SIZE(scope) != 3) return false;
+    PyTypeObject *type = Py_TYPE(PyTuple_GET_ITEM(scope, 0));
+    return type == gk.classes.device || type == gk.classes.stream || type == gk.classes.graph;
+}
+
+bool gk_is_this_thread(PyObject *number) {
+    int overflow;
+    return PyLong_CheckExact(number) &&
+           (uint64_t)PyLong_AsLongLongAndOverflow(number, &overflow) == gk_thread_number();
+}
 
 /* Borrowed: the context keeps it alive. */
 static PyObject *innermost_scope(void) {
     PyObject *scope;
     if (PyContextVar_Get(gk.scope, Py_None, &scope) < 0) return NULL;
     Py_DECREF(scope);
-    return scope;
-}
-
-static bool is_scope(PyObject *scope) {
-    if (!PyTuple_CheckExact(scope) || PyTuple_GET_SIZE(scope) != 2) return false;
-    PyTypeObject *type = Py_TYPE(PyTuple_GET_ITEM(scope, 0));
-    return type == gk.classes.device || type == gk.classes.stream || type == gk.classes.graph;
+    return is_scope(scope) && gk_is_this_thread(PyTuple_GET_ITEM(scope, 2)) ? scope : Py_None;
 }
 
 /* The queue of the Stream that opened a scope, or NULL if something else did. */
@@ -30,7 +42,8 @@ static PyObject *set_scope(PyObject *scope, PyObject *result) {
 
 PyObject *gk_enter_scope(PyObject *self, PyObject *Py_UNUSED(unused)) {
     PyObject *outer = innermost_scope();
-    PyObject *scope = outer ? PyTuple_Pack(2, self, outer) : NULL;
+    PyObject *scope =
+        outer ? Py_BuildValue("OOK", self, outer, (unsigned long long)gk_thread_number()) : NULL;
     if (!scope) return NULL;
     PyObject *result = set_scope(scope, self);
     Py_DECREF(scope);

@@ -1,10 +1,9 @@
 /* gpukern.Stream */
 #include "python/runtime/graph.h"
+#include "python/runtime/turn.h"
 
 #include <sys/mman.h>
 
-/* CUDA's name for the default stream, besides NULL. */
-#define LEGACY_STREAM 1
 /* Each thread's own default stream. Any higher handle is a pointer. */
 #define PER_THREAD_STREAM 2
 
@@ -36,10 +35,10 @@ static PyObject *from_handle(PyTypeObject *type, PyObject *args) {
     StreamObject *self = (StreamObject *)type->tp_alloc(type, 0);
     if (!self) return NULL;
     self->wrapped = Py_NewRef(wrapped);
-    self->queue = handle <= LEGACY_STREAM ? &device->queue : gk_take_queue(device);
-    if (self->queue && handle > LEGACY_STREAM) self->queue->foreign = (gk_stream)handle;
+    self->queue = handle <= GK_LEGACY_STREAM ? &device->queue : gk_take_queue(device);
+    if (self->queue && handle > GK_LEGACY_STREAM) self->queue->foreign = (gk_stream)handle;
     /* This fails if the stream is another device's. */
-    if (!self->queue || gk_begin_work(self->queue) < 0) Py_CLEAR(self);
+    if (!self->queue || gk_catch_up(self->queue) < 0) Py_CLEAR(self);
     return (PyObject *)self;
 }
 
@@ -63,14 +62,16 @@ static PyObject *get_device(StreamObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *get_handle(StreamObject *self, void *Py_UNUSED(closure)) {
+    gk_queue *queue = self->queue;
+    if (queue->cache.stream && !queue->foreign) queue->handle_is_known = true;
     return PyLong_FromVoidPtr(handle_of(self));
 }
 
 static PyObject *get_done(StreamObject *self, void *Py_UNUSED(closure)) {
     DeviceObject *owner = self->queue->device;
     bool done;
-    gk_status status =
-        owner->device->operations->query_stream(owner->device, handle_of(self), &done);
+    gk_stream handle = handle_of(self);
+    gk_status status = GK_OPERATE(owner, query_stream, handle, &done);
     if (status == GK_OK) gk_release_finished(owner);
     return gk_check(owner, status) ? NULL : PyBool_FromLong(done);
 }
@@ -89,11 +90,10 @@ static int queue_after(gk_queue *queue, PyObject *other) {
     gk_queue *awaited = gk_queue_for(device, other);
     if (!awaited) return -1;
     if (queue->graph) return 0; /* A graph's steps run in order. */
-    if (gk_begin_work(awaited) < 0 ||
-        gk_check(device,
-                 gk_order_streams(device->device, queue->cache.stream, awaited->cache.stream)))
-        return -1;
-    return gk_end_work(queue);
+    gk_turn turn = {.queue = queue};
+    if (gk_catch_up(awaited) < 0 || gk_begin_turn(&turn) < 0) return -1;
+    return gk_end_turn(&turn, GK_WITHOUT_GIL(gk_order_streams(device->device, queue->cache.stream,
+                                                              awaited->cache.stream)));
 }
 
 static PyObject *wait_for(StreamObject *self, PyObject *other) {
