@@ -224,6 +224,85 @@ class DeviceArray:
     def reshape(self, *shape: _Shape) -> DeviceArray: ...
     def view(self, dtype: DTypeLike | None = None) -> DeviceArray: ...
     def item(self) -> Any: ...
+    def clip(
+        self,
+        min: _Operand = None,
+        max: _Operand = None,
+        out: DeviceArray | None = None,
+        *,
+        stream: Stream | None = None,
+    ) -> DeviceArray: ...
+    def cumprod(
+        self,
+        axis: int | None = None,
+        dtype: DTypeLike | None = None,
+        out: DeviceArray | None = None,
+        *,
+        stream: Stream | None = None,
+    ) -> DeviceArray: ...
+    def cumsum(
+        self,
+        axis: int | None = None,
+        dtype: DTypeLike | None = None,
+        out: DeviceArray | None = None,
+        *,
+        stream: Stream | None = None,
+    ) -> DeviceArray: ...
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> DeviceArray: ...
+    def dot(
+        self, b: _Array, out: DeviceArray | None = None, *, stream: Stream | None = None
+    ) -> _Reduced: ...
+    def flatten(self, order: str = "C", *, stream: Stream | None = None) -> DeviceArray: ...
+    def ravel(self, order: str = "C", *, stream: Stream | None = None) -> DeviceArray: ...
+    def repeat(
+        self, repeats: Any, axis: int | None = None, *, stream: Stream | None = None
+    ) -> DeviceArray: ...
+    def round(
+        self, decimals: int = 0, out: DeviceArray | None = None, *, stream: Stream | None = None
+    ) -> DeviceArray: ...
+    def squeeze(self, axis: _Axes = None) -> DeviceArray: ...
+    def std(
+        self,
+        axis: _Axes = None,
+        dtype: DTypeLike | None = None,
+        out: DeviceArray | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        stream: Stream | None = None,
+    ) -> _Reduced: ...
+    def swapaxes(self, axis1: int, axis2: int) -> DeviceArray: ...
+    def take(
+        self,
+        indices: Any,
+        axis: int | None = None,
+        out: DeviceArray | None = None,
+        mode: str = "raise",
+        *,
+        stream: Stream | None = None,
+    ) -> DeviceArray: ...
+    def tolist(self, *, stream: Stream | None = None) -> Any: ...
+    def trace(
+        self,
+        offset: int = 0,
+        axis1: int = 0,
+        axis2: int = 1,
+        dtype: DTypeLike | None = None,
+        out: DeviceArray | None = None,
+        *,
+        stream: Stream | None = None,
+    ) -> _Reduced: ...
+    def transpose(self, *axes: _Shape | None) -> DeviceArray: ...
+    def var(
+        self,
+        axis: _Axes = None,
+        dtype: DTypeLike | None = None,
+        out: DeviceArray | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        stream: Stream | None = None,
+    ) -> _Reduced: ...
     def to_numpy(self, dtype: DTypeLike | None = None) -> NDArray[Any]: ...
     def __dlpack__(
         self,
@@ -299,6 +378,14 @@ class DeviceArray:
     def __invert__(self) -> DeviceArray: ...
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any
+    ) -> Any: ...
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: Iterable[type],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        /,
     ) -> Any: ...
     def __getitem__(self, index: _Index | tuple[_Index, ...] | str, /) -> DeviceArray: ...
     def __setitem__(self, index: _Index | tuple[_Index, ...] | str, value: Any, /) -> None: ...

@@ -29,6 +29,8 @@ def connect() -> None:
         array_ufunc=_array.array_ufunc,
         overrides_ufuncs=_array.overrides_ufuncs,
         defer_operator=_array.defer_operator,
+        array_function=_array.array_function,
+        array_method=_array.array_method,
         share_array=_array.share_array,
         to_dlpack=_array.to_dlpack,
         dlpack_device=_array.dlpack_device,

@@ -47,6 +47,8 @@ from gpukern._array._interop import (
 )
 from gpukern._array._neighbours import stream_finders as stream_finders
 from gpukern._array._numpy import (
+    array_function as array_function,
+    array_method as array_method,
     array_ufunc as array_ufunc,
     defer_operator as defer_operator,
     overrides_ufuncs as overrides_ufuncs,
@@ -60,3 +62,4 @@ from gpukern._array._views import (
     real as real,
     transpose as transpose,
 )
+from gpukern._core import empty as empty

@@ -64,7 +64,9 @@ def full(
     stream: Stream | None = None,
 ) -> DeviceArray:
     """A new array whose elements are all `fill_value`, which gives the default dtype."""
-    dtype = np.asarray(fill_value).dtype if dtype is None else dtype
+    if dtype is None:
+        shared = share_array(fill_value)
+        dtype = (np.asarray(fill_value) if shared is None else shared).dtype
     array = empty(shape, dtype, device=device, stream=stream)
     if np.ndim(fill_value) == 0 or array.dtype.names:
         array.fill(fill_value, stream=stream)

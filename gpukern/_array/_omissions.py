@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gpukern._array._numpy import FUNCTIONS
+
 _OTHER_LIBRARY = "share the array with CuPy or PyTorch, as in cupy.from_dlpack(x)"
 _INSTEAD = {
     "array": "use gk.asarray",
@@ -26,4 +28,6 @@ def instead_of(name: str) -> str:
         return "; write it as a gk.Elementwise"
     if isinstance(found, type | float):
         return f"; use numpy.{name}"
+    if callable(found) and found in FUNCTIONS:
+        return f"; numpy.{name} takes device arrays, and computes on the device"
     return f"; numpy.{name} works on the host, and gk.asarray uploads what it gives"

@@ -166,12 +166,6 @@ def test_numpys_functions_stay_on_the_device():
     assert_close(np.max(x, axis=1), host.max(1))
 
 
-def test_numpys_other_functions_still_download():
-    x = gk.arange(3)
-    for result in (np.cumsum(x), np.concatenate([x, x]), np.take(x, [1]), np.transpose(x)):
-        assert type(result) is np.ndarray
-
-
 def test_another_type_may_take_over_an_operator():
     class Other:
         def __radd__(self, array):

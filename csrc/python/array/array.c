@@ -1,6 +1,7 @@
 /* DeviceArray: making one, its attributes, and its table of methods. */
 #include "python/array/array.h"
 
+#include "python/array/methods.h"
 #include "python/compute/operators.h"
 #include "python/compute/reduction.h"
 
@@ -242,17 +243,33 @@ GK_HOOK_METHOD(dlpack_device)
 GK_HOOK_METHOD(reduce_array)
 GK_HOOK_METHOD(array_html)
 GK_HOOK_METHOD(pretty_array)
+GK_HOOK_METHOD(array_function)
+
+#define X(name, parameters, summary)                                                               \
+    static PyObject *method_##name(PyObject *self, PyObject *args, PyObject *kwargs) {             \
+        return PyObject_CallFunction(gk.hooks.array_method, "OsOO", self, #name, args,             \
+                                     kwargs ? kwargs : Py_None);                                   \
+    }
+GK_NUMPY_METHODS(X)
+#undef X
+
+#define NUMPY_METHOD(name, parameters, summary)                                                    \
+    {#name, GK_METHOD(method_##name), GK_WITH_KEYWORDS,                                            \
+     #name "($self, /, " parameters ")\n--\n\n" summary},
 
 static PyMethodDef array_methods[] = {
+    GK_NUMPY_METHODS(NUMPY_METHOD)
 #define X(name, dtype, summary)                                                                    \
     {#name, GK_METHOD(gk_##name), METH_FASTCALL | METH_KEYWORDS,                                   \
      #name "($self, /, " GK_REDUCTION_DOC(dtype, summary)},
-    GK_ARRAY_REDUCTIONS(X)
+        GK_ARRAY_REDUCTIONS(X)
 #undef X
-        {"get", GK_METHOD(gk_array_get), GK_WITH_KEYWORDS,
-         "get($self, /, out=None, *, stream=None, wait=True)\n--\n\n"
-         "Wait, and copy to a new NumPy array, or into `out`, which has this shape and dtype.\n\n"
-         "With wait=False a copy into pinned memory, as the new array then is, is only queued."},
+            {"get", GK_METHOD(gk_array_get), GK_WITH_KEYWORDS,
+             "get($self, /, out=None, *, stream=None, wait=True)\n--\n\n"
+             "Wait, and copy to a new NumPy array, or into `out`, which has this shape and "
+             "dtype.\n\n"
+             "With wait=False a copy into pinned memory, as the new array then is, is only "
+             "queued."},
     {"set", GK_METHOD(gk_array_set), GK_WITH_KEYWORDS,
      "set($self, /, host, *, stream=None, wait=True)\n--\n\n"
      "Copy in data of this shape. Its dtype may differ within its kind, as for numpy.copyto.\n\n"
@@ -284,6 +301,7 @@ static PyMethodDef array_methods[] = {
     {"to_numpy", GK_METHOD(gk_array_to_numpy), GK_WITH_KEYWORDS,
      "to_numpy($self, /, dtype=None)\n--\n\n"
      "Wait, and copy to a new NumPy array. Matplotlib looks for this name."},
+    {"__array_function__", GK_METHOD(array_function), GK_WITH_KEYWORDS, NULL},
     {"__array__", GK_METHOD(gk_array_to_numpy), GK_WITH_KEYWORDS, NULL},
     {"__reduce_ex__", GK_METHOD(reduce_array), GK_WITH_KEYWORDS, NULL},
     {"_repr_html_", GK_METHOD(array_html), GK_WITH_KEYWORDS, NULL},

@@ -79,9 +79,10 @@ PyObject *gk_operator_divmod(PyObject *a, PyObject *b) { return apply(UFUNC_divm
 PyObject *gk_refuse_matrix_product(PyObject *a, PyObject *b) {
     int deferred = overrides_ufuncs(gk_is_array(a) ? b : a);
     if (deferred) return deferred < 0 ? NULL : defer("matmul", a, b, NULL);
-    return PyErr_Format(PyExc_TypeError,
-                        "gpukern has no matrix product. Use gk.dot for two vectors, or share the "
-                        "arrays with CuPy or PyTorch through DLPack");
+    return PyErr_Format(
+        PyExc_TypeError,
+        "gpukern has no matrix product. Use x.dot(y) if one is a vector, or share the "
+        "arrays with CuPy or PyTorch through DLPack");
 }
 
 /* If neither operand can say, Python would compare identities, and call equal values unequal. */

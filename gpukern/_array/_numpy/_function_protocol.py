@@ -1,0 +1,74 @@
+"""NumPy's functions on device arrays (NEP 18): those in the table, and the rest on the host."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from gpukern._array._numpy._table import FUNCTIONS, Lacking
+from gpukern._core import DeviceArray
+
+_PLAIN_TYPES = frozenset({DeviceArray, np.ndarray})
+_OMITTED = np._NoValue  # Wrappers pass NumPy's defaults on.
+_MAX_DEPTH = 64  # of NumPy's arrays, and so of the lists that it takes
+
+# The functions that write to their first argument, and its name.
+_WRITERS: dict[Callable[..., Any], str] = {
+    np.copyto: "dst",
+    np.fill_diagonal: "a",
+    np.place: "arr",
+    np.put: "a",
+    np.put_along_axis: "arr",
+    np.putmask: "a",
+}
+
+
+def _downloaded(value: Any, depth: int = 0) -> Any:
+    """Copies are read-only, as is any view of them, since a write would not reach the device."""
+    if isinstance(value, DeviceArray):
+        host = np.asarray(value)
+        host.flags.writeable = False
+        return host
+    if type(value) in (list, tuple) and depth < _MAX_DEPTH:
+        return type(value)(_downloaded(item, depth + 1) for item in value)
+    return value
+
+
+def _on_host(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
+    given.pop("overwrite_input", None)  # It only allows what a read-only copy does not.
+    written = ["out", 0, _WRITERS[function]] if function in _WRITERS else ["out"]
+    targets = {key: given[key] for key in written if isinstance(given.get(key), DeviceArray)}
+    copies = {key: np.asarray(target) for key, target in targets.items()}
+    host = {key: copies[key] if key in copies else _downloaded(x) for key, x in given.items()}
+    positional = tuple(host.pop(i) for i in range(len(args)))
+    # This does not dispatch again, as it would for a device array in some other container.
+    result = np.empty(0).__array_function__(function, (np.ndarray,), positional, host)
+    for key, target in targets.items():
+        target.set(copies[key])
+        if result is copies[key]:
+            result = target
+    return result
+
+
+def array_function(
+    array: DeviceArray,
+    function: Callable[..., Any],
+    types: Collection[type],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> Any:
+    """DeviceArray.__array_function__"""
+    if kwargs:
+        kwargs = {name: value for name, value in kwargs.items() if value is not _OMITTED}
+    if not _PLAIN_TYPES.issuperset(types):
+        others = [kind for kind in types if kind is not DeviceArray]
+        if any(kind.__array_function__ is not np.ndarray.__array_function__ for kind in others):  # type: ignore[attr-defined]
+            return NotImplemented
+    elif (entry := FUNCTIONS.get(function)) and entry.takes(args, kwargs):
+        try:
+            with array.device:
+                return entry.run(*args, **kwargs)
+        except Lacking:
+            pass
+    return _on_host(function, args, kwargs)

@@ -1,0 +1,44 @@
+"""The array's methods that are NumPy's functions. csrc/python/array/methods.h lists them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpukern._array._numpy._table import FUNCTIONS, Lacking
+from gpukern._core import DeviceArray, Stream
+
+
+def _flatten(array: DeviceArray, order: str = "C") -> DeviceArray:
+    flat: DeviceArray = FUNCTIONS[np.ravel].run(array, order)
+    return flat.copy() if np.may_share_memory(flat, array) or not flat.size else flat
+
+
+def _transpose(array: DeviceArray, *axes: Any) -> Any:
+    return np.transpose(array, axes[0] if len(axes) == 1 else axes or None)
+
+
+def _tolist(array: DeviceArray) -> Any:
+    return array.get().tolist()
+
+
+_UNLIKE_THE_FUNCTION: dict[str, Callable[..., Any]] = {
+    "flatten": _flatten,
+    "transpose": _transpose,
+    "tolist": _tolist,
+}
+
+
+def array_method(
+    array: DeviceArray, name: str, args: tuple[Any, ...], kwargs: dict[str, Any] | None
+) -> Any:
+    """Where NumPy's function would download the array, its method refuses."""
+    options = dict(kwargs or {})
+    stream: Stream | None = options.pop("stream", None)
+    array.to_device(array.device, stream=stream)  # This only checks the stream.
+    run = _UNLIKE_THE_FUNCTION.get(name) or FUNCTIONS[getattr(np, name)].run
+    try:
+        with stream or array.device:
+            return run(array, *args, **options)
+    except Lacking as reason:
+        raise TypeError(f"{name}(): {reason}; numpy.{name} computes it on the host") from None
