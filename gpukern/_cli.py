@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from gpukern import __version__, _demo, _devices, _libraries
-from gpukern._compile import cache_folder, cache_limit
+from gpukern._compile import cache_folder, cache_limit, cache_problem
 from gpukern._core import Device
 from gpukern._errors import Error
 
@@ -37,6 +37,8 @@ def _show_headers() -> None:
 
 def _show_cache() -> None:
     print(f"cache     {cache_folder()}  (up to {cache_limit() / 2**20:,.0f} MiB)")
+    if problem := cache_problem():
+        raise Error(f"the cache folder is not used, since {problem}")
 
 
 def _show_device(device: Device) -> None:

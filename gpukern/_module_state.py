@@ -57,8 +57,8 @@ def _require_no_files(state: State, capability: tuple[int, int]) -> None:
         _load_unit(state | moved).compile(capability, typed=False)
     except CompileError as error:
         raise pickle.PicklingError(
-            "this Module cannot be pickled with its headers, since a macro names one of them; "
-            'write its name in the directive, as in #include "name.h"'
+            "this Module cannot be pickled with its headers, since a macro computes the name "
+            'of one, or it has an #embed; write the name in the directive, as in #include "name.h"'
         ) from error
 
 

@@ -162,10 +162,16 @@ def test_a_header_that_a_macro_names(device, tmp_path):
     (tmp_path / "mine.h").write_text("#define VALUE 1")
     (tmp_path / "chooser.h").write_text("#include HEADER")
     source = "#include <chooser.h>\n__global__ void k(float *x) { *x = 2; }"
-    with pytest.raises(pickle.PicklingError, match="a macro names"):
-        pickle.dumps(gk.Module(source, options=['-DHEADER="mine.h"'], include_dirs=[tmp_path]))
-    module = gk.Module(source, options=["-DHEADER=<math.h>"], include_dirs=[tmp_path])
-    assert result_of(reopened(module)["k"]) == 2
+
+    def pickled(header):
+        options = ["-DQUOTE(x)=#x", f"-DHEADER={header}"]
+        return pickle.dumps(gk.Module(source, options=options, include_dirs=[tmp_path]))
+
+    with pytest.raises(pickle.PicklingError, match="a macro computes"):
+        pickled("QUOTE(mine.h)")
+    contents = [pickled('"mine.h"'), pickled("QUOTE(math.h)")]
+    (tmp_path / "mine.h").unlink()
+    assert [result_of(pickle.loads(content)["k"]) for content in contents] == [2, 2]
 
 
 def test_variables_keep_their_values_but_not_addresses(device):

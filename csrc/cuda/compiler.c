@@ -1,6 +1,7 @@
 #include "cuda/compiler.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,12 +58,46 @@ static gk_status fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgra
     return size ? check(get(program, buffer->data)) : GK_OK;
 }
 
+typedef struct {
+    nvrtcProgram program;
+    const gk_compile_request *request;
+    nvrtcResult outcome;
+} compilation;
+
+static void *compile_program(void *argument) {
+    compilation *job = argument;
+    job->outcome =
+        nvrtc.CompileProgram(job->program, job->request->option_count, job->request->options);
+    return NULL;
+}
+
+/* NVRTC recurses once for each level of an expression, with up to 10 kB a level, so an ordinary
+ * stack ends at 800. Only the pages that it touches cost memory. */
+#define STACK_BYTES ((size_t)512 << 20)
+
+static gk_status compile_on_large_stack(compilation *job) {
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int error = pthread_create(&thread, &attributes, compile_program, job);
+    pthread_attr_destroy(&attributes);
+    if (error)
+        return gk_fail(GK_OUT_OF_MEMORY,
+                       "could not start the compiler's thread, which needs %zu MiB of address "
+                       "space: %s",
+                       STACK_BYTES >> 20, strerror(error));
+    pthread_join(thread, NULL);
+    return GK_OK;
+}
+
 static gk_status run(nvrtcProgram program, const gk_compile_request *request,
                      gk_compile_result *result) {
     if (request->instance) GK_TRY(check(nvrtc.AddNameExpression(program, request->instance)));
-    nvrtcResult outcome = nvrtc.CompileProgram(program, request->option_count, request->options);
+    compilation job = {program, request};
+    GK_TRY(compile_on_large_stack(&job));
     GK_TRY(fetch(program, nvrtc.GetProgramLogSize, nvrtc.GetProgramLog, &result->log));
-    GK_TRY(check(outcome));
+    GK_TRY(check(job.outcome));
     GK_TRY(fetch(program, nvrtc.GetPTXSize, nvrtc.GetPTX, &result->ptx));
     GK_TRY(fetch(program, nvrtc.GetCUBINSize, nvrtc.GetCUBIN, &result->cubin));
     if (!request->instance) return GK_OK;

@@ -8,7 +8,11 @@ compile at once; `in_background` starts one.
 from gpukern._background import start as in_background
 from gpukern._compile._activity import listen, listeners
 from gpukern._compile._build import Build, Traits
-from gpukern._compile._cache import folder as cache_folder, limit as cache_limit
+from gpukern._compile._cache import (
+    folder as cache_folder,
+    limit as cache_limit,
+    problem as cache_problem,
+)
 from gpukern._compile._includes import Snapshot, read_source, snapshot
 from gpukern._compile._options import list_of_strings
 from gpukern._compile._parameters import Kind as ParameterKind, Parameter, typed as typed_parameter
@@ -57,6 +61,7 @@ __all__ = [
     "Variable",
     "cache_folder",
     "cache_limit",
+    "cache_problem",
     "declaration",
     "describe_cubin",
     "describe_ptx",

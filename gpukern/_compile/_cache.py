@@ -1,13 +1,17 @@
 """The disk cache of compiled code. Whatever goes wrong here only costs a recompile.
 
 An entry is one file: the SHA-256 of its content, then the content. Its modification time is when
-it was last used.
+it was last used. It holds code that will run, so one that another user could have written is not
+read, and a folder that they can write to is not used at all.
 """
 
 import contextlib
+import functools
 import hashlib
 import os
+import stat
 import threading
+from collections.abc import Iterator
 
 DEFAULT_LIMIT = 1 << 30
 _SUFFIX = ".gpukern"
@@ -32,54 +36,85 @@ def limit() -> int:
     return int(text)
 
 
+def _is_trusted(status: os.stat_result) -> bool:
+    others_write = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    return status.st_uid in (os.geteuid(), 0) and not others_write
+
+
+def problem() -> str | None:
+    """Why the folder is not used, if it exists."""
+    with contextlib.suppress(OSError):
+        if not _is_trusted(os.stat(folder())):
+            return "other users can write to it; choose a folder of your own, or `chmod go-w` it"
+    return None
+
+
+@contextlib.contextmanager
+def _trusted(path: str, parent: int | None = None) -> Iterator[int]:
+    """A descriptor, through which the file or folder stays the one that was checked."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK, dir_fd=parent)
+    try:
+        if not _is_trusted(os.fstat(descriptor)):
+            raise PermissionError(path)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
 def load(key: str) -> bytes | None:
     if not limit():
         return None
-    path = os.path.join(folder(), key + _SUFFIX)
     try:
-        with open(path, "rb") as file:
-            digest, content = file.read(_DIGEST_BYTES), file.read()
+        with _trusted(folder()) as place, _trusted(key + _SUFFIX, place) as entry:
+            with open(entry, "rb", closefd=False) as file:
+                digest, content = file.read(_DIGEST_BYTES), file.read()
+            with contextlib.suppress(OSError):
+                os.utime(entry)
     except OSError:
         return None
-    with contextlib.suppress(OSError):
-        os.utime(path)
     return content if hashlib.sha256(content).digest() == digest else None
 
 
-def _evict(place: str, keep_bytes: int) -> None:
+def _evict(place: int, keep_bytes: int) -> None:
     """Delete the least recently used entries, and those of writers that died, beyond a size."""
     entries = []
     for entry in os.scandir(place):
         with contextlib.suppress(OSError):
             if entry.name.endswith(_SUFFIX):
-                entries.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.path))
-    for _, size, path in sorted(entries, reverse=True):
+                entries.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.name))
+    for _, size, name in sorted(entries, reverse=True):
         keep_bytes -= size
         if keep_bytes < 0:
             with contextlib.suppress(OSError):
-                os.unlink(path)
+                os.unlink(name, dir_fd=place)
 
 
-def _make_room(place: str, size: int, most: int) -> None:
+def _make_room(place: int, size: int, most: int) -> None:
     # Listing a full cache costs as much as a compile, so each listing frees a sixteenth of it.
-    allowance = _allowance.get((place, most), 0)
+    allowance = _allowance.get((folder(), most), 0)
     if size > allowance:
         allowance = max(size, most // 16)
         _evict(place, most - allowance)
-    _allowance[place, most] = allowance - size
+    _allowance[folder(), most] = allowance - size
+
+
+def _write(place: int, key: str, data: bytes) -> None:
+    draft = f"{key}.{os.getpid()}.{threading.get_ident()}{_SUFFIX}"
+    opener = functools.partial(os.open, mode=0o644, dir_fd=place)
+    try:
+        with open(draft, "xb", opener=opener) as file:
+            file.write(data)
+        os.replace(draft, key + _SUFFIX, src_dir_fd=place, dst_dir_fd=place)
+    except OSError:
+        os.unlink(draft, dir_fd=place)
 
 
 def store(key: str, content: bytes) -> None:
-    place, most, size = folder(), limit(), _DIGEST_BYTES + len(content)
+    most, size = limit(), _DIGEST_BYTES + len(content)
     if size > most:
         return
-    draft = os.path.join(place, f"{key}.{os.getpid()}.{threading.get_ident()}{_SUFFIX}")
-    try:
-        os.makedirs(place, mode=0o700, exist_ok=True)
-        _make_room(place, size, most)
-        with open(draft, "wb") as file:
-            file.write(hashlib.sha256(content).digest() + content)
-        os.replace(draft, os.path.join(place, key + _SUFFIX))
-    except OSError:
-        with contextlib.suppress(OSError):
-            os.unlink(draft)
+    with contextlib.suppress(OSError):
+        os.makedirs(folder(), mode=0o700, exist_ok=True)
+        with _trusted(folder()) as place:
+            _make_room(place, size, most)
+            _write(place, key, hashlib.sha256(content).digest() + content)

@@ -6,6 +6,30 @@ from gpukern._compile._template import Rendering
 
 MAX_ERRORS = 10
 
+# NVRTC 12.8 and 12.9 say this in every compile for a card below sm_75.
+_NOTICE = re.compile(r"^nvrtc: warning: Architectures prior to .*\n?", re.MULTILINE)
+_CLASH = re.compile(
+    "already been declared|ambiguous|more than one instance|conflicts|incompatible"
+    "|which instance of overloaded|<unknown-type>|cannot deduce"
+)
+_PRELUDE_NAME = re.compile(r"\b(?:real|imag|conj|norm)\b")
+
+
+def without_notices(log: str) -> str:
+    return _NOTICE.sub("", log)
+
+
+def first_error(errors: str) -> str:
+    """Its message, and the line that it quotes."""
+    return errors.partition("error: ")[2].partition("^\n")[0]
+
+
+def clashing_name(errors: str) -> str | None:
+    """The name in globals.cuh that the first error may be due to."""
+    first = first_error(errors)
+    name = _PRELUDE_NAME.search(first)
+    return name[0] if name and _CLASH.search(first) else None
+
 
 def _caret(line: str, column: int) -> str:
     return re.sub(r"[^\t]", " ", line[:column]) + "^"

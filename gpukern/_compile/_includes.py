@@ -7,22 +7,29 @@ compiled is then exactly what the cache key covers. The scan ignores #if, so it 
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gpukern import _libraries
 from gpukern._errors import CompileError
-from gpukern._libraries import KERNELS
 
-PRELUDE_FOLDER = KERNELS / "include"
+PRELUDE_FOLDER = _libraries.KERNELS / "include"
 MAX_HEADERS = 4096
 
-_GAP = r"(?:[ \t]|\\\r?\n|/\*(?:[^*]|\*(?!/))*\*/)*"
+_COMMENT = r"/\*(?:[^*]|\*(?!/))*\*/"
+_GAP = rf"(?:[ \t\f\v]|{_COMMENT})*"
+_HASH = rf"(?:#|%:|\?\?=){_GAP}"
+_NAME = r'"[^"\n]+"|<[^>\n]+>'
 _INCLUDE = re.compile(
-    rf"(?P<directive>(?:^|(?<=\*/))[ \t]*#{_GAP}include\b{_GAP}|__has_include\s*\(\s*)"
-    r'(?:"(?P<quoted>[^"\n]+)"|<(?P<angled>[^>\n]+)>)?',
-    re.MULTILINE,
+    rf"(?P<opening>{_HASH}(?:include(?P<next>_next)?|(?P<embed>embed))\b{_GAP}"
+    rf"|__has_(?:include|(?P<embeds>embed)){_GAP}\(\s*)"
+    rf"(?:(?P<name>{_NAME})|(?P<macro>\w+)\b(?!{_GAP}\())?"
 )
+_DEFINE = re.compile(rf"{_HASH}define\b{_GAP}(?P<macro>\w+){_GAP}(?P<name>{_NAME})?")
+_CONTINUED_LINE = re.compile(r"^(?:.*\\\r?\n)+.*", re.MULTILINE)
+_CONTINUATION = re.compile(r"\\\r?\n")
+_HEADER_SUFFIXES = ("", ".h", ".hpp", ".cuh", ".inl")
 
 
 def read_source(path: str | os.PathLike[str]) -> str:
@@ -33,72 +40,175 @@ class Snapshot(NamedTuple):
     """All that a scan learnt from the disk, so that it can be repeated where the files are not."""
 
     # The including file's folder, the name with its quotes or brackets, and the user's file if any.
+    # For #include_next, the including file itself takes the place of its folder.
     links: tuple[tuple[str, str, str | None], ...] = ()
     texts: tuple[tuple[str, str], ...] = ()  # by path
+    unseen: object = None  # If only the compiler can tell what is included, this equals no other.
+
+
+class Source(NamedTuple):
+    text: str
+    folders: tuple[str, ...]  # where a quoted name is looked for first
+    path: str | None = None  # of a header of the user's
+
+
+def _with_whole_directives(text: str) -> str:
+    """Joins the lines of each include, and keeps the numbers of those that follow."""
+
+    def join(match: re.Match[str]) -> str:
+        line, count = _CONTINUATION.subn("", match[0])
+        return line + "\n" * count if _INCLUDE.search(line) else match[0]
+
+    return _CONTINUED_LINE.sub(join, text) if _CONTINUATION.search(text) else text
+
+
+def _directives(text: str) -> Iterator[re.Match[str]]:
+    for match in _INCLUDE.finditer(text):
+        start = match.start()
+        while start and text[start - 1] in " \t\f\v":
+            start -= 1
+        starts_line = start == 0 or text.endswith(("\n", "*/"), 0, start)
+        if starts_line or match[0].startswith("__has"):
+            yield match
+
+
+def _library_file(name: str) -> str | None:
+    for folder in (PRELUDE_FOLDER, *_libraries.toolkit_headers().folders.values()):
+        if os.path.isfile(path := os.path.join(folder, name)):
+            return path
+    return None
 
 
 class Includes:
-    """The headers of one source. What a snapshot knows is not looked for on the disk."""
+    """The headers of some sources. What a snapshot knows is not looked for on the disk.
 
-    def __init__(self, folders: Sequence[str], snapshot: Snapshot | None = None) -> None:
-        links, texts = snapshot or Snapshot()
-        self._links = {(folder, name): path for folder, name, path in links}
-        self._texts = dict(texts)
+    `texts` has the sources, and `headers` the files by path, with their includes made absolute.
+    NVRTC gets the `provided` names in another way.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        folders: Sequence[str] = (),
+        snapshot: Snapshot | None = None,
+        provided: Collection[str] = (),
+    ) -> None:
+        snapshot = snapshot or Snapshot()
+        self._links = {(folder, name): path for folder, name, path in snapshot.links}
+        self._originals = dict(snapshot.texts)
+        self._provided = provided
+        self._files: list[tuple[Source, list[re.Match[str]]]] = []
+        self._found_in: dict[str, int] = {}  # by path: the index of its folder, or -1
+        self._macros: dict[str, set[str | None]] = {}  # what each is defined as; None if no name
         self.folders = folders
-        self.headers: dict[str, str] = {}
         self.needs_toolkit = False
-        self.is_complete = True  # False if a macro names a header, which then goes unseen
-
-    def gather(self, text: str, folder: str) -> str:
-        """Read all that `text` includes, and return it with those includes made absolute."""
-        unread: list[str] = []
-        text = self._rewrite(text, folder, unread)
-        for path in unread:  # It grows as headers include others.
-            if len(self.headers) > MAX_HEADERS:
-                raise CompileError(f"the source includes more than {MAX_HEADERS} of your headers")
-            if path not in self._texts:
-                self._texts[path] = read_source(path)
-            self.headers[path] = self._rewrite(self._texts[path], os.path.dirname(path), unread)
-        return text
+        self.is_complete = True  # False if NVRTC may open a file of the user's that goes unseen
+        for source in sources:
+            self._add(source)
+        self._follow()
+        texts = [self._rewritten(*file) for file in self._files]
+        self.texts = texts[: len(sources)]
+        self.headers = dict(zip(self._found_in, texts[len(sources) :], strict=True))
 
     def snapshot(self) -> Snapshot:
         links = tuple((*place, path) for place, path in self._links.items())
-        return Snapshot(links, tuple(self._texts.items()))
+        unseen = None if self.is_complete else object()
+        return Snapshot(links, tuple(self._originals.items()), unseen)
 
-    def _find(self, folder: str, name: str, quoted: bool) -> str | None:
-        place = folder, f'"{name}"' if quoted else f"<{name}>"
+    def reachable_by_toolkit(self) -> list[tuple[str, int, int]]:
+        """The state of the files in the user's folders that CUDA's own headers could include."""
+        libraries = (PRELUDE_FOLDER, *_libraries.toolkit_headers().folders.values())
+        theirs = {name for folder in libraries for name in os.listdir(folder)}
+        states = []
+        for folder in self.folders:
+            for parent, children, names in os.walk(folder, followlinks=True):
+                if parent == folder:
+                    children[:] = theirs.intersection(children)
+                for path in (Path(parent, name) for name in names):
+                    if path.suffix in _HEADER_SUFFIXES and path.is_file():
+                        status = path.stat()
+                        states.append((str(path), status.st_size, status.st_ctime_ns))
+        return sorted(states)
+
+    def _add(self, source: Source) -> None:
+        text = _with_whole_directives(source.text)
+        self._files.append((source._replace(text=text), list(_directives(text))))
+        for match in _DEFINE.finditer(_CONTINUATION.sub("", text)):
+            self._macros.setdefault(match["macro"], set()).add(match["name"])
+
+    def _follow(self) -> None:
+        """Read headers until none is new. A later one may define a macro that an earlier uses."""
+        count = 0
+        while count < len(self._files):
+            count = len(self._files)
+            for source, directives in self._files:  # It grows as headers include others.
+                for directive in directives:
+                    for name in filter(None, self._names(directive)):
+                        self._read(source, name, is_next=bool(directive["next"]))
+
+    def _names(self, directive: re.Match[str]) -> Collection[str | None]:
+        """The headers that it may mean, with None for one that cannot be told."""
+        if directive["embed"] or directive["embeds"]:
+            return [None]
+        if directive["macro"]:
+            return self._macros.get(directive["macro"], ())
+        return [directive["name"]]
+
+    def _find(self, source: Source, name: str, is_next: bool) -> str | None:
+        if is_next and source.path:
+            place, folders = (source.path, name), self.folders[self._found_in[source.path] + 1 :]
+        else:
+            place = source.folders[0], name
+            folders = [*source.folders, *self.folders] if name[0] == '"' else self.folders
         if place not in self._links:
-            candidates = (os.path.join(x, name) for x in [*[folder] * quoted, *self.folders])
-            path = next(filter(os.path.isfile, candidates), None)
-            self._links[place] = path and os.path.realpath(path)
+            candidates = (os.path.join(folder, name[1:-1]) for folder in folders)
+            paths = map(os.path.realpath, filter(os.path.isfile, candidates))
+            self._links[place] = next((x for x in paths if not is_next or x != source.path), None)
         return self._links[place]
 
-    def _rewrite(self, text: str, folder: str, unread: list[str]) -> str:
-        def resolve(match: re.Match[str]) -> str:
-            name = match["quoted"] or match["angled"]
-            if not name:
-                self.is_complete = False
-                self.needs_toolkit = True
-                return match[0]
-            path = self._find(folder, name, bool(match["quoted"]))
-            if path is None:
-                self.needs_toolkit |= not os.path.isfile(PRELUDE_FOLDER / name)
-                return match[0]
-            if path not in self.headers:
-                self.headers[path] = ""
-                unread.append(path)
-            return f'{match["directive"]}"{path}"'
+    def _read(self, source: Source, name: str, is_next: bool) -> None:
+        path = self._find(source, name, is_next)
+        if path is None or path in self._found_in:
+            return
+        if len(self._found_in) >= MAX_HEADERS:
+            raise CompileError(f"the source includes more than {MAX_HEADERS} of your headers")
+        places = (os.path.realpath(os.path.join(folder, name[1:-1])) for folder in self.folders)
+        self._found_in[path] = next((i for i, place in enumerate(places) if place == path), -1)
+        if path not in self._originals:
+            self._originals[path] = read_source(path)
+        self._add(Source(self._originals[path], (os.path.dirname(path),), path))
 
-        return _INCLUDE.sub(resolve, text)
+    def _resolve(self, source: Source, directive: re.Match[str]) -> str | None:
+        """The file that a directive is to name, or None to leave it to NVRTC."""
+        names = list(self._names(directive))
+        if len(names) != 1 or names[0] is None:
+            self.needs_toolkit = True
+            self.is_complete &= not names  # A macro that nothing defines is behind an #ifdef.
+            return None
+        name, is_next = names[0][1:-1], bool(directive["next"])
+        if path := self._find(source, names[0], is_next):
+            return path
+        if name not in self._provided and not os.path.isfile(PRELUDE_FOLDER / name):
+            self.needs_toolkit = True
+        # NVRTC would search from the first folder again.
+        return _library_file(name) if is_next else None
+
+    def _rewritten(self, source: Source, directives: list[re.Match[str]]) -> str:
+        pieces, position = [], 0
+        for directive in directives:
+            if path := self._resolve(source, directive):
+                opening = directive["opening"].replace("include_next", "include")
+                pieces += [source.text[position : directive.start()], f'{opening}"{path}"']
+                position = directive.end()
+        return "".join([*pieces, source.text[position:]])
 
 
 def snapshot(texts: Iterable[str]) -> Snapshot:
     """The headers that these sources include from the current folder, as they are now.
 
-    It is equal to an earlier one only if they are unchanged.
+    It is equal to an earlier one only if they are known to be unchanged.
     """
-    includes = Includes([])
-    for text in texts:
-        if "include" in text:
-            includes.gather(text, os.curdir)
-    return includes.snapshot()
+    texts = list(texts)
+    if not any("include" in text or "embed" in text or "\\" in text for text in texts):
+        return Snapshot()
+    return Includes([Source(text, (os.curdir,)) for text in texts]).snapshot()

@@ -26,6 +26,7 @@ class Options(NamedTuple):
     folders: list[str]
     pre_includes: list[str]
     macros: str  # as directives, to follow the prelude, whose own names they could replace
+    definitions: str  # the same, with those that NVRTC gets as options
 
 
 def list_of_strings(what: str, values: Iterable[str | os.PathLike[str]]) -> list[str]:
@@ -41,21 +42,27 @@ def _joined(given: Iterable[str]) -> Iterator[str]:
         yield item if value is None else f"{item}={value}"
 
 
+def _directives(macro: re.Match[str]) -> str:
+    removal = f"\n#undef {macro['name']}"
+    if macro.re is _UNDEFINE:
+        return removal
+    value = "1" if macro["value"] is None else macro["value"]
+    return f"{removal}\n#define {macro['name']}{macro['rest'] or ''} {value}"
+
+
 def parse(given: Iterable[str], prelude: bool) -> Options:
-    for_compiler, folders, pre_includes, macros = [], [], [], ""
+    for_compiler, folders, pre_includes, macros, definitions = [], [], [], "", ""
     for option in _joined(given):
-        macro = _DEFINE.fullmatch(option) or _UNDEFINE.fullmatch(option)
+        if macro := _DEFINE.fullmatch(option) or _UNDEFINE.fullmatch(option):
+            definitions += _directives(macro)
         if folder := _INCLUDE_FOLDER.fullmatch(option):
             folders.append(folder[1])
         elif header := _PRE_INCLUDE.fullmatch(option):
             pre_includes.append(header[1])
         elif macro and not _EARLY_MACRO.match(macro["name"]):
-            macros += f"\n#undef {macro['name']}"
-            if macro.re is _DEFINE:
-                value = "1" if macro["value"] is None else macro["value"]
-                macros += f"\n#define {macro['name']}{macro['rest'] or ''} {value}"
+            macros += _directives(macro)
         elif prelude and _BEFORE_17.fullmatch(option):
             for_compiler.append("-std=c++17")
         else:
             for_compiler.append(option)
-    return Options(for_compiler, folders, pre_includes, macros)
+    return Options(for_compiler, folders, pre_includes, macros, definitions)

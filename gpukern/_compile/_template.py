@@ -68,15 +68,19 @@ def _integer(value: int, suffix: str) -> str:
 
 def _real(value: Any, precision: str, conversion: str, suffix: str) -> str:
     single = isinstance(value, np.float16 | np.float32)
-    suffix = suffix or "f" * single
+    if single and not suffix:
+        suffix = "f"
     if not math.isfinite(value):
         name = "__NAN__" if math.isnan(value) else "__INFINITY__"  # They need no prelude.
-        return f"{'-' * (float(value) < 0)}{'float' if suffix.lower() == 'f' else 'double'}({name})"
+        literal = f"float({name})" if suffix.lower() == "f" else f"double({name})"
+        return f"-{literal}" if value < 0 else literal
     if precision and conversion in "feg":
         digits = format(float(value), precision + conversion)
     else:
         digits = str(np.float32(value)) if single and suffix.lower() == "f" else repr(float(value))
-    return digits + ".0" * digits.lstrip("-").isdigit() + suffix
+    if digits.lstrip("-").isdigit():
+        digits += ".0"
+    return digits + suffix
 
 
 def _number(value: Any, precision: str, conversion: str, suffix: str) -> str:

@@ -15,6 +15,7 @@ from gpukern import _background, _core, _libraries
 from gpukern._compile import (
     _activity,
     _assembler,
+    _attributes,
     _cache,
     _diagnostics,
     _indexing,
@@ -23,7 +24,7 @@ from gpukern._compile import (
     _results,
     _source_text,
 )
-from gpukern._compile._includes import PRELUDE_FOLDER, Includes, Snapshot
+from gpukern._compile._includes import PRELUDE_FOLDER, Includes, Snapshot, Source
 from gpukern._compile._options import list_of_strings
 from gpukern._compile._precompiled import describe_ptx
 from gpukern._compile._results import Compiled
@@ -37,11 +38,8 @@ _NOT_FOR_DECLARATIONS = (
     *("-lineinfo", "--generate-line-info", "-G", "--device-debug"),
     *("-dopt", "--dopt", "-Ofc", "--Ofast-compile"),
 )
-# The first error, if it is a clash with one of the prelude's global names.
-_CLASH = re.compile(
-    r'error: (?=.*"(?:gk::)?(real|imag|conj|norm)\b)'
-    r".*(?:already been declared|ambiguous|more than one instance|conflicts|incompatible)"
-)
+# NVRTC takes 10 kB of stack for each level; csrc/cuda/compiler.c gives it room for this many.
+MAX_NESTING = 20_000
 
 
 class _Output(NamedTuple):
@@ -83,8 +81,8 @@ def _for_ptx(options: Sequence[str]) -> list[str]:
     ]
 
 
-def _include_lines(names: Iterable[str], quotes: str = '""') -> str:
-    return "".join(f"\n#include {quotes[0]}{name}{quotes[1]}" for name in names)
+def _include_lines(names: Iterable[str]) -> str:
+    return "".join(f'\n#include "{name}"' for name in names)
 
 
 class Unit:
@@ -124,30 +122,47 @@ class Unit:
         self.options = _options.parse(self.given_options, prelude)
         folders = list_of_strings("include_dirs", include_dirs) + self.options.folders
         home = os.path.dirname(path) if path else os.curdir
-        self.includes = Includes([] if snapshot else list(map(os.path.abspath, folders)), snapshot)
-        self.text = self.includes.gather(source.text, home) + _include_lines(after or {})
-        forced = self.includes.gather(_include_lines(self.options.pre_includes), home)
+        extras = {**(before or {}), **(after or {})}
+        sources = [
+            Source(source.text, (home,)),
+            Source(_include_lines(self.options.pre_includes), (home, os.curdir)),
+            *(Source(text, (os.path.dirname(name) or home,)) for name, text in extras.items()),
+            Source(self.options.definitions, (home,)),
+        ]
+        folders = [] if snapshot else list(map(os.path.abspath, folders))
+        self.includes = Includes(sources, folders, snapshot, provided=extras)
+        text, forced, *rest, _ = self.includes.texts
+        self.text = text + _include_lines(after or {})
+        self._headers = self.includes.headers | dict(zip(extras, rest, strict=True))
         self._first_includes = forced + _include_lines(before or {})
-        for name, text in {**(before or {}), **(after or {})}.items():
-            self.includes.headers[name] = self.includes.gather(text, os.path.dirname(name) or home)
         self.uses_half = prelude and "__half" in self.all_text()
-        self._hidden = _source_text.redeclared_prelude_names(self.all_text()) if prelude else []
+        if not ours:
+            self._check_text()
+            names = _attributes.names(self.all_text())
+            self.text = _attributes.moved(self.text, names, self.name)
+            self._headers = {x: _attributes.moved(y, names, x) for x, y in self._headers.items()}
+
+    def _check_text(self) -> None:
         if "\0" in self.all_text():
             raise CompileError(f"{self.name} or a header has NUL characters; save it as UTF-8")
+        for name, text in {self.name: self.text, **self._headers}.items():
+            if _source_text.nests_deeper_than(text, MAX_NESTING):
+                raise CompileError(
+                    f"{name} has brackets that nest more than {MAX_NESTING:,} deep; "
+                    "split the expression into statements"
+                )
 
     def all_text(self) -> str:
-        return "\n".join([self.text, *self.includes.headers.values(), self.options.macros])
+        return "\n".join([self.text, *self._headers.values(), self.options.macros])
 
     @property
     def headers(self) -> dict[str, str]:
-        preamble = [
-            *(f"\n#define GK_HIDE_{name} 1" for name in self._hidden),
-            _include_lines(["gpukern.cuh"] * self.prelude, "<>"),
-            self.options.macros,
-            _include_lines(["cuda_fp16.h"] * self.uses_half, "<>"),
-            self._first_includes,
-        ]
-        return {**self.includes.headers, "<preamble>": "".join(preamble) + "\n"}
+        lines = [f'#include "{PRELUDE_FOLDER / "gpukern.cuh"}"'] if self.prelude else []
+        lines.append(self.options.macros)
+        if self.uses_half:
+            lines.append("#include <cuda_fp16.h>")
+        lines.append(self._first_includes)
+        return {**self._headers, "<preamble>": "\n".join(lines) + "\n"}
 
     def quote(self, file: str, line: int) -> str | None:
         """A line of the source or of a header, as the user wrote it, for a message."""
@@ -215,32 +230,43 @@ class Unit:
     def _report(self, names: Sequence[str], cached: bool, start: float) -> None:
         # Our own templates' arguments are long, and mean nothing to a user.
         plain = [x.partition("<")[0] if x.startswith("gk::") else x for x in names]
-        label = ", ".join(plain[:3] + ["..."] * (len(plain) > 3)) or os.path.basename(self.name)
-        _activity.report_compile(label + " (cached)" * cached, time.perf_counter() - start)
+        shown = plain if len(plain) <= 3 else [*plain[:3], "..."]
+        label = ", ".join(shown) or os.path.basename(self.name)
+        seconds = time.perf_counter() - start
+        _activity.report_compile(f"{label} (cached)" if cached else label, seconds)
 
     def _cached(
         self, capability: tuple[int, int], wanted: object, build: Callable[[list[str]], bytes]
     ) -> tuple[bytes, bool]:
         """What `build` gives, and whether it came from the cache."""
         options = self._all_options(capability)
-        toolkit = _libraries.toolkit_headers().fingerprint if self._needs_toolkit else ""
-        tools = (_own_digest(), _libraries.compiler().fingerprint, toolkit)
+        tools: list[object] = [_own_digest(), _libraries.compiler().fingerprint]
+        if self._needs_toolkit:
+            tools += _libraries.toolkit_headers().fingerprint, self.includes.reachable_by_toolkit()
         inputs = (tools, self.name, self.text, self.headers, options, wanted)
         key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
         if self.includes.is_complete and (content := _cache.load(key)):
             return content, True
-        while True:
-            try:
-                content = build(options)
-                break
-            except CompileError as error:
-                clash = _CLASH.match(str(error), max(str(error).find("error: "), 0))
-                if not clash or (hide := f"-DGK_HIDE_{clash[1]}") in options:
-                    raise
-                options.append(hide)
+        content = self._without_clashes(build, options)
         if self.includes.is_complete:
             _cache.store(key, content)
         return content, False
+
+    def _without_clashes(self, build: Callable[[list[str]], bytes], options: list[str]) -> bytes:
+        """Build, hiding those of the prelude's global names that the source has too."""
+        try:
+            return build(options)
+        except CompileError as error:
+            failure = error
+        clash = _diagnostics.clashing_name(str(failure)) if self.prelude else None
+        if not clash or (hide := f"-DGK_HIDE_{clash}") in options:
+            raise failure
+        try:
+            return self._without_clashes(build, [*options, hide])
+        except CompileError as error:
+            if _diagnostics.first_error(str(failure)) in str(error):  # It had another cause.
+                raise failure from None
+            raise
 
     def _all_options(self, capability: tuple[int, int]) -> list[str]:
         def lacks(*prefixes: str) -> bool:
@@ -272,7 +298,7 @@ class Unit:
             tuple(map(os.fsencode, options)),
             instance,
         )
-        text = log.decode(errors="replace")
+        text = _diagnostics.without_notices(log.decode(errors="replace"))
         return _Output(failure, text, ptx or b"", cubin or b"", symbol.decode() if symbol else None)
 
     def _start(self, options: Sequence[str], instance: str | None) -> Callable[[], _Output]:

@@ -164,6 +164,30 @@ def test_a_sources_own_function_wins_even_where_ours_fits_better(device, name, s
     assert value_of(f"{name}(3.0f) + gk::norm(2) * {name}(1)", own) == 35
 
 
+def test_so_does_one_that_a_macro_declares(device):
+    own = "#define DECLARE(f) __device__ double f(double) { return 7; }\nDECLARE(conj)"
+    assert value_of("conj(3.0f)", own) == 7
+
+
+@pytest.mark.parametrize("use", ["apply(conj)", "[] { auto f = conj; return f(1); }()"])
+def test_a_sources_own_function_can_be_passed(device, use):
+    own = """__device__ double conj(double) { return 7; }
+    template <class F> __device__ double apply(F f) { return f(1); }"""
+    assert value_of(use, own) == 7
+
+
+def test_ours_serve_beside_a_sources_own_for_other_types(device):
+    own = "__device__ float norm(float2 v) { return v.x; }"
+    uses = "norm(float2{1, 0}) + norm(3.0f) + ::norm(gk::complex<float>(3, 4)) + norm('\\2')"
+    assert value_of(uses + " + sizeof(conj(1.0f)) + imag(1ull) + real(1ll)", own) == 44
+
+
+def test_an_error_beside_one_of_those_names_is_the_only_one(device):
+    with pytest.raises(gk.CompileError, match="incompatible") as failure:
+        value_of("norm(2.0) + f(x)", "__device__ double f(int *p) { return norm(1.0); }")
+    assert "1 error detected" in str(failure.value)
+
+
 def test_a_headers_own_function_wins_too(device, tmp_path):
     (tmp_path / "own.h").write_text("__device__ inline double\nnorm(double x) { return fabs(x); }")
     assert value_of("norm(-3.0f)", "#include <own.h>", include_dirs=[tmp_path]) == 3

@@ -83,6 +83,8 @@ template <class T, detail::if_number<T> = 0> __device__ constexpr T imag(T) { re
 template <class T, detail::if_number<T> = 0> __device__ constexpr T conj(T x) { return x; }
 template <class T, detail::if_number<T> = 0> __device__ constexpr T norm(T x) { return x * x; }
 
+// These alone are also global: see globals.cuh.
+namespace of_complex {
 template <class R> __device__ constexpr R real(complex<R> z) { return z.real(); }
 template <class R> __device__ constexpr R imag(complex<R> z) { return z.imag(); }
 template <class R> __device__ constexpr complex<R> conj(complex<R> z) {
@@ -92,6 +94,9 @@ template <class R> __device__ constexpr complex<R> conj(complex<R> z) {
 template <class R> __device__ constexpr R norm(complex<R> z) {
     return z.real() * z.real() + z.imag() * z.imag();
 }
+} // namespace of_complex
+using of_complex::real, of_complex::imag, of_complex::conj, of_complex::norm;
+
 template <class R> __device__ R abs(complex<R> z) { return ::hypot(z.real(), z.imag()); }
 template <class R> __device__ R arg(complex<R> z) { return ::atan2(z.imag(), z.real()); }
 

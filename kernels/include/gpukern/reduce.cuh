@@ -1,7 +1,7 @@
 // Reductions over a warp and over a block, and the usual operators for them.
 #pragma once
 
-#include <gpukern/indexing.cuh>
+#include "indexing.cuh"
 
 namespace gk {
 

@@ -1,0 +1,86 @@
+"""Attributes after a struct's closing brace, as in `} __align__(16) Point;`.
+
+nvcc applies them to the struct. NVRTC ignores them or applies them to the typedef, which gives
+another layout, so they are moved to follow the keyword, where the two agree.
+"""
+
+import re
+
+from gpukern._compile._source_text import PARENTHESES, without_comments_and_strings
+from gpukern._errors import CompileError
+
+_BUILT_IN = ("__align__", "__builtin_align__", "__attribute__")
+_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)(?:\([^()]*\))?(.*)")
+_GROUP = re.compile(PARENTHESES)
+_ALIGNMENT = re.compile(
+    rf"__(?:builtin_)?align__\s*({PARENTHESES})"
+    rf"|__attribute__\s*\(\(\s*(?:aligned|__aligned__)\s*({PARENTHESES})\s*\)\)"
+)
+_KEYWORD = re.compile(r"\b(?:struct|class|union|enum)\b")
+_PUNCTUATION = re.compile(r"[{};]")
+_ENDS_DECLARATION = re.compile(r"\s*\w*\s*;")
+
+
+def names(source: str) -> list[str]:
+    """What can begin an attribute: CUDA's names, and the source's macros for them."""
+    if not any(name in source for name in _BUILT_IN):
+        return []
+    code = without_comments_and_strings(re.sub(r"\\\r?\n", "", source))
+    bodies = [(name, set(_GROUP.sub(" ", body).split())) for name, body in _DEFINE.findall(code)]
+    found = set(_BUILT_IN)
+    while new := {name for name, words in bodies if words and words <= found} - found:
+        found |= new
+    return sorted(found)
+
+
+def _heads(code: str) -> dict[int, tuple[int, int]]:
+    """For each closing brace, the span of what comes before its opening one."""
+    heads, unclosed, start = {}, [], 0
+    for mark in _PUNCTUATION.finditer(code):
+        if mark[0] == "{":
+            unclosed.append((start, mark.start()))
+        elif mark[0] == "}" and unclosed:
+            heads[mark.start()] = unclosed.pop()
+        start = mark.end()
+    return heads
+
+
+def _after_keyword(code: str, head: tuple[int, int], attribute: str) -> int | None:
+    """Where attributes belong, if this is the head of a type rather than of a function."""
+    keywords = list(_KEYWORD.finditer(code, *head))
+    if not keywords:
+        return None
+    rest = re.sub(rf"{attribute}|alignas\s*{PARENTHESES}", "", code[keywords[-1].end() : head[1]])
+    return None if "(" in rest or "=" in rest else keywords[-1].end()
+
+
+def moved(text: str, attribute_names: list[str], file: str) -> str:
+    """The text with those attributes moved. Its lines keep their numbers."""
+    if not attribute_names:
+        return text
+    code = re.sub(r"\\(?=\r?\n)", " ", without_comments_and_strings(text))
+    attribute = rf"\b(?:{'|'.join(attribute_names)})\b(?:\s*{PARENTHESES})?"
+    trailing = rf"\}}(?P<directives>(?:\s*#.*\n)*)(?P<attributes>(?:\s*{attribute})+)"
+    matches = list(re.finditer(trailing, code))
+    heads = _heads(code) if matches else {}
+    edits = []
+    for match in matches:
+        place = _after_keyword(code, heads.get(match.start(), (0, 0)), attribute)
+        if place is None and not _ENDS_DECLARATION.match(code, match.end()):
+            continue  # They begin the declaration that follows a function.
+        if place is None or match["directives"]:
+            line = code.count("\n", 0, match.end()) + 1
+            raise CompileError(
+                f"{file}({line}): NVRTC, unlike nvcc, ignores {match['attributes'].strip()} after "
+                "a closing brace. Put it after `struct` instead"
+            )
+        start, end = match.span("attributes")
+        # NVRTC would let __align__ lower an alignment. With alignas, that is an error.
+        written = _ALIGNMENT.sub(lambda x: f"alignas{x[1] or x[2]}", match["attributes"])
+        edits.append((place, place, f" {' '.join(written.split())} "))
+        edits.append((start, end, " " + "".join(re.findall(r"\\?\r?\n", text[start:end]))))
+    pieces, position = [], 0
+    for start, end, replacement in sorted(edits):
+        pieces += [text[position:start], replacement]
+        position = end
+    return "".join([*pieces, text[position:]])
