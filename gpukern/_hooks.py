@@ -1,6 +1,6 @@
-"""The one table through which the C core calls Python. GK_HOOKS in core.h lists its names."""
+"""The one table through which the C core calls Python. core.h lists its names."""
 
-from gpukern import _array, _core, _devices, _pages, _pickling, _timing
+from gpukern import _array, _core, _devices, _errors, _pages, _pickling, _timing
 from gpukern._arguments import HostArgument, Pointer
 from gpukern._compile import Program
 
@@ -39,4 +39,10 @@ def connect() -> None:
         array_str=_array.array_str,
         array_html=_array.array_html,
         pretty_array=_array.pretty_array,
+        # Exceptions
+        CompileError=_errors.CompileError,
+        LaunchError=_errors.LaunchError,
+        KernelFault=_errors.KernelFault,
+        DeviceError=_errors.DeviceError,
+        OutOfMemoryError=_errors.OutOfMemoryError,
     )

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-import gpukern as gk
-from gpukern._array._interop import share_array
+from gpukern._array import Elementwise, Reduction, asarray, share_array
 from gpukern._compile import KERNELS, read_source
+from gpukern._core import DeviceArray, argmax, empty
 
 __all__ = ["assert_allclose"]
 
@@ -18,10 +18,10 @@ _BADNESS = "gk::testing::badness(actual, desired, rtol, atol, equal_nan)"
 
 
 @functools.cache
-def _kernels() -> tuple[gk.Reduction, gk.Elementwise]:
+def _kernels() -> tuple[Reduction, Elementwise]:
     """One counts the elements that differ, and the other says how badly each does."""
     preamble = read_source(KERNELS / "testing.cuh")
-    count = gk.Reduction(
+    count = Reduction(
         _PARAMETERS,
         map=f"{_BADNESS} != 0",
         reduce="a + b",
@@ -29,7 +29,7 @@ def _kernels() -> tuple[gk.Reduction, gk.Elementwise]:
         dtype=np.int64,
         preamble=preamble,
     )
-    rate = gk.Elementwise(f"{_PARAMETERS}, double& out", f"out = {_BADNESS}", preamble=preamble)
+    rate = Elementwise(f"{_PARAMETERS}, double& out", f"out = {_BADNESS}", preamble=preamble)
     return count, rate
 
 
@@ -50,7 +50,7 @@ def _numeric(name: str, value: Any) -> Any:
     return array
 
 
-def _element(array: gk.DeviceArray, index: tuple[int, ...]) -> Any:
+def _element(array: DeviceArray, index: tuple[int, ...]) -> Any:
     """What broadcasting puts at `index`."""
     own = zip(index[len(index) - array.ndim :], array.shape, strict=True)
     return array[(*(i % size for i, size in own), ...)].get()[()]
@@ -88,14 +88,14 @@ def _disagreement(
     if desired.shape and not _stretches(desired.shape, shape):
         return [f"actual has shape {actual.shape}, but desired has shape {desired.shape}"]
 
-    device = next((x.device for x in (actual, desired) if isinstance(x, gk.DeviceArray)), None)
-    actual, desired = gk.asarray(actual, device=device), gk.asarray(desired, device=device)
+    device = next((x.device for x in (actual, desired) if isinstance(x, DeviceArray)), None)
+    actual, desired = asarray(actual, device=device), asarray(desired, device=device)
     count, rate = _kernels()
     if not (wrong := count(actual, desired, rtol, atol, equal_nan)):
         return []
-    badness = gk.empty(shape, device=actual.device)
+    badness = empty(shape, device=actual.device)
     rate(actual, desired, rtol, atol, equal_nan, badness)
-    index = tuple(map(int, np.unravel_index(gk.argmax(badness), shape)))
+    index = tuple(map(int, np.unravel_index(argmax(badness), shape)))
     return [
         f"{wrong:,} of {badness.size:,} elements differ by more than rtol={rtol:g}, atol={atol:g}",
         f"the worst is at index {index[0] if len(index) == 1 else index}:",

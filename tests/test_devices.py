@@ -96,9 +96,10 @@ def test_errors_cross_process_boundaries():
     assert (type(error), str(error)) == (gk.CompileError, "why")
 
 
-def test_every_public_name_is_documented():
-    names = {*gk.__all__, "testing", *(name for name in vars(gk) if name[0] != "_")}
-    assert [name for name in names if not getattr(gk, name).__doc__] == []
+def test_every_public_name_is_listed_and_documented():
+    unlisted = {name for name in vars(gk) if name[0] != "_"} - set(gk.__all__)
+    assert unlisted <= {"load_ipython_extension", "pycuda", "kernels"}
+    assert [name for name in gk.__all__ if not getattr(gk, name).__doc__] == []
 
 
 def test_a_device_equals_its_full_name(device):

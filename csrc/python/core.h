@@ -23,7 +23,7 @@
     X(device) X(stream) X(event) X(graph) X(memory) X(array) X(iterator) X(image) X(kernel)       \
     X(launcher)
 
-/* Classes in gpukern._errors. */
+/* What C raises; gpukern/_hooks.py supplies these too. */
 #define GK_EXCEPTIONS(X)                                                                           \
     X(CompileError) X(LaunchError) X(KernelFault) X(DeviceError) X(OutOfMemoryError)
 

@@ -26,30 +26,24 @@ PyObject *gk_call_as_method(PyObject *hook, PyObject *self, PyObject *args, PyOb
 static PyObject *connect_hooks(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kwargs) {
 #define FORMAT(name) "O"
 #define NAME(name) #name,
-#define TARGET(name) , &gk.hooks.name
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, GK_HOOKS(FORMAT),
-                                     (char *[]){GK_HOOKS(NAME) NULL} GK_HOOKS(TARGET)))
+#define HOOK(name) , &gk.hooks.name
+#define EXCEPTION(name) , &gk.exceptions.name
+    static char *names[] = {GK_HOOKS(NAME) GK_EXCEPTIONS(NAME) NULL};
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, GK_HOOKS(FORMAT) GK_EXCEPTIONS(FORMAT),
+                                     names GK_HOOKS(HOOK) GK_EXCEPTIONS(EXCEPTION)))
         return NULL;
+#define X(name) Py_INCREF(gk.exceptions.name);
+    GK_EXCEPTIONS(X)
+#undef X
 #define X(name) Py_INCREF(gk.hooks.name);
     GK_HOOKS(X)
 #undef X
     Py_RETURN_NONE;
 }
 
-static int import_exceptions(void) {
-    PyObject *errors = PyImport_ImportModule("gpukern._errors");
-    if (!errors) return -1;
-#define X(name) &&(gk.exceptions.name = PyObject_GetAttrString(errors, #name))
-    bool found = true GK_EXCEPTIONS(X);
-#undef X
-    Py_DECREF(errors);
-    return found ? 0 : -1;
-}
-
 static int make_state(void) {
     static const char *const keywords[] = {GK_KEYWORDS(NAME)};
-    if (PyArray_ImportNumPyAPI() < 0 || gk_prepare_dtypes() < 0 || import_exceptions() < 0)
-        return -1;
+    if (PyArray_ImportNumPyAPI() < 0 || gk_prepare_dtypes() < 0) return -1;
     for (int k = 0; k < GK_KEYWORD_COUNT; ++k)
         if (!(gk.keywords[k] = PyUnicode_InternFromString(keywords[k]))) return -1;
 #define X(name)                                                                                    \

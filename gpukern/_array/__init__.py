@@ -30,6 +30,7 @@ from gpukern._array._display import (
     array_str as array_str,
     pretty_array as pretty_array,
 )
+from gpukern._array._functions import *  # noqa: F403
 from gpukern._array._generated import (
     Elementwise as Elementwise,
     Reduction as Reduction,

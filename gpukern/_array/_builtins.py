@@ -28,7 +28,9 @@ def plan_builtin(operation: str, wanted: DType | None, *dtypes: DType | None) ->
     if operation != "copy":
         return _reductions.plan(own_program("array/reductions.cu"), operation, wanted, dtypes)
     types = list(map(stored_type, dtypes))
-    return Plan(elementwise_builder(own_program("array/copy.cu"), "gk.copy", "gk::Copy", types, 1))
+    return Plan(
+        elementwise_builder(own_program("array/copy.cu"), "gk.copy", "gk::Copy", types, [0])
+    )
 
 
 @functools.cache

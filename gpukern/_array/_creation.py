@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -98,16 +98,20 @@ def ones(
     return full(shape, np.ones((), dtype), dtype, device=device, stream=stream)
 
 
-def _like(
-    prototype: Any, dtype: DTypeLike | None, shape: Shape | None, device: Place
-) -> dict[str, Any]:
+class _Form(NamedTuple):
+    shape: Shape
+    dtype: DTypeLike
+    device: Place
+
+
+def _like(prototype: Any, dtype: DTypeLike | None, shape: Shape | None, device: Place) -> _Form:
     array = share_array(prototype)
     model = np.asarray(prototype) if array is None else array
-    return {
-        "shape": model.shape if shape is None else shape,
-        "dtype": model.dtype.newbyteorder("=") if dtype is None else dtype,
-        "device": array.device if device is None and array is not None else device,
-    }
+    return _Form(
+        model.shape if shape is None else shape,
+        model.dtype.newbyteorder("=") if dtype is None else dtype,
+        array.device if device is None and array is not None else device,
+    )
 
 
 def empty_like(
@@ -119,7 +123,8 @@ def empty_like(
     stream: Stream | None = None,
 ) -> DeviceArray:
     """`empty`, with the shape, dtype and device of a device or host array."""
-    return empty(**_like(prototype, dtype, shape, device), stream=stream)
+    form = _like(prototype, dtype, shape, device)
+    return empty(form.shape, form.dtype, device=form.device, stream=stream)
 
 
 def zeros_like(
@@ -131,7 +136,8 @@ def zeros_like(
     stream: Stream | None = None,
 ) -> DeviceArray:
     """`zeros`, with the shape, dtype and device of a device or host array."""
-    return zeros(**_like(prototype, dtype, shape, device), stream=stream)
+    form = _like(prototype, dtype, shape, device)
+    return zeros(form.shape, form.dtype, device=form.device, stream=stream)
 
 
 def ones_like(
@@ -143,7 +149,8 @@ def ones_like(
     stream: Stream | None = None,
 ) -> DeviceArray:
     """`ones`, with the shape, dtype and device of a device or host array."""
-    return ones(**_like(prototype, dtype, shape, device), stream=stream)
+    form = _like(prototype, dtype, shape, device)
+    return ones(form.shape, form.dtype, device=form.device, stream=stream)
 
 
 def full_like(
@@ -156,7 +163,8 @@ def full_like(
     stream: Stream | None = None,
 ) -> DeviceArray:
     """`full`, with the shape, dtype and device of a device or host array."""
-    return full(fill_value=fill_value, **_like(prototype, dtype, shape, device), stream=stream)
+    form = _like(prototype, dtype, shape, device)
+    return full(form.shape, fill_value, form.dtype, device=form.device, stream=stream)
 
 
 def _new_sequence(size: int, dtype: DTypeLike, device: Place, stream: Stream | None) -> DeviceArray:
@@ -200,7 +208,7 @@ def arange(
     size = max(0, math.ceil((stop - start) / step))
     array = _new_sequence(size, dtype, device, stream)
     # NumPy takes its step from the first two elements, as the dtype holds them.
-    ends = np.array([start * (size > 0), (start + step) * (size > 1)], array.dtype)
+    ends = np.array([start if size > 0 else 0, start + step if size > 1 else 0], array.dtype)
     ends = ends.astype(np.float32 if array.dtype == np.float16 else array.dtype)
     return _fill_sequence(array, ends[0], np.diff(ends)[0], (1, ends[1]), stream)
 

@@ -30,7 +30,8 @@ class Declaration(NamedTuple):
         return bool(_GENERIC.fullmatch(self.base))
 
     def __str__(self) -> str:
-        return f"'{self.name}' ({self.type}{'&' * self.is_output})"
+        written = f"{self.type}&" if self.is_output else self.type
+        return f"'{self.name}' ({written})"
 
 
 def _split(text: str) -> list[str]:

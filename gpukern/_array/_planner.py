@@ -12,6 +12,7 @@ from gpukern._array._declarations import Declaration
 from gpukern._array._plans import (
     DType,
     Plan,
+    Role,
     computed_type,
     elementwise_builder,
     reduction_builder,
@@ -63,6 +64,10 @@ def _members(declarations: Sequence[Declaration], types: Sequence[CType]) -> Par
     return Parameter(ParameterKind.STRUCT, "", "", None, 0, size, tuple(members))
 
 
+def _walked(roles: Sequence[Role]) -> list[Role]:
+    return [role for role in roles if role != Role.MEMBER]
+
+
 def _is_stored_as(ctype: CType, dtype: DType) -> bool:
     return ctype.size == dtype.itemsize and holds(ctype, dtype)
 
@@ -77,14 +82,14 @@ class Planner(NamedTuple):
     dtype: DType | None = None
     exclusive: bool = False
 
-    def _roles(self, kinds: Sequence[Any]) -> str:
+    def _roles(self, kinds: Sequence[Any]) -> list[Role]:
         if len(kinds) != len(self.declarations):
             names = ", ".join(each.name for each in self.declarations)
             raise TypeError(
                 f"{self.name}({names}) takes {len(self.declarations)} arguments, but {len(kinds)} "
                 f"{'was' if len(kinds) == 1 else 'were'} given"
             )
-        roles = ""
+        roles = []
         for each, kind in zip(self.declarations, kinds, strict=True):
             is_array = isinstance(kind, np.dtype)
             if not is_array and (each.is_output or (kind is np.ndarray and each.is_generic)):
@@ -92,8 +97,11 @@ class Planner(NamedTuple):
                     f"{self.name}: argument {each} takes a device array, not {kind.__name__}; "
                     "see gk.asarray()"
                 )
-            roles += "o" if each.is_output else "i" if is_array and not each.is_pointer else "m"
-        if len(roles.replace("m", "")) > (limit := _declarations.MAX_ELEMENTWISE_ARRAYS):
+            if each.is_output:
+                roles.append(Role.OUTPUT)
+            else:
+                roles.append(Role.INPUT if is_array and not each.is_pointer else Role.MEMBER)
+        if len(_walked(roles)) > (limit := _declarations.MAX_ELEMENTWISE_ARRAYS):
             raise TypeError(f"{self.name} can walk {limit} arrays at once; take more as pointers")
         return roles
 
@@ -104,20 +112,22 @@ class Planner(NamedTuple):
         text += ending if last_line_is_open and not text.endswith(ending) else f"\n{ending}"
         return f'\n#line 1 "{_file_name(label)}"\n{text}\n'
 
-    def _unit(self, generics: Mapping[str, str], roles: str, indexed: bool) -> Unit:
+    def _unit(self, generics: Mapping[str, str], roles: list[Role], indexed: bool) -> Unit:
         pairs = list(zip(self.declarations, roles, strict=True))
         elements = [
             f"{each.type} &{each.name}" if each.is_output else f"const {each.type} {each.name}"
             for each, role in pairs
-            if role != "m"
+            if role != Role.MEMBER
         ]
+        if indexed:
+            elements.append("const long long i")
         natural = self.dtype is None or self.dtype.names
         fields = {
             "folder": str(_FRAME.parent),
             "preamble": self._located("preamble"),
             "generic_types": "".join(f"using {x} = {type_};" for x, type_ in generics.items()),
-            "members": "".join(f"{x.type} {x.name};" for x, role in pairs if role == "m"),
-            "elements": ", ".join(elements + ["const long long i"] * indexed),
+            "members": "".join(f"{x.type} {x.name};" for x, role in pairs if role == Role.MEMBER),
+            "elements": ", ".join(elements),
             "operation": self._located("operation", ";"),
             "folds": self.kind != Kind.ELEMENTWISE,
             **{label: self._located(label) for label in ("map", "reduce", "identity")},
@@ -147,14 +157,14 @@ class Planner(NamedTuple):
         generics = _declarations.bind(self.name, self.declarations, kinds)
         macros = re.findall(r"#\s*define(?:.*\\\r?\n)*.*", self.texts["preamble"])
         code = "\n".join([self.texts.get("operation", ""), self.texts.get("map", ""), *macros])
-        indexed = bool(re.search(r"\bi\b", code)) or not roles.strip("m")
+        indexed = bool(re.search(r"\bi\b", code)) or not _walked(roles)
         unit = self._unit(generics, roles, indexed)
         declared = unit.functions(device.compute_capability, ())["gk_declaration"].parameters
         state, *ctypes = (ctype for _, ctype in declared)
 
         types, members, member_types = [], [], []
         for each, role, kind, ctype in zip(self.declarations, roles, kinds, ctypes, strict=True):
-            if role == "m":
+            if role == Role.MEMBER:
                 members.append(each)
                 member_types.append(ctype)
             elif each.is_generic or _is_stored_as(ctype, kind):
@@ -167,7 +177,7 @@ class Planner(NamedTuple):
         program = Program(unit)
         results: tuple[DType, ...] = ()
         if self.kind == Kind.ELEMENTWISE:
-            outputs = sum(1 << k for k, role in enumerate(roles.replace("m", "")) if role == "o")
+            outputs = [k for k, role in enumerate(_walked(roles)) if role == Role.OUTPUT]
             build = elementwise_builder(program, self.name, "gk_Body", types, outputs)
         else:
             results = (self._result(state),)
@@ -182,7 +192,7 @@ class Planner(NamedTuple):
             results,
             # Without an identity, a state also says whether it holds a value.
             state_bytes=2 * -(-state.size // 4) * 4,
-            roles=roles.encode(),
+            roles=bytes(roles),
             members=_members(members, member_types),
             indexed=indexed,
         )

@@ -1,6 +1,7 @@
 """What the C core is told once about an operation and its operands' types; see plan.h there."""
 
-from collections.abc import Callable, Sequence
+import enum
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +11,44 @@ from gpukern._core import Device, Kernel
 
 DType = np.dtype[Any]
 
-_ACCESSES = {"v": "vector", "u": "uniform"}
+
+class Form(enum.IntEnum):
+    FLAT = 0
+    TILED = 1
+    ACROSS_LINES = 2
+    WITHIN_LINES = 3
+
+
+class Access(enum.IntEnum):
+    """How a kernel reaches an operand."""
+
+    BY_ELEMENT = 1
+    BY_VECTOR = 2
+    UNIFORM = 3
+    NO_MEMORY = 4
+    FLAT_INDEX = 5
+
+
+class Role(enum.IntEnum):
+    """What an argument of a user's kernel is."""
+
+    INPUT = 1
+    OUTPUT = 2
+    MEMBER = 3  # of the body: a scalar, a struct or a pointer
+
+
+_ACCESS_NAMES: dict[int, str] = {Access.BY_VECTOR: "vector", Access.UNIFORM: "uniform"}
 
 
 class Layout(NamedTuple):
     """As gk_layout in csrc/python/compute/plan.h."""
 
     device: Device
-    form: str
+    form: int  # a Form
     width: int
     unroll: int
     walks: tuple[tuple[int, int, int], ...]  # the count of operands, the rank, and if it is narrow
-    accesses: str
+    accesses: bytes  # an Access for each operand
 
 
 class Plan(NamedTuple):
@@ -35,8 +62,8 @@ class Plan(NamedTuple):
     scalars: tuple[DType | None, ...] = ()
     check: Callable[[Any, Any], None] | None = None
     compares: bool = False
-    # Of a user's kernel: whether each argument is an 'i'nput, an 'o'utput or a 'm'ember of the
-    # body, those members, and whether it reads the flat index.
+    # Of a user's kernel: each argument's Role, the body's members, and whether it reads the flat
+    # index.
     roles: bytes = b""
     members: Parameter | None = None
     indexed: bool = False
@@ -75,8 +102,8 @@ def _operands(layout: Layout, types: Sequence[str]) -> list[str]:
         instance(
             "Operand",
             k,
-            "gk::FlatIndex" if access == "i" else next(remaining),
-            f"gk::Access::{_ACCESSES.get(access, 'element')}",
+            "gk::FlatIndex" if access == Access.FLAT_INDEX else next(remaining),
+            f"gk::Access::{_ACCESS_NAMES.get(access, 'element')}",
         )
         for k, access in enumerate(layout.accesses)
     ]
@@ -92,13 +119,14 @@ def _builder(
 
 
 def elementwise_builder(
-    program: Program, name: str, body: str, types: Sequence[str], outputs: int
+    program: Program, name: str, body: str, types: Sequence[str], outputs: Iterable[int]
 ) -> Callable[..., Kernel]:
-    """`outputs` has a bit for each operand that is one."""
+    """`outputs` are the numbers of the operands that it writes."""
+    mask = sum(1 << k for k in outputs)
 
     def expression(layout: Layout) -> str:
-        shape = (layout.form == "t", *_walks(layout), layout.width, layout.unroll)
-        return instance("elementwise", body, f"{outputs}u", *shape, *_operands(layout, types))
+        shape = (layout.form == Form.TILED, *_walks(layout), layout.width, layout.unroll)
+        return instance("elementwise", body, f"{mask}u", *shape, *_operands(layout, types))
 
     return _builder(program, name, expression)
 
@@ -108,9 +136,9 @@ def reduction_builder(
 ) -> Callable[..., Kernel]:
     def expression(layout: Layout) -> str:
         chunks = (layout.width, layout.unroll, *_operands(layout, types))
-        if layout.form == "f":
+        if layout.form == Form.FLAT:
             return instance("reduce_all", map_, fold, result, *_walks(layout), *chunks)
-        lines = (layout.form == "a", *_walks(layout))
+        lines = (layout.form == Form.ACROSS_LINES, *_walks(layout))
         return instance("reduce_axes", map_, fold, result, *lines, *chunks)
 
     return _builder(program, name, expression)

@@ -70,12 +70,12 @@ def _refuse_negative_exponent(exponent: Any, stream: Stream | None) -> None:
         raise ValueError("Integers to negative integer powers are not allowed.")
 
 
-def _plan(name: str, count: int, arrays: int, wanted: DType | None, *kinds: Any) -> Plan:
-    """`arrays` has a bit for each of the `count` inputs that is one."""
-    inputs, outs = kinds[:count], kinds[count:]
+def _plan(name: str, count: int, wanted: DType | None, *key: Any) -> Plan:
+    """For `count` inputs. take_operands in csrc/python/compute/ufunc.c makes the key."""
+    is_array, inputs, outs = key[:count], key[count : 2 * count], key[2 * count :]
     loop = _resolve(name, inputs, outs, wanted)
     results = loop[count:]
-    scalars = tuple(None if arrays >> i & 1 else loop[i] for i in range(count))
+    scalars = tuple(None if is_array[i] else loop[i] for i in range(count))
     types = [
         stored_type(result if out is None else out)
         for result, out in zip(results, outs, strict=True)
@@ -90,7 +90,7 @@ def _plan(name: str, count: int, arrays: int, wanted: DType | None, *kinds: Any)
         "gk::ufunc_power_by_scalar" if by_scalar else f"gk::ufunc_{name}",
         *map(stored_type, (*results, *loop[:count])),
     )
-    program, outputs = own_program("array/ufuncs.cu"), 2 ** len(outs) - 1
+    program, outputs = own_program("array/ufuncs.cu"), range(len(outs))
     may_be_negative = name == "power" and np.dtype(inputs[1]).kind == loop[1].kind == "i"
     return Plan(
         elementwise_builder(program, f"gk.{name}", body, types, outputs),

@@ -1,1 +1,3 @@
-"""What IPython and Jupyter need: the magic, and our objects' text and HTML."""
+"""What IPython and Jupyter need: the magic, and printf in cells."""
+
+from gpukern._notebook._magic import load as load

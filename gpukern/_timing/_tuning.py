@@ -86,7 +86,8 @@ def _candidates(
         except LaunchError as error:
             refusal = error
         else:
-            configs += [config] * (config not in configs)
+            if config not in configs:
+                configs.append(config)
     if refusal and not configs:
         raise refusal
     return configs

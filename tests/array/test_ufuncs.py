@@ -132,4 +132,4 @@ def test_the_functions_have_numpys_names_and_can_be_inspected():
         assert getattr(gk, name).__name__ == getattr(np, name).__name__
     assert pickle.loads(pickle.dumps(gk.sin)) is gk.sin
     assert list(inspect.signature(gk.add).parameters) == ["x1", "x2", "out", "dtype", "stream"]
-    assert not {"abs", "divmod", "sin", "cumsum", "stack", "testing"} & set(gk.__all__)
+    assert set(gk.__all__) >= NAMES

@@ -21,6 +21,7 @@ LEFT_OUT = {"install", "load_ipython_extension", "make_context", "make_default_c
 LEFT_OUT |= {"set_device", "push", "pop", "detach", "__enter__", "__exit__", "__del__"}
 LEFT_OUT |= {"__init__", "__new__", "__setstate__", "__getattr__", "__getattribute__"}
 LEFT_OUT |= {"__setattr__", "__delattr__", "__array_ufunc__", "__reduce_ex__", "__deepcopy__"}
+LEFT_OUT |= {"__array_function__"}
 # Drawing takes a tenth of a second.
 LEFT_OUT |= set() if EXHAUSTIVE else {"plot", "plot_errors"}
 
@@ -302,8 +303,7 @@ def discover():
         yield _through_numpy(ufunc)
     seen = set()
     for place in public_modules():
-        # gpukern keeps the ufuncs out of its __all__.
-        names = vars(place) if place is gk else getattr(place, "__all__", vars(place))
+        names = getattr(place, "__all__", vars(place))
         for key in list(names):
             value, name = getattr(place, key), f"{place.__name__}.{key}"
             ours = (getattr(value, "__module__", None) or "gpukern").startswith("gpukern")

@@ -19,18 +19,19 @@ static int64_t count_tiles(const gk_walk *walk) {
 int gk_launch_elementwise(gk_work *work, gk_walk *walk) {
     gk_walk_follow_memory(walk);
     gk_walk_merge(walk);
-    gk_layout layout = {.form = 'f', .unroll = 1};
+    gk_layout layout = {.form = GK_FORM_FLAT, .unroll = 1};
     if (!gk_choose_accesses(work, walk, NULL, gk_chunk_width(work, 16), &layout)) {
         layout.unroll = Py_MIN(layout.width, MAX_UNROLL);
         layout.width = 1;
         if (gk_walk_prepare_tiles(walk)) {
-            layout.form = 't';
+            layout.form = GK_FORM_TILED;
             layout.unroll = TILE * TILE / THREADS;
         }
     }
     int64_t size = gk_element_count(walk->rank, walk->shape);
-    int64_t blocks = layout.form == 't' ? count_tiles(walk)
-                                        : (size - 1) / layout.width / layout.unroll / THREADS + 1;
+    int64_t blocks = layout.form == GK_FORM_TILED
+                         ? count_tiles(walk)
+                         : (size - 1) / layout.width / layout.unroll / THREADS + 1;
     return gk_launch_work(work, &(gk_work_launch){&layout, {blocks, 1}, THREADS, {walk}});
 }
 

@@ -44,11 +44,11 @@ static int sort_values(call *call) {
     for (Py_ssize_t i = 0; i < call->count; ++i) {
         char role = work->plan->roles[i];
         PyObject *value = call->arrays[i] ? (PyObject *)call->arrays[i] : call->values[i];
-        if (role == 'm') {
+        if (role == GK_ROLE_MEMBER) {
             if (gk_convert_argument(&call->call, member++, value, work->body) < 0) return -1;
             continue;
         }
-        work->outputs |= (uint32_t)(role == 'o') << work->count;
+        work->outputs |= (uint32_t)(role == GK_ROLE_OUTPUT) << work->count;
         work->operands[work->count++] = (ArrayObject *)Py_NewRef(value);
     }
     work->regions = call->call.regions;
@@ -103,7 +103,8 @@ static int protect_inputs(call *call) {
     gk_work *work = &call->reduction.work;
     const gk_parameter *member = work->plan->values.members;
     for (Py_ssize_t i = 0; i < call->count; ++i) {
-        if (work->plan->roles[i] != 'm' || !member++->writes || !call->arrays[i]) continue;
+        if (work->plan->roles[i] != GK_ROLE_MEMBER || !member++->writes || !call->arrays[i])
+            continue;
         for (ArrayObject **input = work->operands; input < work->operands + work->count; ++input) {
             if (!gk_arrays_may_overlap(*input, call->arrays[i])) continue;
             Py_SETREF(*input, gk_copy_as(work->queue, *input, (*input)->dtype));

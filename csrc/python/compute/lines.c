@@ -51,8 +51,8 @@ static void choose_reduction(const gk_work *work, const gk_walk *lines, const gk
     --inputs.count;
     int width = gk_chunk_width(&inputs, 16);
     if (across) width = Py_MIN(width, MAX_STATES);
-    *layout =
-        (gk_layout){.form = across ? 'a' : 'w', .unroll = inputs.count > 1 ? UNROLL / 2 : UNROLL};
+    *layout = (gk_layout){.form = across ? GK_FORM_ACROSS_LINES : GK_FORM_WITHIN_LINES,
+                          .unroll = inputs.count > 1 ? UNROLL / 2 : UNROLL};
     if (along->shape[along->rank - 1] % width == 0 &&
         gk_choose_accesses(across ? work : &inputs, along, across ? line : lines, width, layout))
         return;
@@ -72,7 +72,7 @@ int gk_reduce_lines(gk_reduction *reduction, gk_walk *lines, uint64_t axes) {
     choose_reduction(work, lines, &line, &layout);
     layout.accesses[work->count - 1] = 0;
 
-    bool across = layout.form == 'a';
+    bool across = layout.form == GK_FORM_ACROSS_LINES;
     int depth = across ? layout.width : 1, turn = layout.width / depth * layout.unroll;
     gk_sharing sharing = gk_share_reduction(work->queue->device->device, size_of(lines) / depth,
                                             (size_of(&line) + turn - 1) / turn, across, depth);
@@ -95,7 +95,7 @@ int gk_scan_lines(gk_work *work, gk_walk *lines, uint64_t axes) {
     gk_walk_merge(lines);
     gk_walk_merge(&line);
     bool across = is_across(lines, &line) && size_of(lines) >= GK_WARP_SIZE;
-    gk_layout layout = {.form = 'w'};
+    gk_layout layout = {.form = GK_FORM_WITHIN_LINES};
     int width = Py_MIN(gk_chunk_width(work, 32), MAX_STATES);
     if (!gk_choose_accesses(work, &line, lines, width, &layout) && !across) layout.width = 1;
 

@@ -73,7 +73,7 @@ gk_plan *gk_builtin_plan(const char *operation, PyArray_Descr *dtype, int count,
 
 static PyObject *build(const gk_plan *plan, const gk_layout *layout) {
     return PyObject_CallFunction(
-        plan->build, "OCii((iii)(iii))s", layout->device, layout->form, layout->width,
+        plan->build, "Oiii((iii)(iii))y", layout->device, layout->form, layout->width,
         layout->unroll, layout->walks[0].count, layout->walks[0].rank, layout->walks[0].narrow,
         layout->walks[1].count, layout->walks[1].rank, layout->walks[1].narrow, layout->accesses);
 }

@@ -105,7 +105,7 @@ static int launch(gk_work *work, const gk_walk *walk, gk_workspace *workspace, A
     int arrays = 0, width = gk_chunk_width(work, 16);
     for (int k = 0; k < work->count; ++k) arrays += work->operands[k] != NULL;
     int unroll = arrays > 1 ? UNROLL : 2 * UNROLL;
-    gk_layout layout = {.form = 'f', .unroll = (uint8_t)unroll};
+    gk_layout layout = {.form = GK_FORM_FLAT, .unroll = (uint8_t)unroll};
     /* A strided chunk is several loads already. Unrolling changes no order of operations. */
     if (!gk_choose_accesses(work, walk, NULL, width, &layout))
         layout.unroll = (uint8_t)Py_MAX(1, 2 * unroll / Py_MAX(width, 2));

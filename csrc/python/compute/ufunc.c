@@ -52,10 +52,10 @@ static PyObject *take_input(gk_work *work, PyObject *value, bool is_operator, Ar
         host_data ? "; upload it with gk.asarray(), or download the other with get()" : "");
 }
 
-/* (a bit for each input that is an array, dtype=, the inputs' kinds..., the outputs' dtypes...) */
+/* (dtype=, whether each input is an array..., the inputs' kinds..., the outputs' dtypes...) */
 static PyObject *take_operands(gk_ufunc *self, gk_work *work, const arguments *given) {
-    PyObject *key = PyTuple_New(2 + work->count);
-    long arrays = 0;
+    PyObject *key = PyTuple_New(1 + self->inputs + work->count);
+    const int kinds = 1 + self->inputs;
     for (int i = 0; key && i < self->inputs; ++i) {
         ArrayObject **array = &work->operands[self->outputs + i];
         PyObject *kind = take_input(work, given->inputs[i], given->is_operator, array);
@@ -63,22 +63,21 @@ static PyObject *take_operands(gk_ufunc *self, gk_work *work, const arguments *g
             Py_DECREF(key);
             return kind;
         }
-        PyTuple_SET_ITEM(key, 2 + i, kind);
-        arrays |= (long)(*array != NULL) << i;
+        PyTuple_SET_ITEM(key, 1 + i, Py_NewRef(*array ? Py_True : Py_False));
+        PyTuple_SET_ITEM(key, kinds + i, kind);
     }
     for (int k = 0; key && k < self->outputs; ++k) {
         ArrayObject **out = &work->operands[k];
         if (gk_take_array(work, "out", given->outputs[k], out) < 0)
             Py_CLEAR(key);
         else
-            PyTuple_SET_ITEM(key, 2 + self->inputs + k,
+            PyTuple_SET_ITEM(key, kinds + self->inputs + k,
                              Py_NewRef(*out ? (PyObject *)(*out)->dtype : Py_None));
     }
     if (!key) return NULL;
     PyObject *dtype =
         gk_given(given->dtype) ? (PyObject *)gk_dtype_from(given->dtype) : Py_NewRef(Py_None);
-    PyTuple_SET_ITEM(key, 0, PyLong_FromLong(arrays)); /* Small integers always exist. */
-    PyTuple_SET_ITEM(key, 1, dtype);
+    PyTuple_SET_ITEM(key, 0, dtype);
     if (dtype && !work->queue)
         PyErr_Format(PyExc_TypeError, "%s() needs a device array among its arguments",
                      work->function);

@@ -115,21 +115,25 @@ static char find_access(const gk_walk *walk, const gk_walk *other, int k, int64_
                         int width) {
     int last = walk->rank - 1;
     bool single = walk->shape[last] <= 1 && !other;
-    if (!single && walk->strides[k][last] != itemsize) return walk->strides[k][last] ? 'e' : 'u';
+    if (!single && walk->strides[k][last] != itemsize)
+        return walk->strides[k][last] ? GK_OPERAND_BY_ELEMENT : GK_OPERAND_UNIFORM;
     uint64_t bits = walk->addresses[k] + (other ? other->addresses[k] : 0);
     for (int d = 0; d < last; ++d) bits |= (uint64_t)walk->strides[k][d];
     for (int d = 0; other && d < other->rank; ++d) bits |= (uint64_t)other->strides[k][d];
     bool is_power_of_two = (itemsize & (itemsize - 1)) == 0;
-    return is_power_of_two && bits % Py_MIN(itemsize * width, VECTOR_BYTES) == 0 ? 'v' : 'e';
+    return is_power_of_two && bits % Py_MIN(itemsize * width, VECTOR_BYTES) == 0
+               ? GK_OPERAND_BY_VECTOR
+               : GK_OPERAND_BY_ELEMENT;
 }
 
 static char access_without_memory(const gk_work *work, int k) {
-    return work->indices >> k & 1 ? 'i' : 'n';
+    return work->indices >> k & 1 ? GK_OPERAND_FLAT_INDEX : GK_OPERAND_NO_MEMORY;
 }
 
 void gk_access_by_element(const gk_work *work, gk_layout *layout) {
     for (int k = 0; k < work->count; ++k)
-        layout->accesses[k] = (char)(work->operands[k] ? 'e' : access_without_memory(work, k));
+        layout->accesses[k] =
+            (char)(work->operands[k] ? GK_OPERAND_BY_ELEMENT : access_without_memory(work, k));
     layout->device = work->queue->device;
     layout->width = 1;
 }
@@ -142,7 +146,7 @@ bool gk_choose_accesses(const gk_work *work, const gk_walk *walk, const gk_walk 
             layout->accesses[k] = find_access(walk, other, k, work->itemsizes[k], width);
         else
             layout->accesses[k] = access_without_memory(work, k);
-        whole &= layout->accesses[k] != 'e';
+        whole &= layout->accesses[k] != GK_OPERAND_BY_ELEMENT;
     }
     if (!whole) gk_access_by_element(work, layout);
     layout->device = work->queue->device;
