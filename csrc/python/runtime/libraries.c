@@ -1,7 +1,17 @@
 /* Asking other libraries for their current streams; see gpukern/_array/_neighbours.py.
  *
- * Every launch asks, so the hook only supplies the libraries' own functions. */
+ * Launches ask, so the hook only supplies the libraries' own functions. */
 #include "python/runtime/turn.h"
+
+/* Asking PyTorch and CuPy adds 0.2 us to a launch. Changing streams and beginning a capture takes
+ * several times as long as this in either. */
+#define TOO_SOON_NS 1000
+
+static struct {
+    int64_t until;
+    const DeviceObject *device;
+    uint64_t thread;
+} no_capture;
 
 static PyObject *modules;       /* sys.modules */
 static Py_ssize_t module_count; /* when `finders` was made */
@@ -41,6 +51,18 @@ int gk_find_current_streams(DeviceObject *device, gk_stream streams[GK_MAX_LIBRA
         if ((uintptr_t)streams[count] > GK_LEGACY_STREAM) ++count;
     }
     return count;
+}
+
+void gk_note_default_streams(const DeviceObject *device) {
+    if (!finders || PyList_GET_SIZE(finders) == 0) return;
+    no_capture.device = device;
+    no_capture.thread = gk_thread_number();
+    no_capture.until = gk_now() + TOO_SOON_NS;
+}
+
+bool gk_capture_is_ruled_out(const DeviceObject *device) {
+    return no_capture.device == device && no_capture.thread == gk_thread_number() &&
+           gk_now() < no_capture.until;
 }
 
 int gk_library_is_capturing(DeviceObject *device) {

@@ -9,7 +9,7 @@
  * step that fails, the turn is over. */
 typedef struct {
     gk_queue *queue;
-    bool shares_memory;
+    bool shares_memory, found_default_streams;
     size_t partner_count;
     gk_stream *partners;
 } gk_turn;
@@ -44,7 +44,13 @@ int gk_follow(DeviceObject *device, gk_stream waiting, gk_stream awaited);
  * than the default stream. Returns their number. */
 int gk_find_current_streams(DeviceObject *device, gk_stream streams[GK_MAX_LIBRARIES]);
 
-/* Whether one of those is capturing a graph, or -1. If so, gk_message() explains. */
+/* A tight loop of launches on our own arrays need not ask each time. After work for which every
+ * current stream was the default one, call the first. The second then holds for this thread for as
+ * long as no capture could have begun. */
+void gk_note_default_streams(const DeviceObject *device);
+bool gk_capture_is_ruled_out(const DeviceObject *device);
+
+/* Whether a current stream is capturing a graph, or -1. If so, gk_message() explains. */
 int gk_library_is_capturing(DeviceObject *device);
 int gk_forbid_library_capture(DeviceObject *device);
 
