@@ -579,7 +579,7 @@ def make_kernel(
     parameters: tuple[Any, ...],
     origin: object,  # what the hooks sibling_kernel and describe_site are given
     traits: _Traits,
-    mirrors: tuple[tuple[DeviceArray, DeviceArray, bool], ...],
+    constants: tuple[tuple[DeviceArray, DeviceArray], ...],
     launch_bounds: int,
     required_block: tuple[int, ...],
     thread_indices: int,

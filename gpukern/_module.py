@@ -1,5 +1,6 @@
 """gpukern.Module"""
 
+import contextvars
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -53,11 +54,11 @@ class Module:
         text = source.removeprefix("\ufeff") if isinstance(source, str) else source
         self._start(Unit(expand(text, params), None, options, include_dirs, prelude))
 
-    def _prepare(self, code: Unit | Compiled, saved_variables: dict[str, bytes]) -> None:
+    def _prepare(self, code: Unit | Compiled, saved_values: _pickling.State) -> None:
         self._program = Program(code)
         self._kernels: dict[str, Kernel] = {}
         self._built: Build | None = None
-        self._saved_variables = saved_variables
+        self._saved_values = saved_values
 
     def _start(self, code: Unit | Compiled) -> None:
         self._prepare(code, {})
@@ -67,13 +68,16 @@ class Module:
     def _home(self) -> Build:
         """Its first build. One from a pickle waits for its first use, so it opens anywhere."""
         if self._built is None:
-            from gpukern import _module_state
+            from gpukern import _module_values
 
             build = self._program.build(_core.current_device())
             with _restoring:
                 if self._built is None:
-                    _module_state.load_variables(build, self._saved_variables)
-                    self._built, self._saved_variables = build, {}
+                    # In a context of its own, so that an open Graph does not capture the uploads.
+                    contextvars.Context().run(
+                        _module_values.load, self._program, build.device, self._saved_values
+                    )
+                    self._built, self._saved_values = build, {}
         return self._built
 
     @property
@@ -167,28 +171,40 @@ class Module:
         header = ["", "registers", "shared bytes", "local bytes"]
         return str(_html.tag("div", _html.table(rows, header)))
 
-    def __getstate__(self) -> _pickling.State:
-        from gpukern import _module_state
+    def _values(self) -> _pickling.State:
+        """Those on the current device, if it is loaded there, and else on its first."""
+        from gpukern import _module_values
 
-        home = self._built
+        if self._built is None:
+            return self._saved_values
+        device, loaded = self._built.device, self._program.devices
+        if len(loaded) > 1 and _core.current_device() in loaded:
+            device = _core.current_device()
+        return _module_values.save(self._program.variables(device))
+
+    def __getstate__(self) -> _pickling.State:
+        from gpukern import _module_code
+
+        capability = self._built.device.compute_capability if self._built else None
         state = {
-            "code": _module_state.save_code(
-                self._program.code, home.device.compute_capability if home else None
-            ),
-            "variables": self._saved_variables
-            if home is None
-            else _module_state.save_variables(home),
+            "code": _module_code.save(self._program.code, capability),
+            **self._values(),
             "attributes": _pickling.added_attributes(
-                self, "_program", "_kernels", "_built", "_saved_variables"
+                self, "_program", "_kernels", "_built", "_saved_values"
             ),
         }
         return _pickling.stamp(state)
 
     def __setstate__(self, state: _pickling.State) -> None:
-        from gpukern import _module_state
+        from gpukern import _module_code
 
         state = _pickling.unstamp(state, "Module")
-        self._prepare(_module_state.load_code(state["code"]), state["variables"])
+        values = {
+            "variables": state["variables"],
+            "addresses": state.get("addresses", {}),  # Format 1 has neither of these.
+            "instances": state.get("instances", []),
+        }
+        self._prepare(_module_code.load(state["code"]), values)
         vars(self).update(state["attributes"])
 
 

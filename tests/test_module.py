@@ -146,30 +146,6 @@ def test_instances_share_variables_that_only_they_have(device, declaration, vari
     assert result_of(module["get<int>"]) == 7
 
 
-def test_an_instance_refuses_as_an_argument_a_variable_that_it_copies(device):
-    source = "__device__ int v[2]; template <class T> __global__ void k(T *x) { *x = v[0] + 5; }"
-    module = gk.Module(source)
-    with pytest.raises(gk.LaunchError, match=r"argument 'x'.*Instantiate the template"):
-        module["k<int>"](module.variable("v")[1:])
-    module = gk.Module(source + "template __global__ void k<int>(int *);")
-    module["k<int>"](module.variable("v")[1:])
-    assert module.variable("v").get().tolist() == [0, 5]
-
-
-@pytest.mark.parametrize(
-    ("declaration", "use"), [("int *p = v", "*p"), ("int (*p)()", "p()"), ("int (*p)() = f", "p()")]
-)
-def test_an_instance_refuses_a_writable_variable_that_holds_an_address(device, declaration, use):
-    module = gk.Module(f"""__device__ int v[1] = {{3}}; __device__ int f() {{ return 1; }}
-    __device__ {declaration}; __device__ int *const fixed = v;
-    template <class T> __global__ void k(T *x) {{ *x = {use}; }}
-    template <class T> __global__ void allowed(T *x) {{ *x = *fixed; }}""")
-    with pytest.raises(gk.CompileError, match=r"uses p.*Instantiate the template"):
-        module["k<int>"]
-    module.variable("v").fill(4)
-    assert result_of(module["allowed<int>"]) == 4
-
-
 @pytest.mark.parametrize("name", ["k<__half>", "norm<float>", "conj<double>"])
 def test_instances_with_names_that_the_prelude_knows(device, name):
     module = gk.Module(f"template <class T> __global__ void {name.partition('<')[0]}(T *) {{}}")

@@ -37,6 +37,7 @@ from gpukern._compile._types import (
     to_dtype,
 )
 from gpukern._compile._unit import Unit
+from gpukern._compile._variables import Variables
 from gpukern._libraries import KERNELS
 
 __all__ = [
@@ -59,6 +60,7 @@ __all__ = [
     "Traits",
     "Unit",
     "Variable",
+    "Variables",
     "cache_folder",
     "cache_limit",
     "cache_problem",

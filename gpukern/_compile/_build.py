@@ -1,6 +1,8 @@
 """Compiled code on a device, and what a kernel remembers of it."""
 
 import contextlib
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +12,19 @@ from gpukern._compile._results import Compiled, KernelInfo, Variable
 from gpukern._core import Device, DeviceArray, Image
 from gpukern._errors import Error
 
-# The owner's bytes, the instance's, and whether a kernel can write them; see KernelObject in C.
-Mirror = tuple[DeviceArray, DeviceArray, bool]
-
 
 class Build(NamedTuple):
     device: Device
     compiled: Compiled
     image: Image
+    # A template instance uses these variables of others', by symbol, in place of its own.
+    borrowed: Mapping[str, DeviceArray] = MappingProxyType({})
+    # Its copy of a constant, and the owner's, from which each launch refreshes it.
+    constants: tuple[tuple[DeviceArray, DeviceArray], ...] = ()
 
     def raw_variable(self, symbol: str) -> DeviceArray:
+        if symbol in self.borrowed:
+            return self.borrowed[symbol]
         address, size = self.image.find_variable(symbol)
         return _core.borrow_memory(self.device, self.image, address, np.uint8, size, None, False)
 
@@ -35,7 +40,6 @@ class Traits(NamedTuple):
 
     build: Build
     info: KernelInfo
-    mirrors: tuple[Mirror, ...]
     user_wrote: bool  # some of its code
     user_launches: bool  # and so chooses its grid and block
 
@@ -55,7 +59,7 @@ class Traits(NamedTuple):
 
     def writable_memory(self) -> list[DeviceArray]:
         """The bytes of those of them that are not in constant memory."""
-        arrays = [original for original, _, writable in self.mirrors if writable]
+        arrays = []
         for variable in self.variables():
             if not variable.in_constant_memory:
                 with contextlib.suppress(Error):  # A cubin lists its shared arrays too.

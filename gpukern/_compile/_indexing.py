@@ -34,6 +34,7 @@ UNKNOWN_CODE = Entry(
     grid_extents=ALL,
     has_shared_arrays=True,
     computes_float64=False,
+    calls_pointers=True,
     variables=(),
 )
 

@@ -1,5 +1,6 @@
 """One piece of code, compiled and loaded for each device that needs it."""
 
+import functools
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from gpukern._compile._build import Build, Traits
 from gpukern._compile._results import Compiled, KernelInfo
 from gpukern._compile._types import CType
 from gpukern._compile._unit import Unit
-from gpukern._compile._variables import Owners
+from gpukern._compile._variables import Variables
 from gpukern._core import Device, DeviceArray, Image, Kernel
 from gpukern._errors import CompileError, DeviceError
 from gpukern._libraries import KERNELS
@@ -68,7 +69,7 @@ class Program:
         self.code = code
         self._builds: dict[Device, Build] = {}
         self._names: dict[Device, tuple[dict[str, str], _Spellings]] = {}
-        self._owners = Owners()
+        self._variables: dict[Device, Variables] = {}
 
     def _load(self, device: Device, compiled: Compiled) -> Build:
         code = compiled.cubin if device._runs_cubin and compiled.cubin else compiled.ptx
@@ -82,6 +83,11 @@ class Program:
                 raise type(error)(f"{error}\n{mismatch}") from None
             raise
 
+    @property
+    def devices(self) -> list[Device]:
+        """Those that it is loaded on, from the first."""
+        return list(self._builds)
+
     def build(self, device: Device) -> Build:
         if device not in self._builds:
             code = self.code
@@ -89,8 +95,13 @@ class Program:
             self._builds.setdefault(device, self._load(device, compiled))
         return self._builds[device]
 
-    def _instantiate(self, expression: str, device: Device, *, typed: bool = True) -> Build:
-        """A build of its own, with one more template instance, or of a kernel named in full."""
+    def variables(self, device: Device) -> Variables:
+        if device not in self._variables:
+            self._variables.setdefault(device, Variables(self.build(device)))
+        return self._variables[device]
+
+    def _instantiate(self, expression: str, device: Device, *, typed: bool = True) -> Compiled:
+        """The code with one more template instance, or with a kernel that is named in full."""
         assert isinstance(self.code, Unit)
         # The assembler takes a third of a compile. A user's kernel gets its checks on any device.
         cubin = typed or device._runs_cubin
@@ -99,7 +110,7 @@ class Program:
         )
         if compiled.instance not in compiled.kernels:
             raise KeyError(f"{expression} is not a __global__ function")
-        return self._load(device, compiled)
+        return compiled
 
     def load(
         self,
@@ -117,7 +128,7 @@ class Program:
         it is `typed`, which costs a second compile, or against `declared`. `computes_float64`
         replaces what a profile would conclude from its code.
         """
-        build = self._instantiate(expression, device, typed=typed)
+        build = self._load(device, self._instantiate(expression, device, typed=typed))
         symbol = str(build.compiled.instance)
         info = build.compiled.kernels[symbol]
         if declared is not None:
@@ -155,35 +166,25 @@ class Program:
             if f'identifier "{name.partition("<")[0].strip()}" is undefined' in str(error):
                 raise missing from None
             raise
-        symbol = str(instance.compiled.instance)
-        if symbol in kernels:  # It was there, under another spelling.
-            return self._users_kernel(build, symbol, name)
-        return self._users_kernel(instance, symbol, name, owner=build)
+        symbol = str(instance.instance)
+        if symbol not in kernels:  # If it is, that was another spelling.
+            load = functools.partial(self._load, device)
+            build = self.variables(device).join(name, self.code, instance, load)
+        return self._users_kernel(build, symbol, name)
 
     def declare(self, build: Build, symbol: str, name: str) -> KernelInfo:
         """What the arguments of a user's kernel are checked against. A subclass may loosen it."""
         return build.compiled.kernels[symbol]
 
-    def _users_kernel(
-        self, build: Build, symbol: str, name: str, owner: Build | None = None
-    ) -> Kernel:
+    def _users_kernel(self, build: Build, symbol: str, name: str) -> Kernel:
         info = self.declare(build, symbol, name)
-        return self._make_kernel(build, symbol, name, info, owner, user_launches=True)
+        return self._make_kernel(build, symbol, name, info, user_launches=True)
 
     def _make_kernel(
-        self,
-        build: Build,
-        symbol: str,
-        name: str,
-        info: KernelInfo,
-        owner: Build | None = None,
-        *,
-        user_launches: bool,
+        self, build: Build, symbol: str, name: str, info: KernelInfo, *, user_launches: bool
     ) -> Kernel:
-        """`owner` is the build whose variables the kernel must see, if that is another."""
         entry = info.entry or _indexing.UNKNOWN_CODE
         slots = build.parameter_slots(symbol)
-        mirrors = self._owners.mirrors(owner, build, name, entry) if owner else ()
         ours = isinstance(self.code, Unit) and self.code.ours
         kernel = _core.make_kernel(
             image=build.image,
@@ -192,8 +193,8 @@ class Program:
             signature=_signature(info, slots),
             parameters=_parameters.plan(slots, info.declared),
             origin=self,
-            traits=Traits(build, info, mirrors, not ours, user_launches),
-            mirrors=mirrors,
+            traits=Traits(build, info, not ours, user_launches),
+            constants=build.constants,
             launch_bounds=entry.launch_bounds,
             required_block=entry.required_block,
             thread_indices=entry.thread_indices,

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 _NAME = r"[A-Za-z_$%][\w$]*"
@@ -12,7 +13,8 @@ _FUNCTION = re.compile(
 )
 _VARIABLE = re.compile(
     r"(?<![\w.])(?P<extern>\.extern\s+)?\.(?P<space>global|const|shared)\s+"
-    rf"(?:\.\w+(?:\([^()]*\))?\s+|\d+\s+)+(?P<name>{_NAME})\s*(?P<extent>\[)?[^;=]*(?P<value>=[^;]*)?;"
+    rf"(?P<type>(?:\.\w+(?:\([^()]*\))?\s+|\d+\s+)+)"
+    rf"(?P<name>{_NAME})\s*(?P<extent>\[)?[^;=]*(?P<value>=[^;]*)?;"
 )
 _WORD = re.compile(rf"(?<![\w.]){_NAME}(?:\.[xyz]\b)?")
 _BRACE = re.compile(r"[{}]")
@@ -37,13 +39,16 @@ class Entry(NamedTuple):
     grid_extents: int
     has_shared_arrays: bool
     computes_float64: bool
+    calls_pointers: bool
     variables: tuple[str, ...]  # the symbols of those that it uses
     own_indices: int | None = None  # those of either kind that it reads outside libraries, if known
 
 
 class Storage(NamedTuple):
     in_constant_memory: bool
-    starts_with_address: bool
+    alignment: int
+    targets: tuple[str, ...]
+    address_offsets: tuple[int, ...]
 
 
 class Contents(NamedTuple):
@@ -58,6 +63,36 @@ def _body_end(text: str, start: int) -> int:
         if depth == 0:
             return brace.start()
     return len(text)
+
+
+def without_comments(ptx: str) -> str:
+    return _COMMENT.sub(lambda match: match[1] or " ", ptx)
+
+
+def functions(text: str) -> Iterator[tuple[re.Match[str], int]]:
+    """The head of each function that is defined, and where its body ends."""
+    position = 0
+    while function := _FUNCTION.search(text, position):
+        position = function.end()
+        if function["end"] == "{":
+            position = _body_end(text, position)
+            yield function, position
+
+
+def _storage(variable: re.Match[str], targets: set[str]) -> Storage:
+    _, size = _parameter(variable["type"])
+    alignment = re.search(r"\.align\s+(\d+)", variable["type"])
+    offsets: list[int] = []
+    # In an array of bytes, an address is eight elements.
+    for index, element in enumerate(variable["value"].split(",") if targets else ()):
+        if _WORD.search(element) and (not offsets or index * size >= offsets[-1] + 8):
+            offsets.append(index * size)
+    return Storage(
+        variable["space"] == "const",
+        int(alignment[1]) if alignment else size,
+        tuple(sorted(targets)),
+        tuple(offsets),
+    )
 
 
 def _parameter(declaration: str) -> tuple[str, int]:
@@ -96,28 +131,28 @@ def read(ptx: str) -> Contents:
     shared_arrays, variables = set(), {}
     for variable in _VARIABLE.finditer(text):
         name = variable["name"]
-        mentions[name] = set(_WORD.findall(variable["value"] or ""))
+        mentions[name] = set(_WORD.findall(variable["value"] or "")) - {"generic"}
         if variable["extern"]:
             continue
         if variable["space"] != "shared":
-            variables[name] = Storage(variable["space"] == "const", bool(mentions[name]))
+            variables[name] = _storage(variable, mentions[name])
         elif variable["extent"] and not name.startswith(_OUR_SHARED_MEMORY):
             shared_arrays.add(name)
 
-    functions = [match for match in _FUNCTION.finditer(text) if match["end"] == "{"]
+    ends = dict(functions(text))
     calls_pointers = ".callprototype" in text
     addressed = set().union(*mentions.values())
-    for function in functions:
-        body = text[function.end() : _body_end(text, function.end())]
+    for function, end in ends.items():
+        body = text[function.end() : end]
         mentions[function["name"]] = {*_WORD.findall(body), *re.findall(r"\.callprototype", body)}
         if calls_pointers:
             addressed.update(_WORD.findall(_DIRECT_CALL.sub("", body)))
         if _FLOAT64.search(body):
             mentions[function["name"]].add(".f64")
-    callable_ = [function["name"] for function in functions if function["name"] in addressed]
+    callable_ = [function["name"] for function in ends if function["name"] in addressed]
 
     entries = {}
-    for function in (function for function in functions if function["kind"] == "entry"):
+    for function in (function for function in ends if function["kind"] == "entry"):
         words = _reachable(function["name"], mentions, callable_)
         declarations = filter(str.strip, (function["parameters"] or "").split(","))
         required = _extents("reqntid", function["directives"])
@@ -134,6 +169,7 @@ def read(ptx: str) -> Contents:
             grid_extents=0b111 if in_cluster else _axes(words, "%nctaid"),
             has_shared_arrays=not shared_arrays.isdisjoint(words),
             computes_float64=".f64" in words,
+            calls_pointers=".callprototype" in words,
             variables=tuple(x for x in variables if x in words),
         )
     return Contents(entries, variables)

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from gpukern._compile._ptx import Entry
-from gpukern._compile._types import CType, Function, Member
+from gpukern._compile._types import CType, Function, Member, is_const
 
 # Variables of the compiler's, such as strings and virtual tables, and of libcu++.
 _NOT_THE_USERS = re.compile(r"\$|\.|__cuda|__unnamed|_ZT|_ZZ?N4cuda")
@@ -36,11 +36,17 @@ class Variable(NamedTuple):
     name: str
     ctype: CType | None = None  # known after a typed compile, except for a function's static
     in_constant_memory: bool = False
-    starts_with_address: bool = False  # of a variable or a function
+    alignment: int = 8
+    targets: tuple[str, ...] = ()  # the variables and functions whose addresses it starts with
+    address_offsets: tuple[int, ...] = ()  # and where those are
 
     @property
     def is_the_users(self) -> bool:
         return not _NOT_THE_USERS.match(self.symbol)
+
+    @property
+    def may_change(self) -> bool:
+        return self.is_the_users and not (self.ctype and is_const(self.ctype))
 
 
 class Compiled(NamedTuple):
@@ -78,7 +84,7 @@ def _kernel(name: str, entry: Any, declared: Any, resources: Any) -> KernelInfo:
 
 
 def _variable(symbol: str, name: str, ctype: Any, *rest: Any) -> Variable:
-    return Variable(symbol, name, ctype and _ctype(ctype), *rest)
+    return Variable(symbol, name, ctype and _ctype(ctype), *map(_frozen, rest))
 
 
 def encode(compiled: Compiled) -> bytes:

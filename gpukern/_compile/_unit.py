@@ -21,6 +21,7 @@ from gpukern._compile import (
     _indexing,
     _options,
     _ptx,
+    _redirect,
     _results,
     _source_text,
 )
@@ -48,6 +49,21 @@ class _Output(NamedTuple):
     ptx: bytes
     cubin: bytes
     instance: str | None
+
+
+def _run(
+    text: str, name: str, headers: Mapping[str, str], options: Sequence[str], instance: str | None
+) -> _Output:
+    failure, log, ptx, cubin, symbol = _core.compile(
+        text.encode(errors="replace"),
+        os.fsencode(name),
+        tuple(map(os.fsencode, headers)),
+        tuple(header.encode(errors="replace") for header in headers.values()),
+        tuple(map(os.fsencode, options)),
+        instance,
+    )
+    messages = _diagnostics.without_notices(log.decode(errors="replace"))
+    return _Output(failure, messages, ptx or b"", cubin or b"", symbol.decode() if symbol else None)
 
 
 @functools.cache
@@ -227,6 +243,19 @@ class Unit:
         self._report(names, cached, start)
         return _results.decode_functions(content)
 
+    def assemble(self, capability: tuple[int, int], ptx: str) -> bytes:
+        """A cubin from PTX of its own that has been edited."""
+
+        def build(options: list[str]) -> bytes:
+            kept = [x for x in options if not x.startswith((*_NOT_FOR_DECLARATIONS, "--pre-inc"))]
+            source = _redirect.as_source(ptx)
+            output = _background.start(lambda: _run(source, self.name, {}, kept, None))()
+            if output.failure:
+                raise CompileError(f"its edited PTX does not assemble:\n{output.log}")
+            return output.cubin
+
+        return self._cached(capability, {"ptx": ptx}, build)[0]
+
     def _report(self, names: Sequence[str], cached: bool, start: float) -> None:
         # Our own templates' arguments are long, and mean nothing to a user.
         plain = [x.partition("<")[0] if x.startswith("gk::") else x for x in names]
@@ -288,21 +317,9 @@ class Unit:
             options.append("-lineinfo")
         return options + self.options.for_compiler
 
-    def _run(self, options: Sequence[str], instance: str | None) -> _Output:
-        headers = self.headers
-        failure, log, ptx, cubin, symbol = _core.compile(
-            self.text.encode(errors="replace"),
-            os.fsencode(self.name),
-            tuple(map(os.fsencode, headers)),
-            tuple(text.encode(errors="replace") for text in headers.values()),
-            tuple(map(os.fsencode, options)),
-            instance,
-        )
-        text = _diagnostics.without_notices(log.decode(errors="replace"))
-        return _Output(failure, text, ptx or b"", cubin or b"", symbol.decode() if symbol else None)
-
     def _start(self, options: Sequence[str], instance: str | None) -> Callable[[], _Output]:
-        return _background.start(lambda: self._run(options, instance))
+        headers = self.headers
+        return _background.start(lambda: _run(self.text, self.name, headers, options, instance))
 
     def _start_debug_compile(
         self, options: Sequence[str], instance: str | None

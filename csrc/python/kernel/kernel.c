@@ -29,7 +29,7 @@ static PyObject *make_kernel(PyObject *Py_UNUSED(module), PyObject *args, PyObje
                                "parameters",
                                "origin",
                                "traits",
-                               "mirrors",
+                               "constants",
                                "launch_bounds",
                                "required_block",
                                "thread_indices",
@@ -47,7 +47,7 @@ static PyObject *make_kernel(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     if (!PyArg_ParseTupleAndKeywords(
             args, kwargs, "O!sUUOOOO!i(LLL)iiiipipp", keywords, gk.classes.image, &given.image,
             &symbol, &given.name, &given.signature, &given.plan, &given.origin, &given.traits,
-            &PyTuple_Type, &given.mirrors, &kernel->launch_bounds, &kernel->required_block[0],
+            &PyTuple_Type, &given.constants, &kernel->launch_bounds, &kernel->required_block[0],
             &kernel->required_block[1], &kernel->required_block[2], &kernel->thread_indices,
             &kernel->block_indices, &kernel->axes, &given.indexing, &given.needs_block,
             &given.fixed_block_axes, &given.needs_two_dimensions, &given.needs_configuration))
@@ -63,7 +63,7 @@ static PyObject *make_kernel(PyObject *Py_UNUSED(module), PyObject *args, PyObje
     Py_INCREF(self->plan);
     Py_INCREF(self->origin);
     Py_INCREF(self->traits);
-    Py_INCREF(self->mirrors);
+    Py_INCREF(self->constants);
     if (!(self->kernel.name = PyUnicode_AsUTF8(self->name)) || !(self->siblings = PyDict_New()) ||
         gk_read_parameter(self->plan, &self->parameters) < 0 || find_function(self, symbol) < 0) {
         Py_DECREF(self);
@@ -77,7 +77,7 @@ static void kernel_dealloc(KernelObject *self) {
     if (self->weak_references) PyObject_ClearWeakRefs((PyObject *)self);
     gk_free_parameter(&self->parameters);
     Py_XDECREF(self->siblings);
-    Py_DECREF(self->mirrors);
+    Py_DECREF(self->constants);
     Py_DECREF(self->traits);
     Py_DECREF(self->origin);
     Py_DECREF(self->plan);

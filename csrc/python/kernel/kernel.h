@@ -28,10 +28,8 @@ typedef struct {
     PyObject *origin;         /* its Program, for the hooks */
     PyObject *traits;         /* see Traits in _compile/_build.py */
     PyObject *siblings;       /* a dict by Device */
-    /* (module's array, this image's array, whether it can be written) for each variable, if the
-     * kernel is a template instance with an image of its own. */
-    PyObject *mirrors;
-    struct { /* the last automatic choice */
+    PyObject *constants;      /* see Build in _compile/_build.py */
+    struct {                  /* the last automatic choice */
         int64_t shared_bytes;
         int threads;
     } best;

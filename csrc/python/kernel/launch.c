@@ -70,30 +70,13 @@ int gk_start_kernel(KernelObject *self, gk_queue *queue, gk_launch *launch) {
     return gk.wait_after_launch ? gk_wait_for_queue(queue) : 0;
 }
 
-/* The copy back would overwrite what the kernel stored through such an argument. */
-static int refuse_alias(const gk_call *call, const ArrayObject *variable) {
-    for (size_t i = 0; i < call->region_count; ++i)
-        if (call->regions[i].address - variable->view.address < (gk_address)variable->size)
-            return gk_error(gk.exceptions.LaunchError,
-                            "cannot launch %s: argument '%s' is a variable of the module, of which "
-                            "this instance uses a copy. Instantiate the template in the source: "
-                            "template __global__ void %s(...);",
-                            call->kernel, call->regions[i].name, call->kernel);
-    return 0;
-}
-
-/* A template instance has its own copy of the module's variables: bring it up to date before the
- * launch, and the module's afterwards. */
-static int copy_variables(KernelObject *self, const gk_call *call, bool back) {
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(self->mirrors); ++i) {
-        ArrayObject *original, *mirror;
-        int writable;
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(self->mirrors, i), "O!O!p", gk.classes.array,
-                              &original, gk.classes.array, &mirror, &writable))
-            return -1;
-        if (back && !writable) continue;
-        if (!back && writable && refuse_alias(call, original) < 0) return -1;
-        if (gk_copy_array(call->queue, back ? original : mirror, back ? mirror : original) < 0)
+/* A template instance has constant memory of its own, which must follow the module's. */
+static int refresh_constants(KernelObject *self, gk_queue *queue) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(self->constants); ++i) {
+        ArrayObject *copy, *original;
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(self->constants, i), "O!O!", gk.classes.array, &copy,
+                              gk.classes.array, &original) ||
+            gk_copy_array(queue, copy, original) < 0)
             return -1;
     }
     return 0;
@@ -118,10 +101,8 @@ static int launch_converted(KernelObject *self, gk_call *call, PyObject *const *
     gk_launch_arrays arrays = {arguments, self->parameters.member_count, call->temporaries};
     int found = gk_configure(self, keywords, &arrays, &launch.configuration);
     if (found <= 0) return found;
-    bool mirrored = PyTuple_GET_SIZE(self->mirrors) > 0;
-    if (mirrored && copy_variables(self, call, false) < 0) return -1;
+    if (refresh_constants(self, call->queue) < 0) return -1;
     if (gk_start_kernel(self, call->queue, &launch) < 0) return -1;
-    if (mirrored && copy_variables(self, call, true) < 0) return -1;
     return download_results(call);
 }
 

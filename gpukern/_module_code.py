@@ -1,12 +1,9 @@
-"""A module's code and variables as plain data, for pickles."""
+"""A module's code as plain data, for pickles."""
 
 import os
 import pickle
 
-import numpy as np
-
 from gpukern._compile import (
-    Build,
     Compiled,
     Edit,
     Rendering,
@@ -14,15 +11,12 @@ from gpukern._compile import (
     Unit,
     describe_cubin,
     describe_ptx,
-    is_const,
-    pointees,
-    symbol_identity,
 )
 from gpukern._errors import CompileError
 from gpukern._pickling import State
 
 
-def save_code(code: Unit | Compiled, capability: tuple[int, int] | None) -> State:
+def save(code: Unit | Compiled, capability: tuple[int, int] | None) -> State:
     """`capability` is one that it has been compiled for, if it came from files."""
     if isinstance(code, Compiled):
         return {"ptx": code.ptx} if code.ptx else {"cubin": code.cubin}
@@ -73,33 +67,9 @@ def _load_unit(state: State) -> Unit:
     )
 
 
-def load_code(state: State) -> Unit | Compiled:
+def load(state: State) -> Unit | Compiled:
     if "ptx" in state:
         return describe_ptx(state["ptx"])
     if "cubin" in state:
         return describe_cubin(state["cubin"], "the pickled module")
     return _load_unit(state)
-
-
-def save_variables(build: Build) -> dict[str, bytes]:
-    """By symbol. An address would mean nothing elsewhere, and only a C++ type shows one."""
-    return {
-        symbol: np.asarray(build.raw_variable(symbol)).tobytes()
-        for symbol, x in build.compiled.variables.items()
-        if x.is_the_users and x.ctype and not (is_const(x.ctype) or any(pointees(x.ctype)))
-    }
-
-
-def load_variables(build: Build, saved: dict[str, bytes]) -> None:
-    values = {symbol_identity(symbol): value for symbol, value in saved.items()}
-    for symbol, declared in build.compiled.variables.items():
-        if (value := values.get(symbol_identity(symbol))) is None:
-            continue
-        variable = build.raw_variable(symbol)
-        if variable.size != len(value):
-            raise CompileError(
-                f"{declared.name} had {len(value)} bytes when the module was "
-                f"pickled, but has {variable.size} when compiled for {build.device}"
-            )
-        variable.set(np.frombuffer(value, np.uint8))
-    build.device.synchronize()  # Its first launch may be on another stream.
