@@ -70,6 +70,8 @@ def test_stored_arrays_modules_and_ensembles_open_whole(device, name):
     assert_same(things["array"], np.arange(6, dtype=np.complex64).reshape(2, 3).T)
     assert (result_of(things["module"]["shift"]), things["module"].label) == (20.5, "mine")
     assert result_of(things["ptx"]["seven"], np.int32) == 7
+    if name != "format-1":
+        assert result_of(things["cursor"]["next<int>"], np.int32) == 22
     there = things["device solution"]
     check_fall(there)
     assert there.y.device is there.sol(0.5).device is device

@@ -22,6 +22,9 @@ SHIFT = """#include "step.h"
 __constant__ %(T)s offset;
 __global__ void shift(%(T)s *x) { *x += offset + STEP * FACTOR; }"""
 SEVEN = 'extern "C" __global__ void seven(int *x) { *x = 7; }'
+CURSOR = """__device__ int numbers[2] = {10, 20}, *cursor = numbers;
+template <class T> __device__ T calls;
+template <class T> __global__ void next(T *x) { *x = *cursor++ + ++calls<T>; }"""
 
 
 def modules() -> dict[str, gk.Module]:
@@ -30,7 +33,9 @@ def modules() -> dict[str, gk.Module]:
     source.variable("offset").fill(0.5)
     source.label = "mine"
     Path("k.ptx").write_text(gk.Module(SEVEN, prelude=False).ptx)
-    return {"module": source, "ptx": gk.Module.load("k.ptx")}
+    cursor = gk.Module(CURSOR)
+    cursor["next<int>"](gk.zeros(1, np.int32))
+    return {"module": source, "cursor": cursor, "ptx": gk.Module.load("k.ptx")}
 
 
 def solutions() -> dict[str, object]:
