@@ -34,6 +34,7 @@ template <class T> __device__ T sign(T x) { return x != x ? x : T((x > T(0)) - i
 template <class R> __device__ complex<R> sign(complex<R> z) {
     bool wide = ::isinf(z.real()), tall = ::isinf(z.imag());
     if (wide != tall) return wide ? complex<R>(sign(z.real())) : complex<R>(0, sign(z.imag()));
+    if (::isinf(abs(z))) z *= R(0.5);
     return z == 0 ? complex<R>(0) : z / abs(z);
 }
 
@@ -68,7 +69,7 @@ template <class T> __device__ T truncated_remainder(T x, T y) {
         return ::fmod(x, y);
 }
 
-// An integer exponent is not negative.
+// An integer exponent is not negative. complex_math.cuh has the complex power.
 template <class T> __device__ T power(T x, T y) {
     if constexpr (is_integer<T>) {
         auto product = wrapping(T(1)), base = wrapping(x);
@@ -79,7 +80,7 @@ template <class T> __device__ T power(T x, T y) {
         // The usual exponents are exact, and many times as fast, without pow.
         if (y == 1) return x;
         if (y == 2) return x * x;
-        if (is_floating<T> && y == -1) return T(1) / x;
+        if (y == -1) return T(1) / x;
         return pow(x, y);
     }
 }

@@ -27,6 +27,16 @@ namespace gk {
                 return result;                                                                     \
         }                                                                                          \
     };
+// For a function that the prelude has for complex numbers too.
+#define GK_ELEMENTARY(name)                                                                        \
+    struct ufunc_##name {                                                                          \
+        template <class T> __device__ T operator()(T x) const {                                    \
+            if constexpr (is_complex<T>)                                                           \
+                return edges::name(x);                                                             \
+            else                                                                                   \
+                return ::name(x);                                                                  \
+        }                                                                                          \
+    };
 // NOLINTEND(bugprone-macro-parentheses)
 
 // clang-format off
@@ -49,26 +59,26 @@ GK_UNARY(conjugate, conj(x))
 GK_UNARY(square, wrapping(x) * wrapping(x))
 GK_UNARY(reciprocal, inverse(x))
 
-GK_UNARY(sqrt, sqrt(x))
+GK_ELEMENTARY(sqrt)
 GK_UNARY(cbrt, ::cbrt(x))
-GK_UNARY(exp, exp(x))
+GK_ELEMENTARY(exp)
 GK_UNARY(exp2, exp2(x))
 GK_UNARY(expm1, expm1(x))
-GK_UNARY(log, log(x))
+GK_ELEMENTARY(log)
 GK_UNARY(log2, log2(x))
 GK_UNARY(log10, log10(x))
 GK_UNARY(log1p, log1p(x))
 GK_BINARY(logaddexp, log_of_sum(x, y))
 
-GK_UNARY(sin, sin(x))
-GK_UNARY(cos, cos(x))
-GK_UNARY(tan, tan(x))
+GK_ELEMENTARY(sin)
+GK_ELEMENTARY(cos)
+GK_ELEMENTARY(tan)
 GK_UNARY(arcsin, asin(x))
 GK_UNARY(arccos, acos(x))
 GK_UNARY(arctan, atan(x))
-GK_UNARY(sinh, sinh(x))
-GK_UNARY(cosh, cosh(x))
-GK_UNARY(tanh, tanh(x))
+GK_ELEMENTARY(sinh)
+GK_ELEMENTARY(cosh)
+GK_ELEMENTARY(tanh)
 GK_UNARY(arcsinh, asinh(x))
 GK_UNARY(arccosh, acosh(x))
 GK_UNARY(arctanh, atanh(x))
@@ -117,11 +127,12 @@ GK_BINARY(right_shift, is_valid_shift(y) ? T(x >> y) : T(-is_negative(x)))
 #undef GK_UNARY
 #undef GK_BINARY
 #undef GK_UNLESS_INTEGER
+#undef GK_ELEMENTARY
 
 // NumPy takes a scalar exponent of 0.5 for a root, which differs at -0 and at -infinity.
 struct ufunc_power_by_scalar {
     template <class T> __device__ T operator()(T x, T y) const {
-        return y == 0.5 ? sqrt(x) : power(x, y);
+        return y == 0.5 ? ufunc_sqrt()(x) : power(x, y);
     }
 };
 

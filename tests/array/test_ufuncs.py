@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from layouts import assert_close
-from support import DTYPES, EXHAUSTIVE, random_array
+from support import COMPLEXES, DTYPES, EXHAUSTIVE, random_array
 
 import gpukern as gk
 from gpukern._array import _functions
@@ -112,6 +112,37 @@ def test_signed_and_unsigned_integers_compare_by_value(name):
 def test_a_scalar_exponent_of_a_half_is_a_root():
     host = np.array([-np.inf, -0.0, 2])
     assert repr((gk.asarray(host) ** 0.5).get()) == repr(host**0.5)
+
+
+EDGES = "sqrt exp log sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh"
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("dtype", COMPLEXES if EXHAUSTIVE else ["complex128"])
+@pytest.mark.parametrize("name", EDGES.split())
+def test_a_complex_function_at_the_edges_of_its_range(name, dtype):
+    limits, ufunc = np.finfo(dtype), getattr(np, name)
+    overflow = np.log(limits.max)
+    sizes = [0.0, 3 * limits.smallest_subnormal, 1e-10, 1, overflow + 0.3, 1.5 * overflow]
+    sizes += [0.9 * limits.max, np.inf]
+    parts = [*sizes, *np.negative(sizes), np.nan]
+    z = np.array([complex(x, y) for x in parts for y in parts], dtype)
+    result, expected = ufunc(gk.asarray(z)).get(), ufunc(z)
+    # Beside a NaN, C leaves the sign of an infinity open.
+    has_nan = np.isnan(expected)
+    for ours, theirs in (result.real, expected.real), (result.imag, expected.imag):
+        np.testing.assert_allclose(
+            np.where(has_nan, abs(ours), ours),
+            np.where(has_nan, abs(theirs), theirs),
+            rtol=32 * limits.eps,
+            atol=limits.tiny,
+        )
+
+
+def test_complex_powers_and_signs_whose_modulus_overflows():
+    z = gk.asarray([1.5e308 + 1.5e308j, complex(np.inf, 1)])
+    assert_close(gk.sign(z), [(1 + 1j) / np.sqrt(2), 1])
+    assert_close(z**-0.25, [1.5e308**-0.25 * (1 + 1j) ** -0.25, 0], ulps=1000)
 
 
 def test_where_and_clip():
