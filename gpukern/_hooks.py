@@ -1,5 +1,7 @@
 """The one table through which the C core calls Python. core.h lists its names."""
 
+import operator
+
 from gpukern import _array, _core, _devices, _errors, _pages, _pickling, _timing
 from gpukern._arguments import HostArgument, Pointer
 from gpukern._compile import Program
@@ -20,6 +22,7 @@ def connect() -> None:
         describe_site=Program.describe_site,
         # Their arguments
         pointer=Pointer,
+        pointer_address=operator.attrgetter("address"),
         host_argument=HostArgument,
         stage_argument=HostArgument._stage,
         finish_argument=HostArgument._finish,

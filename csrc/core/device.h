@@ -145,8 +145,8 @@ typedef struct {
     gk_status (*memory_info)(gk_device *, size_t *free_bytes, size_t *total_bytes);
     /* `bytes` is positive. The address is a multiple of GK_ALLOCATION_ALIGNMENT. */
     gk_status (*allocate)(gk_device *, size_t bytes, gk_address *);
-    /* May wait for queued work, which can still use the memory. It fails only with GK_CAPTURING,
-     * and the memory is then still the caller's. */
+    /* May wait for queued work, which can still use the memory. If it cannot wait, it fails,
+     * and the memory is still the caller's. */
     gk_status (*release)(gk_device *, gk_address);
     /* Divides a new allocation into rows, with a gap before and after each. Until its release, a
      * kernel that accesses a gap faults. NULL unless the device `checks_accesses`. */

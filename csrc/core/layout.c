@@ -1,6 +1,7 @@
 #include "core/layout.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int64_t gk_element_count(int rank, const int64_t *shape) {
     int64_t count = 1;
@@ -45,8 +46,13 @@ int gk_alignment(const gk_view *view) {
 void gk_find_span(const gk_view *view, int64_t element_bytes, gk_address *low, gk_address *high) {
     *low = view->address;
     *high = view->address + element_bytes;
-    for (int d = 0; d < view->rank; ++d)
-        *(view->strides[d] < 0 ? low : high) += (gk_address)view->strides[d] * (view->shape[d] - 1);
+    for (int d = 0; d < view->rank; ++d) {
+        gk_address reach = (gk_address)view->strides[d] * (view->shape[d] - 1);
+        if (view->strides[d] < 0)
+            *low += reach;
+        else
+            *high += reach;
+    }
 }
 
 bool gk_may_overlap(const gk_view *a, int64_t a_bytes, const gk_view *b, int64_t b_bytes) {
@@ -197,7 +203,9 @@ static void pack_extent(int64_t extent, bool divides, int64_t *words) {
     unsigned __int128 power = (unsigned __int128)1 << (63 + shift);
     words[0] = extent;
     words[1] = divides && extent ? (int64_t)(uint64_t)((power + extent - 1) / extent) : 0;
-    words[2] = (int64_t)(((uint64_t)words[1] + UINT32_MAX) >> 32 << 32 | shift); /* rounded up */
+    uint64_t narrow_multiplier = ((uint64_t)words[1] + UINT32_MAX) >> 32; /* rounded up */
+    uint32_t halves[2] = {(uint32_t)shift, (uint32_t)narrow_multiplier};
+    memcpy(&words[2], halves, sizeof halves);
 }
 
 void gk_walk_pack(const gk_walk *walk, int64_t *words) {

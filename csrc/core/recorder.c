@@ -70,7 +70,7 @@ static bool grow(recorder *self) {
 static bool add_to_tally(recorder *self, gk_tally work) {
     if (2 * self->tally_count >= self->capacity && !grow(self)) return false;
     gk_tally *slot = find_slot(self->tallies, self->capacity, &work);
-    self->tally_count += !slot->count;
+    if (!slot->count) ++self->tally_count;
     work.count = slot->count + 1;
     work.bytes += slot->bytes;
     work.seconds += slot->seconds;

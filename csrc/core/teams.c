@@ -31,8 +31,8 @@ gk_sharing gk_share_reduction(const gk_device *device, int64_t lines, int64_t tu
                               int depth) {
     /* A warp should read adjacent memory: 32 lines, or 32 chunks of one. */
     int coalesced = across ? 0 : LOG_WARP;
-    int limit =
-        (int)least(log_above(turns), LOG_BLOCK - across * least(LOG_WARP, log_above(lines)));
+    int64_t log_adjacent_lines = across ? least(LOG_WARP, log_above(lines)) : 0;
+    int limit = (int)least(log_above(turns), LOG_BLOCK - log_adjacent_lines);
     int log_size = (int)least(coalesced, limit);
     while (log_size < limit &&
            (turns >> log_size >= WORTHWHILE_TURNS || lines < resident_threads(device) >> log_size))

@@ -53,10 +53,8 @@ gk_status gk_driver_failure(CUresult result, const char *action) {
     gk_status status = classify(result);
     if (status == GK_CAPTURING)
         return gk_fail(status,
-                       "could not %s: another library is capturing a CUDA graph, and gpukern's "
-                       "work cannot be part of that. Do it outside the capture; gk.Graph records "
-                       "gpukern's work.",
-                       action);
+                       "another library is capturing a CUDA graph, and gpukern's work cannot "
+                       "be part of that. Do it outside the capture, or use a gk.Graph.");
     const char *name = NULL, *text = NULL;
     cu.GetErrorName(result, &name);
     cu.GetErrorString(result, &text);

@@ -41,11 +41,11 @@ CUresult gk_gpu_check_capture(CUstream stream) {
 
 static gk_status check_capture(gk_device *device, gk_stream stream) {
     return gk_driver_status(GK_IN_STRICT_CONTEXT(device, gk_gpu_check_capture(stream)),
-                            "use the GPU");
+                            "ask about a stream");
 }
 
 static gk_status record_event(gk_device *device, gk_event event, gk_stream stream) {
-    return GK_CALL(device, "follow a stream",
+    return GK_CALL(device, "record an event",
                    GK_UNLESS_CAPTURED(stream, cu.EventRecord(event, stream)));
 }
 
@@ -162,7 +162,7 @@ static gk_status allocate(gk_device *device, size_t bytes, gk_address *address) 
 }
 
 static gk_status release(gk_device *device, gk_address address) {
-    if (GK_CALL(device, "free memory", cu.CtxSynchronize()) == GK_CAPTURING) return GK_CAPTURING;
+    GK_TRY(GK_CALL(device, "free memory", cu.CtxSynchronize()));
     GK_IN_CONTEXT(device, cu.MemFree(address));
     return GK_OK;
 }

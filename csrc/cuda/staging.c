@@ -159,9 +159,10 @@ static bool add_lane(gk_stager *stager) {
     pthread_t thread;
     bool started = pthread_create(&thread, NULL, serve, added) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started) pthread_detach(thread);
-    stager->lane_count += started;
-    return started;
+    if (!started) return false;
+    pthread_detach(thread);
+    ++stager->lane_count;
+    return true;
 }
 
 static CUresult share_out(gk_stager *stager, job *job) {

@@ -134,7 +134,10 @@ static bool print_conversion(printing *state) {
         if (!parse_amount(state, &wanted.precision)) return false;
     }
     for (; *state->format && strchr("hlzjt", *state->format); state->format++)
-        wanted.integer_bits = *state->format != 'h' ? 64 : wanted.integer_bits == 32 ? 16 : 8;
+        if (*state->format == 'h')
+            wanted.integer_bits = wanted.integer_bits == 32 ? 16 : 8;
+        else
+            wanted.integer_bits = 64;
     wanted.letter = *state->format;
     if (wanted.letter) state->format++;
     if (wanted.letter && strchr("diouxXcpsfFeEgGaA", wanted.letter))

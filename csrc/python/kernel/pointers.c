@@ -63,7 +63,7 @@ static int pass_array(gk_call *call, gk_parameter *parameter, ArrayObject *array
 }
 
 static int pass_raw_pointer(gk_call *call, gk_parameter *parameter, PyObject *pointer, char *to) {
-    PyObject *number = PyObject_GetAttrString(pointer, "address");
+    PyObject *number = PyObject_CallOneArg(gk.hooks.pointer_address, pointer);
     if (!number) return -1;
     gk_address address = PyLong_AsUnsignedLongLong(number);
     Py_DECREF(number);

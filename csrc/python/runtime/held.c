@@ -174,6 +174,7 @@ int gk_wait_for_device(DeviceObject *device) {
     if (launches > device->finished) device->finished = launches;
     drop_remains(device, unmarked);
     gk_release_finished(device);
+    gk_reclaim_parked(&device->pool);
     return 0;
 }
 

@@ -31,8 +31,7 @@ int gk_visit_block(gk_block *block, gk_queue *queue) {
     return gk_check(queue->device, status);
 }
 
-/* Shelves parked blocks, oldest first, up to the first that is still in use. */
-static void reclaim_parked(gk_pool *pool) {
+void gk_reclaim_parked(gk_pool *pool) {
     for (gk_block *block; (block = gk_pool_unpark(pool));) {
         Py_BEGIN_ALLOW_THREADS
         gk_block_forget_finished_visits(block);
@@ -68,10 +67,10 @@ static void report_shortage(DeviceObject *owner, size_t bytes) {
 static gk_block *allocate_block(gk_queue *queue, size_t bytes) {
     gk_block *block = gk_pool_take(&queue->cache, bytes);
     if (block) return block;
-    reclaim_parked(&queue->device->pool);
+    gk_reclaim_parked(&queue->device->pool);
     if ((block = gk_pool_take(&queue->cache, bytes))) return block;
     if (gk_limit_held(queue->device, GK_FOR_ALLOCATION) < 0) return NULL;
-    reclaim_parked(&queue->device->pool);
+    gk_reclaim_parked(&queue->device->pool);
     if ((block = gk_pool_take(&queue->cache, bytes))) return block;
     gk_status status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, false, &block));
     if (status == GK_OUT_OF_MEMORY) {
@@ -109,14 +108,12 @@ MemoryObject *gk_allocate_memory(gk_queue *queue, size_t bytes) {
 }
 
 static void drop_block(gk_block *block) {
-    gk_status status = GK_OK;
-    if (block->reusable && block->visits) status = GK_WITHOUT_GIL(gk_block_end_visits(block));
-    if (status == GK_CAPTURING)
-        gk_hold_block(device_of(block), block);
-    else if (status == GK_OK && block->reusable)
-        gk_pool_keep(block);
-    else
+    if (!block->reusable)
         release(block);
+    else if (block->visits && GK_WITHOUT_GIL(gk_block_end_visits(block)) != GK_OK)
+        gk_hold_block(device_of(block), block);
+    else
+        gk_pool_keep(block);
 }
 
 void gk_drop_memory(gk_block *block, PyObject *owner) {

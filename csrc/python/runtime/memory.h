@@ -43,6 +43,9 @@ void gk_collect_garbage(void);
 
 int gk_visit_block(gk_block *block, gk_queue *queue);
 
+/* Shelves parked blocks, oldest first, up to the first that is still in use. */
+void gk_reclaim_parked(gk_pool *pool);
+
 /* graph.c */
 
 int gk_capture_memory(gk_queue *queue, MemoryObject *memory);
@@ -64,7 +67,7 @@ static inline int gk_use_memory(MemoryObject *memory, gk_queue *queue) {
  * false if nothing can be using them. Sets no exception. */
 bool gk_hold_memory(const MemoryObject *memory);
 
-/* Keeps a dead block that a graph capture kept from being reused or released. */
+/* Keeps a dead block that cannot be reused or released now, as during a graph capture. */
 void gk_hold_block(DeviceObject *device, gk_block *block);
 
 /* Drops what was held for work that has finished. Sets no exception, but may run any code. */
