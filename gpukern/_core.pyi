@@ -552,6 +552,7 @@ def make_ufunc(
 def make_generated(
     name: str, kind: int, planner: Callable[..., _Plan], /
 ) -> Callable[..., Any]: ...
+def revealed_spans() -> bytes: ...  # of live memory whose ptr was read: pairs of uint64
 def restride(
     array: DeviceArray, offset: int, dtype: DTypeLike, shape: _Shape, strides: _Shape, /
 ) -> DeviceArray: ...

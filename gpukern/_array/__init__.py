@@ -61,6 +61,7 @@ from gpukern._array._views import (
     imag as imag,
     ravel as ravel,
     real as real,
+    restrided as restrided,
     transpose as transpose,
 )
 from gpukern._core import empty as empty

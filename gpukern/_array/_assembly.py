@@ -201,9 +201,8 @@ def take(
     result = _core.empty(shape, array.dtype, device=array.device, stream=stream)
     if result.size:
         sizes = (array.shape[axis], index.size, math.prod(after))
-        moved = np.uint8 if array.dtype == bool else array.dtype  # A bool may be any byte.
         spread = index[(..., *[None] * len(after))]
-        _gather()(result.view(moved), spread, flat.view(moved), *sizes, stream=stream)
+        _gather()(result, spread, flat, *sizes, stream=stream)
     if out is None:
         with stream or result.device:
             return as_numpy_gives(result)

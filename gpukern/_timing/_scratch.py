@@ -6,39 +6,12 @@ from typing import Any
 import numpy as np
 
 from gpukern._arguments import HostArgument, Pointer
-from gpukern._array import asarray, share_array
-from gpukern._compile import CType, is_const, pointees
+from gpukern._array import asarray, restrided, share_array
 from gpukern._core import DeviceArray, Kernel, empty
 from gpukern._nested import map_values
+from gpukern._timing._addresses import refusal, refuse_hidden_pointers
 
 _ALIGNMENT = 256  # of an allocation; a copy keeps its original's, on which speed depends
-
-
-def _can_write(ctype: CType) -> bool:
-    """Whether a value of this type may lead to memory that is not const."""
-    return any(
-        target.name != "function" and (not is_const(target) or _can_write(target))
-        for target in pointees(ctype)
-    )
-
-
-def _refuse(kernel: Kernel, what: str) -> TypeError:
-    return TypeError(
-        f"cannot tune {kernel.name}: {what}, and the memory there cannot be copied. Pass it as an "
-        "array, or compare blocks with gk.benchmark() on data that you can spare"
-    )
-
-
-def _refuse_hidden_pointers(kernel: Kernel, arguments: Sequence[Any]) -> None:
-    for (name, ctype), value in zip(kernel._traits.info.declared or (), arguments, strict=False):
-        in_memory = value is not None and any(map(_can_write, pointees(ctype)))
-        if in_memory or (isinstance(value, np.generic | np.ndarray) and _can_write(ctype)):
-            raise _refuse(kernel, f"argument '{name}' holds pointers that are not to const")
-    for variable in kernel._traits.variables():
-        if variable.ctype and _can_write(variable.ctype):
-            raise _refuse(
-                kernel, f"variable '{variable.name}' holds pointers that are not to const"
-            )
 
 
 def _overlapping(arrays: Sequence[DeviceArray]) -> Iterator[list[DeviceArray]]:
@@ -56,7 +29,7 @@ def _overlapping(arrays: Sequence[DeviceArray]) -> Iterator[list[DeviceArray]]:
 
 
 def _bytes_of(array: DeviceArray) -> DeviceArray:
-    return array.reshape(-1).view(np.uint8)
+    return restrided(array, [array.nbytes], [1], dtype=np.uint8)
 
 
 class Scratch:
@@ -66,14 +39,14 @@ class Scratch:
     """
 
     def __init__(self, kernel: Kernel, arguments: Sequence[Any]) -> None:
-        _refuse_hidden_pointers(kernel, arguments)
+        refuse_hidden_pointers(kernel, arguments)
         variables = kernel._traits.writable_memory()
         self._restores = [(variable, variable.copy()) for variable in variables]
         arrays: list[DeviceArray] = []
 
         def as_array(value: Any) -> Any:
             if isinstance(value, Pointer):
-                raise _refuse(kernel, "a gk.Pointer has no size")
+                raise refusal(kernel, "a gk.Pointer has no size")
             array = asarray(value._host) if isinstance(value, HostArgument) else share_array(value)
             if array is None:
                 return value
@@ -89,7 +62,7 @@ class Scratch:
             for array in group:
                 own = memory[array._address - base :][: array.nbytes]
                 self._restores.append((own, _bytes_of(array)))
-                copies[id(array)] = own.view(array.dtype).reshape(array.shape)
+                copies[id(array)] = restrided(own, array.shape, array.strides, dtype=array.dtype)
         self.arguments = map_values(lambda value: copies.get(id(value), value), originals)
 
     def reset(self) -> None:

@@ -46,3 +46,16 @@ def test_a_generated_kernel_sees_only_truth():
     assert_same(
         count(gk.asarray(BYTES.view(bool)), gk.empty(BYTES.shape, np.int32)), np.int32(TRUTH)
     )
+
+
+@pytest.mark.parametrize("qualifier", ["const", ""])
+def test_a_users_kernel_sees_only_truth(qualifier):
+    source = "__global__ void k(%s bool *b, int *out) { out[threadIdx.x] = b[threadIdx.x]; }"
+    kernel, host, out = gk.Module(source % qualifier)["k"], BYTES[0], gk.empty(48, np.int32)
+    numbers, written = gk.asarray(host), gk.zeros(48, bool)
+    written.view(np.uint8).set(host)
+    uploaded = gk.asarray(host.view(bool))
+    for mask in (uploaded.copy(), uploaded, gk.In(host.view(bool)), numbers.view(bool), written):
+        kernel(mask, out, grid=1, block=48)
+        assert_same(out, np.int32(TRUTH[0]))
+    assert_same(numbers, host if qualifier else np.uint8(TRUTH[0]))

@@ -151,6 +151,30 @@ def test_mistakes(module):
     assert not x.get().any()
 
 
+def test_an_address_in_an_integer_is_refused(device):
+    source = """
+    struct Job { int n; unsigned long long at; };
+    __device__ unsigned long long stored;
+    __global__ void bump(unsigned long long at, Job job, const long long *table) {
+        unsigned long long any = at | job.at | *table | stored;
+        if (gk::thread_index() == 0 && any > 1ull << 32) ++*(int *)any;
+    }"""
+    module, x = gk.Module(source), gk.zeros(2, np.int32)
+    bump, none, address = module["bump"], gk.zeros(1, np.int64), x[1:].ptr
+    for name, arguments in {
+        "at": (address, (0, 0), none),
+        "job": (0, {"n": 0, "at": np.uint64(address)}, none),
+        "table": (0, (0, 0), gk.asarray([address])),
+    }.items():
+        with pytest.raises(TypeError, match=f"argument '{name}' holds an address"):
+            bump.tune(*arguments, size=1024)
+    assert "block" in bump.tune(12345, (0, 0), none, size=1024)
+    module.variable("stored").fill(address)
+    with pytest.raises(TypeError, match="variable 'stored' holds an address"):
+        bump.tune(0, (0, 0), none, size=1024)
+    assert not x.any()
+
+
 def test_variables_are_put_back_after_a_fault(cpu):
     module = gk.Module(SOURCE)
     module.variable("launches").fill(7)

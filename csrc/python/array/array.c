@@ -104,7 +104,7 @@ static PyObject *get_nbytes(ArrayObject *self, void *Py_UNUSED(closure)) {
 static PyObject *get_pointer(ArrayObject *self, void *Py_UNUSED(closure)) {
     if (gk_is_element(self))
         return PyErr_Format(PyExc_AttributeError, "an element has no ptr: " GK_ELEMENT_ADVICE);
-    return PyLong_FromUnsignedLongLong(self->view.address);
+    return gk_reveal_address(self) < 0 ? NULL : PyLong_FromUnsignedLongLong(self->view.address);
 }
 
 static PyObject *get_device(ArrayObject *self, void *Py_UNUSED(closure)) {
@@ -387,6 +387,7 @@ PyMethodDef gk_array_functions[] = {
     {"empty", GK_METHOD(empty), GK_WITH_KEYWORDS,
      "empty(shape, dtype=None, *, device=None, stream=None)\n--\n\n"
      "A new array whose elements are not set. The default dtype is float64."},
+    {"revealed_spans", gk_revealed_spans, METH_NOARGS, NULL},
     {"restride", gk_restride, METH_VARARGS, NULL},
     {0},
 };

@@ -95,7 +95,25 @@ Py_ssize_t gk_array_length(ArrayObject *self);
 PyObject *gk_array_item(ArrayObject *self, Py_ssize_t position);
 PyObject *gk_iterate_array(ArrayObject *array);
 
+/* addresses.c */
+
+int gk_reveal_address(const ArrayObject *array);
+
+/* Bytes that hold the first address of each span, and the one after its last. */
+PyObject *gk_revealed_spans(PyObject *module, PyObject *unused);
+
+/* bools.c */
+
+/* Whether a contiguous array of bools has a byte other than 0 and 1. */
+bool gk_has_odd_bools(PyArrayObject *host);
+
+/* The same truths as 0 and 1. The result is borrowed from the list `*keep`, which may be NULL. */
+ArrayObject *gk_plain_bools(gk_queue *queue, ArrayObject *array, bool in_place, PyObject **keep);
+
 /* copy.c */
+
+/* Takes each element through a kernel. The arrays are aligned, not empty, and of one shape. */
+int gk_convert_elements(gk_queue *queue, ArrayObject *to, ArrayObject *from);
 
 /* Broadcasts and casts. The arrays are on the queue's device, and may overlap. */
 int gk_copy_array(gk_queue *queue, ArrayObject *to, ArrayObject *from);

@@ -22,6 +22,12 @@ static int run(gk_queue *queue, gk_walk *walk, PyArray_Descr *const dtypes[2], A
     return work.plan ? gk_launch_elementwise(&work, walk) : -1;
 }
 
+int gk_convert_elements(gk_queue *queue, ArrayObject *to, ArrayObject *from) {
+    gk_walk walk;
+    gk_walk_start(&walk, 2, (const gk_view *[]){&to->view, &from->view});
+    return run(queue, &walk, (PyArray_Descr *[]){to->dtype, from->dtype}, to, from);
+}
+
 /* Elements of any type are moved as the widest words that their addresses allow. */
 static int move_words(gk_queue *queue, gk_walk *walk, ArrayObject *to, ArrayObject *from) {
     if (to->contiguous && from->contiguous && to->size == from->size)
@@ -73,6 +79,7 @@ int gk_copy_array(gk_queue *queue, ArrayObject *to, ArrayObject *from) {
     if (gk_arrays_may_overlap(to, from) || (!same && !gk_is_aligned(from)))
         return copy_through_temporary(queue, to, from, from->dtype);
     if (!same && !gk_is_aligned(to)) return copy_through_temporary(queue, to, from, to->dtype);
+    if (same) to->memory->odd_bools |= from->memory->odd_bools;
     if (same) return move_words(queue, &walk, to, from);
     if (gk_is_complex(from->type) && !gk_is_complex(to->type) && to->type != GK_BOOL &&
         warn_of_lost_imaginary_part() < 0)

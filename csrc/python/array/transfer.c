@@ -27,6 +27,8 @@ static int transfer(gk_queue *queue, ArrayObject *array, PyArrayObject *host, bo
     void *data = PyArray_DATA(host);
     gk_address address = array->view.address;
     size_t bytes = array->size * array->itemsize;
+    if (up && array->type == GK_BOOL) /* A graph reads the host's bytes later. */
+        array->memory->odd_bools |= queue->graph || gk_has_odd_bools(host);
     if (!wait && gk_is_pinned(queue->device, data))
         return start_transfer(queue, host,
                               &(gk_step){.kind = up ? GK_STEP_UPLOAD : GK_STEP_DOWNLOAD,

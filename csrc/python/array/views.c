@@ -97,6 +97,7 @@ static PyObject *select_field(ArrayObject *self, PyObject *name) {
     view->address += PyLong_AsSize_t(PyTuple_GET_ITEM(entry, 1));
     PyArray_Descr *field = unfold_field((PyArray_Descr *)PyTuple_GET_ITEM(entry, 0), view);
     PyArray_Descr *dtype = field ? gk_dtype_from((PyObject *)field) : NULL;
+    self->memory->odd_bools |= dtype && PyDataType_ISBOOL(dtype);
     PyObject *result = dtype ? make_view(self, dtype, view) : NULL;
     Py_XDECREF(dtype);
     return result;
@@ -200,6 +201,7 @@ PyObject *gk_array_view(ArrayObject *self, PyObject *args, PyObject *kwargs) {
     gk_view *view = draft_from(&draft, self);
     int64_t bytes = PyDataType_ELSIZE(dtype);
     PyObject *result = NULL;
+    self->memory->odd_bools |= PyDataType_ISBOOL(dtype) != (self->type == GK_BOOL);
     if (bytes == self->itemsize || resize_elements(view, self->itemsize, bytes, !self->size) == 0)
         result = make_view(self, dtype, view);
     Py_DECREF(dtype);

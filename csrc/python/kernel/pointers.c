@@ -55,6 +55,10 @@ static int pass_array(gk_call *call, gk_parameter *parameter, ArrayObject *array
     if (check_array(call, parameter, array) < 0) return -1;
     bool may_write = parameter->writes || parameter->kind == GK_PARAMETER_UNTYPED;
     if (call->queue && may_write && gk_prepare_write(array) < 0) return -1;
+    if (array->type == GK_BOOL && array->memory->odd_bools && call->queue &&
+        !(array = gk_plain_bools(call->queue, array, may_write && !array->readonly,
+                                 &call->temporaries)))
+        return -1;
     if (call->queue && gk_use_array(array, call->queue) < 0) return -1;
     call->regions[call->region_count++] =
         (gk_region){array->view.address, array->size * array->itemsize, array->itemsize,

@@ -122,6 +122,7 @@ void gk_drop_memory(gk_block *block, PyObject *owner) {
 }
 
 static void memory_dealloc(MemoryObject *self) {
+    if (self->revealed) gk_forget_span(self->revealed);
     bool held = (self->exported || self->user) && gk_hold_memory(self);
     if (!held) gk_drop_memory(self->block, self->owner);
     gk_free_object(self);

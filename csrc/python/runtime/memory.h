@@ -18,7 +18,11 @@ typedef struct MemoryObject {
     /* These are for array/loans.c. */
     struct gk_loan *loans;
     bool loan_may_be_read, graph_may_write;
+    bool odd_bools;           /* see array/bools.c */
+    struct gk_span *revealed; /* see array/addresses.c */
 } MemoryObject;
+
+void gk_forget_span(struct gk_span *span);
 
 static inline void gk_mark_shared(MemoryObject *memory) {
     memory->shared = true;
