@@ -1,12 +1,14 @@
 """Adaptive ODE solving and error estimation, with the step loop on the device."""
 
+from gpukern.ode._arguments import Each
 from gpukern.ode._dense import Interpolant
 from gpukern.ode._ensemble import solve_ensemble
-from gpukern.ode._ivp import Solution, Steps, solve_ivp
+from gpukern.ode._ivp import solve_ivp
 from gpukern.ode._members import EnsembleSolution
+from gpukern.ode._methods import Tableau
+from gpukern.ode._solution import Solution, Steps
 from gpukern.ode._step import step
-from gpukern.ode._system import Each, Event
-from gpukern.ode._tableau import Tableau
+from gpukern.ode._system import Event
 
 __all__ = [
     "Each",

@@ -1,24 +1,21 @@
 """Members of an ensemble that one device solves together."""
 
-import functools
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukern import _core
-from gpukern._array._creation import asarray
-from gpukern.ode import _engine, _inputs, _solver, _system
+from gpukern.ode import _system
+from gpukern.ode._arguments import Each
+from gpukern.ode._build import Task, build
 from gpukern.ode._engine import Engine
-from gpukern.ode._inputs import Start
+from gpukern.ode._inputs import Norm, Start, StepOptions
 from gpukern.ode._members import EnsembleSolution
-from gpukern.ode._methods import find_method
-from gpukern.ode._progress import Progress
-from gpukern.ode._system import Each, Sources
-from gpukern.ode._tableau import Tableau
-from gpukern.ode._trajectory import FEWER_TIMES, require_host_memory
+from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
+from gpukern.ode._methods import Method
+from gpukern.ode._recording import Recording
+from gpukern.ode._system import Sources
 
 
 class Plan(NamedTuple):
@@ -26,41 +23,23 @@ class Plan(NamedTuple):
     member gets the same kernel and the same bits in any batch."""
 
     sources: Sources
-    method: str | Tableau
-    max_norm: bool
-    options: dict[str, Any]  # see step_options
+    method: Method
+    norm: Norm
+    options: StepOptions
     times: NDArray[np.float64]
 
 
 def solve_batch(
     plan: Plan, start: Start, args: Sequence[Any], members: int, progress: bool | None
 ) -> EnsembleSolution:
-    times, begin, end = plan.times, plan.options["t0"], plan.options["t_end"]
-    problem = _system.on_device(plan.sources, start.y, find_method(plan.method), None)
-    shape = (members, problem.size, times.size)
-    require_host_memory(start, math.prod(shape), FEWER_TIMES)
-    task = _solver.Task(
-        plan.max_norm, ensemble=True, per_member=tuple(isinstance(x, Each) for x in args)
-    )
-    with start.y.device:
-        engine = Engine(_solver.build(problem, task), "", _solver.upload(args), start.y, members)
-        job = engine.job
-        job.update(
-            _inputs.upload_options(plan.options),
-            out=_engine.allocate_output(shape, start.y, FEWER_TIMES),
-            times=asarray(times),
-            time_count=times.size,
-            member_stride=problem.size * times.size,
-            component_stride=times.size,
-            time_stride=1,
-        )
-        with Progress(progress, "solve_ensemble") as bar:
-            unfinished = members
-            while unfinished:
-                unfinished = int(engine.launch()["unfinished"])
-                reached = _core.mean(job["controls"]["t"]) if unfinished else end
-                bar.update((reached - begin) / (end - begin) if unfinished else 1)
-        count = functools.partial(
-            _engine.count_evaluations, engine.solver, {"first_step": job["first_step"]}
-        )
-        return EnsembleSolution(times, start.deliver(job["out"]), job["controls"], count)
+    y0 = start.y
+    if start.on_host:
+        require_host_bytes(members * y0.shape[-1] * plan.times.size * y0.itemsize, FEWER_TIMES)
+    task = Task(plan.norm, ensemble=True, per_member=tuple(isinstance(x, Each) for x in args))
+    with y0.device:
+        solver = build(_system.problem_for(plan.sources, y0), plan.method, task)
+        engine = Engine(solver, y0, args, members=members)
+        recording = Recording(engine, plan.options.job(members), y0)
+        states = recording.keep_times(plan.times, time_last=True)
+        recording.run(progress, "solve_ensemble")
+        return EnsembleSolution(plan.times, start.deliver(states), engine.controls)

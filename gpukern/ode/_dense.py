@@ -1,21 +1,21 @@
 """A solution at any time in its span."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpukern import _pickling
-from gpukern._array._builtins import typed_kernel
-from gpukern._array._creation import asarray
+from gpukern._array import asarray, typed_kernel
 from gpukern._core import DeviceArray, empty
+from gpukern.ode._inputs import refuse_mask
 
 
 class Interpolant:
     """`sol.sol`: call it with a time for shape (N,), or with an array of them for (N, times).
 
-    The result is a NumPy array if `y0` was one. Outside `t_min` to `t_max`, the first or last step
-    is extrapolated.
+    The result is a NumPy array if `y0` was one. A time outside `t_min` to `t_max` is refused.
     """
 
     def __init__(
@@ -39,10 +39,12 @@ class Interpolant:
         self._on_host = isinstance(self._polynomials, np.ndarray)
 
     def __call__(self, t: ArrayLike) -> Any:
+        refuse_mask("t", t)
         times, ends = np.asarray(t, float), self._ends
         if times.ndim > 1:
             raise ValueError(f"t must be a number or 1-D, not of shape {times.shape}")
         flat, sign = times.reshape(-1), np.sign(ends[-1] - ends[0])
+        self._refuse_outside(flat)
         steps = np.clip(np.searchsorted(sign * ends, sign * flat) - 1, 0, len(ends) - 2)
         fractions = (flat - ends[steps]) / np.diff(ends)[steps]
         self._polynomials = polynomials = asarray(self._polynomials)
@@ -61,3 +63,13 @@ class Interpolant:
             kernel(out, *arguments, size=out.size, grid_stride=True)
         result = out.get() if self._on_host else out
         return result.T if times.ndim else result[0]
+
+    def _refuse_outside(self, times: NDArray[np.float64]) -> None:
+        """A step's polynomial is soon far from the solution. Rounding in the times does no harm."""
+        slack = max(1e-9 * (self.t_max - self.t_min), 4 * math.ulp(max(-self.t_min, self.t_max)))
+        outside = ~((times >= self.t_min - slack) & (times <= self.t_max + slack))
+        if outside.any():
+            raise ValueError(
+                f"the solution is known from t = {self.t_min} to {self.t_max}, "
+                f"not at {times[outside][0]}"
+            )

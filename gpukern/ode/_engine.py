@@ -1,180 +1,122 @@
-"""Running a solver: a series of bounded launches, and a Python right-hand side between them."""
+"""The one host loop: bounded launches of a solver, and a Python right-hand side between them."""
 
-import enum
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpukern._array._interop import share_array
+from gpukern._array import guarded_rows
 from gpukern._core import DeviceArray, empty
-from gpukern._errors import OutOfMemoryError
-from gpukern.ode._solver import Solver, bind
-from gpukern.ode._system import Each, Form
+from gpukern.ode._arguments import Arguments
+from gpukern.ode._build import Solver
+from gpukern.ode._job import Space
+from gpukern.ode._strategy import Team
+from gpukern.ode._system import EagerFunction, Form
 
 # A launch ends after about this long, for Ctrl-C, progress bars and a display's watchdog.
 LAUNCH_NANOSECONDS = 100_000_000
 
 
-class Status(enum.IntEnum):
-    """As in kernels/ode/job.cuh. Pickles of ensembles hold these numbers, so they stay."""
-
-    RUNNING = 0
-    FINISHED = 1
-    STOPPED_BY_EVENT = 2
-    BAD_STATE = 3
-    BAD_SLOPE = 4
-    STEP_TOO_SMALL = 5
-    NOT_FINITE = 6
-    TOO_MANY_STEPS = 7
-    STIFF = 8
-
-
-_CAUSES = {
-    Status.BAD_STATE: "y0 is not finite in component {worst}",
-    Status.BAD_SLOPE: "the right-hand side is not finite at the start, in component {worst}",
-    Status.STEP_TOO_SMALL: "the step size fell to the spacing of numbers near t. The solution may "
-    "be singular there, or the tolerances too tight; the worst component is {worst}",
-    Status.NOT_FINITE: "every further step, however small, gives values that are not finite, first "
-    "in component {worst}",
-    Status.TOO_MANY_STEPS: "step_limit was reached, after {attempts} attempts; the worst component "
-    "is {worst}",
-    Status.STIFF: "the problem looks stiff. Stability holds the steps near {step:.3g}, too small "
-    "to finish within step_limit; raise it, or use an implicit solver. The worst component is "
-    "{worst}",
-}
-
-
-def describe_end(control: Any) -> str:
-    """Why a solve ended, from its Control."""
-    status = Status(int(control["status"]))
-    if status == Status.FINISHED:
-        return "The solver reached the end of the span."
-    if status == Status.STOPPED_BY_EVENT:
-        return f"A terminal event occurred at t = {control['t']}."
-    fields = {name: control[name] for name in ("worst", "attempts", "step")}
-    return f"The solve failed at t = {control['t']}: {_CAUSES[status].format(**fields)}."
-
-
-def count_evaluations(solver: Solver, job: dict[str, Any], controls: Any) -> Any:
-    """As SciPy counts them. A tile or a resumed launch repeats some, which are not counted."""
-    constants = solver.problem.method._constants
-    attempts, interpolated = (np.int64(controls[x]) for x in ("attempts", "interpolated"))
-    at_start = 1 + (attempts > 0) * (not job["first_step"])
-    extra = constants["SLOPES"] - constants["LAST"] - 1
-    return at_start + constants["LAST"] * attempts + extra * interpolated
-
-
-def allocate_output(shape: tuple[int, ...], like: DeviceArray, advice: str) -> DeviceArray:
-    try:
-        return empty(shape, like.dtype)
-    except OutOfMemoryError as error:
-        raise OutOfMemoryError(f"the solution does not fit in memory. {advice}\n{error}") from None
-
-
 class Engine:
-    """One solve of `members` systems. `job` is what the next launch gets."""
+    """The memory and the launches of one run of a solver. It needs the solver's device current."""
 
     def __init__(
         self,
         solver: Solver,
-        fun: Callable[..., Any] | str,
-        args: Sequence[Any],
         y0: DeviceArray,
+        args: Sequence[Any],
+        eager: EagerFunction | None = None,
         members: int = 1,
     ) -> None:
-        problem, strategy = solver.problem, solver.strategy
-        self.solver, self._fun, self._args = solver, fun, args
-        self._bound = bind(solver.system, args)
-        self._grid = strategy.grid(members)
-        self._work = empty((members * strategy.vectors(problem), problem.size), problem.dtype)
-        attributes = problem.device.attributes
-        # Blocks run in waves, which share the launch's time. Registers allow at least this many.
-        waves = math.ceil(
-            self._grid * strategy.threads / (256 * attributes["multiprocessor_count"])
-        )
-        self.job: dict[str, Any] = solver.blank_job | {
-            "y0": y0,
-            "y0_stride": problem.size * (y0.ndim - 1),
-            "members": members,
-            "slice": LAUNCH_NANOSECONDS // (1 if strategy.team == "Grid" else max(waves, 1)),
-            "work": self._work,
-            "component_stride": 1,
-            "time_stride": problem.size,
-            "step_room": -1,
-            "log_room": -1,
-        }
-        # They are adjacent so that one copy fetches the summary and the first system's control.
-        summary, control = solver.records["summary"], solver.records["controls"]
+        self.solver, self.members, self._eager = solver, members, eager
+        self._kernel, self._arguments = solver.fresh_kernel(), Arguments(solver.system, args)
+        self._grid = solver.strategy.grid(members)
+        size = solver.system.problem.size
+        # They are adjacent so that one copy fetches the summary and the first member's control.
+        summary, control = solver.records["summary"], solver.records["control"]
         board = empty(summary.itemsize + members * control.itemsize, np.uint8)
-        self._summary, self._news = (
-            board[: summary.itemsize],
-            board[: summary.itemsize + control.itemsize],
+        self._summary = board[: summary.itemsize]
+        self._news = board[: summary.itemsize + control.itemsize]
+        self.controls = board[summary.itemsize :].view(control)
+        self._space = Space(
+            y0=y0,
+            y0_stride=size if y0.ndim == 2 else 0,
+            work=guarded_rows(members * solver.work_vectors, size * y0.itemsize).view(y0.dtype),
+            scratch=empty(solver.scratch_bytes, np.uint8) if solver.scratch_bytes else None,
+            summary=self._summary.view(summary),
         )
-        self.job["summary"] = self._summary.view(summary)
-        self.job["controls"] = board[summary.itemsize :].view(control)
-        if strategy.team == "Grid":
-            self.reserve("partials", strategy.scratch_bytes(problem) // 4)
 
-    def reserve(self, field: str, count: int) -> DeviceArray:
-        """Give one of the Job's pointers a new array."""
-        self.job[field] = array = empty(count, self.solver.records[field])
-        return array
+    @property
+    def time_slice(self) -> int:
+        """A member's nanoseconds in each launch. Blocks run in waves, which share that time."""
+        strategy, device = self.solver.strategy, self.solver.system.problem.device
+        if strategy.team == Team.GRID:
+            return LAUNCH_NANOSECONDS
+        at_once = (
+            256 * device.attributes["multiprocessor_count"]
+        )  # Registers allow so many threads.
+        return LAUNCH_NANOSECONDS // max(math.ceil(self._grid * strategy.threads / at_once), 1)
 
-    def release(self) -> None:
-        """Give the work vectors back, once the solve is over."""
-        del self._work, self.job["work"]
+    def run(self, own: Sequence[Any], after_launch: Callable[[], object] = lambda: None) -> None:
+        """Launch until every member is done. `own` are the kernel's arguments after the Space."""
+        unfinished = self.members
+        while unfinished:
+            self.queue(own)
+            summary = self._fetch_news()
+            unfinished = self.unfinished = int(summary["unfinished"])
+            after_launch()
+            self._space.resume, self._space.supplied = True, int(summary["supplied"])
+            if summary["request_count"]:
+                self._serve(summary["requests"][: summary["request_count"]].tolist(), own)
+        self.finish()
 
-    def _start_kernel(self) -> None:
+    def queue(self, own: Sequence[Any]) -> None:
+        """One launch, with no wait."""
         strategy = self.solver.strategy
         self._summary.fill(0)
-        self.solver.kernel(
-            self.job,
-            *self._bound,
+        self._kernel(
+            vars(self._space),
+            *own,
+            *self._arguments.values,
             grid=self._grid,
             block=strategy.threads,
-            cooperative=strategy.team == "Grid",
+            cooperative=strategy.team == Team.GRID,
         )
 
-    def launch(self) -> np.void:
-        """Launch, serve that launch's requests for slopes, and return its Summary.
+    def finish(self) -> None:
+        """Free the work vectors, and hand back what the user's code wrote to copies of `args`."""
+        self._space.work = None
+        self._arguments.give_back()
+        if self._eager:
+            self._eager.finish()
 
-        `control` is then the first system's.
-        """
-        self._start_kernel()
+    def fetch_controls(self) -> NDArray[Any]:
+        """Each member's Control, after a launch."""
+        return self._first_control if self.members == 1 else self.controls.get()
+
+    def _fetch_news(self) -> np.void:
         news, split = self._news.get(), self._summary.size
         summary: np.void = news[:split].view(self.solver.records["summary"])[0]
-        self.control: np.void = news[split:].view(self.solver.records["controls"])[0]
+        self._first_control: NDArray[Any] = news[split:].view(self.solver.records["control"])
         if summary["misread"]:
             raise self._misread(int(summary["misread"]))
-        self.job.update(resume=True, supplied=int(summary["supplied"]))
-        if count := summary["request_count"]:
-            for i, (t, state, slope) in enumerate(summary["requests"][:count].tolist()):
-                if i:
-                    self._start_kernel()
-                    # The function may read y on any stream, and only the default one leads all.
-                    if not self._work.device._uses_default_stream:
-                        self._news.get()
-                self._evaluate(t, self._work[state], self._work[slope])
-                self.job["supplied"] += 1
         return summary
 
-    def _evaluate(self, t: float, y: DeviceArray, slope: DeviceArray) -> None:
-        assert callable(self._fun)
-        result = self._fun(t, y, *self._args)
-        shared = share_array(result)
-        values = np.asarray(result) if shared is None else shared
-        if values.dtype.kind not in ("biufc" if y.dtype.kind == "c" else "biuf"):
-            given = type(result).__name__ if values.dtype.kind == "O" else values.dtype
-            hint = "; make y0 complex" * (values.dtype.kind == "c")
-            raise TypeError(f"the right-hand side returned {given}, but y0 is {y.dtype}{hint}")
-        if values.shape != y.shape and not (values.size == 1 == y.size):
-            raise ValueError(f"the right-hand side returned shape {values.shape}, not {y.shape}")
-        slope[...] = values
+    def _serve(self, requests: list[tuple[float, int, int]], own: Sequence[Any]) -> None:
+        work, size = self._space.work, self.solver.system.problem.size
+        assert self._eager
+        assert work is not None
+        for number, (t, state, slope) in enumerate(requests):
+            if number:
+                self.queue(own)  # It makes this request's state from the last one's slope.
+            self._eager.evaluate(t, work[state, :size], work[slope, :size])
+            self._space.supplied += 1
 
     def _misread(self, report: int) -> Exception:
-        problem = self.solver.problem
+        """See gk::State::refuse."""
+        problem = self.solver.system.problem
         site, index = (report >> 32) - 2, int(np.uint32(report & 0xFFFFFFFF).view(np.int32))
         reader = f"rhs, for component {site}," if site >= 0 else "rhs or an event"
         if 0 <= index < problem.size:
@@ -184,8 +126,3 @@ class Engine:
         return IndexError(
             f"{reader} read y[{index}], but y has {problem.size} components; y.wrap(j) is periodic"
         )
-
-
-def refuse_each(args: Sequence[Any]) -> None:
-    if any(isinstance(value, Each) for value in args):
-        raise TypeError("gk.ode.Each is for solve_ensemble")

@@ -7,12 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpukern.ode import _inputs, _solver, _system
+from gpukern.ode import _inputs, _system
+from gpukern.ode._arguments import Each, listed
 from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._members import EnsembleSolution
-from gpukern.ode._methods import find_method
-from gpukern.ode._system import Each
-from gpukern.ode._tableau import Tableau
+from gpukern.ode._methods import Tableau, find_method
 
 MAX_MEMBERS = 2**31 - 1
 
@@ -45,7 +44,7 @@ def solve_ensemble(
     atol: ArrayLike = 1e-6,
     first_step: float | None = None,
     max_step: float = math.inf,
-    norm: Literal["rms", "max"] = "rms",
+    norm: Literal["rms", "max"] | None = None,
     step_limit: int = 1_000_000,
     params: Mapping[str, Any] | None = None,
     progress: bool | None = None,
@@ -70,12 +69,10 @@ def solve_ensemble(
     y = _inputs.checked_state(y0, (1, 2), "(N,) or (members, N)")
     span = _inputs.time_span(t_span)
     times = _inputs.output_times([span[1]] if t_eval is None else t_eval, *span)
-    find_method(method)
     options = _inputs.step_options(y, span, rtol, atol, first_step, max_step, step_limit)
-    plan = Plan(
-        _system.sources(fun, y, params), method, _inputs.uses_max_norm(norm), options, times
-    )
-    arguments = _solver.listed(args)
+    sources = _system.read_sources(fun, y, params)
+    plan = Plan(sources, find_method(method), _inputs.find_norm(norm), options, times)
+    arguments = listed(args, may_have_each=True)
     members = _count_members(y, arguments)
     if executor is not None:
         from gpukern.ode import _spread

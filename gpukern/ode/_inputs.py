@@ -1,19 +1,22 @@
 """Checking what the solvers are given."""
 
+import enum
 import math
 import operator
+import sys
 import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpukern._array._creation import asarray
-from gpukern._array._interop import share_array
+from gpukern._array import asarray, share_array
 from gpukern._core import DeviceArray
+from gpukern.ode._job import Job, Tolerances
 
 MAX_COMPONENTS = 2**30
 MAX_STEPS = 2**31 - 1
+MAX_NESTING = 4  # of lists in which masks are looked for
 
 
 class Start(NamedTuple):
@@ -25,10 +28,30 @@ class Start(NamedTuple):
 
 
 State = DeviceArray | NDArray[Any]
+_DTYPES = frozenset(map(np.dtype, ["f4", "f8", "c8", "c16"]))
+
+
+def refuse_mask(name: str, value: Any) -> None:
+    """NumPy's conversions drop a mask, also from the items of a list, and leave what it hid."""
+    masked_arrays = sys.modules.get("numpy.ma")  # There are none unless it has been imported.
+    if masked_arrays is None:
+        return
+    pending = [value]
+    for _ in range(MAX_NESTING):
+        kinds = set(map(type, pending))
+        if any(issubclass(kind, masked_arrays.MaskedArray) for kind in kinds) and any(
+            isinstance(x, masked_arrays.MaskedArray) and masked_arrays.flatten_mask(x.mask).any()
+            for x in pending
+        ):
+            raise TypeError(f"{name} cannot have a mask; pass the masked array's filled()")
+        if not any(issubclass(kind, list | tuple) for kind in kinds):
+            return
+        pending = [item for x in pending if isinstance(x, list | tuple) for item in x]
 
 
 def checked_state(y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0") -> State:
     """`y0` with the solver's dtype, on the host or the device as it came."""
+    refuse_mask(name, y0)
     shared = share_array(y0)
     given = np.asanyarray(y0) if shared is None else shared
     if given.dtype.kind not in "biufc" or given.dtype == np.float16:
@@ -36,12 +59,10 @@ def checked_state(y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0"
             f"{name} must be float32, float64, complex64 or complex128, not {given.dtype}"
         )
     if given.ndim not in ranks or not 1 <= given.shape[-1] <= MAX_COMPONENTS:
-        hint = "; flatten it with reshape(-1)" * (given.ndim > 1 and ranks == (1,))
+        hint = "; flatten it with reshape(-1)" if given.ndim > 1 and ranks == (1,) else ""
         raise ValueError(
             f"{name} must have shape {shapes}, N from 1 to 2^30, not {given.shape}{hint}"
         )
-    if hasattr(given, "mask") and np.any(given.mask):
-        raise TypeError(f"{name} cannot have a mask; pass the masked array's filled()")
     dtype = float if given.dtype.kind in "biu" else given.dtype.newbyteorder("=")
     return np.asarray(given, dtype) if shared is None else shared.astype(dtype, copy=False)
 
@@ -53,6 +74,9 @@ def start_from(y: State) -> Start:
 
 
 def initial_state(y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0") -> Start:
+    is_ready = type(y0) is DeviceArray and y0.dtype in _DTYPES and y0.ndim in ranks
+    if is_ready and 1 <= y0.shape[-1] <= MAX_COMPONENTS:
+        return Start(contiguous(y0), False)
     return start_from(checked_state(y0, ranks, shapes, name))
 
 
@@ -61,9 +85,10 @@ def contiguous(array: DeviceArray) -> DeviceArray:
 
 
 def real_number(name: str, value: Any) -> float:
-    plain = isinstance(value, float | int)
-    if not plain and (isinstance(value, str | bytes) or np.iscomplexobj(value) or np.ndim(value)):
-        raise TypeError(f"{name} must be a real number, not {value!r}")
+    if not isinstance(value, float | int):
+        refuse_mask(name, value)
+        if isinstance(value, str | bytes) or np.iscomplexobj(value) or np.ndim(value):
+            raise TypeError(f"{name} must be a real number, not {value!r}")
     if math.isnan(number := float(value)):
         raise ValueError(f"{name} is NaN")
     return number
@@ -79,6 +104,7 @@ def time_span(t_span: Any) -> tuple[float, float]:
 
 
 def output_times(t_eval: ArrayLike, start: float, end: float) -> NDArray[np.float64]:
+    refuse_mask("t_eval", t_eval)
     times = np.array(t_eval, float)
     if times.ndim != 1:
         raise ValueError(f"t_eval must be 1-D, not of shape {times.shape}")
@@ -93,10 +119,13 @@ def output_times(t_eval: ArrayLike, start: float, end: float) -> NDArray[np.floa
     return times
 
 
-def _tolerance(name: str, value: Any, size: int, least: float, most: float) -> dict[str, Any]:
-    """The Job's field for a number, or for an array with one for each component."""
+Tolerance = float | NDArray[np.float64]  # for all components, or for each
+
+
+def _tolerance(name: str, value: Any, size: int, least: float, most: float) -> Tolerance:
     if isinstance(value, float) and least <= value <= most:
-        return {name: value}
+        return value
+    refuse_mask(name, value)
     tolerance = np.asarray(value)
     if tolerance.dtype.kind not in "iuf":
         raise TypeError(f"{name} must be a real number or an array of them")
@@ -104,10 +133,39 @@ def _tolerance(name: str, value: Any, size: int, least: float, most: float) -> d
         raise ValueError(f"{name} must be a number or have shape ({size},), not {tolerance.shape}")
     if not np.all(tolerance >= 0):
         raise ValueError(f"{name} must not be negative or NaN")
-    if np.any(tolerance < least):
-        warnings.warn(f"{name} is too small for this precision; using {least:.3g}", stacklevel=4)
+    if name == "rtol" and np.any(tolerance < least):
+        warnings.warn(f"rtol is too small for this precision; using {least:.3g}", stacklevel=4)
     tolerance = np.clip(tolerance.astype(float), least, most)
-    return {f"{name}s": tolerance} if tolerance.ndim else {name: tolerance}
+    return tolerance if tolerance.ndim else float(tolerance)
+
+
+def _split(tolerance: Tolerance) -> tuple[float, DeviceArray | None]:
+    return (tolerance, None) if isinstance(tolerance, float) else (0, asarray(tolerance))
+
+
+class StepOptions(NamedTuple):
+    """What controls the steps. It belongs to no device."""
+
+    t0: float
+    t_end: float
+    rtol: Tolerance
+    atol: Tolerance
+    first_step: float  # 0 to have it chosen
+    max_step: float
+    step_limit: int
+
+    def job(self, members: int = 1) -> Job:
+        """On the current device."""
+        (rtol, rtols), (atol, atols) = _split(self.rtol), _split(self.atol)
+        return Job(
+            members=members,
+            t0=self.t0,
+            t_end=self.t_end,
+            first_step=self.first_step,
+            max_step=self.max_step,
+            tolerances=Tolerances(rtol, atol, rtols, atols),
+            step_limit=self.step_limit,
+        )
 
 
 def step_options(
@@ -118,30 +176,32 @@ def step_options(
     first_step: Any,
     max_step: Any,
     step_limit: Any,
-) -> dict[str, Any]:
-    """The fields of a Job (kernels/ode/job.cuh) that control its steps, for upload_options."""
+) -> StepOptions:
     epsilon = 2.0**-23 if y.real.itemsize == 4 else 2.0**-52
-    options: dict[str, Any] = {"t0": span[0], "t_end": span[1]}
     # An infinite tolerance, which ignores a component, would look like a state that has blown up.
-    options |= _tolerance("rtol", rtol, y.shape[-1], 100 * epsilon, 1e100)
-    options |= _tolerance("atol", atol, y.shape[-1], 0, 1e300)
-    options["max_step"] = real_number("max_step", max_step)
-    if options["max_step"] <= 0:
+    # The solver divides by their sum, so that must not be 0.
+    rtol = _tolerance("rtol", rtol, y.shape[-1], 100 * epsilon, 1e100)
+    atol = _tolerance("atol", atol, y.shape[-1], sys.float_info.min, 1e300)
+    longest = real_number("max_step", max_step)
+    if longest <= 0:
         raise ValueError(f"max_step must be positive, not {max_step}")
-    if first_step is not None:
-        options["first_step"] = real_number("first_step", first_step)
-        if not 0 < options["first_step"] <= abs(span[1] - span[0]):
-            raise ValueError(f"first_step must be positive and within the span, not {first_step}")
+    first = 0.0 if first_step is None else real_number("first_step", first_step)
+    if first_step is not None and not 0 < first <= abs(span[1] - span[0]):
+        raise ValueError(f"first_step must be positive and within the span, not {first_step}")
     if operator.index(step_limit) < 1:
         raise ValueError(f"step_limit must be at least 1, not {step_limit}")
-    return options | {"step_limit": min(operator.index(step_limit), MAX_STEPS)}
+    return StepOptions(
+        *span, rtol, atol, first, longest, min(operator.index(step_limit), MAX_STEPS)
+    )
 
 
-def upload_options(options: dict[str, Any]) -> dict[str, Any]:
-    return options | {x: asarray(options[x]) for x in ("rtols", "atols") if x in options}
+class Norm(enum.Enum):
+    BOUNDED_RMS = None  # the larger of the RMS and a tenth of the max
+    RMS = "rms"
+    MAX = "max"
 
 
-def uses_max_norm(norm: Any) -> bool:
-    if not isinstance(norm, str) or norm not in ("rms", "max"):
-        raise ValueError(f"norm must be 'rms' or 'max', not {norm!r}")
-    return norm == "max"
+def find_norm(norm: Any) -> Norm:
+    if norm is not None and not (isinstance(norm, str) and norm in ("rms", "max")):
+        raise ValueError(f"norm must be None, 'rms' or 'max', not {norm!r}")
+    return Norm(norm)

@@ -2,193 +2,131 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpukern import _pickling
-from gpukern._array._builtins import typed_kernel
-from gpukern._array._creation import asarray, zeros
-from gpukern._array._interop import share_array
-from gpukern._core import DeviceArray, empty
-from gpukern.ode import _engine, _inputs, _solver, _system
+from gpukern._array import asarray, take, typed_kernel, zeros
+from gpukern._core import DeviceArray
+from gpukern.ode import _inputs, _system
+from gpukern.ode._arguments import listed
+from gpukern.ode._build import Task, build
 from gpukern.ode._dense import Interpolant
-from gpukern.ode._engine import Engine, Status
-from gpukern.ode._inputs import Start
-from gpukern.ode._methods import find_method
-from gpukern.ode._progress import Progress
-from gpukern.ode._solver import Task
-from gpukern.ode._system import Event
-from gpukern.ode._tableau import Tableau
-from gpukern.ode._trajectory import EVERY_STEP, FEWER_TIMES, Trajectory, require_host_memory
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-Vector = NDArray[np.float64]
+from gpukern.ode._engine import Engine
+from gpukern.ode._inputs import Start, StepOptions
+from gpukern.ode._job import Status, describe_end
+from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, require_host_bytes
+from gpukern.ode._methods import Method, Tableau, find_method
+from gpukern.ode._recording import Recording
+from gpukern.ode._solution import Solution, Steps, Vector
+from gpukern.ode._system import EagerFunction, Event, Problem
 
 
-class _Record:
-    """It is pickled as its fields."""
+class _Setting(NamedTuple):
+    """What a solve and the one for its global error have in common."""
 
-    def __getstate__(self) -> _pickling.State:
-        return _pickling.stamp(vars(self))
+    problem: Problem
+    method: Method
+    task: Task
+    start: Start
+    args: Sequence[Any]
+    eager: EagerFunction | None
+    options: StepOptions
+    progress: bool | None
 
-    def __setstate__(self, state: _pickling.State) -> None:
-        vars(self).update(_pickling.unstamp(state, type(self).__name__))
+    def new_engine(self) -> Engine:
+        solver = build(self.problem, self.method, self.task)
+        return Engine(solver, self.start.y, self.args, self.eager)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Steps(_Record):
-    """Every attempted step: its start `t`, signed size `h` and error norm, as NumPy arrays.
+class _Path(NamedTuple):
+    """One solve, with its vectors still on the device."""
 
-    An attempt is `accepted` if its `error` is below 1.
-    """
-
+    control: np.void
+    log: NDArray[Any]
+    ends: Vector  # the start, and the end of each step
     t: Vector
-    h: Vector
-    error: Vector
-    accepted: NDArray[np.bool_]
-
-    def __len__(self) -> int:
-        return len(self.t)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Solution(_Record):
-    """What solve_ivp returns: SciPy's result, with `steps` and `global_error`.
-
-    `y` has shape (N, len(t)). It, `y_events` and `global_error` are NumPy arrays if `y0` was one,
-    and otherwise device arrays. `status` is 0 at the end of the span, 1 after a terminal event and
-    -1 after a failure, which `message` explains.
-    """
-
-    t: Vector
-    y: Any
-    sol: Interpolant | None
-    t_events: list[Vector] | None
-    y_events: list[Any] | None
-    nfev: int
-    status: int
-    message: str
-    steps: Steps
-    global_error: Any
-    njev: int = 0
-    nlu: int = 0
-
-    @property
-    def success(self) -> bool:
-        """Whether it reached the end of the span or a terminal event."""
-        return self.status >= 0
-
-    def __getitem__(self, name: str) -> Any:
-        """As with SciPy's result, `sol["y"]` is `sol.y`."""
-        if name != "success" and name not in vars(self):
-            raise KeyError(name)
-        return getattr(self, name)
-
-    def plot(
-        self, components: int | Iterable[int] | None = None, *, ax: "Axes | None" = None
-    ) -> "Axes":
-        """Draw the solution against time with matplotlib, on `ax` or in a new figure.
-
-        Each of `components` is a line; by default all are, up to 10. A larger system is an image
-        of y, or of its modulus. Returns the Axes.
-        """
-        from gpukern.ode import _plots
-
-        return _plots.plot(self, components, ax=ax)
-
-    def plot_errors(self, *, axes: "Iterable[Axes] | None" = None) -> "list[Axes]":
-        """Draw every attempt's step size and error norm against time, with the rejections marked.
-
-        With `global_error=True`, a third panel has the largest estimate among the components.
-        `axes` has an Axes for each panel; by default they are in a new figure. Returns them.
-        """
-        from gpukern.ode import _plots
-
-        return _plots.plot_errors(self, axes=axes)
-
-    def _repr_html_(self) -> str:
-        from gpukern._notebook import _display
-
-        return _display.to_html(self)
-
-    def __repr__(self) -> str:
-        return (
-            f"<Solution of shape {self.y.shape} after {len(self.steps)} attempts: {self.message}>"
-        )
+    states: DeviceArray  # a row for each of t
+    polynomials: DeviceArray | None
+    t_events: list[Vector]
+    y_events: list[DeviceArray]
 
 
 def _event_list(events: Any) -> list[Event]:
-    listed = (
-        [] if events is None else list(events) if isinstance(events, list | tuple) else [events]
-    )
-    if not all(isinstance(event, Event) for event in listed):
+    if events is None:
+        return []
+    given = list(events) if isinstance(events, list | tuple) else [events]
+    if not all(isinstance(event, Event) for event in given):
         raise TypeError("events run on the device: give each as gk.ode.Event(source)")
-    return listed
+    return given
 
 
-def _by_columns(fun: Callable[..., Any]) -> Callable[..., Any]:
-    """A vectorized function takes, and returns, states as columns."""
+def _follow(setting: _Setting, times: Vector | None, events: Sequence[Event]) -> _Path:
+    engine = setting.new_engine()
+    recording = Recording(engine, setting.options.job(), setting.start.y)
+    at_times = None if times is None else recording.keep_times(times)
+    recording.keep_steps(states=times is None, polynomials=setting.task.dense)
+    if events:
+        recording.watch(events)
+    recording.run(setting.progress, "solve_ivp")
 
-    def call(t: float, y: DeviceArray, *args: Any) -> Any:
-        result = fun(t, y[:, None], *args)
-        shared = share_array(result)
-        return (np.asarray(result) if shared is None else shared).reshape(-1)
+    control = engine.fetch_controls()[0]
+    if control["status"] == Status.BAD_STATE:
+        raise ValueError(f"y0 must be finite, but component {control['worst']} is not")
+    assert recording.log
+    log = recording.log.of(0)
+    ends = np.concatenate([[setting.options.t0], log["end"][log["accepted"]]])
+    if recording.steps:
+        t, states = np.append(ends[:-1], control["t"]), recording.steps.of(0)
+    else:
+        assert times is not None
+        assert at_times is not None
+        t, states = times[: control["outputs"]], at_times[0, : control["outputs"]]
+    t_events, y_events = [], []
+    if recording.occurrences and recording.event_states:
+        occurrences, event_states = recording.occurrences.of(0), recording.event_states.of(0)
+        if recording.steps and control["status"] == Status.STOPPED_BY_EVENT:
+            states[-1] = event_states[-1]
+        for event in range(len(events)):
+            rows = np.flatnonzero(occurrences["event"] == event)
+            t_events.append(occurrences["t"][rows])
+            y_events.append(take(event_states, rows, axis=0))
+    polynomials = recording.polynomials.of(0) if recording.polynomials else None
+    return _Path(control, log, ends, t, states, polynomials, t_events, y_events)
 
-    return call
 
-
-def _split_events(path: Trajectory, count: int, start: Start) -> tuple[list[Vector], list[Any]]:
-    times, states = [], []
-    for event in range(count):
-        rows = np.flatnonzero(path.occurrences["event"] == event)
-        chosen = empty((len(rows), start.y.size), start.y.dtype)
-        for to, row in enumerate(rows):
-            chosen[to] = path.event_states[row]
-        times.append(path.occurrences["t"][rows])
-        states.append(start.deliver(chosen))
-    return times, states
-
-
-def _interpolant(path: Trajectory, ends: Vector, start: Start) -> Interpolant | None:
+def _interpolant(path: _Path, start: Start) -> Interpolant | None:
     if path.polynomials is None:
         return None
     stop = float(path.control["t"])
-    if len(ends) > 1:
-        return Interpolant(ends, stop, path.polynomials.join(), start.on_host)
+    if len(path.ends) > 1:
+        return Interpolant(path.ends, stop, path.polynomials, start.on_host)
     constant = start.y.copy().reshape(1, 1, -1)
     return Interpolant(np.array([stop, np.nextafter(stop, np.inf)]), stop, constant, start.on_host)
 
 
-def _global_error(
-    engine: Engine, coarse: DeviceArray, times: Vector, ends: Vector, progress: bool | None
-) -> DeviceArray:
+def _global_error(setting: _Setting, path: _Path) -> DeviceArray:
     """Solve again with each step halved, and compare (Richardson extrapolation)."""
+    ends, coarse = path.ends, path.states
     if len(ends) == 1:
         return zeros(coarse.shape, coarse.dtype)
     mesh = np.column_stack([ends[:-1] + np.diff(ends) / 2, ends[1:]]).reshape(-1)
     mesh = mesh[np.diff(mesh, prepend=ends[0]) != 0]  # A step of one ulp has no middle.
-    engine.job.update(
-        mesh=asarray(mesh),
-        t_end=ends[-1],
-        first_step=1,
-        max_step=math.inf,
-        step_limit=_inputs.MAX_STEPS,
-    )
-    path = Trajectory(engine, times, False, [])
-    with Progress(progress, "global error") as bar:
-        path.run(bar)
-    if path.control["status"] != Status.FINISHED:
-        reason = _engine.describe_end(path.control)
+    job = setting.options.job()
+    job.mesh, job.t_end = asarray(mesh), ends[-1]
+    job.first_step, job.step_limit = 1, _inputs.MAX_STEPS  # No first step need be chosen.
+    problem = setting.problem._replace(sources=setting.problem.sources._replace(events=()))
+    engine = setting._replace(problem=problem, task=setting.task._replace(dense=False)).new_engine()
+    recording = Recording(engine, job, setting.start.y)
+    fine = recording.keep_times(path.t)[0]  # NaN wherever it does not get to
+    recording.run(setting.progress, "global error")
+    if (control := engine.fetch_controls()[0])["status"] != Status.FINISHED:
+        reason = describe_end(control)
         warnings.warn(f"global_error is partly NaN. With halved steps: {reason}", stacklevel=3)
-    fine: DeviceArray = engine.job["out"]  # NaN wherever it did not get to
-    factor = 1 / (1 - 0.5**engine.solver.problem.method._order)
     kernel = typed_kernel(fine.device, "ode/vectors.cu", "estimate_error", fine.dtype)
+    factor = 1 / (1 - 0.5**setting.method.order)
     kernel(fine, coarse, factor, fine.size, size=fine.size, grid_stride=True)
     return fine
 
@@ -208,16 +146,16 @@ def solve_ivp(
     atol: ArrayLike = 1e-6,
     first_step: float | None = None,
     max_step: float = math.inf,
-    norm: Literal["rms", "max"] = "rms",
+    norm: Literal["rms", "max"] | None = None,
     reach: int | None = None,
     global_error: bool = False,
     step_limit: int = 1_000_000,
     params: Mapping[str, Any] | None = None,
     progress: bool | None = None,
 ) -> Solution:
-    """Solve y' = fun(t, y) from y0, as scipy.integrate.solve_ivp does, and with its steps.
+    """Solve y' = fun(t, y) from y0, as scipy.integrate.solve_ivp does.
 
-    `fun` is a Python function `f(t, y, *args)` of device arrays, or CUDA C that defines one of
+    `fun` is a Python function `f(t, y, *args)`, or CUDA C that defines one of
 
         __device__ %(T)s rhs(int i, double t, gk::State y, ...)         // component i
         __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, ...)   // all of a small system
@@ -226,9 +164,10 @@ def solve_ivp(
     like a kernel's, and NumPy arrays among them are uploaded. `method` is "RK23", "RK45", "Tsit5",
     "DOP853" or a Tableau.
 
-    `norm="max"` holds every component to the tolerances, where the root mean square lets a few
-    hide among many. `reach=r` promises that component i reads only within r sites, periodically,
-    which makes large systems much faster; reads like `y.wrap(i + 1)` need no such promise.
+    The error norm is the root mean square, as in SciPy, or a tenth of the largest component if that
+    is more. `norm="rms"` is the first alone, and `norm="max"` is the largest component.
+    `reach=r` promises that component i reads only within r sites, periodically, which makes large
+    systems much faster; reads like `y.wrap(i + 1)` need no such promise.
     `global_error=True` estimates y minus the true solution, at twice the cost again. `step_limit`
     bounds the attempts. `progress` forces or forbids a bar.
 
@@ -236,52 +175,35 @@ def solve_ivp(
     """
     start, span = _inputs.initial_state(y0, (1,), "(N,)"), _inputs.time_span(t_span)
     times = None if t_eval is None else _inputs.output_times(t_eval, *span)
-    listed, task = _event_list(events), Task(_inputs.uses_max_norm(norm), bool(dense_output))
-    problem = _system.equations(fun, start.y, find_method(method), params, reach, listed)
-    if times is not None:
-        require_host_memory(start, times.size * start.y.size, FEWER_TIMES)
-    if vectorized and callable(fun):
-        fun = _by_columns(fun)
+    watched, args = _event_list(events), listed(args)
+    sources = _system.read_sources(fun, start.y, params, watched)
+    setting = _Setting(
+        problem=_system.problem_for(sources, start.y, reach),
+        method=find_method(method),
+        task=Task(_inputs.find_norm(norm), bool(dense_output)),
+        start=start,
+        args=args,
+        eager=None if isinstance(fun, str) else EagerFunction(fun, args, start.on_host, vectorized),
+        options=_inputs.step_options(start.y, span, rtol, atol, first_step, max_step, step_limit),
+        progress=progress,
+    )
+    if times is not None and start.on_host:
+        require_host_bytes(times.size * start.y.nbytes, FEWER_TIMES)
     with start.y.device:
-        options = _inputs.step_options(start.y, span, rtol, atol, first_step, max_step, step_limit)
-        options = _inputs.upload_options(options)
-        arguments = _solver.upload(args)
-        _engine.refuse_each(arguments)
-
-        def new_engine(problem: _system.Equations, task: Task) -> Engine:
-            engine = Engine(_solver.build(problem, task), fun, arguments, start.y)
-            engine.job.update(options)
-            return engine
-
-        engine = new_engine(problem, task)
-        path = Trajectory(engine, times, task.dense, listed)
-        with Progress(progress, "solve_ivp") as bar:
-            path.run(bar)
-        control, log = path.control, path.log
-        if control["status"] == Status.BAD_STATE:
-            raise ValueError(f"y0 must be finite, but component {control['worst']} is not")
-        nfev = int(_engine.count_evaluations(engine.solver, engine.job, control))
-        engine.release()
-
-        ends = np.concatenate([span[:1], log["end"][log["accepted"]]])
-        t = np.append(ends[:-1], control["t"]) if times is None else times[: len(path.states)]
-        require_host_memory(start, path.states.size * (1 + global_error), EVERY_STEP)
-        error = None
-        if global_error:
-            second = new_engine(problem._replace(events=()), task._replace(dense=False))
-            error = start.deliver(_global_error(second, path.states, t, ends, progress)).T
-        t_events, y_events = _split_events(path, len(listed), start) if listed else ([], [])
+        path = _follow(setting, times, watched)
+        if start.on_host:
+            require_host_bytes(path.states.nbytes * (2 if global_error else 1), EVERY_STEP)
+        error = start.deliver(_global_error(setting, path)).T if global_error else None
+        log, status = path.log, Status(int(path.control["status"]))
         return Solution(
-            t=t,
+            t=path.t,
             y=start.deliver(path.states).T,
-            sol=_interpolant(path, ends, start),
-            t_events=None if events is None else t_events,
-            y_events=None if events is None else y_events,
-            nfev=nfev,
-            status={Status.FINISHED: 0, Status.STOPPED_BY_EVENT: 1}.get(
-                Status(int(control["status"])), -1
-            ),
-            message=_engine.describe_end(control),
+            sol=_interpolant(path, start),
+            t_events=None if events is None else path.t_events,
+            y_events=None if events is None else list(map(start.deliver, path.y_events)),
+            nfev=int(path.control["nfev"]),
+            status={Status.FINISHED: 0, Status.STOPPED_BY_EVENT: 1}.get(status, -1),
+            message=describe_end(path.control),
             steps=Steps(
                 t=log["t"].copy(),
                 h=log["end"] - log["t"],

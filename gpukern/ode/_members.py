@@ -1,17 +1,18 @@
 """gpukern.ode.EnsembleSolution"""
 
 import functools
-import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukern import _pickling
-from gpukern._array._creation import asarray
+from gpukern import _html, _pickling
+from gpukern._array import asarray
 from gpukern._core import DeviceArray
-from gpukern.ode._engine import Status, describe_end
+from gpukern.ode._job import Status, describe_end
+from gpukern.ode._solution import describe_states, describe_times
+
+MAX_FAILURES_SHOWN = 3
 
 # How a member's solve ended. Pickles hold it, unlike the solver's Control, which may change.
 ENDING = np.dtype(
@@ -29,16 +30,9 @@ class EnsembleSolution:
     It, `status` and `nfev` are NumPy arrays if `y0` was one, and otherwise device arrays.
     """
 
-    def __init__(
-        self,
-        t: NDArray[np.float64],
-        y: Any,
-        records: Any,
-        count_evaluations: Callable[[Any], Any] = operator.itemgetter("nfev"),
-    ) -> None:
+    def __init__(self, t: NDArray[np.float64], y: Any, records: Any) -> None:
         """`records` has an ENDING for each member or, on a device until needed, a Control."""
-        self.t, self.y = t, y
-        self._records, self._count = records, count_evaluations
+        self.t, self.y, self._records = t, y, records
 
     def _place(self, values: NDArray[Any]) -> Any:
         return asarray(values, device=self.y.device) if isinstance(self.y, DeviceArray) else values
@@ -52,7 +46,7 @@ class EnsembleSolution:
     @functools.cached_property
     def nfev(self) -> Any:
         """For each member, the evaluations of the right-hand side."""
-        return self._place(np.ascontiguousarray(self._count(np.asarray(self._records))))
+        return self._place(np.ascontiguousarray(np.asarray(self._records["nfev"])))
 
     @property
     def success(self) -> bool:
@@ -67,11 +61,11 @@ class EnsembleSolution:
         records = np.asarray(self._records)
         endings = np.empty(len(records), ENDING)
         for name in ENDING.names or ():
-            endings[name] = self._count(records) if name == "nfev" else records[name]
+            endings[name] = records[name]
         return endings
 
     def __getstate__(self) -> _pickling.State:
-        own = ("t", "y", "status", "nfev", "_records", "_count")
+        own = ("t", "y", "status", "nfev", "_records")
         state = {"t": self.t, "y": self.y, "endings": self._endings()}
         return _pickling.stamp(state | {"attributes": _pickling.added_attributes(self, *own)})
 
@@ -84,6 +78,13 @@ class EnsembleSolution:
         return f"<EnsembleSolution of shape {self.y.shape}>"
 
     def _repr_html_(self) -> str:
-        from gpukern._notebook import _display
-
-        return _display.to_html(self)
+        failed, nfev = np.flatnonzero(np.asarray(self.status)), np.asarray(self.nfev)
+        facts = {"t": describe_times(self.t), "y": describe_states(self.y)}
+        if nfev.size:
+            each = f"{nfev.min():,} to {nfev.max():,} a member"
+            facts["evaluations"] = f"{each}, {nfev.sum():,} in all"
+        for member in failed[:MAX_FAILURES_SHOWN].tolist():
+            facts[f"member {member}"] = self.explain(member)
+        outcome = f"{len(failed):,} failed" if failed.size else "all finished"
+        summary = f"of {len(nfev):,} members: {outcome}"
+        return _html.page("EnsembleSolution", summary, _html.facts(facts))

@@ -12,7 +12,9 @@ from gpukern import _core
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from gpukern.ode._ivp import Solution, Steps
+# These are gk.ode's, which import this file.
+Solution = Any
+Steps = Any
 
 MAX_LINES = 10  # matplotlib has that many colours
 MAX_PIXELS = 1000  # along each side of an image
@@ -55,7 +57,7 @@ def _draw_parts(ax: "Axes", x: NDArray[Any], y: NDArray[Any], label: str) -> Non
         ax.plot(x, y, marker=marker, label=label)
 
 
-def _draw_lines(ax: "Axes", solution: "Solution", components: Sequence[int]) -> None:
+def _draw_lines(ax: "Axes", solution: Solution, components: Sequence[int]) -> None:
     t, y = solution.t, solution.y
     # An interpolant gives every component at once, which is too much for a large system.
     if solution.sol is not None and 1 < len(t) < SMOOTH_POINTS and len(y) <= MAX_PIXELS:
@@ -72,14 +74,14 @@ def _draw_lines(ax: "Axes", solution: "Solution", components: Sequence[int]) -> 
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
-def _draw_state(ax: "Axes", solution: "Solution") -> None:
+def _draw_state(ax: "Axes", solution: Solution) -> None:
     rows = _thinned(len(solution.y))
     _draw_parts(ax, np.arange(len(solution.y))[rows], np.asarray(solution.y[rows, 0]), "y")
     ax.set(xlabel="component", ylabel=f"y at t = {solution.t[0]:g}")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
-def _draw_image(ax: "Axes", solution: "Solution") -> None:
+def _draw_image(ax: "Axes", solution: Solution) -> None:
     rows, columns = map(_thinned, solution.y.shape)
     values, label = np.asarray(solution.y[rows, columns]), "y"
     if np.iscomplexobj(values):
@@ -91,7 +93,7 @@ def _draw_image(ax: "Axes", solution: "Solution") -> None:
 
 
 def plot(
-    solution: "Solution", components: int | Iterable[int] | None = None, *, ax: "Axes | None" = None
+    solution: Solution, components: int | Iterable[int] | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
     """Draw the solution against time, on `ax` or in a new figure. Returns the Axes.
 
@@ -120,13 +122,13 @@ def _use_log_scale(ax: "Axes", values: NDArray[Any]) -> None:
         ax.set_yscale("log", nonpositive="mask")
 
 
-def _draw_attempts(ax: "Axes", steps: "Steps", values: NDArray[Any], line: str) -> None:
+def _draw_attempts(ax: "Axes", steps: Steps, values: NDArray[Any], line: str) -> None:
     good, bad = steps.accepted, ~steps.accepted
     ax.plot(steps.t[good], values[good], line, markersize=3, label=f"{good.sum():,} accepted")
     ax.plot(steps.t[bad], values[bad], "x", color="C3", label=f"{bad.sum():,} rejected")
 
 
-def _draw_local_errors(ax: "Axes", steps: "Steps") -> None:
+def _draw_local_errors(ax: "Axes", steps: Steps) -> None:
     _draw_attempts(ax, steps, steps.error, ".")
     marks = [ax.axhline(1, color="0.5", linestyle="--", linewidth=1, label="tolerance")]
     _use_log_scale(ax, steps.error)
@@ -138,7 +140,7 @@ def _draw_local_errors(ax: "Axes", steps: "Steps") -> None:
     ax.legend(handles=marks, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
-def _draw_global_error(ax: "Axes", solution: "Solution") -> None:
+def _draw_global_error(ax: "Axes", solution: Solution) -> None:
     columns = _thinned(len(solution.t))
     errors = solution.global_error[:, columns]
     if isinstance(errors, np.ndarray):
@@ -150,7 +152,7 @@ def _draw_global_error(ax: "Axes", solution: "Solution") -> None:
     ax.set_ylabel("largest global error")
 
 
-def plot_errors(solution: "Solution", *, axes: "Iterable[Axes] | None" = None) -> "list[Axes]":
+def plot_errors(solution: Solution, *, axes: "Iterable[Axes] | None" = None) -> "list[Axes]":
     """Draw every attempt's step size and error norm against time, with the rejections marked.
 
     With `global_error=True`, a third panel has the largest estimate among the components. `axes`

@@ -22,6 +22,10 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
+    def finish(self) -> None:
+        if self._bar is not None or self._wanted:
+            self.update(1)
+
     def update(self, fraction: float) -> None:
         if self._bar is None:
             if (self._wanted is not None and not self._wanted) or time.monotonic() < self._due:

@@ -6,23 +6,23 @@ import operator
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._arguments import InOut, Out, Pointer
-from gpukern._array._creation import asarray
-from gpukern._array._interop import share_array
+from gpukern._array import asarray, share_array
 from gpukern._core import DeviceArray
-from gpukern._timing._nested import map_values
+from gpukern._nested import map_values
+from gpukern.ode._arguments import Each
 from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._inputs import Start
+from gpukern.ode._loans import Loan, differ, write_back
 from gpukern.ode._members import ENDING, EnsembleSolution
+from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
 from gpukern.ode._progress import Progress
 from gpukern.ode._strategy import MAX_THREADS
-from gpukern.ode._system import Each
-from gpukern.ode._trajectory import FEWER_TIMES, require_host_bytes
 
 # A batch with this many threads fills the largest GPU, and more would only make a loss dearer.
 BATCH_THREADS = 1 << 18
@@ -49,7 +49,22 @@ def _send(value: Any) -> Any:
 
 
 def _receive(value: Any) -> Any:
-    return asarray(value.values) if isinstance(value, _Sent) else value
+    """A member's row is its own, and can go back. What all share is each worker's copy."""
+    if isinstance(value, Each):
+        return Each(value.values.copy())
+    return _read_only(value) if isinstance(value, np.ndarray) else value
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class _Solved(NamedTuple):
+    y: NDArray[Any]
+    endings: NDArray[Any]
+    written: dict[int, NDArray[Any]]  # the rows of each Each that changed, by its place in args
 
 
 class _Batch:
@@ -61,13 +76,29 @@ class _Batch:
         self.y0 = y0[own] if y0.ndim == 2 else y0
         self.args = [Each(x.values[own]) if isinstance(x, Each) else x for x in args]
 
-    def solve(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        start, args = Start(asarray(self.y0), on_host=True), map_values(_receive, self.args)
+    def solve(self) -> _Solved:
+        uploads: list[Loan] = []
+
+        def receive(value: Any) -> Any:
+            if not isinstance(value, _Sent):
+                return _receive(value)
+            array = asarray(value.values)
+            uploads.append(Loan.of_upload(_read_only(value.values), array, "an array in args"))
+            return array
+
+        start, args = Start(asarray(self.y0), on_host=True), map_values(receive, self.args)
         solution = solve_batch(self.plan, start, args, self.members, progress=False)
-        return solution.y, solution._endings()
+        for upload in uploads:
+            upload.give_back()
+        written = {
+            position: used.values
+            for position, (used, given) in enumerate(zip(args, self.args, strict=True))
+            if isinstance(used, Each) and differ(used.values, given.values)
+        }
+        return _Solved(solution.y, solution._endings(), written)
 
 
-def solve_members(batch: _Batch) -> tuple[NDArray[Any], NDArray[Any]]:
+def solve_members(batch: _Batch) -> _Solved:
     """Dask shows a task under its function's name."""
     return batch.solve()
 
@@ -118,8 +149,11 @@ def solve_on(
             pending[pool.submit(solve_members, _Batch(plan, host, sent, rows))] = rows
         with Progress(progress, "solve_ensemble") as bar:
             for future in concurrent.futures.as_completed(pending):
-                rows = pending.pop(future)
-                y[rows.start : rows.stop], endings[rows.start : rows.stop] = future.result()
+                rows, solved = pending.pop(future), future.result()
+                own = slice(rows.start, rows.stop)
+                y[own], endings[own] = solved.y, solved.endings
+                for position, values in solved.written.items():
+                    write_back(args[position].values, values, f"the Each in args[{position}]", own)
                 done += len(rows)
                 bar.update(done / members if members else 1)
     finally:

@@ -1,13 +1,56 @@
 """One embedded step, for a loop of the user's own."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-from gpukern._core import empty
-from gpukern.ode import _engine, _inputs, _solver, _system
-from gpukern.ode._methods import find_method
-from gpukern.ode._tableau import Tableau
+from gpukern._array import zeros
+from gpukern._core import DeviceArray, empty
+from gpukern.ode import _inputs, _system
+from gpukern.ode._arguments import Arguments, listed
+from gpukern.ode._build import Solver, Task, build
+from gpukern.ode._engine import Engine
+from gpukern.ode._methods import Tableau, find_method
+from gpukern.ode._strategy import Store, Team
+
+_MOST_STEPPERS = 128
+
+
+class _Stepper:
+    """Takes steps on the device without waiting, once a first one has shown no misuse of y."""
+
+    def __init__(self, solver: Solver) -> None:
+        self._solver, self._threads = solver, solver.strategy.threads
+        # Most small systems need no memory but their registers.
+        in_registers = solver.strategy.store in (Store.PRIVATE, Store.RESIDENT)
+        is_alone = solver.strategy.team != Team.GRID
+        self._is_bare = in_registers and is_alone and not solver.system.survey.written_variables
+        self._summary = zeros(1, solver.records["summary"])
+
+    def queue(self, y: DeviceArray, own: tuple[Any, ...], args: Sequence[Any]) -> None:
+        if not self._is_bare:
+            engine = Engine(self._solver, y, args)
+            engine.queue(own)
+            engine.finish()
+            return
+        arguments = Arguments(self._solver.system, args)
+        space = (y, 0, None, None, self._summary, 0, False)  # a Space, in order
+        self._solver.kernel(space, *own, *arguments.values, grid=1, block=self._threads)
+        arguments.give_back()
+
+
+_steppers: dict[Hashable, _Stepper] = {}
+
+
+def _key(fun: Any, y: DeviceArray, method: Any, reach: Any, params: Any) -> Hashable | None:
+    """All that decides the kernel, if that can be told without reading the source's headers."""
+    is_plain = isinstance(method, str | Tableau) and (reach is None or type(reach) is int)
+    if not is_plain or not isinstance(fun, str):
+        return None
+    values = repr(dict(params)) if params else ""  # 1, 1.0 and True are spelled differently.
+    if "include" in fun or "include" in values:
+        return None
+    return fun, y.device, y.dtype, y.size, method, reach, values
 
 
 def step(
@@ -25,23 +68,35 @@ def step(
 
     `fun` and the rest are as for solve_ivp. The error is the new state minus the embedded one;
     DOP853 blends its two estimates per component. `gk.error_norm(err, y, y_new)` weighs it. The
-    results are NumPy arrays if `y` is one, and otherwise device arrays.
+    results are NumPy arrays if `y` is one, and otherwise device arrays. With those and CUDA C, only
+    the first call waits for the device.
     """
     start = _inputs.initial_state(y, (1,), "(N,)", "y")
-    t, h = _inputs.real_number("t", t), _inputs.real_number("h", h)
+    t, h, args = _inputs.real_number("t", t), _inputs.real_number("h", h), listed(args)
     if not math.isfinite(t + h):
         raise ValueError(f"t and h must be finite, not {t} and {h}")
     if h and t + h == t:
         raise ValueError(f"h = {h} is too small to change t = {t}")
-    problem = _system.equations(fun, start.y, find_method(method), params, reach)
-    with start.y.device:
-        arguments = _solver.upload(args)
-        _engine.refuse_each(arguments)
-        solver = _solver.build(problem, _solver.Task(one_step=True))
-        engine = _engine.Engine(solver, fun, arguments, start.y)
-        out = empty((2, start.y.size), start.y.dtype)
-        engine.job.update(t0=t, t_end=t + h, out=out)
-        while engine.launch()["request_count"]:
-            continue
-        new, error = start.deliver(out)
-    return new, error
+    state = start.y
+    with state.device:
+        result, error = empty(state.size, state.dtype), empty(state.size, state.dtype)
+        own = (t, t + h, result, error)
+        key, problem = _key(fun, state, method, reach, params), None
+        if key is None:
+            problem = _system.problem_for(_system.read_sources(fun, state, params), state, reach)
+            key = problem, find_method(method)
+        if not start.on_host and (stepper := _steppers.get(key)):
+            stepper.queue(state, own, args)
+            return result, error
+
+        problem = problem or _system.problem_for(
+            _system.read_sources(fun, state, params), state, reach
+        )
+        solver = build(problem, find_method(method), Task(one_step=True))
+        eager = None if isinstance(fun, str) else _system.EagerFunction(fun, args, start.on_host)
+        Engine(solver, state, args, eager).run(own)
+        if not eager and not start.on_host:
+            if len(_steppers) >= _MOST_STEPPERS:
+                _steppers.clear()
+            _steppers[key] = _Stepper(solver)
+        return start.deliver(result), start.deliver(error)

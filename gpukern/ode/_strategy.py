@@ -1,9 +1,8 @@
-"""Which team solves a system, and where its vectors live. See the stores in kernels/ode."""
+"""Which team solves a system, and where its vectors live. See kernels/ode/stores."""
 
+import enum
 import math
 from typing import NamedTuple
-
-from gpukern.ode._system import Equations, Form
 
 WARP = 32
 # At this size, a block has 128 registers a thread. This many bytes of them may hold vectors.
@@ -24,112 +23,121 @@ MAX_UNSLICED_BYTES = 12 * 1024
 MIN_GRID_THREADS = 128  # a warp for each of a multiprocessor's schedulers
 
 
+class Team(enum.Enum):
+    THREAD = "ThreadTeam"
+    BLOCK = "BlockTeam<{threads}>"
+    GRID = "GridTeam<{threads}, {blocks}>"
+
+
+class Store(enum.Enum):
+    PRIVATE = "Private<{team}, {needs}, {slots}>"
+    RESIDENT = "Resident<{team}, {needs}, {slots}>"
+    STREAMING = "Streaming<{team}, {needs}>"
+    SLICED = "Sliced<{team}, {needs}, {slots}>"
+    TILED = "Tiled<{team}, {needs}, {slots}>"
+
+
 class Strategy(NamedTuple):
-    team: str  # Thread, Block or Grid
-    store: str  # Resident, Streaming, Sliced or Tiled
+    team: Team
+    store: Store
     threads: int
     slots: int = 0  # components in a thread's registers
-    resident_blocks: int = 1  # on a multiprocessor, at least; this caps the registers
-    blocks: int = 0  # of a grid
+    resident_blocks: int = 1  # on a multiprocessor; this caps the registers
+    blocks: int = 0  # of a grid. Streaming and Tiled make do with as many as fit
 
-    @property
-    def cpp_type(self) -> str:
-        team = "ThreadTeam" if self.team == "Thread" else f"BlockTeam<{self.threads}>"
-        if self.team == "Grid":
-            team = f"GridTeam<{self.threads}, {self.blocks}>"
-        return f"{self.store}<{team}, {self.slots}>" if self.slots else f"{self.store}<{team}>"
+    def cpp_type(self, needs: str) -> str:
+        team = self.team.value.format(threads=self.threads, blocks=self.blocks)
+        return self.store.value.format(team=team, needs=needs, slots=self.slots)
 
     def grid(self, members: int) -> int:
-        return self.blocks or math.ceil(members / (self.threads if self.team == "Thread" else 1))
-
-    def vectors(self, problem: Equations) -> int:
-        """How many the work array holds for each system."""
-        if self.store == "Streaming":
-            return 3 + int(problem.method._constants["SLOPES"])
-        if self.store == "Tiled":
-            return 3 if problem.events else 2
-        return 4 if self.team == "Grid" else 2
-
-    def scratch_bytes(self, problem: Equations) -> int:
-        """For a grid's partial results, and the mail of a Sliced store."""
-        places = 2 * _halo(problem) + 1 if self.store == "Sliced" else 0
-        return 2 * self.blocks * (64 + places * 4 * problem.dtype.itemsize)
+        if self.team == Team.GRID:
+            return self.blocks
+        return math.ceil(members / self.threads) if self.team == Team.THREAD else members
 
 
-def _halo(problem: Equations) -> int:
-    return (problem.reach or 0) * int(problem.method._constants["SLOPES"])
+class Demand(NamedTuple):
+    """All that the choice depends on."""
+
+    size: int
+    itemsize: int
+    live_vectors: int  # of the method
+    processors: int  # of the device
+    halo: int | None = None  # the sites that a step spoils at each end of a part, if that is known
+    needs_one_thread: bool = False
+    is_on_host: bool = False  # the right-hand side
+    is_heavy: bool = False  # and so worth a barrier across the grid in each stage
+    is_ensemble: bool = False
+    is_one_step: bool = False
 
 
 def _whole_warps(threads: float) -> int:
     return WARP * math.ceil(threads / WARP)
 
 
-def _most_slots(problem: Equations) -> int:
-    itemsize = problem.dtype.itemsize
-    return max(1, min(4, _fitting(problem), SHARED_BYTES // (2 * MAX_THREADS * itemsize)))
-
-
-def _fitting(problem: Equations) -> int:
+def _fitting(demand: Demand) -> int:
     """The components that fit in a thread's registers."""
-    return REGISTER_BYTES // (
-        problem.dtype.itemsize * (int(problem.method._constants["SLOPES"]) + 2)
-    )
+    return REGISTER_BYTES // (demand.itemsize * demand.live_vectors)
 
 
-def _processors(problem: Equations) -> int:
-    return problem.device.attributes["multiprocessor_count"]
+def _most_slots(demand: Demand) -> int:
+    return max(1, min(4, _fitting(demand), SHARED_BYTES // (2 * MAX_THREADS * demand.itemsize)))
 
 
 def _grid(
-    problem: Equations, store: str, threads: int, slots: int, resident: int, work: float
+    demand: Demand, store: Store, threads: int, slots: int, resident: int, work: float
 ) -> Strategy:
-    blocks = min(_processors(problem) * resident, math.ceil(work))
-    return Strategy("Grid", store, threads, slots, resident, blocks)
+    blocks = min(demand.processors * resident, math.ceil(work))
+    return Strategy(Team.GRID, store, threads, slots, resident, blocks)
 
 
-def choose_local(problem: Equations) -> Strategy | None:
+def _choose_local(demand: Demand, halo: int) -> Strategy | None:
     """For one system with a reach, unless its halos would cost more than they save."""
-    size, halo, most_slots = problem.size, _halo(problem), _most_slots(problem)
-    if problem.reach is None:
-        return None
-    width = max(MIN_GRID_THREADS, 4 * halo, math.ceil(size / _processors(problem)) + 2 * halo)
+    size, most_slots = demand.size, _most_slots(demand)
+    width = max(MIN_GRID_THREADS, 4 * halo, math.ceil(size / demand.processors) + 2 * halo)
     slots = math.ceil(width / MAX_THREADS)
     threads = _whole_warps(width / slots)
-    is_small = size * problem.dtype.itemsize <= MAX_UNSLICED_BYTES or threads * slots > size / 3
-    if is_small and size <= MAX_THREADS * most_slots:
+    is_small = size * demand.itemsize <= MAX_UNSLICED_BYTES or threads * slots > size / 3
+    if (is_small or demand.is_one_step) and size <= MAX_THREADS * most_slots:
         return None
-    if slots <= most_slots and threads * slots <= size:
+    if slots <= most_slots and threads * slots <= size and not demand.is_one_step:
         blocks = math.ceil(size / (threads * slots - 2 * halo))
         if size // blocks >= halo:
-            return Strategy("Grid", "Sliced", threads, slots, 1, blocks)
+            return Strategy(Team.GRID, Store.SLICED, threads, slots, 1, blocks)
     slots = min(most_slots, 2)  # More gain little, and take far longer to compile.
     # Small tiles overlap their loads and barriers best, unless the halo eats them.
     for threads, share in ((128, 7 / 8), (256, 7 / 8), (MAX_THREADS, 1 / 2)):
         interior = threads * slots - 2 * halo
         if interior >= share * threads * slots:
-            return _grid(problem, "Tiled", threads, slots, MAX_THREADS // threads, size / interior)
+            resident = MAX_THREADS // threads
+            return _grid(demand, Store.TILED, threads, slots, resident, size / interior)
     return None
 
 
-def choose(problem: Equations, form: Form, ensemble: bool, heavy: bool = False) -> Strategy:
-    """A `heavy` right-hand side is worth a barrier across the grid in each stage."""
-    size, most_slots = problem.size, _most_slots(problem)
-    if form == Form.WHOLE or (ensemble and size <= MAX_THREAD_COMPONENTS):
-        threads = 128 if ensemble else 1
-        if size * problem.dtype.itemsize <= THREAD_STATE_BYTES:
-            return Strategy(
-                "Thread", "Resident", threads, size, 4 if size <= _fitting(problem) else 1
-            )
-        return Strategy("Thread", "Streaming", threads)
+def _choose_for_thread(demand: Demand) -> Strategy:
+    threads = 128 if demand.is_ensemble else 1
+    if demand.size * demand.itemsize > THREAD_STATE_BYTES:
+        return Strategy(Team.THREAD, Store.STREAMING, threads)
+    resident = 4 if demand.size <= _fitting(demand) else 1
+    return Strategy(Team.THREAD, Store.PRIVATE, threads, demand.size, resident)
 
-    if form == Form.COMPONENT and size <= MAX_THREADS * most_slots and not heavy:
+
+def choose(demand: Demand) -> Strategy:
+    size, most_slots = demand.size, _most_slots(demand)
+    if demand.needs_one_thread or (demand.is_ensemble and size <= MAX_THREAD_COMPONENTS):
+        return _choose_for_thread(demand)
+    may_spread = not demand.is_ensemble and size > MAX_LONE_BLOCK
+    if may_spread and demand.halo is not None and (local := _choose_local(demand, demand.halo)):
+        return local
+
+    fits_block = size <= MAX_THREADS * most_slots and not (may_spread and demand.is_heavy)
+    if fits_block and not demand.is_on_host:
         slots = math.ceil(size / MAX_THREADS)
-        return Strategy("Block", "Resident", _whole_warps(size / slots), slots)
-    if ensemble or (form == Form.PYTHON and size <= MAX_STREAMING_BLOCK):
-        return Strategy("Block", "Streaming", min(MAX_THREADS, _whole_warps(size)))
+        return Strategy(Team.BLOCK, Store.RESIDENT, _whole_warps(size / slots), slots)
+    if demand.is_ensemble or (demand.is_on_host and size <= MAX_STREAMING_BLOCK):
+        return Strategy(Team.BLOCK, Store.STREAMING, min(MAX_THREADS, _whole_warps(size)))
 
-    slots = math.ceil(size / (_processors(problem) * MAX_THREADS))
-    if form == Form.COMPONENT and slots <= most_slots:
-        threads = max(MIN_GRID_THREADS, _whole_warps(size / (_processors(problem) * slots)))
-        return _grid(problem, "Resident", threads, slots, 1, size / (threads * slots))
-    return _grid(problem, "Streaming", 256, 0, 3, size / 256)
+    slots = math.ceil(size / (demand.processors * MAX_THREADS))
+    if slots <= most_slots and not demand.is_on_host:
+        threads = max(MIN_GRID_THREADS, _whole_warps(size / (demand.processors * slots)))
+        return _grid(demand, Store.RESIDENT, threads, slots, 1, size / (threads * slots))
+    return _grid(demand, Store.STREAMING, 256, 0, 3, size / 256)

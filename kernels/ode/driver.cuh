@@ -1,7 +1,9 @@
-// The step loop. It owns time and output, and pauses when a buffer is full or its time is up.
+// The step loop, for any method. It owns time, output and events, and pauses when a buffer is full,
+// when its time is up, or to wait for the host.
 #pragma once
 
 #include "events.cuh"
+#include "outputs.cuh"
 
 namespace gk::ode {
 
@@ -11,182 +13,150 @@ __device__ inline long long nanoseconds() {
     return now;
 }
 
-template <class Stepper, class EventFunction, bool Dense> class Driver {
-    using Store = decltype(Stepper::store);
+template <class Method, class EventFunction> class Driver {
+    using Team = typename decltype(Method::store)::Team;
     const Job &job;
-    Stepper &stepper;
-    Events<Stepper, EventFunction> events;
+    Method &method;
+    Outputs<Method> outputs;
+    Events<Method, EventFunction> events;
     Control control;
     int attempts = 0, steps = 0; // in this launch
 
-    __device__ bool leads() const { return Store::Team::rank() == 0; }
+  public:
+    __device__ Driver(const Job &job, Method &method, EventFunction function)
+        : job(job),
+          method(method), outputs{method, job}, events{method, job, function}, control{job.t0} {}
 
-    __device__ Number &output(int row, int index) const {
-        return job.out[Store::Team::member() * job.member_stride + row * job.time_stride +
-                       index * job.component_stride];
+    __device__ __forceinline__ void solve() {
+        const Space &space = method.store.space;
+        if constexpr (event_count > 0) events.start_launch();
+        if (space.resume)
+            control = job.controls[Team::member()];
+        else if (!method.source.suits_size(method.store, job.t0))
+            return;
+        if (control.status != RUNNING) return;
+        run();
+        method.store.team.barrier(); // All have read what is now overwritten.
+        if (control.status == RUNNING)
+            method.store.save();
+        else
+            outputs.fill_rest(control);
+        if (Team::rank() != 0) return;
+        job.controls[Team::member()] = control;
+        if (control.status != RUNNING) return;
+        atomicAdd(&space.summary->unfinished, 1);
+        if (method.source.supplied() > 0) space.summary->supplied = method.source.supplied();
     }
 
-    // Returns false if it must wait for the host, as do the others.
+  private:
+    __device__ __forceinline__ void run() {
+        const long long deadline = nanoseconds() + job.slice;
+        method.store.load(control.accepted);
+        if (control.nfev == 0 && !start()) return;
+#pragma unroll 1
+        while (control.status == RUNNING && attempt() && !must_pause(deadline)) continue;
+    }
+
+    // Returns false if the launch must end first, as does attempt().
     __device__ __forceinline__ bool start() {
-        if (Store::keeps_slopes && !stepper.take_first_slope()) return false;
-        auto worst = stepper.find_worst([&](auto consider) {
-            stepper.sweep([&] {
-                stepper.each_owned([&](Site site) {
-                    bool bad_slope = !isfinite(get(stepper.store.slope(0, site)));
-                    consider(site, !isfinite(stepper.y(site)) ? 2 : bad_slope ? 1 : 0);
-                });
-            });
-        });
-        if (worst.value > 0) {
-            control.worst = int(worst.index);
-            control.status = worst.value == 2 ? BAD_STATE : BAD_SLOPE;
-        } else if (job.t0 == job.t_end) {
-            control.status = FINISHED;
-        } else {
-            double step = job.first_step;
-            if (step == 0 && !choose_first_step(stepper, step)) return false;
-            control.step = step;
-            if constexpr (event_count > 0) events.start();
-        }
+        const Start start = method.start(job);
+        if (start.is_waiting) return false;
+        method.source.forget_all();
+        control.status = start.status == RUNNING && job.t0 == job.t_end ? FINISHED : start.status;
+        control.worst = start.worst;
+        control.step = start.step;
+        control.nfev = start.evaluations;
         return true;
     }
 
-    // The last time may lie beyond the span by a rounding error.
-    __device__ bool has_output_by(double time) const {
-        return control.outputs < job.time_count &&
-               (time == job.t_end || direction(job) * (job.times[control.outputs] - time) <= 0);
+    __device__ __forceinline__ bool attempt() {
+        const double t = control.t, end = propose_end(job, control);
+        const bool tests_stiffness = is_stiffness_due(job, control);
+        Trial trial = method.attempt(t, end, job.tolerances,
+                                     tests_stiffness && is_hopeless(job, control, end));
+        if (trial.is_waiting) return false;
+        double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
+                                                     control.after_rejection);
+        // A tiny max_step may not move the time at all.
+        bool accepted = trial.squared_error < (job.mesh ? INFINITY : 1) && end != t;
+        const bool has_output = accepted && outputs.is_due(control.outputs, end);
+        if (accepted && (keeps_polynomials || event_count > 0 || has_output) && !method.extend())
+            return false;
+        if (has_output) {
+            const Inspection found = outputs.write_inside(control, end, trial.squared_error);
+            if (found.squared_defect >= 1) { // The next attempt ends in the pulse, and so sees it.
+                accepted = false;
+                trial.squared_error = found.squared_defect;
+                step = ::fabs(found.worst_time - t);
+                control.written = control.outputs;
+                method.source.withdraw(method.store);
+            } else if (found.is_waiting) {
+                return false;
+            }
+        }
+        if (accepted && !accept(end, has_output)) return false;
+
+        if (job.log && Team::rank() == 0)
+            job.log[Team::member() * job.log_room + attempts] = {t, end, trial.squared_error,
+                                                                 accepted};
+        ++attempts;
+        ++control.attempts;
+        control.nfev += trial.evaluations;
+        control.step = step;
+        control.worst = trial.worst;
+        control.after_rejection = !accepted;
+        if (control.status == RUNNING) control.status = find_failure(trial, tests_stiffness);
+        if (accepted) method.commit();
+        method.source.forget_all();
+        return true;
     }
 
-    __device__ __forceinline__ void write_outputs(double stop) {
-        for (bool every = job.time_count < 0; every || has_output_by(stop); every = false) {
-            int row = every ? steps : control.outputs;
-            double time = every ? stop : job.times[control.outputs++];
-            if (direction(job) * (time - stepper.end) >= 0)
-                stepper.store.each_result([&](int i, Number y) { output(row, i) = y; });
-            else
-                stepper.interpolate(time,
-                                    [&](Site site, Number y) { output(row, site.index) = y; });
+    __device__ __forceinline__ bool accept(double end, bool has_output) {
+        double stop = end;
+        if constexpr (event_count > 0) {
+            const Message outcome = events.follow(control, end);
+            if (outcome.code == PAUSE) return false;
+            if (outcome.code == STOP) {
+                stop = outcome.number;
+                control.status = STOPPED_BY_EVENT;
+                outputs.cut(control, stop);
+            }
         }
-    }
-
-    __device__ __forceinline__ bool accept() {
-        bool crossed = false;
-        if constexpr (event_count > 0) crossed = events.test();
-        if (slopes > last + 1 && (Dense || crossed || has_output_by(stepper.end))) {
-            if (Store::keeps_slopes && !stepper.extend()) return false;
-            ++control.interpolated;
+        if (stop == job.t_end && control.status == RUNNING) control.status = FINISHED;
+        // After a terminal event, the host replaces a row for the step with the event's state.
+        if (job.time_count < 0 || (has_output && stop == end))
+            outputs.write_at_end(control, end, steps);
+        if constexpr (keeps_polynomials) {
+            const long long row = Team::member() * job.step_room + steps;
+            method.write_polynomial(job.polynomials + row * (Method::degree + 1) * size);
         }
-        double stop = stepper.end;
-        if (stop == job.t_end) control.status = FINISHED;
-        if constexpr (event_count > 0)
-            if (events.record(stop)) control.status = STOPPED_BY_EVENT;
-        write_outputs(stop);
-        if constexpr (Dense) stepper.write_polynomial(job.dense + (degree + 1LL) * size * steps);
+        if (keeps_polynomials || control.has_root || has_output)
+            control.nfev += Method::extension_cost;
+        control.has_root = false;
+        control.outputs = control.written;
         control.t = stop;
         ++control.accepted;
         ++steps;
         return true;
     }
 
-    __device__ __forceinline__ Status find_failure(bool accepted, double squared_error) {
-        if (!accepted && (job.mesh || is_too_small(job, control.t, control.step)))
-            return squared_error == squared_error ? STEP_TOO_SMALL : NOT_FINITE;
-        if (accepted && is_hopelessly_stiff(stepper, control)) return STIFF;
-        return control.attempts >= job.step_limit ? TOO_MANY_STEPS : RUNNING;
-    }
-
-    __device__ __forceinline__ bool attempt() {
-        stepper.t = control.t;
-        stepper.end = propose_end(job, control);
-        double squared_error;
-        if (!stepper.attempt(squared_error)) return false;
-        // A tiny max_step may not move the time at all.
-        bool accepted = squared_error < (job.mesh ? INFINITY : 1) && stepper.end != stepper.t;
-        if (accepted && !accept()) return false;
-        if (job.log && leads())
-            job.log[attempts] = {stepper.t, stepper.end, squared_error, accepted};
-        ++attempts;
-        ++control.attempts;
-        double step = ::fabs(stepper.h());
-        // An endless span can make a step infinite, which no factor would shrink.
-        control.step =
-            next_step(step < 0x1p1000 ? step : 0x1p1000, squared_error, control.after_rejection);
-        control.after_rejection = !accepted;
-        if (control.status == RUNNING) {
-            control.status = find_failure(accepted, squared_error);
-            if (control.status != RUNNING) control.worst = stepper.worst_component();
+    __device__ __forceinline__ Status find_failure(const Trial &trial, bool tests_stiffness) {
+        if (control.after_rejection) {
+            if (job.mesh || is_too_small(job, control.t, control.step))
+                return trial.squared_error == trial.squared_error ? STEP_TOO_SMALL : NOT_FINITE;
+        } else if (tests_stiffness && confirms_stiffness(control, trial.stiffness)) {
+            return STIFF;
         }
-        if (accepted) stepper.store.commit();
-        return true;
+        return control.attempts >= job.step_limit ? TOO_MANY_STEPS : RUNNING;
     }
 
     __device__ __forceinline__ bool must_pause(long long deadline) {
         if (attempts == job.log_room || steps == job.step_room) return true;
-        if (event_count > 0 && events.recorded + event_count > job.event_room) return true;
-        // Agreeing on the time costs a reduction, so after the first attempts it is done rarely.
+        // Agreeing on the time costs a total, so after the first attempts it is done rarely.
         if (attempts % 32 != 0 && attempts != 1 && attempts != 4) return false;
-        const volatile unsigned long long &misread = job.summary->misread;
-        bool is_futile = control.after_rejection && leads() && misread != 0;
-        return from_leader(stepper.store.team, int(is_futile || nanoseconds() > deadline));
-    }
-
-    // The outputs that the solve did not reach are NaN, or for an empty span, the start.
-    __device__ __forceinline__ void fill_outputs() {
-        for (int row = control.outputs; row < job.time_count; ++row)
-            for (int i = Store::Team::rank(); i < size; i += Store::Team::count())
-                output(row, i) =
-                    control.status == FINISHED ? stepper.store.initial(i) : Number(NAN);
-        if (control.status == FINISHED) control.outputs = ::max(job.time_count, 0);
-    }
-
-    __device__ __forceinline__ void run() {
-        long long deadline = nanoseconds() + job.slice;
-        stepper.store.load(control);
-        stepper.t = control.t;
-        if constexpr (event_count > 0) events.crossings = *job.crossings;
-        if (control.step == 0 && control.attempts == 0) {
-            if (!start()) return;
-            stepper.source.start_attempt();
-        }
-        while (control.status == RUNNING) {
-            if (!attempt()) return;
-            stepper.source.start_attempt();
-            if (must_pause(deadline)) return;
-        }
-    }
-
-  public:
-    __device__ Driver(Stepper &stepper, EventFunction function)
-        : job(stepper.store.job), stepper(stepper), events{stepper, function}, control{job.t0} {}
-
-    __device__ __forceinline__ void solve() {
-        if (job.resume) control = job.controls[Store::Team::member()];
-        if (control.status != RUNNING) return;
-        run();
-        if (control.status == RUNNING)
-            stepper.store.save();
-        else
-            fill_outputs();
-        stepper.store.team.barrier(); // All have read what the leader now overwrites.
-        if (!leads()) return;
-        job.controls[Store::Team::member()] = control;
-        if (control.status == RUNNING) atomicAdd(&job.summary->unfinished, 1);
-        if constexpr (event_count > 0) {
-            *job.crossings = events.crossings;
-            job.summary->events = events.recorded;
-        }
-    }
-
-    // One step from t0 to t_end, whatever its error. The outputs are the new state and the error.
-    __device__ __forceinline__ void step() {
-        stepper.store.load(Control());
-        stepper.t = job.t0;
-        stepper.end = job.t_end;
-        double unused;
-        if ((Store::keeps_slopes && !stepper.take_first_slope()) || !stepper.attempt(unused))
-            return;
-        stepper.store.each_result([&](int i, Number y) { output(0, i) = y; });
-        stepper.revisit([&](Site site) { output(1, site.index) = stepper.local_error(site); });
+        const volatile unsigned long long &misread = method.store.space.summary->misread;
+        const bool is_futile = control.after_rejection && Team::rank() == 0 && misread != 0;
+        return from_leader(method.store.team, {0, is_futile || nanoseconds() > deadline}).code;
     }
 };
 

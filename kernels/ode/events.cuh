@@ -1,96 +1,59 @@
-// Events are tested at the ends of steps, and located on the interpolant.
+// The team's side of the search for events: it makes the states that the RootFinder asks for.
 #pragma once
 
 #include "controller.cuh"
+#include "roots.cuh"
 
 namespace gk::ode {
 
 // `Function` is called as function(event, t, state).
-template <class Stepper, class Function> struct Events {
-    Stepper &stepper;
+template <class Method, class Function> struct Events {
+    using Team = typename decltype(Method::store)::Team;
+    Method &method;
+    const Job &job;
     Function function;
-    Crossings crossings = {};
-    double values[event_slots] = {}; // at the end of the attempt
-    int recorded = 0;                // in this launch
+    int recorded = 0; // in this launch
 
-    __device__ __forceinline__ double evaluate(int event, double t, int buffer) {
-        auto &store = stepper.store;
-        bool leads = store.team.rank() == 0;
-        return from_leader(store.team, leads ? function(event, t, store.whole_view(buffer)) : 0.0);
+    __device__ __forceinline__ void start_launch() {
+        if (Team::rank() == 0) job.scans[Team::member()].recorded = 0;
     }
 
-    __device__ __forceinline__ void start() {
-        stepper.store.for_patches([&] {
-            stepper.each_owned([&](Site site) { stepper.store.expose(site, stepper.y(site)); });
-        });
-        stepper.store.team.barrier();
-        for (int event = 0; event < event_count; ++event)
-            crossings.values[event] = evaluate(event, stepper.t, SPARE);
-    }
-
-    __device__ bool has_crossed(int event) const {
-        double before = crossings.values[event], after = values[event];
-        int wanted = crossings.directions[event];
-        return (wanted >= 0 && before <= 0 && after >= 0) ||
-               (wanted <= 0 && before >= 0 && after <= 0);
-    }
-
-    // Whether any happened in the attempt.
-    __device__ __forceinline__ bool test() {
-        bool any = false;
-        for (int event = 0; event < event_count; ++event) {
-            values[event] = evaluate(event, stepper.end, NEXT);
-            any |= has_crossed(event);
-        }
-        return any;
-    }
-
-    // Regula falsi in the Illinois form, with a bisection every third turn so that it ends.
-    __device__ __forceinline__ double locate(int event) {
-        double a = stepper.t, at_a = crossings.values[event], b = stepper.end, at_b = values[event];
-        if (at_a == 0) return a;
-        double tolerance = 4 * DBL_EPSILON * ::fmax(::fabs(a), ::fabs(b));
-        for (int turn = 1; at_b != 0 && ::fabs(b - a) > tolerance && turn < 200; ++turn) {
-            double t = b - (b - a) * (at_b / (at_b - at_a));
-            if (turn % 3 == 0 || !(::fmin(a, b) < t && t < ::fmax(a, b))) t = a + (b - a) / 2;
-            stepper.interpolate(t, [&](Site site, Number y) { stepper.store.expose(site, y); });
-            stepper.store.team.barrier();
-            double value = evaluate(event, t, SPARE);
-            if ((value < 0) == (at_b < 0)) {
-                at_a /= 2;
+    // Records the events of the attempt from control.t to `end`. Gives PASS, STOP or PAUSE.
+    __device__ __forceinline__ Message follow(Control &control, double end) {
+        auto &store = method.store;
+        const long long first_row = Team::member() * job.event_room;
+        Scan &scan = job.scans[Team::member()];
+        const RootFinder finder = {
+            scan, job.occurrences + first_row, job.event_room, job.t0, control.t, end};
+        Message errand = {};
+#pragma unroll 1
+        for (bool is_done = false;; is_done = true) {
+            if (Team::rank() == 0) errand = RootFinder::go_on(finder, is_done, errand.number);
+            errand = from_leader(store.team, errand);
+            if (errand.code != SAMPLE && errand.code != RECORD) return errand;
+            const double time = errand.number;
+            const bool wants_result = errand.code == SAMPLE && time == end;
+            if (wants_result) {
+                store.expose_result();
             } else {
-                a = b;
-                at_a = at_b;
+                Number *row = job.event_states + (first_row + recorded) * size;
+                method.interpolate(time, [&](Site site, Number y) {
+                    if (errand.code == RECORD) row[site.index] = y;
+                    store.expose(site, y);
+                });
+                store.team.barrier();
             }
-            b = t;
-            at_b = value;
+            if (errand.code == RECORD) {
+                ++recorded;
+                control.has_root = true;
+            } else if (Team::rank() == 0) {
+                store.with_whole(wants_result ? RESULT : SPARE, [&](State y) {
+#pragma unroll
+                    for (int event = 0; event < event_count; ++event)
+                        scan.watches[event].sample = function(event, time, y);
+                });
+            }
         }
-        return b;
-    }
-
-    // Records the events of an accepted attempt, up to one that ends the solve. Returns whether
-    // there is such a one, and then sets `stop`.
-    __device__ __forceinline__ bool record(double &stop) {
-        const Job &job = stepper.store.job;
-        double roots[event_slots];
-        bool ends = false;
-#pragma unroll 1
-        for (int event = 0; event < event_count; ++event) {
-            roots[event] = has_crossed(event) ? locate(event) : NAN;
-            if (!has_crossed(event) || --crossings.left[event] != 0) continue;
-            if (direction(job) * (roots[event] - stop) < 0) stop = roots[event];
-            ends = true;
-        }
-#pragma unroll 1
-        for (int event = 0; event < event_count; ++event) {
-            crossings.values[event] = values[event];
-            if (!(direction(job) * (roots[event] - stop) <= 0)) continue;
-            Number *state = job.event_states + (long long)recorded * size;
-            stepper.interpolate(roots[event], [&](Site site, Number y) { state[site.index] = y; });
-            if (stepper.store.team.rank() == 0) job.occurrences[recorded] = {roots[event], event};
-            ++recorded;
-        }
-        return ends;
     }
 };
 

@@ -1,11 +1,9 @@
-// What the host and the solver tell each other. The host reads these layouts from DWARF.
+// What the host and the solver tell each other. The host reads these layouts from DWARF, and
+// gpukern/ode/_job.py has the same names.
 #pragma once
 
 namespace gk::ode {
 
-constexpr int event_slots = event_count > 0 ? event_count : 1;
-
-// As Status in gpukern/ode/_engine.py.
 enum Status {
     RUNNING,
     FINISHED,
@@ -18,41 +16,56 @@ enum Status {
     STIFF,
 };
 
-// All that one system's solve carries from launch to launch, besides its vectors.
+// All that one member's solve carries from launch to launch, besides its vectors and its Scan.
 struct Control {
     double t;
-    double step; // the size of the next attempt; 0 before the start
+    double step;    // the size of the next attempt; 0 before the start
+    long long nfev; // as SciPy counts: not those that a tile, a pause or a check repeats or adds
     int status;
-    int attempts, accepted, interpolated;
-    int outputs; // how many of the requested times are done
+    int attempts, accepted;
+    int outputs; // how many of the requested times lie in accepted steps
+    int written; // and how many have a row, which the attempt may yet take back
     int worst;   // the component to blame for a failure
     bool after_rejection;
+    bool has_root; // in the attempt
     signed char stiff_signs, calm_signs;
 };
 
-struct Crossings {
-    double values[event_slots];
-    int directions[event_slots];
-    int left[event_slots]; // occurrences until it ends the solve; at most 0 if it never does
-};
-
-// For a right-hand side on the host: put f(time, vector `input`) in vector `output`.
+// For a right-hand side on the host: put f(time, work vector `input`) in work vector `output`.
 struct Request {
     double time;
     int input, output;
 };
 
+constexpr int most_requests = 48;
+
 // Zeroed before each launch.
 struct Summary {
     unsigned long long misread; // see gk::State
     unsigned barrier;
-    unsigned unfinished;
-    int events;
-    int supplied; // evaluations that this attempt has had before these requests
+    unsigned unfinished; // members
+    int supplied;        // evaluations that this attempt has had before these requests
     int request_count;
-    Request requests[last]; // each after the first needs a launch, which makes its input
+    Request requests[most_requests]; // each after the first needs a launch, which makes its input
 };
 
+// Where a kernel keeps its vectors, and how far the last launch got.
+struct Space {
+    const Number *y0;
+    long long y0_stride;
+    Number *work;
+    unsigned char *scratch; // for what a grid's blocks tell each other
+    Summary *summary;
+    int supplied; // evaluations of this attempt that the host has made
+    bool resume;
+};
+
+struct Tolerances {
+    double rtol, atol;
+    const double *rtols, *atols; // null where the scalar applies
+};
+
+// A line of the log.
 struct Attempt {
     double t, end, squared_error;
     bool accepted;
@@ -63,38 +76,73 @@ struct Occurrence {
     int event;
 };
 
+// One event function, as far as it has been followed. The host sets the first two, and zeroes the
+// rest.
+struct Watch {
+    int direction;
+    int left;                    // occurrences until it ends the solve; 0 if it never does
+    bool starts_at_zero;         // and has not yet shown which way it goes
+    double sample;               // at the time last asked for
+    double before, value, slope; // at the ends of the last interval, and over it
+    double noise;                // a bend below this is not looked into
+    double root;                 // in that interval, and not yet recorded; otherwise NaN
+};
+
+struct Bracket {
+    double a, at_a, b, at_b, tolerance;
+    int turn;
+};
+
+// The search for one member's events; see roots.cuh.
+struct Scan {
+    Watch watches[event_count > 0 ? event_count : 1];
+    int phase;
+    int event;    // that is being located or recorded
+    int recorded; // in this launch
+    bool is_stopping;
+    double from, reached; // the last interval
+    double stride;        // the most that the next may span
+    double stop;
+    Bracket bracket;
+};
+
+// Each buffer has the members' parts one after another, and each part has its `room`.
 struct Job {
-    const Number *y0;
-    long long y0_stride, members;
+    long long members;
     double t0, t_end, first_step, max_step;
-    double rtol, atol;
-    const double *rtols, *atols; // null where the scalar applies
+    Tolerances tolerances;
     int step_limit;
     const double *mesh; // if not null, where each step ends; none is rejected
-
-    bool resume;
-    int supplied;    // evaluations of this attempt that the host has made
-    long long slice; // nanoseconds after which a system pauses
+    long long slice;    // nanoseconds after which a member pauses
     Control *controls;
-    Summary *summary;
-    Number *work;
-    unsigned *partials; // for a grid's reductions
 
     const double *times; // of the outputs
     int time_count;      // -1 for an output after every step
     Number *out;
     long long member_stride, component_stride, time_stride;
-    Number *dense; // null, or for each step its start and its polynomial
-    int step_room; // steps that `dense`, or `out` with no times, has room for
+    Number *polynomials; // for each step, its start and its coefficients
+    int step_room;       // for `polynomials`, and for `out` with no times; -1 if there is no limit
 
-    Attempt *log;
+    Attempt *log; // or null
     int log_room;
 
     bool may_end_early; // some event is terminal
-    Crossings *crossings;
+    Scan *scans;
     Occurrence *occurrences;
     Number *event_states;
     int event_room;
 };
+
+__device__ inline double direction(const Job &job) { return job.t_end < job.t0 ? -1 : 1; }
+
+__device__ inline bool is_before(const Job &job, double first, double second) {
+    return job.t_end < job.t0 ? first > second : first < second;
+}
+
+// Where a step of this size from t ends, within the span.
+__device__ inline double advance(const Job &job, double t, double step) {
+    double end = t + direction(job) * step;
+    return is_before(job, job.t_end, end) ? job.t_end : end;
+}
 
 } // namespace gk::ode

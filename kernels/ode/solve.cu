@@ -1,17 +1,23 @@
-// The solver's kernel, which comes after the user's source. gpukern/ode/_solver.py fills it in.
+// The kernel of a whole solve, which comes after the user's source. gpukern/ode/_build.py fills
+// it in.
 
 namespace gk::ode {
 
-// A __grid_constant__ job would be read through generic addresses, in every stage.
 // clang-format off
+constexpr bool fills_output = %(FILLS_OUTPUT)s;
+using Store = %(STORE)s;
+extern "C" { __device__ int gk_sizes[] = {Store::work_vectors, Store::scratch_bytes}; }
+
+// A __grid_constant__ job would be read through generic addresses, in every stage.
 extern "C" __global__ void __launch_bounds__(%(THREADS)s, %(RESIDENT_BLOCKS)s)
-gk_solve(const Job job %(PARAMETERS)s) {
-    using Store = %(STORE)s;
+gk_solve(const Space space, const Job job %(PARAMETERS)s) {
     const long long member = Store::Team::member();
     if (member >= job.members) return;
     auto rhs = [&](int i, double t, State y, Number *dy) { return %(RHS_CALL)s; };
     auto event = [&](int event, double t, State y) -> double { return %(EVENT_CALLS)s 0; };
-    run<Store, %(MAX_NORM)s, %(DENSE)s, %(ONE_STEP)s>(job, %(SOURCE)s, event);
+    auto source = %(SOURCE)s;
+    %(METHOD)s::Method<Store, decltype(source)> method{Store(space), source};
+    Driver<decltype(method), decltype(event)>(job, method, event).solve();
 }
 // clang-format on
 

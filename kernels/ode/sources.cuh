@@ -1,102 +1,159 @@
-// A source gives the stepper its slopes. The stepper publishes a state unless the source
-// `has_next()` already, calls `prepare`, and then asks for the `slope` at each site.
+// A source gives a method its slopes. The method publishes a state unless the source `has_next()`
+// already, calls `prepare`, and then asks for the `slope` at each site. A function that returns
+// false is waiting for the host; see FromHost.
 #pragma once
 
-#include "local_stores.cuh"
+#include "stores/store.cuh"
 
 namespace gk::ode {
 
+// One evaluation of the right-hand side.
+struct Stage {
+    double time;
+    int buffer; // that has the state
+    int output; // a vector where a source that `fills_output` may leave the slopes
+    int depth;  // evaluations since the step's start on which that state depends
+};
+
+// What most sources have no use for.
+struct SourceBase {
+    static constexpr bool fills_output = false;
+    __device__ static bool has_next() { return false; }
+    template <class Store> __device__ static void announce(Store &, Stage) {}
+    template <class Store> __device__ static void withdraw(Store &) {}
+    __device__ static void forget_last() {}
+    __device__ static void forget_all() {}
+    __device__ static int supplied() { return 0; }
+    template <class Store> __device__ static bool suits_size(Store &, double) { return true; }
+};
+
+struct FillsOutput : SourceBase {
+    static constexpr bool fills_output = true;
+    template <class Store> __device__ static Number slope(Store &store, Stage stage, Site site) {
+        return store.output(stage.output, site);
+    }
+};
+
 // The user's function computes one component.
-template <class Function> struct ByComponent {
-    static constexpr bool stores_slopes = false, on_host = false;
-    template <class Store> __device__ static bool suits_size(Store &) { return true; }
+template <class Function> struct ByComponent : SourceBase {
     Function rhs;
 
-    __device__ static bool has_next() { return false; }
-    __device__ void start_attempt() {}
-    template <class Store> __device__ __forceinline__ bool prepare(Store &store, int, int, double) {
+    template <class Store> __device__ __forceinline__ bool prepare(Store &store, Stage) {
         store.exchange();
         return true;
     }
     template <class Store>
-    __device__ __forceinline__ Number slope(Store &store, int, int buffer, double t, Site site) {
-        if (!store.can_evaluate(site)) return 0;
-        return cast<Number>(rhs(site.index, t, store.view(buffer, site), nullptr));
+    __device__ __forceinline__ Number slope(Store &store, Stage stage, Site site) {
+        if (!store.can_evaluate(site, stage.depth)) return 0;
+        return cast<Number>(rhs(site.index, stage.time, store.view(stage.buffer, site), nullptr));
     }
 };
 
-struct StoredSlopes {
-    static constexpr bool stores_slopes = true;
-    template <class Store> __device__ static bool suits_size(Store &) { return true; }
-    template <class Store> __device__ Number slope(Store &store, int s, int, double, Site site) {
-        return get(store.slope(s, site));
+// In a team of one thread, the user's function computes each component in turn.
+template <class Function> struct OneAfterAnother : FillsOutput {
+    Function rhs;
+
+    template <class Store> __device__ __forceinline__ bool prepare(Store &store, Stage stage) {
+        store.with_both(stage.buffer, stage.output, [&](State y, Number *dy) {
+            store.each([&](Site site) {
+                dy[site.index] = cast<Number>(rhs(site.index, stage.time, y, nullptr));
+            });
+        });
+        return true;
     }
 };
 
 // The user's function computes all components, in a team of one thread.
-template <class Function> struct Whole : StoredSlopes {
-    static constexpr bool on_host = false;
+template <class Function> struct AllAtOnce : FillsOutput {
     Function rhs;
 
-    __device__ static bool has_next() { return false; }
-    __device__ void start_attempt() {}
-    template <class Store>
-    __device__ __forceinline__ bool prepare(Store &store, int s, int buffer, double t) {
-        // A component that the function leaves out must not pass for a number.
-        store.each([&](Site site) { put(store.slope(s, site), NAN); });
-        rhs(0, t, store.whole_view(buffer), store.slope_vector(s));
+    template <class Store> __device__ __forceinline__ bool prepare(Store &store, Stage stage) {
+        store.with_both(stage.buffer, stage.output, [&](State y, Number *dy) {
+            // A component that the function leaves out must not pass for a number.
+            store.each([&](Site site) { dy[site.index] = NAN; });
+            rhs(0, stage.time, y, dy);
+        });
         return true;
     }
 
     // Tries a small system's function on padded vectors, since a y0 that is too short for it would
     // otherwise go unnoticed. It reports an overrun as gk::State does.
-    template <class Store> __device__ __forceinline__ bool suits_size(Store &store) {
-        constexpr int padded = size + 16;
-        constexpr Real untouched = 0x1.234568p-100f;
+    template <class Store> __device__ __forceinline__ bool suits_size(Store &store, double t) {
         int overrun = -1;
         if constexpr (size <= 64) {
-            auto gives_nan = [&](Number padding) {
+            constexpr int padded = size + 16;
+            constexpr Real untouched = 0x1.234568p-100f;
+            // It reads the padding if that decides whether it gives NaN.
+#pragma unroll 1
+            for (int pads_with_nan = 1; pads_with_nan >= 0; --pads_with_nan) {
                 Cell y[padded];
                 Number dy[padded];
                 for (int i = 0; i < padded; ++i) {
-                    put(y[i], i < size ? store.initial(i) : padding);
+                    write(y[i], i < size ? store.initial(i) : Number(pads_with_nan ? NAN : 1));
                     dy[i] = untouched;
                 }
-                rhs(0, store.job.t0, store.state(y), dy);
-                bool found = false;
+                rhs(0, t, store.whole(y), dy);
+                bool gives_nan = false;
                 for (int i = 0; i < padded; ++i) {
                     if (i >= size && dy[i] != untouched) overrun = i;
-                    found |= i < size && dy[i] != dy[i];
+                    gives_nan |= i < size && dy[i] != dy[i];
                 }
-                return found;
-            };
-            if (gives_nan(NAN) && !gives_nan(1) && overrun < 0) overrun = size;
+                if (gives_nan) continue;
+                if (!pads_with_nan && overrun < 0) overrun = size;
+                break;
+            }
         }
-        if (overrun >= 0) atomicExch(&store.job.summary->misread, 1ULL << 32 | overrun);
+        if (overrun >= 0) atomicExch(&store.space.summary->misread, 1ULL << 32 | overrun);
         return overrun < 0;
     }
 };
 
 // The host computes them. When one is missing the kernel ends, having changed nothing but vectors,
 // and the next launch replays the attempt up to that point.
-struct FromHost : StoredSlopes {
-    static constexpr bool on_host = true;
-    int supplied, used = 0;
+class FromHost : public FillsOutput {
+    int given, used = 0;
 
-    __device__ bool has_next() const { return used < supplied; }
-    template <class Store> __device__ bool prepare(Store &store, int s, int buffer, double t) {
-        if (used++ < supplied) return true;
-        request(store, s, buffer, t);
+  public:
+    __device__ explicit FromHost(const Space &space) : given(space.supplied) {}
+
+    __device__ bool has_next() const { return used < given; }
+    template <class Store> __device__ __forceinline__ bool prepare(Store &store, Stage stage) {
+        if (used++ < given) return true;
+        announce(store, stage);
         return false;
     }
-    template <class Store> __device__ void request(Store &store, int s, int buffer, double t) {
+
+    // Told of the stages that will follow a missing one, the host need not wait to hear of each.
+    template <class Store>
+    __device__ __forceinline__ static void announce(Store &store, Stage stage) {
         if (store.team.rank() != 0) return;
-        Summary &summary = *store.job.summary;
-        summary.supplied = supplied;
-        summary.requests[summary.request_count++] = {t, store.buffer_number(buffer),
-                                                     store.slope_number(s)};
+        Summary &summary = *store.space.summary;
+        summary.requests[summary.request_count++] = {
+            stage.time, store.place_of_buffer(stage.buffer), store.place_of_vector(stage.output)};
     }
-    __device__ void start_attempt() { supplied = used = 0; }
+    template <class Store> __device__ static void withdraw(Store &store) {
+        if (store.team.rank() == 0) store.space.summary->request_count = 0;
+    }
+    // A replay will not ask for these again.
+    __device__ void forget_last() { --given, --used; }
+    __device__ void forget_all() { given = used = 0; }
+    __device__ int supplied() const { return given; }
 };
+
+// Whether a stage's slopes are in its output vector without being put there.
+template <class Store, class Source>
+constexpr bool arrives_in_place = Store::is_in_memory &&Source::fills_output;
+
+// An evaluation that stands alone, in the spare buffer: `make(site)` gives the state, and
+// `take(site, slope)` gets the slope.
+template <class Store, class Source, class Make, class Take>
+__device__ __forceinline__ bool evaluate(Store &store, Source &source, Stage stage, Make make,
+                                         Take take) {
+    if (!source.has_next()) store.each([&](Site site) { store.publish(SPARE, site, make(site)); });
+    if (!source.prepare(store, stage)) return false;
+    store.each([&](Site site) { take(site, source.slope(store, stage, site)); });
+    store.exchange();
+    return true;
+}
 
 } // namespace gk::ode

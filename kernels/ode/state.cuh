@@ -15,12 +15,12 @@ struct alignas(sizeof(Number)) Cell {
     Number value;
 };
 
-__device__ __forceinline__ Number get(const Cell &cell) {
+__device__ __forceinline__ Number read(const Cell &cell) {
     Cell copy = cell;
     return copy.value;
 }
 
-__device__ __forceinline__ void put(Cell &cell, Number value) { cell = Cell{value}; }
+__device__ __forceinline__ void write(Cell &cell, Number value) { cell = Cell{value}; }
 
 template <bool Narrow> struct SignedIndex { using type = int; };
 template <> struct SignedIndex<false> { using type = long long; };
@@ -51,13 +51,13 @@ class State {
     template <class I> __device__ __forceinline__ Number operator[](I index) const {
         Signed<I> j = +index;
         if (has_site && j == site) return own;
-        return j < 0 || j >= size() ? refuse(j) : read(j, int(j));
+        return j < 0 || j >= size() ? refuse(j) : fetch(j, int(j));
     }
 
     // y[j], with j taken periodically.
     template <class I> __device__ __forceinline__ Number wrap(I index) const {
         Signed<I> j = +index;
-        return has_site && j == site ? own : read(j, modulo(j));
+        return has_site && j == site ? own : fetch(j, modulo(j));
     }
 
   private:
@@ -66,18 +66,18 @@ class State {
         return int(j < 0 ? j + size() : j >= size() ? j - size() : j);
     }
 
-    template <class J> __device__ __forceinline__ Number read(J j, int component) const {
-#ifdef GK_SURVEY // see survey.cu
+    template <class J> __device__ __forceinline__ Number fetch(J j, int component) const {
+#ifdef GK_SURVEY // see survey.cuh
         asm volatile("// gk_distance %0;" : : "r"(int(j - site)));
 #endif
-        if (ode::reach < 0 || !has_site) return get(cells[component]);
+        if (ode::reach < 0 || !has_site) return read(cells[component]);
         J distance = j - site;
         if (distance < -ode::reach || distance > ode::reach) {
             distance = modulo(component - site);
             if (distance > ode::reach) distance -= size();
             if (distance < -ode::reach) return refuse(component);
         }
-        return get(cells[is_window ? int(distance) : component]);
+        return read(cells[is_window ? int(distance) : component]);
     }
 
     // The NaN stops the solve; the host then raises. The report is the site plus 2, or 1 for none,

@@ -1,23 +1,55 @@
-// A team is the threads that solve one system: one, a block, or the whole grid. It supplies a
-// barrier and an all-reduce, after which its threads agree and so take the same branches.
+// A team is the threads that solve one member: one, a block of whole warps, or the grid. It has a
+// barrier, and a `total`, which is a barrier too. That gives every thread the merge() of their
+// values, so they take the same branches.
 #pragma once
+
+#include "tally.cuh"
 
 namespace gk::ode {
 
 struct ThreadTeam {
-    __device__ explicit ThreadTeam(const Job &) {}
+    static constexpr int scratch_bytes = 0;
+    __device__ explicit ThreadTeam(const Space &) {}
     __device__ static long long member() {
         return (long long)blockIdx.x * blockDim.x + threadIdx.x;
     }
     __device__ static int rank() { return 0; }
     __device__ static int count() { return 1; }
     __device__ void barrier() {}
-    template <class T, class Operator> __device__ T all_reduce(T value, Operator) { return value; }
+    template <class T> __device__ T total(T value) { return value; }
 };
 
-template <int Threads> struct BlockTeam {
-    static constexpr int threads = Threads;
-    __device__ explicit BlockTeam(const Job &) {}
+// Each lane gets the total of its group of Lanes, which is a power of 2.
+template <int Lanes, class T> __device__ __forceinline__ T total_of_lanes(T value) {
+#pragma unroll
+    for (int distance = 1; distance < Lanes; distance *= 2) {
+        auto from_partner = [=](unsigned word) { return __shfl_xor_sync(~0u, word, distance); };
+        value = merge(value, detail::shuffle_words(value, from_partner));
+    }
+    return value;
+}
+
+// Every use shares one copy of this, which keeps compiles short. A warp may be one total ahead of
+// another, so `turn` alternates.
+template <int Threads, class T> __device__ __noinline__ T total_of_block(T value, unsigned turn) {
+    constexpr int warps = Threads / 32;
+    constexpr int lanes = warps > 8 ? 16 : warps > 4 ? 8 : warps > 2 ? 4 : warps;
+    static_assert(Threads % 32 == 0 && warps <= lanes);
+    __shared__ T partials[2][warps];
+    value = total_of_lanes<32>(value);
+    if (warps > 1 && threadIdx.x % 32 == 0) partials[turn][threadIdx.x / 32] = value;
+    __syncthreads();
+    if (warps == 1) return value;
+    return total_of_lanes<lanes>(threadIdx.x % lanes < warps ? partials[turn][threadIdx.x % lanes]
+                                                             : T());
+}
+
+template <int Threads> class BlockTeam {
+    unsigned turn = 0;
+
+  public:
+    static constexpr int threads = Threads, scratch_bytes = 0;
+    __device__ explicit BlockTeam(const Space &) {}
     __device__ static long long member() { return blockIdx.x; }
     __device__ static int rank() {
         __builtin_assume(threadIdx.x < Threads);
@@ -25,30 +57,34 @@ template <int Threads> struct BlockTeam {
     }
     __device__ static int count() { return Threads; }
     __device__ void barrier() { __syncthreads(); }
-    template <class T, class Operator>
-    __device__ __forceinline__ T all_reduce(T value, Operator combine) {
-        return detail::reduce_threads(value, combine, Threads, threadIdx.x, ~0u);
+    template <class T> __device__ __forceinline__ T total(T value) {
+        return total_of_block<Threads>(value, turn ^= 1);
     }
 };
 
-// Needs a cooperative launch. cooperative_groups.h would add seconds to each compile.
-template <int Threads, int Blocks> class GridTeam {
-    const Job &job;
+// Needs a cooperative launch, of as many blocks as fit the device, up to MostBlocks.
+// cooperative_groups.h would add seconds to each compile.
+template <int Threads, int MostBlocks> class GridTeam {
+    static constexpr int partial_bytes = 32;
+    const Space &space;
     unsigned arrivals = 0; // that the barrier's counter reaches when all blocks are here
-    unsigned turn = 0;     // A block may be a reduction ahead of another, so partials alternate.
+    unsigned turn = 0;     // A block may be a total ahead of another, so partials alternate.
 
   public:
-    static constexpr int threads = Threads, blocks = Blocks, partial_words = 2 * 8 * Blocks;
-    __device__ explicit GridTeam(const Job &job) : job(job) {}
+    static constexpr int threads = Threads, most_blocks = MostBlocks;
+    static constexpr int scratch_bytes = 2 * MostBlocks * partial_bytes;
+    BlockTeam<Threads> block;
+
+    __device__ explicit GridTeam(const Space &space) : space(space), block(space) {}
     __device__ static long long member() { return 0; }
     __device__ static int rank() { return int(blockIdx.x * Threads + threadIdx.x); }
-    __device__ static int count() { return int(Blocks * Threads); }
+    __device__ static int count() { return int(gridDim.x * Threads); }
 
     __device__ __forceinline__ void barrier() {
-        arrivals += Blocks;
+        arrivals += gridDim.x;
         __syncthreads();
         if (threadIdx.x == 0) {
-            unsigned *counter = &job.summary->barrier, seen;
+            unsigned *counter = &space.summary->barrier, seen;
             asm volatile("red.release.gpu.add.u32 [%0], 1;" : : "l"(counter) : "memory");
             do asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
             while (int(seen - arrivals) < 0);
@@ -56,34 +92,41 @@ template <int Threads, int Blocks> class GridTeam {
         __syncthreads();
     }
 
-    template <class T, class Operator>
-    __device__ __forceinline__ T all_reduce(T value, Operator combine) {
-        static_assert(sizeof(T) <= 32, "the host allows 32 bytes a block");
+    template <class T> __device__ __forceinline__ T total(T value) {
+        static_assert(sizeof(T) <= partial_bytes);
         turn ^= 1;
-        T *partials = reinterpret_cast<T *>(job.partials + size_t(turn) * Blocks * 8);
-        value = detail::fold_threads(value, combine, Threads, threadIdx.x, ~0u);
+        T *partials = reinterpret_cast<T *>(space.scratch + turn * (scratch_bytes / 2L));
+        value = block.total(value);
         if (threadIdx.x == 0) partials[blockIdx.x] = value;
         barrier();
-        return gather([&](unsigned block) { return partials[block]; }, combine);
+        return total_of_blocks([&](unsigned number) { return partials[number]; });
     }
 
-    // Every thread gets the combination of what `take` gives for each block. Only one thread of
-    // this block takes each: where that is a poll, more would delay the store that they wait for.
-    template <class Take, class Operator>
-    __device__ static __forceinline__ auto gather(Take take, Operator combine) {
+    // The total of what `take` gives for each block. Only one thread of this block takes each:
+    // where that is a poll, more would delay the store that they wait for.
+    template <class Take> __device__ __forceinline__ auto total_of_blocks(Take take) {
         decltype(take(0)) value = {};
-        if (threadIdx.x < Blocks) value = take(threadIdx.x);
-        for (unsigned block = threadIdx.x + Threads; block < Blocks; block += Threads)
-            value = combine(value, take(block));
-        // An operator of another type has its own shared memory, so no barrier need come first.
-        auto again = [&](auto a, auto b) { return combine(a, b); };
-        return detail::reduce_threads(value, again, ::min(Blocks, Threads), threadIdx.x, ~0u);
+        if constexpr (MostBlocks <= Threads) {
+            if (threadIdx.x < gridDim.x) value = take(threadIdx.x);
+        } else {
+#pragma unroll 1
+            for (unsigned number = threadIdx.x; number < gridDim.x; number += Threads)
+                value = merge(value, take(number));
+        }
+        return block.total(value);
     }
 };
 
-// The value that the team's first thread has.
-template <class Team, class T> __device__ __forceinline__ T from_leader(Team &team, T value) {
-    return team.all_reduce(value, [](T first, T) { return first; });
+// A number and a code, from the team's first thread to all.
+struct Message {
+    double number;
+    int code;
+};
+
+template <class Team> __device__ __forceinline__ Message from_leader(Team &team, Message message) {
+    Tally sent =
+        team.total(team.rank() == 0 ? Tally{message.number, unsigned(message.code)} : Tally());
+    return {sent.sum, int(sent.largest)};
 }
 
 } // namespace gk::ode

@@ -141,7 +141,7 @@ def test_steps_that_cannot_advance_the_time():
         ({"y0": []}, ValueError, "N from 1"),
         ({"y0": np.ones(2, "f2")}, TypeError, "float16"),
         ({"method": "Radau"}, ValueError, "none for stiff"),
-        ({"norm": "l1"}, ValueError, "'rms' or 'max'"),
+        ({"norm": "l1"}, ValueError, "None, 'rms' or 'max'"),
         ({"reach": 1}, TypeError, "gk::State"),
         ({"params": {"N": 3}}, ValueError, "come from y0"),
         ({"a": 1j}, TypeError, r"rhs: argument 'a' \(double\) takes a real number"),

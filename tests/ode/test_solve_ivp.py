@@ -84,7 +84,7 @@ def test_the_arenstorf_orbit_closes(method, steps, nfev, error):
 @pytest.mark.beyond_racecheck
 def test_the_tight_binding_chain_and_its_global_error():
     n = np.arange(-512, 512)
-    options = {"args": (0,), "rtol": 1e-9, "atol": 1e-9, "global_error": True}
+    options = {"args": (0,), "rtol": 1e-9, "atol": 1e-9, "global_error": True, "norm": "rms"}
     sol = gk.ode.solve_ivp(CHAIN, (0, 100), (n == 0) + 0j, t_eval=[100], **options)
     error = sol.y[:, 0] - 1j ** (n % 4) * special.jv(n, 200)
     assert sol.nfev == 8726
@@ -192,8 +192,8 @@ def test_a_python_function_of_device_arrays(method):
     kernel, out, calls = gk.Module(source)["slope"], gk.empty(2), []
 
     def fun(t, y, _, a):
-        calls.append(t)
         kernel(out, y, a)
+        calls.append(t)
         return out
 
     options = {

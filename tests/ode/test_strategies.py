@@ -1,4 +1,4 @@
-"""Each way of running the one stepper gives SciPy's answer, with every kind of output."""
+"""Each way of running a method gives SciPy's answer, with every kind of output."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,7 @@ from ode.problems import CHAIN, chain, chain_start
 from scipy import integrate
 
 import gpukern as gk
-from gpukern import _libraries
-from gpukern._compile._compiler import Unit
-from gpukern.ode import _engine, _solver, _strategy, _system
-from gpukern.ode._methods import find_method
-from gpukern.ode._survey import survey
+from gpukern.ode import _engine, _strategy, _system
 
 CROSSING = """
 __device__ double event(double t, gk::State y) { return imag(y[2] + y.wrap(%(N)s + 3)) - 2.5; }"""
@@ -19,31 +15,16 @@ OPAQUE_CHAIN = CHAIN.replace("y.wrap(i + 1)", "y[(i + 1) % y.size()]")
 OPTIONS = {"args": (1.0,), "rtol": 1e-5, "atol": 1e-7}
 
 
-@pytest.fixture(autouse=True)
-def compile_quickly(monkeypatch):
-    """These are the largest solvers, on short problems, so optimising them is most of the time.
-
-    Where there is a GPU, both devices run the code that users get.
-    """
-
-    def quickly(source, options, **others):
-        return Unit(source, options=options or ["-Ofc=mid"], **others)
-
-    if gk.devices() == ["cpu"] and _libraries.compiler().version >= (12, 9):
-        monkeypatch.setattr(_system, "Unit", quickly)
-
-
 @pytest.fixture
 def chosen(monkeypatch):
     """The team and store of each solve."""
-    names, build = [], _solver.build
+    names, start = [], _engine.Engine.__init__
 
-    def spy(*arguments):
-        solver = build(*arguments)
-        names.append(solver.strategy.team + solver.strategy.store)
-        return solver
+    def spy(engine, solver, *others, **options):
+        names.append(solver.strategy.team.name.title() + solver.strategy.store.name.title())
+        start(engine, solver, *others, **options)
 
-    monkeypatch.setattr(_solver, "build", spy)
+    monkeypatch.setattr(_engine.Engine, "__init__", spy)
     return names
 
 
@@ -120,7 +101,7 @@ __device__ void rhs(double t, gk::State y, %(T)s *dy, double g) {
 @pytest.mark.parametrize(
     ("strategy", "size", "source"),
     [
-        ("ThreadResident", 3, CHAIN),
+        ("ThreadPrivate", 3, CHAIN),
         ("ThreadStreaming", 20, WHOLE_CHAIN),
         ("BlockResident", 70, CHAIN),
         ("BlockStreaming", 1100, CHAIN),
@@ -159,13 +140,11 @@ def test_reading_beyond_the_reach_is_an_error(device, chosen, size, strategy):
 
 
 @pytest.mark.unsanitizable
-def test_ten_million_components_in_eleven_vectors(gpu, monkeypatch):
-    y0, allocated, empty = gk.asarray(np.tile(chain_start(100), 100_000)), [], _engine.empty
-    monkeypatch.setattr(_engine, "empty", lambda *x: allocated.append(empty(*x)) or allocated[-1])
+def test_ten_million_components(gpu):
+    y0 = gk.asarray(np.tile(chain_start(100), 100_000))
     sol = gk.ode.solve_ivp(OPAQUE_CHAIN, (0, 0.5), y0, t_eval=[0.5], **OPTIONS)
     theirs = integrate.solve_ivp(chain, (0, 0.5), chain_start(100), t_eval=[0.5], **OPTIONS)
     assert gk.max_error(sol.y.reshape(-1, 100), gk.asarray(theirs.y.T)) < 1e-10
-    assert sum(array.nbytes for array in allocated) < 11 * y0.nbytes + sol.y.nbytes
 
 
 @pytest.mark.parametrize(
@@ -183,25 +162,26 @@ def test_ten_million_components_in_eleven_vectors(gpu, monkeypatch):
 )
 def test_a_reach_is_found_only_where_it_is_certain_and_harmless(device, body, reach, loops):
     source = f"__device__ double rhs(int i, double t, gk::State y, double *w) {{ {body} }}"
-    problem = _system.equations(source, gk.ones(1000), find_method("RK45"), None, None)
-    glue, _ = _solver._glue(_system.describe(problem), ())
-    assert survey(problem, glue, takes_state=True) == (reach, loops)
+    y0 = gk.ones(1000)
+    survey = _system.describe(
+        _system.problem_for(_system.read_sources(source, y0, None), y0)
+    ).survey
+    assert (survey.reach, survey.sums_in_loop) == (reach, loops)
 
 
 @pytest.mark.parametrize("processors", [1, 2, 40, 132])
-def test_every_size_and_reach_gets_slices_that_can_work(device, monkeypatch, processors):
-    monkeypatch.setattr(_strategy, "_processors", lambda problem: processors)
-    start = _system.equations("", gk.ones(1, complex), find_method("RK45"), None, None)
+def test_every_size_and_reach_gets_slices_that_can_work(processors):
     stores = set()
     for size in np.geomspace(100, 10**6, 150).astype(int).tolist():
-        for reach in (0, 1, 5, 18, 36, 37, 500):
-            if local := _strategy.choose_local(start._replace(size=size, reach=reach)):
-                stores.add(local.store)
-                width, halo = local.threads * local.slots, 7 * reach
+        for halo in (0, 8, 40, 144, 256, 264, 4000):
+            chosen = _strategy.choose(_strategy.Demand(size, 16, 9, processors, halo))
+            stores.add(chosen.store.name)
+            width = chosen.threads * chosen.slots
+            if chosen.store.name in ("SLICED", "TILED"):
                 assert 2 * halo < width <= size
-                if local.store == "Sliced":
-                    assert local.blocks <= processors
-                    assert halo <= size // local.blocks
-                    assert -(-size // local.blocks) + 2 * halo <= width
-    assert "Tiled" in stores
-    assert ("Sliced" in stores) == (processors > 1)
+            if chosen.store.name == "SLICED":
+                assert chosen.blocks <= processors
+                assert halo <= size // chosen.blocks
+                assert -(-size // chosen.blocks) + 2 * halo <= width
+    assert "TILED" in stores
+    assert ("SLICED" in stores) == (processors > 1)

@@ -1,9 +1,8 @@
-"""The built-in methods. Each is checked against the order conditions when first used."""
+"""The built-in tableaus. Each is checked against the order conditions when first used."""
 
-import functools
 from collections.abc import Callable
 
-from gpukern.ode._tableau import Tableau
+from gpukern.ode._methods._tableau import Tableau
 
 # fmt: off
 
@@ -125,20 +124,9 @@ def _dop853() -> Tableau:
 
 # fmt: on
 
-_METHODS: dict[str, Callable[[], Tableau]] = {
-    "RK23": functools.cache(_rk23),
-    "RK45": functools.cache(_rk45),
-    "Tsit5": functools.cache(_tsit5),
-    "DOP853": functools.cache(_dop853),
+TABLEAUS: dict[str, Callable[[], Tableau]] = {
+    "RK23": _rk23,
+    "RK45": _rk45,
+    "Tsit5": _tsit5,
+    "DOP853": _dop853,
 }
-
-
-def find_method(method: str | Tableau) -> Tableau:
-    if isinstance(method, Tableau):
-        return method
-    if not isinstance(method, str) or method not in _METHODS:
-        raise ValueError(
-            f"method must be one of {', '.join(_METHODS)}, or a gk.ode.Tableau, not {method!r}. "
-            "All are explicit: there is none for stiff problems"
-        )
-    return _METHODS[method]()

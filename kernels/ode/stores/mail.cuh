@@ -13,9 +13,6 @@ template <class T> class alignas(16) Mailbox {
     unsigned long long words[pairs][2];
 
   public:
-    // Rounds count from 1.
-    __device__ __forceinline__ void clear() { post(T(), 0); }
-
     __device__ __forceinline__ void post(T value, unsigned round) {
         unsigned pieces[pairs][2];
         memcpy(pieces, &value, sizeof value);

@@ -1,0 +1,192 @@
+"""Building the kernel that joins a system, a method and a store."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpukern._array import guard_bytes
+from gpukern._compile import CType, Program, Unit, number_type, to_dtype
+from gpukern._core import Kernel
+from gpukern._errors import DeviceError
+from gpukern.ode import _strategy, _system
+from gpukern.ode._glue import Glue, glue
+from gpukern.ode._inputs import Norm
+from gpukern.ode._methods import Method
+from gpukern.ode._strategy import Demand, Store, Strategy, Team
+from gpukern.ode._system import Form, Problem, System, filled_in
+
+# Up to this many instructions for each component, every stage gets its own copy of the right-hand
+# side. Beyond it they share one, which compiles several times sooner and costs about 30 more.
+CHEAP_INSTRUCTIONS = 120
+CHEAP_INSTRUCTIONS_IN_ENSEMBLE = 500  # whose time goes to solving
+# The default norm lets no component's error exceed this many times the tolerance.
+MOST_HIDDEN = 10
+
+
+class Task(NamedTuple):
+    """What else a kernel is compiled for. Values, tolerances and times are not among it."""
+
+    norm: Norm = Norm.RMS
+    dense: bool = False
+    one_step: bool = False
+    ensemble: bool = False
+    per_member: tuple[bool, ...] = ()  # for each of `args`
+
+
+class Solver(NamedTuple):
+    system: System
+    method: Method
+    strategy: Strategy
+    kernel: Kernel
+    load_again: Callable[[], Kernel]  # with its variables as the source starts them
+    work_vectors: int  # for each member
+    scratch_bytes: int
+    records: dict[str, np.dtype[Any]]  # the structs of kernels/ode/job.cuh
+
+    def fresh_kernel(self) -> Kernel:
+        """One that no earlier solve has left anything in."""
+        return self.load_again() if self.system.survey.written_variables else self.kernel
+
+
+def _choose(
+    system: System, method: Method, task: Task, processors: int
+) -> tuple[Problem, Strategy]:
+    """The problem comes back with the reach that its code shows, if that is of use."""
+    problem = system.problem
+    reach = system.survey.reach if problem.reach is None else problem.reach
+    demand = Demand(
+        size=problem.size,
+        itemsize=problem.dtype.itemsize,
+        live_vectors=method.live_vectors,
+        processors=processors,
+        halo=None if reach is None else reach * method.depth,
+        needs_one_thread=system.form == Form.WHOLE,
+        is_on_host=system.form == Form.PYTHON,
+        is_heavy=system.survey.sums_in_loop,
+        is_ensemble=task.ensemble,
+        is_one_step=task.one_step,
+    )
+    strategy = _strategy.choose(demand)
+    is_local = strategy.store in (Store.SLICED, Store.TILED)
+    return (problem._replace(reach=reach) if is_local else problem), strategy
+
+
+def _is_cheap(system: System, task: Task) -> bool:
+    if system.form == Form.PYTHON or system.survey.sums_in_loop:
+        return False
+    components = system.problem.size if system.form == Form.WHOLE else 1
+    most = CHEAP_INSTRUCTIONS_IN_ENSEMBLE if task.ensemble else CHEAP_INSTRUCTIONS
+    return system.survey.instructions <= most * components
+
+
+def _settings(system: System, task: Task) -> dict[str, Any]:
+    """For kernels/ode/settings.cuh."""
+    problem, itemsize = system.problem, system.problem.dtype.itemsize
+    gap = guard_bytes(problem.device, problem.size * itemsize)
+    can_hide = task.norm == Norm.BOUNDED_RMS and problem.size > MOST_HIDDEN**2
+    share_of_peak = MOST_HIDDEN**-2 if can_hide else 0
+    return {
+        "SHARE_OF_MEAN": 0 if task.norm == Norm.MAX else 1,
+        "SHARE_OF_PEAK": 1 if task.norm == Norm.MAX else share_of_peak,
+        "PITCH": problem.size + gap // itemsize,
+        "SHOWS_ACCESSES": gap > 0 and any(call.has_raw_state for call in system.calls),
+        "IS_CHEAP": _is_cheap(system, task),
+        "USES_TIME": 0 in system.survey.time_users,
+        "KEEPS_POLYNOMIALS": task.dense,
+    }
+
+
+def _source(system: System, strategy: Strategy) -> str:
+    """The C++ for one of those in kernels/ode/sources.cuh."""
+    if system.form == Form.PYTHON:
+        return "FromHost(space)"
+    if system.form == Form.WHOLE:
+        return "AllAtOnce<decltype(rhs)>{{}, rhs}"
+    kind = "OneAfterAnother" if strategy.team == Team.THREAD else "ByComponent"
+    return f"{kind}<decltype(rhs)>{{{{}}, rhs}}"
+
+
+class Blueprint(NamedTuple):
+    unit: Unit
+    strategy: Strategy
+    glue: Glue
+
+
+def blueprint(system: System, method: Method, task: Task, processors: int) -> Blueprint:
+    """The source of a solver, for a device with so many multiprocessors."""
+    problem, strategy = _choose(system, method, task, processors)
+    joined = glue(system, task.per_member)
+    before = filled_in("job.cuh") | filled_in("settings.cuh", _settings(system, task))
+    before |= filled_in("parameters.cuh") | filled_in(f"stores/{strategy.store.name.lower()}.cuh")
+    for name, values in method.headers:
+        before |= filled_in(f"methods/{name}", dict(values))
+    if not task.one_step:
+        before |= filled_in("driver.cuh")
+    values = {
+        **joined.placeholders,
+        "THREADS": strategy.threads,
+        "RESIDENT_BLOCKS": strategy.resident_blocks,
+        "METHOD": method.namespace,
+        "STORE": strategy.cpp_type(f"{method.namespace}::Needs<fills_output>"),
+        "FILLS_OUTPUT": system.form == Form.PYTHON or strategy.team == Team.THREAD,
+        "SOURCE": _source(system, strategy),
+    }
+    entry = filled_in("step.cu" if task.one_step else "solve.cu", dict(values))
+    return Blueprint(_system.unit(problem, before, entry), strategy, joined)
+
+
+def _own_parameters(system: System, task: Task) -> list[tuple[str, CType]]:
+    """Knowing them spares a debug compile of the whole solver."""
+    space, job = system.layouts["space"], system.layouts["job"]
+    if not task.one_step:
+        return [("space", space), ("job", job)]
+    time = number_type("double", "f8")
+    vector = next(member.ctype for member in job.members if member.name == "out")
+    return [("space", space), ("from", time), ("to", time), ("results", vector), ("errors", vector)]
+
+
+def _fitted(strategy: Strategy, kernel: Kernel, problem: Problem) -> Strategy:
+    """With no more blocks than the device runs at once, which only the built kernel tells."""
+    if strategy.team != Team.GRID:
+        return strategy
+    with problem.device:
+        threads = strategy.blocks * strategy.threads
+        fitting = kernel.launch_config(threads, block=strategy.threads, grid_stride=True)["grid"][0]
+    if strategy.store in (Store.STREAMING, Store.TILED):
+        return strategy._replace(blocks=min(strategy.blocks, fitting))
+    return strategy
+
+
+def _refuse_unsupported(system: System, task: Task) -> None:
+    device = system.problem.device
+    if device.compute_capability < (7, 0):
+        major, minor = device.compute_capability
+        raise DeviceError(f"gk.ode needs compute capability 7.0, and {device} has {major}.{minor}")
+    if task.ensemble and (written := system.survey.written_variables):
+        raise TypeError(
+            f"rhs may write to the variable `{written[0]}`, which all members would share. Give "
+            "each its own through a pointer parameter and gk.ode.Each"
+        )
+
+
+@functools.lru_cache(maxsize=128)
+def build(problem: Problem, method: Method, task: Task) -> Solver:
+    system = _system.describe(problem)
+    _refuse_unsupported(system, task)
+    plan = blueprint(system, method, task, problem.device.attributes["multiprocessor_count"])
+    load = functools.partial(
+        Program(plan.unit).load,
+        "gk::ode::gk_step" if task.one_step else "gk::ode::gk_solve",
+        problem.device,
+        "rhs" if system.calls else "gk.ode",
+        declared=[*_own_parameters(system, task), *plan.glue.declared],
+        # Time is always a double, which a profile should not blame on the user.
+        computes_float64=np.finfo(problem.dtype).bits == 64,
+    )
+    kernel = load()
+    sizes = kernel._traits.build.raw_variable("gk_sizes").get().view(np.int32).tolist()
+    records = {name: to_dtype(x) for name, x in system.layouts.items() if x.kind == "struct"}
+    strategy = _fitted(plan.strategy, kernel, problem)
+    return Solver(system, method, strategy, kernel, load, sizes[0], sizes[1], records)

@@ -1,0 +1,46 @@
+"""The C++ that passes the kernel's parameters on to the user's functions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpukern._compile import CType, number_type, pointer_to
+from gpukern.ode._system import System
+
+
+class Glue(NamedTuple):
+    placeholders: dict[str, str]  # of solve.cu and step.cu
+    declared: list[tuple[str, CType]]  # the kernel's parameters for `args`
+
+
+def glue(system: System, per_member: Sequence[bool]) -> Glue:
+    """`per_member` tells which of `args` are Each."""
+    texts: list[str] = []
+    declared: list[tuple[str, CType]] = []
+    calls = []
+    for call in system.calls:
+        arguments = list(call.leading)
+        for i, (given, ctype) in enumerate(call.parameters):
+            name, cpp = f"a{len(texts)}", f"Parameter<&::{call.name}, {len(arguments)}>"
+            label = given or f"args[{i}]"
+            if not (i < len(per_member) and per_member[i]):
+                # Otherwise each thread would copy a struct that it indexes.
+                qualifiers = "const" if ctype.dtype else "const __grid_constant__"
+                texts.append(f"{qualifiers} {cpp} {name}")
+                declared.append((label, ctype))
+                arguments.append(name)
+            elif ctype.kind == "pointer":
+                texts += [f"{cpp} {name}", f"long long {name}_bytes"]
+                declared += [(label, ctype), ("row_bytes", number_type("long long", "i8"))]
+                arguments.append(f"({cpp})((const char *){name} + member * {name}_bytes)")
+            else:
+                texts.append(f"const {cpp} *__restrict__ {name}")
+                declared.append((label, pointer_to(ctype._replace(const=True))))
+                arguments.append(f"{name}[member]")
+        calls.append(f"::{call.name}({', '.join(arguments)})")
+    events = calls[1:] if system.rhs else calls
+    placeholders = {
+        "PARAMETERS": "".join(f", {text}" for text in texts),
+        "RHS_CALL": calls[0] if system.rhs else "0",
+        "EVENT_CALLS": "".join(f"event == {i} ? {call} : " for i, call in enumerate(events)),
+    }
+    return Glue(placeholders, declared)

@@ -1,0 +1,98 @@
+"""What the host and the solver's kernel tell each other, as in kernels/ode/job.cuh."""
+
+import enum
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gpukern._core import DeviceArray
+
+
+class Status(enum.IntEnum):
+    """Pickles of ensembles hold these numbers, so they stay."""
+
+    RUNNING = 0
+    FINISHED = 1
+    STOPPED_BY_EVENT = 2
+    BAD_STATE = 3
+    BAD_SLOPE = 4
+    STEP_TOO_SMALL = 5
+    NOT_FINITE = 6
+    TOO_MANY_STEPS = 7
+    STIFF = 8
+
+
+@dataclass
+class Space:
+    y0: DeviceArray
+    y0_stride: int
+    work: DeviceArray | None
+    scratch: DeviceArray | None
+    summary: DeviceArray
+    supplied: int = 0
+    resume: bool = False
+
+
+class Tolerances(NamedTuple):
+    rtol: float
+    atol: float
+    rtols: DeviceArray | None
+    atols: DeviceArray | None
+
+
+@dataclass(kw_only=True)
+class Job:
+    members: int
+    t0: float
+    t_end: float
+    first_step: float = 0  # to have it chosen
+    max_step: float = math.inf
+    tolerances: Tolerances
+    step_limit: int
+    mesh: DeviceArray | None = None
+    slice: int = 0
+    controls: DeviceArray | None = None
+
+    times: DeviceArray | None = None
+    time_count: int = -1
+    out: DeviceArray | None = None
+    member_stride: int = 0
+    component_stride: int = 0
+    time_stride: int = 0
+    polynomials: DeviceArray | None = None
+    step_room: int = -1
+
+    log: DeviceArray | None = None
+    log_room: int = -1
+
+    may_end_early: bool = False
+    scans: DeviceArray | None = None
+    occurrences: DeviceArray | None = None
+    event_states: DeviceArray | None = None
+    event_room: int = 0
+
+
+_CAUSES = {
+    Status.BAD_STATE: "y0 is not finite in component {worst}",
+    Status.BAD_SLOPE: "the right-hand side is not finite at the start, in component {worst}",
+    Status.STEP_TOO_SMALL: "the step size fell to the spacing of numbers near t. The solution may "
+    "be singular there, or the tolerances too tight; the worst component is {worst}",
+    Status.NOT_FINITE: "every further step, however small, gives values that are not finite, first "
+    "in component {worst}",
+    Status.TOO_MANY_STEPS: "step_limit was reached, after {attempts} attempts; the worst component "
+    "is {worst}",
+    Status.STIFF: "the problem looks stiff. Stability holds the steps near {step:.3g}, too small "
+    "to finish within step_limit; raise it, or use an implicit solver. The worst component is "
+    "{worst}",
+}
+
+
+def describe_end(control: Any) -> str:
+    """Why a solve ended, from its Control."""
+    status = Status(int(control["status"]))
+    if status == Status.FINISHED:
+        return "The solver reached the end of the span."
+    if status == Status.STOPPED_BY_EVENT:
+        return f"A terminal event occurred at t = {control['t']}."
+    fields = {name: control[name] for name in ("worst", "attempts", "step")}
+    return f"The solve failed at t = {control['t']}: {_CAUSES[status].format(**fields)}."

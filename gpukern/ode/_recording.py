@@ -1,0 +1,160 @@
+"""Running a solve, and collecting for each member what its launches leave."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukern import _core
+from gpukern._array import asarray
+from gpukern._core import DeviceArray, empty
+from gpukern.ode._engine import Engine
+from gpukern.ode._job import Job
+from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, allocate_output
+from gpukern.ode._progress import Progress
+from gpukern.ode._system import Event
+
+LOG_ROOM = 4096  # attempts in one launch
+# A launch's buffer for steps or events has up to this many entries for a member, and bytes in all.
+MAX_ENTRIES = 512
+BUFFER_BYTES = 64 << 20
+
+
+def _room(members: int, entry_bytes: int) -> int:
+    return max(1, min(MAX_ENTRIES, BUFFER_BYTES // (members * entry_bytes)))
+
+
+class Entries:
+    """A buffer that each launch fills from its start, and what has been taken out of it."""
+
+    def __init__(self, buffer: DeviceArray, *, on_host: bool = False) -> None:
+        """`buffer` has the shape (members, room, ...)."""
+        self.buffer, self._on_host = buffer, on_host
+        self._pieces: list[list[Any]] = [[] for _ in range(len(buffer))]
+
+    def add(self, member: int, piece: Any) -> None:
+        self._pieces[member].append(piece)
+
+    def take(self, counts: Sequence[int], *, is_last: bool) -> None:
+        """The last launch's entries can stay where they are."""
+        for member, count in enumerate(counts):
+            if not count:
+                continue
+            piece = self.buffer[member, :count]
+            if self._on_host:
+                self.add(member, piece.get())
+            else:
+                self.add(member, piece if is_last else self._joined([piece]))
+
+    def of(self, member: int) -> Any:
+        """All of a member's, in a new array. The pieces are freed."""
+        pieces, self._pieces[member] = self._pieces[member], []
+        if not self._on_host:
+            return self._joined(pieces)
+        return pieces[0] if len(pieces) == 1 else np.concatenate([self._none(), *pieces])
+
+    def _none(self) -> NDArray[Any]:
+        return np.empty(0, self.buffer.dtype)
+
+    def _joined(self, pieces: Sequence[DeviceArray]) -> DeviceArray:
+        shape = (sum(map(len, pieces)), *self.buffer.shape[2:])
+        whole, row = allocate_output(shape, self.buffer, EVERY_STEP), 0
+        for piece in pieces:
+            whole[row : row + len(piece)] = piece
+            row += len(piece)
+        return whole
+
+
+class Recording:
+    """Fills in a Job's outputs. Each that was asked for has a part for every member."""
+
+    def __init__(self, engine: Engine, job: Job, y0: DeviceArray) -> None:
+        self._engine, self._job, self._y0 = engine, job, y0
+        self._size, self._records = y0.shape[-1], engine.solver.records
+        job.controls, job.slice = engine.controls, engine.time_slice
+        self.log: Entries | None = None
+        self.steps: Entries | None = None
+        self.polynomials: Entries | None = None
+        self.occurrences: Entries | None = None
+        self.event_states: Entries | None = None
+        self._attempts: list[int] = []  # of each member, up to the last launch
+        self._accepted: list[int] = []
+
+    def keep_times(self, times: NDArray[np.float64], *, time_last: bool = False) -> DeviceArray:
+        """Gives the states, by member, time and component, or with the time last."""
+        job, size = self._job, self._size
+        shape = (size, times.size) if time_last else (times.size, size)
+        job.out = allocate_output((job.members, *shape), self._y0, FEWER_TIMES)
+        job.times, job.time_count, job.member_stride = asarray(times), times.size, times.size * size
+        job.time_stride, job.component_stride = (1, times.size) if time_last else (size, 1)
+        return job.out
+
+    def keep_steps(self, *, states: bool, polynomials: bool) -> None:
+        """Keep the log of attempts and, for each step, what is asked for."""
+        job, size = self._job, self._size
+        job.log_room = max(1, LOG_ROOM // job.members)
+        job.log = empty((job.members, job.log_room), self._records["attempt"])
+        self.log = Entries(job.log, on_host=True)
+        self._attempts = self._accepted = [0] * job.members
+        terms = self._engine.solver.method.degree + 1
+        if states or polynomials:
+            job.step_room = _room(job.members, (terms if polynomials else 1) * self._row_bytes)
+        if states:
+            self.steps = self._entries(job.step_room, size)
+            job.out = self.steps.buffer
+            job.member_stride, job.time_stride, job.component_stride = job.step_room * size, size, 1
+            starts = self._y0.reshape(-1, 1, size)
+            for member in range(job.members):
+                self.steps.add(member, starts[member % len(starts)])
+        if polynomials:
+            self.polynomials = self._entries(job.step_room, terms, size)
+            job.polynomials = self.polynomials.buffer
+
+    def watch(self, events: Sequence[Event]) -> None:
+        job = self._job
+        scans = np.zeros(job.members, self._records["scan"])
+        scans["watches"]["direction"] = [np.sign(event.direction) for event in events]
+        scans["watches"]["left"] = [int(event.terminal) for event in events]
+        job.scans, job.may_end_early = asarray(scans), any(event.terminal for event in events)
+        job.event_room = _room(job.members, self._row_bytes)
+        job.occurrences = empty((job.members, job.event_room), self._records["occurrence"])
+        self.occurrences = Entries(job.occurrences, on_host=True)
+        self.event_states = self._entries(job.event_room, self._size)
+        job.event_states = self.event_states.buffer
+
+    def run(self, progress: bool | None, description: str) -> None:
+        with Progress(progress, description) as bar:
+            self._engine.run([vars(self._job)], lambda: self._collect(bar))
+            bar.finish()
+
+    @property
+    def _row_bytes(self) -> int:
+        return self._size * self._y0.itemsize
+
+    def _entries(self, room: int, *shape: int) -> Entries:
+        return Entries(allocate_output((self._job.members, room, *shape), self._y0, EVERY_STEP))
+
+    def _collect(self, bar: Progress) -> None:
+        engine, job = self._engine, self._job
+        is_last = not engine.unfinished
+        if self.log:
+            controls = engine.fetch_controls()
+            attempts, accepted = controls["attempts"].tolist(), controls["accepted"].tolist()
+            self.log.take(_differences(attempts, self._attempts), is_last=is_last)
+            for entries in filter(None, (self.steps, self.polynomials)):
+                entries.take(_differences(accepted, self._accepted), is_last=is_last)
+            self._attempts, self._accepted = attempts, accepted
+        if job.scans is not None:
+            recorded = job.scans.get()["recorded"].tolist()
+            for entries in filter(None, (self.occurrences, self.event_states)):
+                entries.take(recorded, is_last=is_last)
+        if not is_last and math.isfinite(job.t_end):
+            many = job.members > 1
+            reached = _core.mean(engine.controls["t"]) if many else engine.fetch_controls()["t"][0]
+            bar.update((reached - job.t0) / (job.t_end - job.t0 or 1))
+
+
+def _differences(now: Sequence[int], before: Sequence[int]) -> list[int]:
+    return [a - b for a, b in zip(now, before, strict=True)]

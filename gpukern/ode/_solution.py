@@ -1,0 +1,130 @@
+"""What solve_ivp returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukern import _core, _html, _pickling
+from gpukern.ode import _plots
+from gpukern.ode._dense import Interpolant
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Vector = NDArray[np.float64]
+
+
+def describe_times(t: Vector) -> str:
+    if len(t) < 2:
+        return f"{t[0]:g}" if len(t) else "none"
+    return f"{len(t):,} times from {t[0]:g} to {t[-1]:g}"
+
+
+def describe_states(y: Any) -> str:
+    place = "" if isinstance(y, np.ndarray) else f" on {y.device}"
+    return f"{y.dtype} {y.shape}{place}"
+
+
+class _Record:
+    """It is pickled as its fields."""
+
+    def __getstate__(self) -> _pickling.State:
+        return _pickling.stamp(vars(self))
+
+    def __setstate__(self, state: _pickling.State) -> None:
+        vars(self).update(_pickling.unstamp(state, type(self).__name__))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Steps(_Record):
+    """Every attempted step: its start `t`, signed size `h` and error norm, as NumPy arrays.
+
+    An attempt is `accepted` if its `error` is below 1.
+    """
+
+    t: Vector
+    h: Vector
+    error: Vector
+    accepted: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solution(_Record):
+    """What solve_ivp returns: SciPy's result, with `steps` and `global_error`.
+
+    `y` has shape (N, len(t)). It, `y_events` and `global_error` are NumPy arrays if `y0` was one,
+    and otherwise device arrays. `status` is 0 at the end of the span, 1 after a terminal event and
+    -1 after a failure, which `message` explains.
+    """
+
+    t: Vector
+    y: Any
+    sol: Interpolant | None
+    t_events: list[Vector] | None
+    y_events: list[Any] | None
+    nfev: int
+    status: int
+    message: str
+    steps: Steps
+    global_error: Any
+    njev: int = 0
+    nlu: int = 0
+
+    @property
+    def success(self) -> bool:
+        """Whether it reached the end of the span or a terminal event."""
+        return self.status >= 0
+
+    def __getitem__(self, name: str) -> Any:
+        """As with SciPy's result, `sol["y"]` is `sol.y`."""
+        if name != "success" and name not in vars(self):
+            raise KeyError(name)
+        return getattr(self, name)
+
+    def plot(
+        self, components: int | Iterable[int] | None = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the solution against time with matplotlib, on `ax` or in a new figure.
+
+        Each of `components` is a line; by default all are, up to 10. A larger system is an image
+        of y, or of its modulus. Returns the Axes.
+        """
+        return _plots.plot(self, components, ax=ax)
+
+    def plot_errors(self, *, axes: "Iterable[Axes] | None" = None) -> "list[Axes]":
+        """Draw every attempt's step size and error norm against time, with the rejections marked.
+
+        With `global_error=True`, a third panel has the largest estimate among the components.
+        `axes` has an Axes for each panel; by default they are in a new figure. Returns them.
+        """
+        return _plots.plot_errors(self, axes=axes)
+
+    def _repr_html_(self) -> str:
+        steps, error = self.steps, self.global_error
+        sizes = abs(steps.h[steps.accepted])
+        facts = {
+            "t": describe_times(self.t),
+            "y": describe_states(self.y),
+            "steps": f"{len(sizes):,} accepted, {len(steps) - len(sizes):,} rejected",
+            "evaluations": f"{self.nfev:,}",
+        }
+        if sizes.size:
+            facts["step sizes"] = f"{sizes.min():.3g} to {sizes.max():.3g}"
+        for event, times in enumerate(self.t_events or ()):
+            facts[f"event {event}"] = describe_times(times)
+        if error is not None and error.size:
+            largest = abs(error).max() if isinstance(error, np.ndarray) else _core.max_error(error)
+            facts["largest global error"] = f"{largest:.3g} (estimated)"
+        outcome = "Solution" if self.success else "Failed solution"
+        return _html.page(outcome, self.message, _html.facts(facts))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Solution of shape {self.y.shape} after {len(self.steps)} attempts: {self.message}>"
+        )

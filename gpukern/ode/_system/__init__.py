@@ -1,0 +1,23 @@
+"""The user's equations, in CUDA C or as a Python function. Nothing here knows of a method."""
+
+from gpukern.ode._system._cuda import describe
+from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System
+from gpukern.ode._system._eager import EagerFunction
+from gpukern.ode._system._sources import FOLDER, Event, filled_in, problem_for, read_sources, unit
+
+__all__ = [
+    "FOLDER",
+    "Call",
+    "EagerFunction",
+    "Event",
+    "Form",
+    "Problem",
+    "Sources",
+    "Survey",
+    "System",
+    "describe",
+    "filled_in",
+    "problem_for",
+    "read_sources",
+    "unit",
+]

@@ -1,0 +1,127 @@
+"""Making a System of CUDA C, from what its functions declare and what their code does."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpukern._compile import C_TYPES, CType, Function, declaration, in_background, is_const
+from gpukern._errors import CompileError
+from gpukern.ode._system import _survey
+from gpukern.ode._system._description import Call, Form, Problem, Survey, System
+from gpukern.ode._system._sources import FORMS, filled_in, unit
+
+
+def _points_to_state(ctype: CType, dtype: np.dtype[Any]) -> bool:
+    return ctype.kind == "pointer" and bool(ctype.inner.dtype) and ctype.inner.dtype == dtype
+
+
+def _by_value(ctype: CType) -> CType:
+    return ctype.inner if ctype.kind == "pointer" and ctype.name == "&" else ctype
+
+
+def _is_number(ctype: CType, kinds: str) -> bool:
+    return ctype.kind == "number" and ctype.dtype[0] in kinds
+
+
+def _short_name(function: Function) -> str:
+    return function.name.rpartition("::")[2]
+
+
+def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
+    """`roles` are the leading parameters: some of i, t, y and dy."""
+    label = _short_name(function)
+    parameters = tuple((name, _by_value(ctype)) for name, ctype in function.parameters)
+    if len(parameters) < len(roles):
+        raise TypeError(f"{label} must start with the parameters {', '.join(roles)}. {FORMS}")
+    leading, has_raw_state = [], False
+    for role, (given, ctype) in zip(roles, parameters, strict=False):
+        is_raw = _points_to_state(ctype, problem.dtype)
+        suits = {
+            "i": _is_number(ctype, "iu") and ctype.size >= 4,
+            "t": _is_number(ctype, "f"),
+            "y": ctype.name == "State" or (is_raw and is_const(ctype.inner)),
+            "dy": is_raw and not is_const(ctype.inner),
+        }
+        if not suits[role]:
+            raise TypeError(
+                f"{label}'s parameter `{declaration(ctype, given)}` cannot be its {role}; y0 is "
+                f"{problem.dtype}, so T is {C_TYPES[problem.dtype.name]}. {FORMS}"
+            )
+        leading.append("StateAccess::pointer(y)" if role == "y" and is_raw else role)
+        has_raw_state |= is_raw
+    return Call(function.name, tuple(leading), parameters[len(roles) :], has_raw_state)
+
+
+def _right_hand_side(function: Function, problem: Problem) -> tuple[Form, Call]:
+    result = function.result
+    if result.kind == "void":
+        return Form.WHOLE, _call(function, ("t", "y", "dy"), problem)
+    if _is_number(result, "c") and problem.dtype.kind != "c":
+        raise TypeError(f"rhs returns {result.name}, but y0 is {problem.dtype}; make y0 complex")
+    precision = np.finfo(problem.dtype).bits
+    if not _is_number(result, "fc") or np.finfo(np.dtype(result.dtype)).bits < precision:
+        raise TypeError(
+            f"rhs returns {declaration(result)}, which cannot hold {problem.dtype}. {FORMS}"
+        )
+    return Form.COMPONENT, _call(function, ("i", "t", "y"), problem)
+
+
+def _event(function: Function, problem: Problem) -> Call:
+    call = _call(function, ("t", "y"), problem)
+    if not _is_number(function.result, "f"):
+        raise TypeError(f"an event must return a real number that passes through 0. {FORMS}")
+    return call
+
+
+def _refuse_narrow_time(function: Function, call: Call) -> None:
+    given, ctype = function.parameters[call.leading.index("t")]
+    if _by_value(ctype).size < 8:
+        raise TypeError(
+            f"{_short_name(function)}'s parameter `{declaration(ctype, given)}` would round the "
+            "time, so that it stands still within small steps; declare it as `double t`"
+        )
+
+
+def _declarations(problem: Problem, names: Sequence[str]) -> Mapping[str, Function]:
+    addresses = "".join(f"*addresses++ = (void *)&::{name}; " for name in names)
+    probe = unit(problem, filled_in("job.cuh"), filled_in("probe.cuh", {"ADDRESSES": addresses}))
+    try:
+        functions = probe.functions(problem.device.compute_capability, names)
+    except CompileError as error:
+        if "probe.cuh" in str(error).partition("error:")[0]:
+            raise CompileError(f"{error}\n{FORMS}") from None
+        raise
+    if missing := [name for name in names if name not in functions]:
+        raise TypeError(f"{missing[0].rpartition('::')[2]} is not a plain function. {FORMS}")
+    return functions
+
+
+@functools.lru_cache(maxsize=128)
+def _describe(problem: Problem) -> System:
+    event_names = [f"gk_event_{i}::event" for i in range(len(problem.sources.events))]
+    names = ["rhs", *event_names] if problem.sources.rhs else event_names
+    # The declarations give the clearer errors, so those of this compile wait.
+    code = in_background(lambda: _survey.compile_calls(problem, event_names)) if names else None
+    functions = _declarations(problem, names)
+
+    form, rhs = Form.PYTHON, None
+    if problem.sources.rhs:
+        form, rhs = _right_hand_side(functions["rhs"], problem)
+    events = tuple(_event(functions[name], problem) for name in event_names)
+    survey = _survey.read(code(), problem.size, rhs) if code else Survey()
+    for number, call in enumerate((rhs, *events)):
+        if call and number in survey.time_users:
+            _refuse_narrow_time(functions[call.name], call)
+    layouts = dict(functions["gk_layouts"].parameters)
+    return System(problem, form, rhs, events, survey, layouts)
+
+
+def describe(problem: Problem) -> System:
+    system = _describe(problem._replace(reach=None))
+    if problem.reach is not None and (
+        system.form != Form.COMPONENT or not system.rhs or system.rhs.has_raw_state
+    ):
+        raise TypeError("reach needs a right-hand side for one component that takes gk::State y")
+    return system._replace(problem=problem)

@@ -1,0 +1,131 @@
+"""A right-hand side in Python, which is called for each evaluation."""
+
+import enum
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpukern._array import asarray, share_array
+from gpukern._core import DeviceArray
+from gpukern._errors import PerformanceWarning
+from gpukern.ode._inputs import refuse_mask
+from gpukern.ode._loans import Loan
+
+
+class _Kind(enum.Enum):
+    """What the function gets as y. It is always a copy, so it may be kept."""
+
+    NUMPY = enum.auto()  # with args as they were given
+    DEVICE = enum.auto()  # read-only, with the NumPy arrays among args uploaded
+    WRITABLE_DEVICE = enum.auto()  # for a kernel whose pointer to y lacks `const`
+
+
+class EagerFunction:
+    """It tries arrays of y0's kind first, and the others if the function cannot work with them."""
+
+    def __init__(
+        self, fun: Callable[..., Any], args: Sequence[Any], on_host: bool, vectorized: bool = False
+    ) -> None:
+        self._fun, self._given, self._vectorized = fun, args, vectorized
+        first = [_Kind.NUMPY, _Kind.DEVICE] if on_host else [_Kind.DEVICE, _Kind.NUMPY]
+        self._kind, *self._untried = *first, _Kind.WRITABLE_DEVICE
+        self._has_worked = False
+        self._uploaded: list[Any] | None = None
+        self._loans: list[Loan] = []
+
+    def evaluate(self, t: float, y: DeviceArray, slope: DeviceArray) -> None:
+        try:
+            result = self._call(t, y)
+        except Exception as error:
+            # Once it has worked, only a branch that needs the other kind is a reason to change.
+            if self._has_worked and not isinstance(error, TypeError | AttributeError):
+                raise
+            result = self._try_others(t, y, error)
+        self._has_worked = True
+        slope[...] = self._checked(result, y)
+
+    def finish(self) -> None:
+        """Give the NumPy arrays among args what the function wrote to their uploads."""
+        for loan in self._loans:
+            loan.give_back()
+        self._uploaded, self._loans = None, []
+
+    def _call(self, t: float, y: DeviceArray) -> Any:
+        if self._vectorized:  # It takes, and returns, states as columns.
+            y = y[:, None]
+        if self._kind == _Kind.NUMPY:
+            return self._fun(t, y.get(), *self._given)
+        args, copy = self._device_args(), y.copy()
+        # The function may read y on any stream, and only the default one leads all.
+        if not y.device._uses_default_stream:
+            copy[:1].get()
+        return self._fun(t, copy._readonly_view() if self._kind == _Kind.DEVICE else copy, *args)
+
+    def _device_args(self) -> list[Any]:
+        if self._uploaded is None:
+            uploaded = list(self._given)
+            for i, value in enumerate(self._given):
+                if isinstance(value, np.ndarray) and value.ndim:
+                    uploaded[i] = asarray(value)
+                    self._loans.append(Loan.of_upload(value, uploaded[i], f"args[{i}]"))
+            self._uploaded = uploaded
+        return self._uploaded
+
+    def _try_others(self, t: float, y: DeviceArray, first_error: Exception) -> Any:
+        """If none works, the error is that of the last kind which failed for another reason than
+        being the wrong kind, or else the first."""
+        reported = first_error
+        while self._untried:
+            self.finish()
+            self._kind = self._untried.pop(0)
+            try:
+                result = self._call(t, y)
+            except Exception as error:
+                if _is_about_kind(reported) and not _is_about_kind(error):
+                    reported = error
+                continue
+            if self._kind == _Kind.NUMPY:
+                _warn_of_numpy(first_error)
+            return result
+        raise reported from reported.__cause__
+
+    def _checked(self, result: Any, y: DeviceArray) -> Any:
+        refuse_mask("the right-hand side's result", result)
+        shared = share_array(result)
+        values = np.asarray(result) if shared is None else shared
+        if self._vectorized:
+            values = values.reshape(-1)
+        if values.dtype.kind == "c" and y.dtype.kind != "c":
+            raise TypeError(
+                f"the right-hand side returned {values.dtype}, but y0 is {y.dtype}; make y0 complex"
+            )
+        if values.dtype.kind not in "biufc":
+            given = type(result).__name__ if values.dtype.kind == "O" else values.dtype
+            raise TypeError(f"the right-hand side returned {given}, but y0 is {y.dtype}")
+        if values.shape != y.shape and not (values.size == 1 == y.size):
+            raise ValueError(f"the right-hand side returned shape {values.shape}, not {y.shape}")
+        return values
+
+
+def _is_about_kind(error: Exception) -> bool:
+    return isinstance(error, TypeError | AttributeError) or "read-only" in str(error)
+
+
+def _warn_of_numpy(error: Exception) -> None:
+    """At the line of the user's function where device arrays failed."""
+    frames = [x for x in traceback.extract_tb(error.__traceback__) if x.filename != __file__]
+    file, line = (frames[0].filename, frames[0].lineno or 0) if frames else ("<unknown>", 0)
+    warnings.warn_explicit(
+        "the right-hand side gets NumPy arrays, at a download and an upload for each evaluation, "
+        f"since with device arrays it raised {type(error).__name__}: {error}",
+        PerformanceWarning,
+        file,
+        line,
+        registry=_WARNED,
+    )
+
+
+_WARNED: dict[Any, Any] = {}  # so that a loop of steps shows the warning once

@@ -1,0 +1,133 @@
+"""The user's CUDA C: checking and filling in its text, and joining it to ours."""
+
+import functools
+import math
+import operator
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpukern._compile import KERNELS, Rendering, Unit, expand, read_source, render, snapshot
+from gpukern._core import DeviceArray, Kernel
+from gpukern.ode._inputs import State
+from gpukern.ode._system._description import Problem, Sources
+
+FOLDER = KERNELS / "ode"
+MAX_EVENTS = 64
+_DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
+_FILE_NAME = re.compile(r"[^\n{]+\.cuh?")
+
+FORMS = """A right-hand side defines one function, as either of
+  __device__ %(T)s rhs(int i, double t, gk::State y, ...)          // component i
+  __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, ...)    // all components
+and an event defines
+  __device__ double event(double t, gk::State y, ...)"""
+
+
+class Event:
+    """Something to locate during a solve: the times at which a function passes through 0.
+
+    `source` defines `__device__ double event(double t, gk::State y, ...)`, which may take the
+    first of the solve's `args`, or all. `terminal` ends the solve at the first occurrence, or if
+    it is a number, at that occurrence. A positive `direction` counts only rises through 0, and a
+    negative one only falls.
+    """
+
+    def __init__(self, source: str, terminal: bool | int = False, direction: float = 0) -> None:
+        if not isinstance(source, str):
+            raise TypeError(f"an event's source is CUDA C, not {type(source).__name__}")
+        count = int(terminal) if isinstance(terminal, np.bool_) else operator.index(terminal)
+        if not 0 <= count < 2**31:
+            raise ValueError(f"terminal must be a bool or a count, not {terminal}")
+        if math.isnan(direction):
+            raise ValueError("direction is NaN")
+        self.source, self.terminal, self.direction = source, terminal, direction
+
+
+@functools.lru_cache(maxsize=128)
+def _expand_plainly(source: str, dtype: np.dtype[Any], size: int) -> Rendering:
+    return expand(source.removeprefix("\ufeff"), {"T": dtype, "N": size})
+
+
+def _expand(source: str, y: State, params: Mapping[str, Any] | None) -> Rendering:
+    if not params:
+        return _expand_plainly(source, y.dtype, y.shape[-1])
+    if "T" in params or "N" in params:
+        raise ValueError("params cannot set T or N: they come from y0")
+    return expand(source.removeprefix("\ufeff"), {**params, "T": y.dtype, "N": y.shape[-1]})
+
+
+def _check_right_hand_side(fun: Any) -> None:
+    if isinstance(fun, os.PathLike) or (isinstance(fun, str) and _FILE_NAME.fullmatch(fun)):
+        raise TypeError(
+            f"the right-hand side is the text of CUDA C, not a file's name; pass "
+            f"Path({os.fspath(fun)!r}).read_text()"
+        )
+    if isinstance(fun, Kernel):
+        raise TypeError(
+            f"the right-hand side cannot be a kernel. Launch {fun.name} from a Python function "
+            f"f(t, y) that returns the slope, or pass source text. {FORMS}"
+        )
+    if not isinstance(fun, str) and not callable(fun):
+        raise TypeError(f"the right-hand side is CUDA C or a function, not {type(fun).__name__}")
+
+
+def read_sources(
+    fun: Any, y: State, params: Mapping[str, Any] | None, events: Sequence[Event] = ()
+) -> Sources:
+    _check_right_hand_side(fun)
+    if len(events) > MAX_EVENTS:
+        raise ValueError(f"there may be {MAX_EVENTS} events, not {len(events)}")
+    rhs = _expand(fun, y, params) if isinstance(fun, str) else None
+    texts = tuple(_expand(event.source, y, params).text for event in events)
+    return Sources(rhs, texts, snapshot((rhs.text if rhs else "", *texts)))
+
+
+def problem_for(sources: Sources, y: DeviceArray, reach: Any = None) -> Problem:
+    size = y.shape[-1]
+    if reach is not None:
+        if operator.index(reach) < 0:
+            raise ValueError(f"reach must not be negative, but is {reach}")
+        reach = min(operator.index(reach), size)
+    return Problem(sources, y.device, y.dtype, size, reach)
+
+
+def filled_in(name: str, values: Mapping[str, Any] | None = None) -> dict[str, str]:
+    """One of our files, by its path."""
+    return {str(FOLDER / name): render(read_source(FOLDER / name), values or None)}
+
+
+def unit(
+    problem: Problem,
+    before: Mapping[str, str],
+    after: Mapping[str, str],
+    options: Sequence[str] = (),
+) -> Unit:
+    """The user's code, between our files. Those before it are safe from its macros and names."""
+    sources = problem.sources
+    constants = {
+        "T": problem.dtype,
+        "N": problem.size,
+        "REACH": -1 if problem.reach is None else problem.reach,
+        "EVENT_COUNT": len(sources.events),
+    }
+    rhs = sources.rhs or expand("", None)
+    events = {
+        f"<event {i}>": f"namespace gk_event_{i} {{\n#line 1\n{text}\n}}"
+        for i, text in enumerate(sources.events)
+    }
+    # Names such as h and F are both common macros and ours.
+    headers = (text for _, text in sources.headers.texts)
+    macros = _DEFINE.findall("\n".join([rhs.text, *sources.events, *headers]))
+    end_of_macros = {"<end of macros>": "".join(f"#undef {name}\n" for name in macros)}
+    return Unit(
+        rhs,
+        options=options,
+        before={**filled_in("problem.cuh", constants), **filled_in("state.cuh"), **before},
+        after={**events, **end_of_macros, **after},
+        snapshot=sources.headers,
+        ours=not sources.rhs and not sources.events,
+    )

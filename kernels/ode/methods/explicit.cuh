@@ -1,0 +1,322 @@
+// Explicit embedded Runge-Kutta methods, whose numbers are in tableau.cuh.
+#pragma once
+
+#include "first_step.cuh"
+
+namespace gk::ode::explicit_rk {
+
+// The rows of `weights`: one for each slope's state, and then these.
+enum Row { ERROR = slopes, COARSE_ERROR, SLOPE_CHANGE, STATE_CHANGE, POLYNOMIAL };
+
+// In single precision a slow component's increment can be too small to change it. What the sum
+// loses is kept in a vector, and added to the next increment (Kahan's summation).
+constexpr bool compensates = is_same<Real, float>;
+
+// The vectors. Slope s is FIRST + s.
+enum Vector {
+    LOST = 0,
+    FIRST = compensates ? 1 : 0,
+    NEXT_LOST = FIRST + idle_slope,
+    CHECKED = FIRST + slopes + (compensates && idle_slope == slopes ? 1 : 0),
+};
+
+// DOP853 has two estimates.
+struct TwoTallies {
+    Tally fine, coarse;
+};
+__device__ __forceinline__ TwoTallies merge(TwoTallies a, TwoTallies b) {
+    return {merge(a.fine, b.fine), merge(a.coarse, b.coarse)};
+}
+template <bool Two> struct Tallies { using type = Tally; };
+template <> struct Tallies<true> { using type = TwoTallies; };
+
+template <bool SourceFillsOutput> struct Needs {
+    static constexpr int vectors = CHECKED + (SourceFillsOutput ? 1 : 0);
+    static constexpr int essential = FIRST, carried = FIRST + 1, depth = longest_chain;
+    using Errors = typename Tallies<blends_errors>::type;
+    __device__ static constexpr int successor(int vector) {
+        return vector == FIRST ? FIRST + last : NEXT_LOST;
+    }
+};
+
+template <class Store, class Source> struct Method {
+    static constexpr int error_order = estimate_order, degree = polynomial_degree;
+    static constexpr int extension_cost = slopes - last - 1;
+    Store store;
+    Source source;
+    double t = 0, end = 0; // of the attempt
+
+    __device__ __forceinline__ Start start(const Job &job) {
+        lose_nothing();
+        return take_first_slope<error_order, FIRST, FIRST + 1>(store, source, job);
+    }
+
+    __device__ __forceinline__ Trial attempt(double from, double to, const Tolerances &tolerances,
+                                             bool wants_stiffness) {
+        t = from, end = to;
+        TwoTallies errors = {};
+        Tally slope_change = {}, state_change = {};
+        auto measure = [&](Site site, Number y, Number error, Number coarse_error) {
+            const Number result = store.published(RESULT, site);
+            const double weight = error_weight(tolerances, site.index, y, result);
+            TwoTallies added = errors;
+            added.fine.add(weighted_square(error, weight), site.index);
+            if (blends_errors) added.coarse.add(weighted_square(coarse_error, weight), site.index);
+            if (store.owns(site)) errors = added;
+            if (wants_stiffness && store.owns(site)) {
+                slope_change.sum += squared_modulus(combine(SLOPE_CHANGE, last + 1, site));
+                state_change.sum += squared_modulus(combine(STATE_CHANGE, last + 1, site));
+            }
+            if constexpr (compensates) {
+                Number increment = Real(h()) * combine(last, last, site) + store.get(LOST, site);
+                store.set(NEXT_LOST, site, increment - (result - y));
+            }
+            store.keep_result(site);
+        };
+        bool is_complete = true;
+        store.for_patches([&] { is_complete = run_stages<is_cheap, !Store::keeps_all>(measure); });
+        if (!is_complete) return {true};
+        Trial trial = judge(errors);
+        // Two slopes at nearly the same state give h times the system's largest rate (Hairer and
+        // Wanner, Solving Ordinary Differential Equations II, section IV.2).
+        if (wants_stiffness) {
+            double ratio = store.team.total(slope_change).sum / store.team.total(state_change).sum;
+            trial.stiffness = ::sqrt(ratio) * (1 / stability_limit);
+        }
+        return trial;
+    }
+
+    __device__ __forceinline__ bool extend() { return !Store::keeps_all || take_extra_slopes(); }
+
+    template <class Put>
+    __device__ __forceinline__ bool interpolate(double time, Put put, Check *check = nullptr) {
+        const Factors factors = interpolant_at((time - t) / h());
+        auto value = [&](Site site) {
+            Number increment = Real(h()) * apply(factors.values, site);
+            if constexpr (compensates) increment += store.get(LOST, site);
+            return store.state(site) + increment;
+        };
+        auto compare = [&](Site site, Number slope) {
+            if (!store.owns(site)) return;
+            Number defect = Real(h()) * (slope - apply(factors.derivatives, site));
+            double weight = error_weight(check->tolerances, site.index, store.state(site),
+                                         store.published(SPARE, site));
+            double square = weighted_square(defect, weight);
+            // An interpolant may leave the right-hand side's domain where no stage did.
+            check->defects.add(square == square ? square : 0, check->label);
+        };
+        bool is_complete = true;
+        revisit([&] {
+            each_owned([&](Site site) { put(site, value(site)); });
+            if (!check || !check->is_wanted) return;
+            is_complete = evaluate(store, source, {time, SPARE, CHECKED, slopes}, value, compare);
+            if (is_complete) source.forget_last();
+        });
+        return is_complete;
+    }
+
+    __device__ __forceinline__ void write_polynomial(Number *vectors) {
+        revisit([&] {
+            each_owned([&](Site site) {
+                vectors[site.index] = store.state(site);
+#pragma unroll 1
+                for (int power = 0; power < degree; ++power) {
+                    // The weights are large and cancel, so the sum is in double precision.
+                    Wide sum = combine<Wide>(POLYNOMIAL + power, slopes, site, interpolant_slopes);
+                    vectors[(1LL + power) * size + site.index] = cast<Number>(h() * sum);
+                }
+            });
+        });
+    }
+
+    __device__ __forceinline__ void commit() { store.commit(); }
+
+    template <class Put> __device__ __forceinline__ bool step(double from, double to, Put put) {
+        t = from, end = to;
+        lose_nothing();
+        auto report = [&](Site site, Number, Number error, Number coarse_error) {
+            if (blends_errors && error != 0) {
+                double fine = modulus(error);
+                error *= Real(fine / ::hypot(fine, 0.1 * modulus(coarse_error)));
+            }
+            if (store.owns(site)) put(site.index, store.published(RESULT, site), error);
+        };
+        bool is_complete = true;
+        store.for_patches([&] { is_complete = run_stages<is_cheap, true>(report); });
+        return is_complete;
+    }
+
+  private:
+    __device__ double h() const { return end - t; }
+
+    template <class F> __device__ __forceinline__ void each_owned(F f) {
+        store.each([&](Site site) {
+            if (store.owns(site)) f(site);
+        });
+    }
+
+    __device__ __forceinline__ void lose_nothing() {
+        if (compensates && Store::keeps_all) store.each([&](Site at) { store.set(LOST, at, 0); });
+    }
+
+    // The buffers alternate, so that the last stage has the RESULT.
+    __device__ __forceinline__ Stage stage(int s) const {
+        const double node = nodes[s];
+        const double time = node == 1 ? end : t + node * h(); // t + h can round to beyond the span
+        return {time, s <= last && (last - s) % 2 == 0 ? RESULT : SPARE, FIRST + s, s};
+    }
+
+    // A row's weighted sum of the first `count` slopes. Adding to -0 compiles to nothing.
+    template <class T = Number>
+    __device__ __forceinline__ T combine(int row, int count, Site site,
+                                         unsigned long long candidates = ~0ULL) {
+        T sum = -T(0);
+#pragma unroll
+        for (int s = 0; s < slopes; ++s) {
+            const auto weight = decltype(real(sum))(weights[row][s]);
+            if ((candidates >> s & 1) && s < count && weight != 0)
+                sum += weight * cast<T>(store.get(FIRST + s, site));
+        }
+        return sum;
+    }
+
+    // Each pass takes one slope and publishes the next state, so a stage costs one barrier and one
+    // trip through memory. The last calls finish(site, state, error, coarse error) instead.
+    template <bool Unrolls, bool TakesFirst, class Finish>
+    __device__ __forceinline__ bool run_stages(Finish finish) {
+        constexpr unsigned long long before_last = (1ULL << last) - 1;
+        if constexpr (TakesFirst) {
+            if (!source.has_next())
+                store.each([&](Site at) { store.publish(stage(0).buffer, at, store.state(at)); });
+            if (!prepare(0)) return false;
+        }
+#pragma unroll(Unrolls ? last + 1 : 1)
+        for (int s = 0; s <= last; ++s) {
+            if (s == last || !source.has_next())
+                store.each([&](Site site) {
+                    // Loads come before the right-hand side and its stores, to be in flight
+                    // together.
+                    const int row = s < last ? s + 1 : ERROR;
+                    Number y = store.state(site), sum = combine(row, s, site, before_last), slope;
+                    if (s == 0 && !TakesFirst) {
+                        slope = store.get(FIRST, site);
+                    } else {
+                        slope = source.slope(store, stage(s), site);
+                        keep<0, last + 1>(s, site, slope);
+                    }
+                    // Even with a weight of 0, a last slope that is not finite must spoil the
+                    // error.
+                    const Real weight = Real(weights[row][s]);
+                    if (weight != 0 || s == last) sum += weight * slope;
+                    if (s < last)
+                        store.publish(stage(s + 1).buffer, site, moved(y, sum, s + 1, site));
+                    else
+                        conclude(site, y, sum, finish);
+                });
+            if (s < last && !prepare(s + 1)) return false;
+        }
+        return true;
+    }
+
+    __device__ __forceinline__ bool prepare(int s) {
+        if (source.prepare(store, stage(s))) return true;
+#pragma unroll 1
+        for (int later = s + 1; later <= last; ++later) source.announce(store, stage(later));
+        return false;
+    }
+
+    template <int First, int Stop>
+    __device__ __forceinline__ void keep(int s, Site site, Number slope) {
+        if constexpr (!arrives_in_place<Store, Source>)
+            store.template set_among<FIRST + First, FIRST + Stop>(FIRST + s, site, slope);
+    }
+
+    // The state of stage s.
+    __device__ __forceinline__ Number moved(Number y, Number sum, int s, Site site) {
+        if (compensates && s == last) return y + (Real(h()) * sum + store.get(LOST, site));
+        return y + Real(h()) * sum;
+    }
+
+    template <class Finish>
+    __device__ __forceinline__ void conclude(Site site, Number y, Number error, Finish finish) {
+        Number coarse_error = 0;
+        if constexpr (blends_errors) coarse_error = combine(COARSE_ERROR, last + 1, site);
+        finish(site, y, Real(h()) * error, Real(h()) * coarse_error);
+    }
+
+    __device__ __forceinline__ Trial judge(TwoTallies errors) {
+        if constexpr (blends_errors) {
+            errors = store.finish_attempt(errors);
+            double sum = blend(errors.fine.sum, errors.coarse.sum);
+            double peak = blend(errors.fine.peak(), errors.coarse.peak());
+            return {false, squared_norm(sum, peak), errors.fine.index(), last};
+        } else {
+            Tally total = store.finish_attempt(errors.fine);
+            return {false, squared_norm(total), total.index(), last};
+        }
+    }
+
+    // Estimates of orders 5 and 3 give one of order 7.
+    __device__ __forceinline__ static double blend(double fine, double coarse) {
+        double both = fine + 0.01 * coarse;
+        return both == 0 || !(both < INFINITY) ? both : fine * (fine / both);
+    }
+
+    __device__ __forceinline__ bool take_extra_slopes() {
+#pragma unroll 1
+        for (int s = last + 1; s < slopes; ++s) {
+            auto make = [&](Site site) {
+                return store.state(site) + Real(h()) * combine(s, s, site);
+            };
+            auto take = [&](Site site, Number slope) { keep<last + 1, slopes>(s, site, slope); };
+            if (!evaluate(store, source, stage(s), make, take)) return false;
+        }
+        return true;
+    }
+
+    // Calls f for each patch of the system, with all slopes of the attempt in place.
+    template <class F> __device__ __forceinline__ void revisit(F f) {
+        store.for_patches([&] {
+            if constexpr (!Store::keeps_all) {
+                run_stages<false, true>([](Site, Number, Number, Number) {});
+                take_extra_slopes();
+            }
+            f();
+        });
+        // The next attempt overwrites the state that slower blocks are still starting from.
+        if constexpr (!Store::keeps_all) store.team.barrier();
+    }
+
+    // The weight of each slope in the interpolant, and in its derivative.
+    struct Factors {
+        double values[slopes], derivatives[slopes];
+    };
+
+    // At the fraction x of the step. The coefficients multiply x, x(1 - x), x^2(1 - x) and so on,
+    // which cancels far less than powers of x would.
+    __device__ __forceinline__ static Factors interpolant_at(double x) {
+        Factors factors = {};
+#pragma unroll 1
+        for (int power = degree - 1; power >= 0; --power) {
+            const double term = power % 2 ? 1 - x : x, sign = power % 2 ? -1 : 1;
+#pragma unroll
+            for (int s = 0; s < slopes; ++s) {
+                if (!(interpolant_slopes >> s & 1)) continue;
+                const double inner = factors.values[s] + weights[POLYNOMIAL + power][s];
+                factors.derivatives[s] = factors.derivatives[s] * term + inner * sign;
+                factors.values[s] = inner * term;
+            }
+        }
+        return factors;
+    }
+
+    __device__ __forceinline__ Number apply(const double *factors, Site site) {
+        Number sum = -Number(0);
+#pragma unroll
+        for (int s = 0; s < slopes; ++s)
+            if (interpolant_slopes >> s & 1) sum += Real(factors[s]) * store.get(FIRST + s, site);
+        return sum;
+    }
+};
+
+} // namespace gk::ode::explicit_rk

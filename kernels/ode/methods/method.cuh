@@ -1,0 +1,49 @@
+// A method proposes steps and measures them; it decides nothing. Its file has a namespace with its
+// `Needs` (see stores/store.cuh) and a class template `Method<Store, Source>`, which has:
+//
+//   store, source                     its first members
+//   error_order                       the estimate shrinks as h^(error_order + 1)
+//   degree                            of the interpolant
+//   start(job)                        prepares the carried vectors; gives a Start
+//   attempt(t, end, tolerances, wants_stiffness)      gives a Trial
+//   extend()                          is called once for an attempt, before those below
+//   extension_cost                    the evaluations that this takes
+//   interpolate(time, put, check)     calls put(site, value) for each component
+//   write_polynomial(vectors)         the start and `degree` coefficients; see vectors.cu
+//   commit()                          makes the result the state
+//   step(t, end, put)                 for gk.ode.step: put(index, result, local error)
+//
+// Those that return a bool return false when they wait for the host. The same attempt is then made
+// again in the next launch, as it is after a pause, so it must leave the carried vectors alone.
+#pragma once
+
+#include "../sources.cuh"
+
+namespace gk::ode {
+
+struct Start {
+    bool is_waiting;
+    Status status; // RUNNING, BAD_STATE or BAD_SLOPE
+    int worst;     // the component to blame for those
+    double step;   // the size of the first attempt
+    int evaluations;
+};
+
+struct Trial {
+    bool is_waiting;
+    double squared_error; // NaN says that the attempt failed, and that a smaller one may not
+    int worst;
+    int evaluations;
+    double stiffness; // if wanted: the step over the largest that stability allows
+};
+
+// Asks `interpolate` to also add up how far its value is from obeying the equations: h times the
+// difference between its derivative and the right-hand side, over the tolerances.
+struct Check {
+    bool is_wanted;
+    const Tolerances &tolerances;
+    int label; // for the index of the tally
+    Tally defects;
+};
+
+} // namespace gk::ode

@@ -1,0 +1,199 @@
+// Finding the roots of the event functions within a step, in the order of their times.
+//
+// One thread follows the functions with samples, as closely as they bend, and locates a root in
+// each interval where a sign changes. Only the whole team can make a state, so the finder asks for
+// one at a time. All that it knows is in the Scan, so it can pause anywhere.
+#pragma once
+
+#include "teams.cuh"
+
+namespace gk::ode {
+
+// What the team is to do next, at the time that comes with it.
+enum Errand {
+    SAMPLE, // put each function's value in its Watch, and call answer()
+    RECORD, // write the state to the next row of event_states, and call answer()
+    PAUSE,  // There is no such row.
+    PASS,   // The step has no more roots.
+    STOP,   // A terminal event ends the solve.
+};
+
+// Regula falsi in the Illinois form, with a bisection every third turn so that it ends.
+__device__ inline bool is_closed(const Bracket &x) {
+    return x.at_b == 0 || !(::fabs(x.b - x.a) > x.tolerance) || x.turn == 200;
+}
+
+__device__ inline double guess(const Bracket &x) {
+    double t = x.b - (x.b - x.a) * (x.at_b / (x.at_b - x.at_a));
+    bool is_inside = ::fmin(x.a, x.b) < t && t < ::fmax(x.a, x.b);
+    return is_inside && x.turn % 3 != 2 ? t : x.a + (x.b - x.a) / 2;
+}
+
+__device__ inline void narrow(Bracket &x, double t, double value) {
+    if ((value < 0) == (x.at_b < 0)) {
+        x.at_a /= 2;
+    } else {
+        x.a = x.b;
+        x.at_a = x.at_b;
+    }
+    x.b = t;
+    x.at_b = value;
+    ++x.turn;
+}
+
+struct RootFinder {
+    enum Phase { STARTING, MARCHING, LOCATING, RECORDING, STOPPED };
+    // A function may be flat for long and then change, so an interval is at most this share of the
+    // time since the start. That adds a few hundred samples to a solve, however long it is.
+    static constexpr double longest_share = 1.0 / 32;
+    // Shares of the step: the first interval of a solve, and the shortest.
+    static constexpr double first_share = 0x1p-10, shortest_share = 0x1p-20;
+
+    Scan &scan;
+    Occurrence *occurrences;
+    int room;
+    double t0, t, end; // the start of the solve, and the step
+
+    // Takes in that the errand for `time` is done, if `is_done`, and gives the next.
+    __device__ __noinline__ static Message go_on(RootFinder finder, bool is_done, double time) {
+        if (is_done) finder.answer(time);
+        return finder.ask();
+    }
+
+  private:
+    __device__ double shortest() const {
+        return shortest_share * ::fabs(end - t) + 4 * DBL_EPSILON * ::fmax(::fabs(t), ::fabs(end));
+    }
+
+    __device__ __forceinline__ Message ask() const {
+        if (scan.phase == STARTING) return {t, SAMPLE};
+        if (scan.phase == LOCATING) return {guess(scan.bracket), SAMPLE};
+        if (scan.phase == STOPPED) return {scan.stop, STOP};
+        if (scan.phase == RECORDING)
+            return {scan.watches[scan.event].root, scan.recorded < room ? RECORD : PAUSE};
+        if (scan.reached == end) return {end, PASS};
+        double stride = ::fmax(::fmin(scan.stride, longest_share * ::fabs(end - t0)), shortest());
+        double pieces = ::ceil(::fabs(end - scan.reached) / stride);
+        return {pieces > 1 ? scan.reached + (end - scan.reached) / pieces : end, SAMPLE};
+    }
+
+    __device__ __forceinline__ void answer(double time) {
+        if (scan.phase == STARTING) return begin();
+        if (scan.phase == MARCHING) {
+            if (!is_resolved(time)) return;
+            move_to(time);
+            scan.event = -1;
+        } else if (scan.phase == LOCATING) {
+            narrow(scan.bracket, time, scan.watches[scan.event].sample);
+            if (!is_closed(scan.bracket)) return;
+            scan.watches[scan.event].root = time;
+        } else {
+            record();
+        }
+        if (scan.phase != RECORDING && brackets_next_root()) return;
+        choose_earliest_root();
+    }
+
+    __device__ __forceinline__ void begin() {
+#pragma unroll 1
+        for (Watch &watch : scan.watches) {
+            watch.value = watch.sample;
+            watch.starts_at_zero = watch.sample == 0;
+            watch.slope = watch.root = NAN;
+        }
+        scan.from = scan.reached = t;
+        scan.stride = first_share * ::fabs(end - t);
+        scan.phase = MARCHING;
+    }
+
+    // Whether no function can hide a root between the last sample and this one. The parabola
+    // through three samples strays from its chord by a quarter of its `bend`. That must be small
+    // beside its distance from 0, or else beside its change, so that it is monotonic. Sets the next
+    // stride.
+    __device__ __forceinline__ bool is_resolved(double time) {
+        const double width = ::fabs(time - scan.reached);
+        const double share = width / (width + ::fabs(scan.reached - scan.from));
+        bool is_fine = true, is_ample = true;
+#pragma unroll 1
+        for (Watch &watch : scan.watches) {
+            const double change = watch.sample - watch.value;
+            const double bend = ::fabs(change - watch.slope * width) * share;
+            const double distance = ::fmin(::fabs(watch.value), ::fabs(watch.sample));
+            const double clearance = ::fmax(distance, ::fabs(change));
+            if (!(bend > watch.noise && 8 * bend > clearance)) continue;
+            is_ample = false;
+            if (!(2 * bend > clearance)) continue;
+            if (width > 2 * shortest())
+                is_fine = false;
+            else // What is rough at any scale is rounding, or a jump.
+                watch.noise = 16 * bend;
+        }
+        scan.stride = !is_fine ? width / 4 : is_ample ? 2 * width : ::fmin(scan.stride, 2 * width);
+        return is_fine;
+    }
+
+    __device__ __forceinline__ void move_to(double time) {
+        scan.from = scan.reached;
+        scan.reached = time;
+#pragma unroll 1
+        for (Watch &watch : scan.watches) {
+            watch.before = watch.value;
+            watch.value = watch.sample;
+            watch.slope = (watch.value - watch.before) / ::fabs(time - scan.from);
+            if (time == end) watch.noise /= 2;
+        }
+    }
+
+    // A root counts in the interval that reaches it, and not again in the one that leaves it. As in
+    // SciPy, one at the very start counts too, once the function or the first step has moved on.
+    __device__ __forceinline__ bool has_crossed(Watch &watch) const {
+        const bool leaves_start = watch.starts_at_zero && (watch.value != 0 || scan.reached == end);
+        if (leaves_start) watch.starts_at_zero = false;
+        const bool rises = (watch.before < 0 || leaves_start) && watch.value >= 0;
+        const bool falls = (watch.before > 0 || leaves_start) && watch.value <= 0;
+        return (rises && watch.direction >= 0) || (falls && watch.direction <= 0);
+    }
+
+    // Goes on through the events until one's root must be searched for.
+    __device__ __forceinline__ bool brackets_next_root() {
+#pragma unroll 1
+        while (++scan.event < event_count) {
+            Watch &watch = scan.watches[scan.event];
+            if (!has_crossed(watch)) continue;
+            const double farthest = ::fmax(::fabs(scan.from), ::fabs(scan.reached));
+            scan.bracket = {scan.from, watch.before, scan.reached, watch.value,
+                            4 * DBL_EPSILON * farthest};
+            watch.root = watch.before == 0 ? t0 : scan.reached;
+            if (watch.before == 0 || is_closed(scan.bracket)) continue;
+            scan.phase = LOCATING;
+            return true;
+        }
+        return false;
+    }
+
+    // After a terminal event, only others at the same time are recorded.
+    __device__ __forceinline__ void choose_earliest_root() {
+        double least = INFINITY;
+        scan.phase = scan.is_stopping ? STOPPED : MARCHING;
+#pragma unroll 1
+        for (int event = 0; event < event_count; ++event) {
+            const double root = scan.watches[event].root, elapsed = ::fabs(root - t);
+            if (!(elapsed < least) || (scan.is_stopping && root != scan.stop)) continue;
+            least = elapsed;
+            scan.event = event;
+            scan.phase = RECORDING;
+        }
+    }
+
+    __device__ __forceinline__ void record() {
+        Watch &watch = scan.watches[scan.event];
+        occurrences[scan.recorded++] = {watch.root, scan.event};
+        if (watch.left > 0 && --watch.left == 0) {
+            scan.is_stopping = true;
+            scan.stop = watch.root;
+        }
+        watch.root = NAN;
+    }
+};
+
+} // namespace gk::ode

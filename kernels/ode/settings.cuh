@@ -1,0 +1,20 @@
+// How a solver is built. gpukern/ode/_build.py fills it in.
+#pragma once
+
+// clang-format off
+namespace gk::ode {
+
+// The square of an error norm is the larger of these shares of the mean and the peak of squares.
+constexpr double share_of_mean = %(SHARE_OF_MEAN)s, share_of_peak = %(SHARE_OF_PEAK)s;
+
+// From one work vector to the next. A device that checks accesses leaves a gap between them.
+constexpr long long pitch = %(PITCH)s;
+// Whether the user's code has a raw pointer to the state, whose accesses such a device must see.
+constexpr bool shows_accesses = %(SHOWS_ACCESSES)s;
+
+constexpr bool is_cheap = %(IS_CHEAP)s;   // so that each stage may have its own copy of rhs
+constexpr bool uses_time = %(USES_TIME)s; // the right-hand side does, or may
+constexpr bool keeps_polynomials = %(KEEPS_POLYNOMIALS)s; // for dense output
+
+} // namespace gk::ode
+// clang-format on

@@ -1,0 +1,61 @@
+// One call of each of the user's functions, with arguments of which the compiler knows nothing. It
+// is compiled only so that gpukern/ode/_system/_survey.py can read its PTX. There gk::State notes
+// how far from component i each read is.
+#pragma once
+
+#include "parameters.cuh"
+
+namespace gk::ode {
+
+template <class T> __device__ __forceinline__ typename Value<T>::type &unknown() {
+    typename Value<T>::type *address;
+    asm volatile("mov.b64 %0, 0;" : "=l"(address));
+    return *address;
+}
+
+// Its comment stays only if the function uses the time.
+template <int Number> __device__ __forceinline__ double marked_time() {
+    double t;
+    asm("mov.b64 %0, 0; // gk_time %1;" : "=d"(t) : "n"(Number));
+    return t;
+}
+
+// Either of the types that a function may take the state as.
+struct AnyState {
+    State y;
+    __device__ operator State() const { return y; }
+    __device__ operator const Number *() const { return StateAccess::pointer(y); }
+};
+
+// These keep a result without a store to memory that others could see.
+__device__ __forceinline__ void keep(double x) { asm volatile("// %0" : : "d"(x)); }
+template <class R> __device__ __forceinline__ void keep(complex<R> z) {
+    keep(z.real()), keep(z.imag());
+}
+
+template <class T> constexpr bool is_void = false;
+template <> constexpr bool is_void<void> = true;
+
+template <auto Function, class Result, class First, class Second, class Third, class... Rest>
+__device__ __forceinline__ void try_rhs(Result (*)(First, Second, Third, Rest...)) {
+    const Cell *cells = &unknown<Cell>();
+    if constexpr (is_void<Result>) {
+        Number dy[size];
+        Function(marked_time<0>(), AnyState{StateAccess::whole(cells, nullptr)}, dy,
+                 unknown<Rest>()...);
+        keep(dy[unknown<int>()]);
+    } else {
+        const int i = unknown<int>();
+        __builtin_assume(i >= 0 && i < size);
+        const AnyState y = {StateAccess::at(cells, nullptr, i, unknown<Number>(), false)};
+        keep(Function(i, marked_time<0>(), y, unknown<Rest>()...));
+    }
+}
+
+template <auto Function, int Number, class Result, class First, class Second, class... Rest>
+__device__ __forceinline__ void try_event(Result (*)(First, Second, Rest...)) {
+    const AnyState y = {StateAccess::whole(&unknown<Cell>(), nullptr)};
+    keep(Function(marked_time<Number>(), y, unknown<Rest>()...));
+}
+
+} // namespace gk::ode
