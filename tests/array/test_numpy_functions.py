@@ -72,6 +72,7 @@ np.shares_memory(v[::2], v[1::2]); np.may_share_memory(v[::2], v[1::2]); np.may_
 np.shares_memory(v, np.ones(4))
 """
 ON_THE_HOST = """
+np.resize(v, (v > 0).sum(axis=0)); np.array2string(m, v[0] * 0 + 20)
 np.allclose(v, v); np.array_equal(m, v); np.sort(m); np.median(m, overwrite_input=False)
 np.unique(v); np.where(v); np.histogram(v); np.fft.fft(v); np.dot(m, m.T)
 np.block([[m, m], [v, v]]); np.linalg.norm(m, 2); np.sum(v, where=[True, False] * 2)
@@ -81,6 +82,7 @@ np.gradient(v, [0, 1, 3, 4]); np.concatenate([np.ma.array([1.0]), v]); np.copy(m
 np.select(deque([v != 0]), [v]); np.einsum('ij,j', m, v); np.broadcast_arrays(v, m)
 """
 WRITES = """
+np.median(m, 0, v); np.ptp(m, 0, v)
 np.copyto(m, v); np.copyto(m, 2.0, where=[True, False] * 2); np.copyto(m, [1, 2, 3, 4])
 np.fill_diagonal(m, 7); np.fill_diagonal(m.T, [1, 2, 3]); np.fill_diagonal(m, [1, 2])
 np.put(m, [0, 5], v[:2]); np.putmask(m, m > 0, 9); np.place(m[::2], m[::2] > 0, [1, 2])
@@ -201,7 +203,6 @@ def test_every_function_in_the_table_has_a_case():
     [
         "np.einsum('ii->i', m[:, 1:]).fill(0)",
         "np.trim_zeros(v).fill(0)",
-        "np.median(m, 0, v)",
         "np.apply_along_axis(lambda row: row.fill(0), 0, m)",
         "sliding_window_view(v, 2, writeable=True).fill(0)",
         "np.broadcast_arrays(v, m)[0].fill(0)",

@@ -219,6 +219,7 @@ static PyMemberDef array_members[] = {
     {"itemsize", T_LONGLONG, offsetof(ArrayObject, itemsize), READONLY, "Bytes in an element."},
     {"_address", T_ULONGLONG, offsetof(ArrayObject, view.address), READONLY, NULL},
     {"_contiguous", T_BOOL, offsetof(ArrayObject, contiguous), READONLY, NULL},
+    {"_is_value", T_BOOL, offsetof(ArrayObject, is_value), READONLY, NULL},
     {"_readonly", T_BOOL, offsetof(ArrayObject, readonly), READONLY, NULL},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(ArrayObject, weak_references), READONLY, NULL},
     {0},

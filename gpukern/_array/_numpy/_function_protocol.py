@@ -1,5 +1,8 @@
 """NumPy's functions on device arrays (NEP 18): those in the table, and the rest on the host."""
 
+import contextlib
+import functools
+import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -28,16 +31,29 @@ def _downloaded(value: Any, depth: int = 0) -> Any:
     if isinstance(value, DeviceArray):
         host = np.asarray(value)
         host.flags.writeable = False
-        return host
+        return host[()] if value._is_value and not value.ndim else host
     if type(value) in (list, tuple) and depth < _MAX_DEPTH:
         return type(value)(_downloaded(item, depth + 1) for item in value)
     return value
 
 
+@functools.cache
+def _written_by(function: Callable[..., Any]) -> list[str | int]:
+    """The names and the positions of the arguments that a function writes to."""
+    keys: list[str | int] = ["out", _WRITERS[function], 0] if function in _WRITERS else ["out"]
+    # Before NumPy 2.4, functions that are written in C have no signature.
+    with contextlib.suppress(ValueError):
+        parameters = inspect.signature(function).parameters.values()
+        positional = [x.name for x in parameters if x.kind <= x.POSITIONAL_OR_KEYWORD]
+        if "out" in positional:
+            keys.append(positional.index("out"))
+    return keys
+
+
 def _on_host(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
     given.pop("overwrite_input", None)  # It only allows what a read-only copy does not.
-    written = ["out", 0, _WRITERS[function]] if function in _WRITERS else ["out"]
+    written = _written_by(function)
     targets = {key: given[key] for key in written if isinstance(given.get(key), DeviceArray)}
     copies = {key: np.asarray(target) for key, target in targets.items()}
     host = {key: copies[key] if key in copies else _downloaded(x) for key, x in given.items()}
