@@ -42,6 +42,7 @@ class OptsOut:
         lambda x, other: np.less(other, x),
         lambda x, other: np.sin(x, out=other),
         lambda x, other: np.add.reduce(x, out=other),
+        lambda x, other: np.sin(x, out=x, where=other),
         operator.mul,
         operator.pow,
         operator.isub,

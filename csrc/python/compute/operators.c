@@ -103,7 +103,23 @@ PyObject *gk_array_conjugate(ArrayObject *self, PyObject *Py_UNUSED(unused)) {
     return apply(UFUNC_conjugate, (PyObject *)self, NULL, NULL);
 }
 
+static int any_overrides_ufuncs(PyObject *const *operands, Py_ssize_t count) {
+    int found = 0;
+    for (Py_ssize_t i = 0; found == 0 && i < count; ++i) found = overrides_ufuncs(operands[i]);
+    return found;
+}
+
+/* NumPy passes the ufunc, its method's name, the inputs, and `out` as a tuple. */
 PyObject *gk_array_ufunc(PyObject *Py_UNUSED(self), PyObject *const *arguments, Py_ssize_t count,
                          PyObject *names) {
+    int deferred = count > 2 ? any_overrides_ufuncs(arguments + 2, count - 2) : 0;
+    for (Py_ssize_t i = 0; deferred == 0 && names && i < PyTuple_GET_SIZE(names); ++i) {
+        PyObject *name = PyTuple_GET_ITEM(names, i), *value = arguments[count + i];
+        if (PyUnicode_CompareWithASCIIString(name, "out") == 0 && PyTuple_Check(value))
+            deferred = any_overrides_ufuncs(PySequence_Fast_ITEMS(value), PyTuple_GET_SIZE(value));
+        else if (PyUnicode_CompareWithASCIIString(name, "where") == 0)
+            deferred = overrides_ufuncs(value);
+    }
+    if (deferred) return deferred < 0 ? NULL : Py_NewRef(Py_NotImplemented);
     return PyObject_Vectorcall(gk.hooks.array_ufunc, arguments, count, names);
 }

@@ -30,13 +30,12 @@ _REDUCTIONS: dict[tuple[np.ufunc, str], Any] = {
 }
 
 _NUMPYS_OWN = np.ndarray.__array_ufunc__
-_PLAIN_TYPES = frozenset({DeviceArray, float, int, complex, bool, np.float64, np.float32})
 
 
 def overrides_ufuncs(operand: Any) -> bool:
     """Whether its type decides what a ufunc does. An array that we can share is just an operand."""
     kind = type(operand)
-    if kind in _PLAIN_TYPES or getattr(kind, "__array_ufunc__", _NUMPYS_OWN) is _NUMPYS_OWN:
+    if getattr(kind, "__array_ufunc__", _NUMPYS_OWN) is _NUMPYS_OWN:
         return False
     # A wrapper may forward these attributes to what it holds, so the type must have them.
     is_array = hasattr(kind, "__cuda_array_interface__") or hasattr(kind, "__dlpack__")
@@ -53,10 +52,7 @@ def defer_operator(name: str, left: Any, right: Any, out: DeviceArray | None) ->
 
 
 def array_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-    """DeviceArray.__array_ufunc__"""
-    operands = (*inputs, *options.get("out", ()), options.get("where", True)) if options else inputs
-    if not _PLAIN_TYPES.issuperset(map(type, operands)) and any(map(overrides_ufuncs, operands)):
-        return NotImplemented
+    """DeviceArray.__array_ufunc__, once C has seen that no operand overrides ufuncs."""
     if method == "__call__" and ufunc in _ON_DEVICE:
         return _ON_DEVICE[ufunc](*inputs, **options)
     if reduction := _REDUCTIONS.get((ufunc, method)):
