@@ -3,10 +3,13 @@
 import functools
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpukern import _core
 from gpukern._errors import CompileError, DeviceError
+
+if TYPE_CHECKING:
+    from cuda.pathfinder import LoadedDL
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel has the device code inside the package, and a checkout beside it.
@@ -43,11 +46,11 @@ def _fingerprint(path: str) -> str:
     return f"{path} {status.st_size} {status.st_mtime_ns}"
 
 
-def _find_library(name: str, error: type[Exception]) -> str | None:
+def _find_library(name: str, error: type[Exception]) -> "LoadedDL | None":
     from cuda import pathfinder
 
     try:
-        return str(pathfinder.load_nvidia_dynamic_lib(name).abs_path)
+        return pathfinder.load_nvidia_dynamic_lib(name)
     except pathfinder.DynamicLibNotFoundError:
         return None
     except (OSError, RuntimeError) as failure:
@@ -56,12 +59,29 @@ def _find_library(name: str, error: type[Exception]) -> str | None:
 
 @functools.cache
 def driver_path() -> str | None:
-    return _find_library("cuda", DeviceError)
+    library = _find_library("cuda", DeviceError)
+    return str(library.abs_path) if library else None
+
+
+def _compiler_path() -> str | None:
+    """pathfinder prefers an NVRTC that, say, PyTorch has loaded, but the headers of CUDA 13.
+
+    NVRTC 12 cannot read those, so the one that was installed with them comes first.
+    """
+    library = _find_library("nvrtc", CompileError)
+    if library is None:
+        return None
+    if library.was_already_loaded_from_elsewhere and (
+        headers := toolkit_headers().folders.get("cudart")
+    ):
+        for path in Path(headers).parent.glob("lib/libnvrtc.so.1[3-9]"):
+            return os.path.realpath(path)
+    return str(library.abs_path)
 
 
 @functools.cache
 def compiler() -> Compiler:
-    path = _find_library("nvrtc", CompileError)
+    path = _compiler_path()
     if path is None:
         raise CompileError(f"NVRTC, which compiles kernels, was not found; {INSTALL_HINT}")
     version, architectures = _core.load_compiler(path)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gpukern as gk
+from gpukern import _libraries
 from gpukern._compile import Unit, _redirect, expand
 
 SHARED = """
@@ -73,8 +74,9 @@ def test_tuning_an_instance_leaves_the_variables(device):
     assert values(module, "total") == [0]
 
 
-@pytest.mark.parametrize("capability", [(7, 5), (12, 0)])
-def test_redirected_code_assembles_for_other_cards(capability):
+@pytest.mark.parametrize("choose", [min, max])
+def test_redirected_code_assembles_for_other_cards(choose):
+    capability = divmod(choose(_libraries.compiler().architectures), 10)
     unit = Unit(expand(SHARED, None))
     ptx = unit.compile(capability, "through_pointers<3>", typed=False).ptx.decode()
     cubin = unit.assemble(capability, _redirect.redirected(ptx, ["total", "add", "where"]))
