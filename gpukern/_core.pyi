@@ -539,6 +539,9 @@ class Launcher:
         allocation_class: type,
         array_class: type,
         stream_class: type,
+        call: Callable[..., Any],
+        prepared_call: Callable[..., None],
+        prepared_async_call: Callable[..., None],
         /,
     ) -> None: ...
     def __call__(self, *args: Any, **settings: Any) -> Any: ...

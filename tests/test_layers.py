@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"_compile"},
     {"_array"},
-    {"_pickling", "_module", "_module_state", "_module_code", "_module_values"},
+    {"_pickling", "_module", "_module_code", "_module_values"},
     {"ode"},
     {"testing", "_notebook", "_timing", "_hooks"},
     {""},

@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike
 import gpukern as gk
 from gpukern.pycuda._context import Event, Stream, native_stream
 from gpukern.pycuda._errors import TEXTURES, refuse
-from gpukern.pycuda._storage import Allocator, Storage, assign, to_native
+from gpukern.pycuda._memory import mem_alloc
+from gpukern.pycuda._storage import Allocator, Storage, assign, axes_of, packed_strides, to_native
 
 Ufunc = Callable[..., Any]
 
@@ -181,8 +182,6 @@ class GPUArray(Storage):
         return str(self.get())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from gpukern.pycuda.gpuarray import to_gpu
-
         return to_gpu, (self.get(),)
 
     @property
@@ -254,3 +253,20 @@ class GPUArray(Storage):
         refuse(TEXTURES, "bind_to_texref")
 
     bind_to_texref_ext = bind_to_texref
+
+
+def empty_for(ary: Any, allocator: Allocator) -> GPUArray:
+    if not isinstance(ary, np.ndarray | np.generic | GPUArray):
+        raise TypeError(f"a NumPy array is expected, not {type(ary).__name__}")
+    strides = packed_strides(ary.shape, ary.itemsize, axes_of(ary))
+    return GPUArray(ary.shape, ary.dtype, allocator, strides=strides)
+
+
+def to_gpu(ary: Any, allocator: Allocator = mem_alloc) -> GPUArray:
+    """A copy of a NumPy array, with the same order of axes."""
+    result = empty_for(ary, allocator)
+    result.set(ary)
+    return result
+
+
+to_gpu.__module__ = "gpukern.pycuda.gpuarray"  # Pickles name it there.

@@ -73,7 +73,7 @@ class Argument:
 
     def declarator(self) -> str:
         """Its C declaration."""
-        star = "*" * isinstance(self, VectorArg)
+        star = "*" if isinstance(self, VectorArg) else ""
         return f"{self._ctype or dtype_to_ctype(self.dtype)} {star}{self.name}"
 
     @property

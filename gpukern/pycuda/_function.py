@@ -68,13 +68,15 @@ class Function(_core.Launcher):
         self._prepared: list[np.dtype[Any]] | None = None
         self._hints: dict[function_attribute, int] = {}
         classes = (DeviceAllocation, TypedMemory, Stream)
-        super().__init__(self._kernel, self._usual, self._usual_prepared, *classes)
+        general = (Function._call, Function._prepared_call, Function._prepared_async_call)
+        super().__init__(self._kernel, self._usual, self._usual_prepared, *classes, *general)
 
     def _require_count(self, count: int, verb: str) -> None:
         if count != (wanted := len(self._parameters)):
+            arguments = "argument" if wanted == 1 else "arguments"
+            were = "was" if count == 1 else "were"
             raise TypeError(
-                f"{self._kernel.signature} takes {wanted} argument{'s' * (wanted != 1)}, but "
-                f"{count} {'was' if count == 1 else 'were'} {verb}"
+                f"{self._kernel.signature} takes {wanted} {arguments}, but {count} {were} {verb}"
             )
 
     def _launch(self, values: list[Any], grid: Any, block: Any, shared: Any, stream: Any) -> None:

@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import gpukern as gk
-from gpukern.pycuda._array import GPUArray, Ufunc, apply, common_dtype, new_result, require_array
+from gpukern.pycuda._array import (
+    GPUArray,
+    Ufunc,
+    apply,
+    common_dtype,
+    empty_for,
+    new_result,
+    require_array,
+    to_gpu,
+)
 from gpukern.pycuda._context import Stream, native_stream
 from gpukern.pycuda._dtypes import vec
 from gpukern.pycuda._errors import TEXTURES, placeholder
@@ -25,7 +34,7 @@ from gpukern.pycuda._reductions import (
     subset_sum,
     sum,
 )
-from gpukern.pycuda._storage import Allocator, assign, axes_of, packed_strides, to_native
+from gpukern.pycuda._storage import Allocator, assign, to_native
 
 __all__ = [
     "GPUArray", "all", "any", "arange", "concatenate", "dot", "empty", "empty_like", "if_positive",
@@ -40,25 +49,11 @@ multi_take = placeholder(TEXTURES, "multi_take")
 multi_take_put = placeholder(TEXTURES, "multi_take_put")
 
 
-def _empty_for(ary: Any, allocator: Allocator) -> GPUArray:
-    if not isinstance(ary, np.ndarray | np.generic | GPUArray):
-        raise TypeError(f"a NumPy array is expected, not {type(ary).__name__}")
-    strides = packed_strides(ary.shape, ary.itemsize, axes_of(ary))
-    return GPUArray(ary.shape, ary.dtype, allocator, strides=strides)
-
-
-def to_gpu(ary: Any, allocator: Allocator = mem_alloc) -> GPUArray:
-    """A copy of a NumPy array, with the same order of axes."""
-    result = _empty_for(ary, allocator)
-    result.set(ary)
-    return result
-
-
 def to_gpu_async(
     ary: Any, allocator: Allocator = mem_alloc, stream: Stream | None = None
 ) -> GPUArray:
     """As `to_gpu`, on a stream. From page-locked memory it does not wait."""
-    result = _empty_for(ary, allocator)
+    result = empty_for(ary, allocator)
     result.set_async(ary, stream)
     return result
 

@@ -99,7 +99,7 @@ class ReductionKernel:
             out = arrays[0]._new_like_me(self.dtype_out, (), allocator)
         elif require_array(out).dtype != self.dtype_out or not out.size:
             raise ValueError(f"out needs an element of {self.dtype_out}")
-        first = out._native()[(0,) * out.ndim].view(_state_dtype(self.dtype_out))
+        first = out._native()[*[0] * out.ndim, ...].view(_state_dtype(self.dtype_out))
         with _explaining(self._source):
             self._reduction(*values, size=arrays[0].size, out=first, stream=native_stream(stream))
         return out

@@ -1,7 +1,7 @@
 /* The base of gpukern.pycuda's Function: launches whose kinds of argument it has seen before.
  *
  * Python decides how a kind of argument converts, and notes the kinds that need no more than
- * unwrapping. Any other call goes to a Python method, whole. */
+ * unwrapping. Any other call goes to a Python function, whole. */
 #include "python/kernel/kernel.h"
 
 #define MAX_ARGUMENTS 64
@@ -12,6 +12,7 @@ typedef struct {
     /* For each parameter, the set of types, and of arrays' dtypes, that were noted. */
     PyObject *usual, *usual_prepared;
     PyTypeObject *allocation_class, *array_class, *stream_class;
+    PyObject *call, *prepared_call, *prepared_async_call; /* each takes the launcher first */
 } LauncherObject;
 
 /* In the order of `names.keywords`. */
@@ -52,7 +53,7 @@ static PyObject *unwrap_stream(LauncherObject *self, PyObject *stream) {
 
 static PyObject *launch(LauncherObject *self, PyObject *usual, PyObject *const *arguments,
                         Py_ssize_t count, settings given) {
-    if (!usual || count != PyTuple_GET_SIZE(usual) || count > MAX_ARGUMENTS) return NULL;
+    if (count != PyTuple_GET_SIZE(usual) || count > MAX_ARGUMENTS) return NULL;
     PyObject *values[MAX_ARGUMENTS + 4], *stream = NULL, *result = NULL;
     Py_ssize_t done = 0;
     while (done < count &&
@@ -74,11 +75,16 @@ static PyObject *launch(LauncherObject *self, PyObject *usual, PyObject *const *
     return result;
 }
 
+static PyObject *refuse_uninitialised(void) {
+    return PyErr_Format(PyExc_TypeError, "the function has not been initialised");
+}
+
 static PyObject *launcher_call(LauncherObject *self, PyObject *args, PyObject *kwargs) {
+    if (!self->kernel) return refuse_uninitialised();
     settings given = {0};
     PyObject **slots[] = {&given.grid, &given.block, &given.shared, &given.stream};
     Py_ssize_t known = 0;
-    for (int k = 0; kwargs && self->kernel && k < 4 && known < PyDict_GET_SIZE(kwargs); ++k)
+    for (int k = 0; kwargs && k < 4 && known < PyDict_GET_SIZE(kwargs); ++k)
         known += (*slots[k] = PyDict_GetItem(kwargs, PyTuple_GET_ITEM(names.keywords, k))) != NULL;
     if (gk_given(given.block) && known == PyDict_GET_SIZE(kwargs)) {
         PyObject *one = PyLong_FromLong(1);
@@ -88,15 +94,14 @@ static PyObject *launcher_call(LauncherObject *self, PyObject *args, PyObject *k
         Py_DECREF(one);
         if (result || PyErr_Occurred()) return result;
     }
-    PyObject *method = PyObject_GetAttrString((PyObject *)self, "_call");
-    if (method) Py_SETREF(method, PyObject_Call(method, args, kwargs));
-    return method;
+    return gk_call_as_method(self->call, (PyObject *)self, args, kwargs);
 }
 
 /* The `leading` arguments are the grid, the block and perhaps a stream. */
-static PyObject *call_prepared(LauncherObject *self, const char *fallback, Py_ssize_t leading,
+static PyObject *call_prepared(LauncherObject *self, PyObject *fallback, Py_ssize_t leading,
                                PyObject *const *arguments, Py_ssize_t count, PyObject *keywords) {
-    bool sized = keywords && self->kernel && PyTuple_GET_SIZE(keywords) == 1 &&
+    if (!self->kernel) return refuse_uninitialised();
+    bool sized = keywords && PyTuple_GET_SIZE(keywords) == 1 &&
                  PyTuple_GET_ITEM(keywords, 0) == names.shared_size;
     if (count >= leading && (sized || !keywords)) {
         settings given = {arguments[0], arguments[1], sized ? arguments[count] : NULL,
@@ -105,19 +110,19 @@ static PyObject *call_prepared(LauncherObject *self, const char *fallback, Py_ss
             launch(self, self->usual_prepared, arguments + leading, count - leading, given);
         if (result || PyErr_Occurred()) return result;
     }
-    PyObject *method = PyObject_GetAttrString((PyObject *)self, fallback);
+    PyObject *method = PyMethod_New(fallback, (PyObject *)self);
     if (method) Py_SETREF(method, PyObject_Vectorcall(method, arguments, count, keywords));
     return method;
 }
 
 static PyObject *prepared_call(LauncherObject *self, PyObject *const *arguments, Py_ssize_t count,
                                PyObject *keywords) {
-    return call_prepared(self, "_prepared_call", 2, arguments, count, keywords);
+    return call_prepared(self, self->prepared_call, 2, arguments, count, keywords);
 }
 
 static PyObject *prepared_async_call(LauncherObject *self, PyObject *const *arguments,
                                      Py_ssize_t count, PyObject *keywords) {
-    return call_prepared(self, "_prepared_async_call", 3, arguments, count, keywords);
+    return call_prepared(self, self->prepared_async_call, 3, arguments, count, keywords);
 }
 
 static int intern_names(void) {
@@ -135,10 +140,11 @@ static int launcher_init(LauncherObject *self, PyObject *args, PyObject *Py_UNUS
     if (self->kernel) return gk_error(PyExc_TypeError, "a function cannot be initialised twice");
     LauncherObject given;
     if ((!names.keywords && intern_names() < 0) ||
-        !PyArg_ParseTuple(args, "O!O!O!O!O!O!", gk.classes.kernel, &given.kernel, &PyTuple_Type,
+        !PyArg_ParseTuple(args, "O!O!O!O!O!O!OOO", gk.classes.kernel, &given.kernel, &PyTuple_Type,
                           &given.usual, &PyTuple_Type, &given.usual_prepared, &PyType_Type,
                           &given.allocation_class, &PyType_Type, &given.array_class, &PyType_Type,
-                          &given.stream_class))
+                          &given.stream_class, &given.call, &given.prepared_call,
+                          &given.prepared_async_call))
         return -1;
     self->kernel = Py_NewRef(given.kernel);
     self->usual = Py_NewRef(given.usual);
@@ -146,6 +152,9 @@ static int launcher_init(LauncherObject *self, PyObject *args, PyObject *Py_UNUS
     self->allocation_class = (PyTypeObject *)Py_NewRef(given.allocation_class);
     self->array_class = (PyTypeObject *)Py_NewRef(given.array_class);
     self->stream_class = (PyTypeObject *)Py_NewRef(given.stream_class);
+    self->call = Py_NewRef(given.call);
+    self->prepared_call = Py_NewRef(given.prepared_call);
+    self->prepared_async_call = Py_NewRef(given.prepared_async_call);
     return 0;
 }
 
@@ -156,6 +165,9 @@ static void launcher_dealloc(LauncherObject *self) {
     Py_XDECREF(self->allocation_class);
     Py_XDECREF(self->array_class);
     Py_XDECREF(self->stream_class);
+    Py_XDECREF(self->call);
+    Py_XDECREF(self->prepared_call);
+    Py_XDECREF(self->prepared_async_call);
     gk_free_object(self);
 }
 
