@@ -6,23 +6,26 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _NAME = r"[A-Za-z_$%][\w$]*"
-_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+# PTX can run to megabytes. Patterns that cross all of it start with a literal, which is quickest.
+_STRING = re.compile(r'"[^"\n]*"')
+_COMMENT = re.compile(r"/(?:/[^\n]*|\*.*?\*/)", re.DOTALL)
 _FUNCTION = re.compile(
     rf"\.(?P<kind>entry|func)\b(?:\s*\.attribute\([^;{{]*?\)\s*\))?\s*(?:\([^()]*\)\s*)?"
     rf"(?P<name>{_NAME})\s*(?:\((?P<parameters>[^()]*)\))?(?P<directives>[^{{;]*)(?P<end>[{{;])"
 )
 _VARIABLE = re.compile(
-    r"(?<![\w.])(?P<extern>\.extern\s+)?\.(?P<space>global|const|shared)\s+"
+    r"\.(?<![\w.]\.)(?P<extern>extern\s+\.)?(?P<space>global|const|shared)\s+"
     rf"(?P<type>(?:\.\w+(?:\([^()]*\))?\s+|\d+\s+)+)"
     rf"(?P<name>{_NAME})\s*(?P<extent>\[)?[^;=]*(?P<value>=[^;]*)?;"
 )
 _WORD = re.compile(rf"(?<![\w.]){_NAME}(?:\.[xyz]\b)?")
-_BRACE = re.compile(r"[{}]")
+_PUNCTUATION = str.maketrans(dict.fromkeys("[](){},;+-", " "))
+_SPECIAL_REGISTER = re.compile(r"%(?:n?tid|n?ctaid|laneid|lanemask|warpid|cluster)[\w.]*")
 # The one that is left out reduces a huge argument of sinf and its like, by pi / 2^65.
 _FLOAT64 = re.compile(
     r"\b(?:add|sub|mul|fma|mad|div|rcp|r?sqrt)(?:\.\w+)*\.f64\b(?![^;]*0d3BF921FB54442D19)"
 )
-_DIRECT_CALL = re.compile(rf"\bcall(?:\.uni)?\s*(?:\([^()]*\)\s*,\s*)?{_NAME}")
+_DIRECT_CALL = re.compile(rf"\bcall(?:\.uni)?\b\s*(?:\([^()]*\)\s*,\s*)?{_NAME}")
 _FILE = re.compile(r'\.file\s+(\d+)\s+"([^"]*)"')
 _LOCATION = re.compile(r"\.loc\s+(\d+).*")
 _INDEX = re.compile(r"%(?:tid|ctaid)\b")
@@ -57,16 +60,18 @@ class Contents(NamedTuple):
 
 
 def _body_end(text: str, start: int) -> int:
-    depth = 1
-    for brace in _BRACE.finditer(text, start):
-        depth += 1 if brace[0] == "{" else -1
+    depth, position = 1, start
+    while (end := text.find("}", position)) >= 0:
+        depth += text.count("{", position, end) - 1
         if depth == 0:
-            return brace.start()
+            return end
+        position = end + 1
     return len(text)
 
 
 def without_comments(ptx: str) -> str:
-    return _COMMENT.sub(lambda match: match[1] or " ", ptx)
+    pattern = f"({_STRING.pattern})|{_COMMENT.pattern}"
+    return re.sub(pattern, lambda match: match[1] or " ", ptx, flags=re.DOTALL)
 
 
 def functions(text: str) -> Iterator[tuple[re.Match[str], int]]:
@@ -114,7 +119,7 @@ def _axes(words: set[str], register: str) -> int:
 
 
 def _reachable(start: str, mentions: dict[str, set[str]], callable_: list[str]) -> set[str]:
-    """Every word in a function, and in all that it names or may call through a pointer."""
+    """What is mentioned in a function, and in all that it names or may call through a pointer."""
     words, pending = {start}, [start]
     while pending:
         found = mentions.get(pending.pop(), set())
@@ -126,7 +131,7 @@ def _reachable(start: str, mentions: dict[str, set[str]], callable_: list[str]) 
 
 
 def read(ptx: str) -> Contents:
-    text = _COMMENT.sub(lambda match: '""' if match[1] else " ", ptx.partition("\t.section")[0])
+    text = _COMMENT.sub(" ", _STRING.sub('""', ptx.partition("\t.section")[0]))
     mentions: dict[str, set[str]] = {}
     shared_arrays, variables = set(), {}
     for variable in _VARIABLE.finditer(text):
@@ -140,15 +145,20 @@ def read(ptx: str) -> Contents:
             shared_arrays.add(name)
 
     ends = dict(functions(text))
+    names = {*mentions, *(function["name"] for function in ends)}
     calls_pointers = ".callprototype" in text
     addressed = set().union(*mentions.values())
     for function, end in ends.items():
         body = text[function.end() : end]
-        mentions[function["name"]] = {*_WORD.findall(body), *re.findall(r"\.callprototype", body)}
+        words = names.intersection(body.translate(_PUNCTUATION).split())
+        words.update(_SPECIAL_REGISTER.findall(body))
+        if ".callprototype" in body:
+            words.add(".callprototype")
+        if ".f64" in body and _FLOAT64.search(body):
+            words.add(".f64")
+        mentions[function["name"]] = words
         if calls_pointers:
-            addressed.update(_WORD.findall(_DIRECT_CALL.sub("", body)))
-        if _FLOAT64.search(body):
-            mentions[function["name"]].add(".f64")
+            addressed.update(_DIRECT_CALL.sub("", body).translate(_PUNCTUATION).split())
     callable_ = [function["name"] for function in ends if function["name"] in addressed]
 
     entries = {}

@@ -32,6 +32,7 @@ from gpukern._compile._results import Compiled
 from gpukern._compile._template import Rendering
 from gpukern._compile._types import Declarations, Function
 from gpukern._errors import CompileError
+from gpukern._libraries import KERNELS
 
 _ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
 # They would thin out, or clash with, the debug information that declarations are read from.
@@ -39,6 +40,8 @@ _NOT_FOR_DECLARATIONS = (
     *("-lineinfo", "--generate-line-info", "-G", "--device-debug"),
     *("-dopt", "--dopt", "-Ofc", "--Ofast-compile"),
 )
+# The starts of the names that -minimal leaves out.
+_NOT_MINIMAL = re.compile(r"tex(?:[123CF]|ture)|surf(?:[123C]|ace)|cuda[A-Z]|CUuuid|<<<")
 # NVRTC takes 10 kB of stack for each level; csrc/cuda/compiler.c gives it room for this many.
 MAX_NESTING = 20_000
 
@@ -108,8 +111,9 @@ class Unit:
     `snapshot` of its headers takes the place of the folders that they were found in.
 
     `ours` says that none of it is the user's, so that profiles give no advice on it. `minimal`
-    spares a compile a fifth of its time, by leaving out textures and the device runtime. `quoted`
-    holds the texts that `#line` directives name, for messages.
+    spares a compile a fifth of its time, by leaving out textures and the device runtime, unless
+    the source may use them. `quoted` holds the texts that `#line` directives name, for
+    messages.
     """
 
     def __init__(
@@ -132,7 +136,6 @@ class Unit:
         self.name = path or "<source>"
         self.prelude = prelude
         self.ours = ours
-        self._minimal = minimal
         self._quoted = dict(quoted or {})
         self.given_options = list_of_strings("options", options)
         self.options = _options.parse(self.given_options, prelude)
@@ -154,9 +157,17 @@ class Unit:
         self.uses_half = prelude and "__half" in self.all_text()
         if not ours:
             self._check_text()
-            names = _attributes.names(self.all_text())
-            self.text = _attributes.moved(self.text, names, self.name)
-            self._headers = {x: _attributes.moved(y, names, x) for x, y in self._headers.items()}
+            self._move_attributes()
+        self._minimal = minimal and (
+            ours or not (self.includes.needs_toolkit or _NOT_MINIMAL.search(self.all_text()))
+        )
+
+    def _move_attributes(self) -> None:
+        names = _attributes.names(self.all_text())
+        self.text = _attributes.moved(self.text, names, self.name)
+        for name, text in self._headers.items():
+            if not name.startswith(str(KERNELS)):
+                self._headers[name] = _attributes.moved(text, names, name)
 
     def _check_text(self) -> None:
         if "\0" in self.all_text():

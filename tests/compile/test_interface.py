@@ -52,7 +52,8 @@ def test_results_cannot_be_changed():
     with pytest.raises(TypeError):
         compiled.kernels["k"] = None
     # Only what is immutable throughout has a hash.
-    assert len({*compiled.kernels.values(), *compiled.variables.values()}) == 4
+    parts = [*compiled.kernels.values(), *compiled.variables.values()]
+    assert len(set(parts)) == len(parts) >= 4
 
 
 def test_layouts_of_structs():
@@ -71,3 +72,9 @@ def test_compiles_are_under_way_together(monkeypatch):
         for n in (12345, 54321)
     ]
     assert [b"12345" in wait().ptx for wait in waits] == [True, False]
+
+
+@pytest.mark.parametrize("use", ["tex1Dfetch<float>(0, 1)", "cudaSuccess", "sqrt(*x)"])
+def test_a_minimal_compile_keeps_what_the_source_uses(use):
+    source = f"__global__ void k(float *x) {{ *x = {use}; }}"
+    assert unit(source, minimal=True).compile((9, 0), typed=False, cubin=False).kernels
