@@ -10,7 +10,7 @@ from gpukern.ode import _system
 from gpukern.ode._arguments import Each
 from gpukern.ode._build import Task, build
 from gpukern.ode._engine import Engine
-from gpukern.ode._inputs import Norm, Start, StepOptions
+from gpukern.ode._inputs import Norm, Start, StepOptions, needs_interpolation
 from gpukern.ode._members import EnsembleSolution
 from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
 from gpukern.ode._methods import Method
@@ -35,7 +35,12 @@ def solve_batch(
     y0 = start.y
     if start.on_host:
         require_host_bytes(members * y0.shape[-1] * plan.times.size * y0.itemsize, FEWER_TIMES)
-    task = Task(plan.norm, ensemble=True, per_member=tuple(isinstance(x, Each) for x in args))
+    task = Task(
+        plan.norm,
+        interpolates=needs_interpolation(plan.times, plan.options.t0, plan.options.t_end),
+        ensemble=True,
+        per_member=tuple(isinstance(x, Each) for x in args),
+    )
     with y0.device:
         solver = build(_system.problem_for(plan.sources, y0), plan.method, task)
         engine = Engine(solver, y0, args, members=members)

@@ -26,9 +26,10 @@ MOST_HIDDEN = 10
 
 
 class Task(NamedTuple):
-    """What else a kernel is compiled for. Values, tolerances and times are not among it."""
+    """What else a kernel is compiled for. Values and tolerances are not among it."""
 
     norm: Norm = Norm.RMS
+    interpolates: bool = False  # some output time is before the end
     dense: bool = False
     one_step: bool = False
     ensemble: bool = False
@@ -94,6 +95,7 @@ def _settings(system: System, task: Task) -> dict[str, Any]:
         "SHOWS_ACCESSES": gap > 0 and any(call.has_raw_state for call in system.calls),
         "IS_CHEAP": _is_cheap(system, task),
         "USES_TIME": 0 in system.survey.time_users,
+        "INTERPOLATES": task.interpolates,
         "KEEPS_POLYNOMIALS": task.dense,
     }
 

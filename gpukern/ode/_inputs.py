@@ -119,6 +119,12 @@ def output_times(t_eval: ArrayLike, start: float, end: float) -> NDArray[np.floa
     return times
 
 
+def needs_interpolation(times: NDArray[np.float64] | None, start: float, end: float) -> bool:
+    if times is None or not times.size:
+        return False
+    return bool(times[0] < end if end >= start else times[0] > end)
+
+
 Tolerance = float | NDArray[np.float64]  # for all components, or for each
 
 

@@ -117,8 +117,9 @@ def _global_error(setting: _Setting, path: _Path) -> DeviceArray:
     job = setting.options.job()
     job.mesh, job.t_end = asarray(mesh), ends[-1]
     job.first_step, job.step_limit = 1, _inputs.MAX_STEPS  # No first step need be chosen.
+    task = Task(setting.task.norm, _inputs.needs_interpolation(path.t, ends[0], ends[-1]))
     problem = setting.problem._replace(sources=setting.problem.sources._replace(events=()))
-    engine = setting._replace(problem=problem, task=setting.task._replace(dense=False)).new_engine()
+    engine = setting._replace(problem=problem, task=task).new_engine()
     recording = Recording(engine, job, setting.start.y)
     fine = recording.keep_times(path.t)[0]  # NaN wherever it does not get to
     recording.run(setting.progress, "global error")
@@ -180,7 +181,9 @@ def solve_ivp(
     setting = _Setting(
         problem=_system.problem_for(sources, start.y, reach),
         method=find_method(method),
-        task=Task(_inputs.find_norm(norm), bool(dense_output)),
+        task=Task(
+            _inputs.find_norm(norm), _inputs.needs_interpolation(times, *span), bool(dense_output)
+        ),
         start=start,
         args=args,
         eager=None if isinstance(fun, str) else EagerFunction(fun, args, start.on_host, vectorized),

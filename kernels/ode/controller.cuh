@@ -28,19 +28,6 @@ __device__ __forceinline__ double propose_end(const Job &job, const Control &con
     return advance(job, control.t, step < job.max_step ? step : job.max_step);
 }
 
-// x^(-1/Power) for x in float's range, and 0 or NaN above it. pow() would be a third of a small
-// system's step, so a float estimate is corrected with the series of (1 - residual)^(-1/Power), to
-// double precision.
-template <int Power> __device__ __forceinline__ double inverse_root(double x) {
-    double estimate = __powf(float(x), -1.0f / Power), product = x, square = estimate;
-#pragma unroll
-    for (int n = Power; n; n >>= 1, square *= square)
-        if (n & 1) product *= square;
-    constexpr double first = 1.0 / Power, second = first * (first + 1) / 2;
-    double residual = 1 - product;
-    return estimate + estimate * residual * (first + second * residual);
-}
-
 // The size of the next attempt. An error of NaN shrinks it as far as one rejection may.
 template <int ErrorOrder>
 __device__ __forceinline__ double next_step(double step, double squared_error,

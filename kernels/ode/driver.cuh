@@ -80,10 +80,13 @@ template <class Method, class EventFunction> class Driver {
         // A tiny max_step may not move the time at all.
         bool accepted = trial.squared_error < (job.mesh ? INFINITY : 1) && end != t;
         const bool has_output = accepted && outputs.is_due(control.outputs, end);
-        if (accepted && (keeps_polynomials || event_count > 0 || has_output) && !method.extend())
-            return false;
-        if (has_output) {
-            const Inspection found = outputs.write_inside(control, end, trial.squared_error);
+        if constexpr (interpolates || keeps_polynomials || event_count > 0) {
+            const bool looks_inside = keeps_polynomials || event_count > 0 || has_output;
+            if (accepted && looks_inside && !method.extend()) return false;
+        }
+        if constexpr (interpolates) {
+            Inspection found = {};
+            if (has_output) found = outputs.write_inside(control, end, trial.squared_error);
             if (found.squared_defect >= 1) { // The next attempt ends in the pulse, and so sees it.
                 accepted = false;
                 trial.squared_error = found.squared_defect;

@@ -14,6 +14,7 @@ constexpr bool shows_accesses = %(SHOWS_ACCESSES)s;
 
 constexpr bool is_cheap = %(IS_CHEAP)s;   // so that each stage may have its own copy of rhs
 constexpr bool uses_time = %(USES_TIME)s; // the right-hand side does, or may
+constexpr bool interpolates = %(INTERPOLATES)s; // some output time is before the end
 constexpr bool keeps_polynomials = %(KEEPS_POLYNOMIALS)s; // for dense output
 
 } // namespace gk::ode

@@ -66,6 +66,12 @@ __device__ __forceinline__ double error_weight(const Tolerances &given, int inde
     return reciprocal(atol + rtol * larger_modulus(y0, y1));
 }
 
+// The same where speed matters little, so that all such places share one copy.
+__device__ __noinline__ inline double shared_error_weight(Tolerances given, int index, Number y0,
+                                                          Number y1) {
+    return error_weight(given, index, y0, y1);
+}
+
 __device__ __forceinline__ double weighted_square(Number error, double weight) {
     return norm(cast<Wide>(error) * weight);
 }

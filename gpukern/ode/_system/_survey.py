@@ -90,7 +90,7 @@ def _written_variables(compiled: Compiled, ptx: str) -> tuple[str, ...]:
         if variable.is_the_users and not variable.in_constant_memory
     }
     # A variable that holds an address may lead to any other.
-    if any(variable.starts_with_address for variable in compiled.variables.values()):
+    if any(variable.targets for variable in compiled.variables.values()):
         written = list(variables)
     else:
         written = _written(ptx, list(variables))

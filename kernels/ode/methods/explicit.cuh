@@ -99,8 +99,8 @@ template <class Store, class Source> struct Method {
         auto compare = [&](Site site, Number slope) {
             if (!store.owns(site)) return;
             Number defect = Real(h()) * (slope - apply(factors.derivatives, site));
-            double weight = error_weight(check->tolerances, site.index, store.state(site),
-                                         store.published(SPARE, site));
+            double weight = shared_error_weight(check->tolerances, site.index, store.state(site),
+                                                store.published(SPARE, site));
             double square = weighted_square(defect, weight);
             // An interpolant may leave the right-hand side's domain where no stage did.
             check->defects.add(square == square ? square : 0, check->label);

@@ -11,6 +11,14 @@ __device__ __forceinline__ double plain_norm(Tally tally) {
     return ::sqrt(share_of_mean == 0 ? tally.peak() : tally.sum * (1.0 / size));
 }
 
+// inverse_root for any normal number. A multiple of Power is taken out of the exponent first.
+template <int Power> __device__ __forceinline__ double any_inverse_root(double x) {
+    const int shift = ((__double2hiint(x) >> 20) - 1023) / Power;
+    const double rest =
+        __hiloint2double(__double2hiint(x) - shift * Power * (1 << 20), __double2loint(x));
+    return x < INFINITY ? inverse_root<Power>(rest) * __hiloint2double((1023 - shift) << 20, 0) : 0;
+}
+
 // Leaves the slope in the vector First, and may use the vector Other. Its two passes, at the start
 // and after an Euler step, share one copy of the right-hand side.
 template <int ErrorOrder, int First, int Other, class Store, class Source>
@@ -34,7 +42,7 @@ __device__ __forceinline__ Start take_first_slope(Store &store, Source &source, 
                     if (depth < pass || !store.owns(site)) return;
                     Number y = store.state(site);
                     Number change = depth == 0 ? slope : slope - store.get(First, site);
-                    double weight = error_weight(job.tolerances, site.index, y, y);
+                    double weight = shared_error_weight(job.tolerances, site.index, y, y);
                     states.add(weighted_square(y, weight), site.index);
                     changes.add(isfinite(slope) ? weighted_square(change, weight) : NAN,
                                 site.index);
@@ -50,7 +58,7 @@ __device__ __forceinline__ Start take_first_slope(Store &store, Source &source, 
         if (pass == 1) {
             double fastest = ::fmax(rate, change / trial);
             double estimate = fastest <= 1e-15 ? ::fmax(1e-6, 1e-3 * trial)
-                                               : ::exp2(::log2(0.01 / fastest) / (ErrorOrder + 1));
+                                               : any_inverse_root<ErrorOrder + 1>(100 * fastest);
             double step = ::fmin(100 * trial, estimate > 0 ? estimate : trial);
             return {false, RUNNING, 0, ::fmin(step, span), 2};
         }
