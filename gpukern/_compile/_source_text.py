@@ -2,12 +2,15 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 
 PARENTHESES = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
 
 _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
 _BRACE = re.compile(r"[{}]")
 _BRACKET = re.compile(r"[()\[\]{}]")
+_PREFIX = r"[-+!~*&]\s*|\([\w\s*]+\)\s*"  # an operator or a cast
+_RIGHT_TO_LEFT = re.compile(r"\?|(?<![=!<>])=(?!=)")
 
 _ALIGNMENT = re.compile(
     r"\b(?:__align__|__builtin_align__|alignas|aligned|__aligned__)\s*\(\s*(\d+)\s*\)"
@@ -30,11 +33,17 @@ def without_comments_and_strings(source: str) -> str:
     return _NOT_CODE.sub(blank, source)
 
 
+def _depths(code: str) -> Iterator[int]:
+    """Of brackets, and of chains that nest without them, as in `- - x` and `a ? b : c ? d : e`."""
+    yield from itertools.accumulate(1 if x in "([{" else -1 for x in _BRACKET.findall(code))
+    for run in re.findall(rf"(?:{_PREFIX}){{2,}}", code):
+        yield len(re.findall(_PREFIX, run))
+    for statement in code.split(";"):
+        yield len(_RIGHT_TO_LEFT.findall(statement))
+
+
 def nests_deeper_than(source: str, limit: int) -> bool:
-    if sum(map(source.count, "([{")) <= limit:
-        return False
-    brackets = _BRACKET.findall(_NOT_CODE.sub(" ", source))
-    return max(itertools.accumulate(1 if x in "([{" else -1 for x in brackets), default=0) > limit
+    return len(source) > limit and max(_depths(_NOT_CODE.sub(" ", source))) > limit
 
 
 def _outline(code: str, start: int) -> tuple[str, int]:

@@ -175,7 +175,7 @@ class Unit:
         for name, text in {self.name: self.text, **self._headers}.items():
             if _source_text.nests_deeper_than(text, MAX_NESTING):
                 raise CompileError(
-                    f"{name} has brackets that nest more than {MAX_NESTING:,} deep; "
+                    f"{name} has brackets or operators that nest more than {MAX_NESTING:,} deep; "
                     "split the expression into statements"
                 )
 

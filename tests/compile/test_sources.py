@@ -6,6 +6,7 @@ import pytest
 from support import output_of
 
 import gpukern as gk
+from gpukern._compile import Unit, expand
 
 # Each has the size and alignment that nvcc gives P.
 LAYOUTS = [
@@ -77,10 +78,19 @@ def test_a_deep_expression_compiles_even_in_a_thread_with_a_small_stack(device):
     assert output_of(code, device) == "1001.0\n"
 
 
-def test_nesting_has_a_limit(device):
-    def source(depth):
-        return f"__global__ void k(int *x) {{ *x = {'(' * depth}1{')' * depth}; }}"
+def nested(opening, closing, depth):
+    return f"__global__ void k(int *x) {{ *x = {opening * depth}1{closing * depth}; }}"
 
-    assert gk.Module(source(19_999)).kernels == ("k",)
+
+def test_nesting_up_to_the_limit_compiles():
+    unit = Unit(expand(nested("(", ")", 19_999), None))
+    assert unit.compile((9, 0), typed=False, cubin=False).kernels
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [("(", ")"), ("- ", ""), ("(int)", ""), ("*x ? 0 : ", ""), ("*x = ", "")],
+)
+def test_deeper_nesting_is_refused(device, opening, closing):
     with pytest.raises(gk.CompileError, match="nest more than 20,000 deep"):
-        gk.Module(source(1_000_000))
+        gk.Module(nested(opening, closing, 20_001))
