@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._compile import CType, Program, Variable, Variables, symbol_identity
-from gpukern._core import Device, DeviceArray
+from gpukern._core import Device, DeviceArray, gpu_index_of
 from gpukern._errors import CompileError, Error
 from gpukern._pickling import State
 
@@ -35,13 +35,17 @@ def _words(data: NDArray[np.uint8], offsets: Offsets) -> NDArray[np.uint64]:
     return np.ndarray(count, np.uint64, data, strides=(1,))[offsets]
 
 
-def _are_mapped(words: NDArray[np.uint64]) -> NDArray[np.bool_]:
-    """Whether each is an address in this process, which reserves a GPU's addresses too."""
+def _are_addresses(words: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """Whether each is mapped in this process, as a GPU's memory is too."""
     with open("/proc/self/maps", "rb") as maps:
         edges = [int(edge, 16) for line in maps for edge in line.split()[0].split(b"-")]
-    after = np.searchsorted(np.array(edges, np.uint64), words, side="right")
-    # A program may be loaded at a low address, where no device's memory is.
-    return np.logical_and(after % 2 == 1, words >= 1 << 32)
+    mapped = np.searchsorted(np.array(edges, np.uint64), words, side="right") % 2 == 1
+    # Linux allocates in the upper half. Below it, the driver and sanitizers reserve ranges so wide
+    # that a mere count could fall in one.
+    middle = max(edge for edge in edges if edge < 1 << 63) // 2
+    for index in np.flatnonzero(mapped & (words < middle)):
+        mapped[index] = gpu_index_of(int(words[index])) >= 0
+    return np.asarray(mapped)
 
 
 def _address_offsets(variable: Variable, data: NDArray[np.uint8]) -> list[int]:
@@ -52,7 +56,7 @@ def _address_offsets(variable: Variable, data: NDArray[np.uint8]) -> list[int]:
         certain = np.array(variable.address_offsets, np.intp)
         possible = np.arange(0, data.size - 7 if variable.alignment >= 8 else 0, 8)
     if possible.size:
-        certain = np.union1d(certain, possible[_are_mapped(_words(data, possible))])
+        certain = np.union1d(certain, possible[_are_addresses(_words(data, possible))])
     return list(map(int, certain[_words(data, certain) != 0]))
 
 

@@ -137,7 +137,7 @@ __device__ Either either[2];
 struct State { long long calls; int (*functions[2])(); int *inside, *outside; };
 __device__ State &state() { static State s = {0, {one, two}, numbers, nullptr}; return s; }
 __global__ void set(int *outside) {
-    state().calls = 5000000000, ++state().inside, state().outside = outside;
+    state().calls = 10000000000, ++state().inside, state().outside = outside;
     either[0].number = 300, either[1].pointer = outside;
 }
 __global__ void get(long long *x) {
@@ -156,7 +156,7 @@ def test_a_copy_keeps_statics_unions_and_the_variables_of_ptx(clone, tmp_path, f
     outside = gk.zeros(1, np.int32)
     module["set"](outside)
     for _ in range(2):  # The first copy must not have changed the original.
-        assert result_of(clone(module)["get"], np.int64) == 5_000_000_322
+        assert result_of(clone(module)["get"], np.int64) == 10_000_000_322
 
 
 def test_a_copy_keeps_the_variables_that_only_instances_have(clone):
