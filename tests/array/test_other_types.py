@@ -32,7 +32,7 @@ class OptsOut:
     __gt__ = __rmatmul__ = __radd__
 
 
-@pytest.mark.parametrize("other", [Overrides(), np.ones(2).view(Quantity), Length(2)])
+@pytest.mark.parametrize("other", [Overrides(), np.ones(2).view(Quantity), Length(3)])
 @pytest.mark.parametrize(
     "use",
     [
