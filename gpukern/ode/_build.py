@@ -1,6 +1,7 @@
 """Building the kernel that joins a system, a method and a store."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -149,6 +150,13 @@ def _own_parameters(system: System, task: Task) -> list[tuple[str, CType]]:
     return [("space", space), ("from", time), ("to", time), ("results", vector), ("errors", vector)]
 
 
+def _constant(kernel: Kernel, name: str) -> int:
+    """The initial value of one of the kernel's variables. PTX leaves out one of 0."""
+    found = re.search(rf" {name}(?: = (\d+))?;".encode(), kernel._traits.build.compiled.ptx)
+    assert found
+    return int(found[1] or 0)
+
+
 def _fitted(strategy: Strategy, kernel: Kernel, problem: Problem) -> Strategy:
     """With no more blocks than the device runs at once, which only the built kernel tells."""
     if strategy.team != Team.GRID:
@@ -156,9 +164,7 @@ def _fitted(strategy: Strategy, kernel: Kernel, problem: Problem) -> Strategy:
     with problem.device:
         threads = strategy.blocks * strategy.threads
         fitting = kernel.launch_config(threads, block=strategy.threads, grid_stride=True)["grid"][0]
-    if strategy.store in (Store.STREAMING, Store.TILED):
-        return strategy._replace(blocks=min(strategy.blocks, fitting))
-    return strategy
+    return strategy.within(fitting)
 
 
 def _refuse_unsupported(system: System, task: Task) -> None:
@@ -188,7 +194,7 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
         computes_float64=np.finfo(problem.dtype).bits == 64,
     )
     kernel = load()
-    sizes = kernel._traits.build.raw_variable("gk_sizes").get().view(np.int32).tolist()
+    vectors, scratch = _constant(kernel, "gk_work_vectors"), _constant(kernel, "gk_scratch_bytes")
     records = {name: to_dtype(x) for name, x in system.layouts.items() if x.kind == "struct"}
     strategy = _fitted(plan.strategy, kernel, problem)
-    return Solver(system, method, strategy, kernel, load, sizes[0], sizes[1], records)
+    return Solver(system, method, strategy, kernel, load, vectors, scratch, records)

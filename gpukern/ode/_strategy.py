@@ -43,11 +43,16 @@ class Strategy(NamedTuple):
     threads: int
     slots: int = 0  # components in a thread's registers
     resident_blocks: int = 1  # on a multiprocessor; this caps the registers
-    blocks: int = 0  # of a grid. Streaming and Tiled make do with as many as fit
+    blocks: int = 0  # of a grid
 
     def cpp_type(self, needs: str) -> str:
         team = self.team.value.format(threads=self.threads, blocks=self.blocks)
         return self.store.value.format(team=team, needs=needs, slots=self.slots)
+
+    def within(self, most_blocks: int) -> "Strategy":
+        """The other stores of a grid need a block on each multiprocessor, which always fits."""
+        is_flexible = self.store in (Store.STREAMING, Store.TILED)
+        return self._replace(blocks=min(self.blocks, most_blocks)) if is_flexible else self
 
     def grid(self, members: int) -> int:
         if self.team == Team.GRID:

@@ -12,7 +12,8 @@ template <class Method, class Function> struct Events {
     Method &method;
     const Job &job;
     Function function;
-    int recorded = 0; // in this launch
+    int recorded = 0;  // in this launch
+    double stride = 0; // A step within this needs no sample but at its end.
 
     __device__ __forceinline__ void start_launch() {
         if (Team::rank() == 0) job.scans[Team::member()].recorded = 0;
@@ -25,11 +26,15 @@ template <class Method, class Function> struct Events {
         Scan &scan = job.scans[Team::member()];
         const RootFinder finder = {
             scan, job.occurrences + first_row, job.event_room, job.t0, control.t, end};
-        Message errand = {};
+        Message errand = {end, SAMPLE};
+        bool must_ask = !(::fabs(end - control.t) <= stride), is_done = false;
 #pragma unroll 1
-        for (bool is_done = false;; is_done = true) {
-            if (Team::rank() == 0) errand = RootFinder::go_on(finder, is_done, errand.number);
-            errand = from_leader(store.team, errand);
+        for (;; must_ask = is_done = true) {
+            if (must_ask) {
+                if (Team::rank() == 0) errand = RootFinder::go_on(finder, is_done, errand.number);
+                errand = from_leader(store.team, errand);
+            }
+            if (errand.code == PASS) stride = errand.number;
             if (errand.code != SAMPLE && errand.code != RECORD) return errand;
             const double time = errand.number;
             const bool wants_result = errand.code == SAMPLE && time == end;

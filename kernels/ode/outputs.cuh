@@ -6,8 +6,8 @@
 namespace gk::ode {
 
 // A step can pass over a pulse that none of its stages meets. So at the outputs within a step, the
-// interpolant must obey the equations to within this many tolerances. With no pulse it stays below
-// a third of that.
+// interpolant must obey the equations to within this many tolerances. With no pulse it is usually
+// within 30, and seldom comes to 100.
 constexpr double most_defect = 100;
 
 // An error estimate whose square is below this has seen nothing, and lets the step grow tenfold.

@@ -14,7 +14,7 @@ enum Errand {
     SAMPLE, // put each function's value in its Watch, and call answer()
     RECORD, // write the state to the next row of event_states, and call answer()
     PAUSE,  // There is no such row.
-    PASS,   // The step has no more roots.
+    PASS,   // The step has no more roots. The number is how long the next may be for one sample.
     STOP,   // A terminal event ends the solve.
 };
 
@@ -71,10 +71,11 @@ struct RootFinder {
         if (scan.phase == STOPPED) return {scan.stop, STOP};
         if (scan.phase == RECORDING)
             return {scan.watches[scan.event].root, scan.recorded < room ? RECORD : PAUSE};
-        if (scan.reached == end) return {end, PASS};
-        double stride = ::fmax(::fmin(scan.stride, longest_share * ::fabs(end - t0)), shortest());
-        double pieces = ::ceil(::fabs(end - scan.reached) / stride);
-        return {pieces > 1 ? scan.reached + (end - scan.reached) / pieces : end, SAMPLE};
+        const double stride = ::fmin(scan.stride, longest_share * ::fabs(end - t0));
+        if (scan.reached == end) return {stride, PASS};
+        const double rest = end - scan.reached;
+        const double pieces = ::ceil(::fabs(rest) / ::fmax(stride, shortest()));
+        return {pieces > 1 ? scan.reached + rest / pieces : end, SAMPLE};
     }
 
     __device__ __forceinline__ void answer(double time) {
@@ -112,7 +113,7 @@ struct RootFinder {
     // stride.
     __device__ __forceinline__ bool is_resolved(double time) {
         const double width = ::fabs(time - scan.reached);
-        const double share = width / (width + ::fabs(scan.reached - scan.from));
+        const double share = width * reciprocal(width + ::fabs(scan.reached - scan.from));
         bool is_fine = true, is_ample = true;
 #pragma unroll 1
         for (Watch &watch : scan.watches) {
@@ -139,7 +140,7 @@ struct RootFinder {
         for (Watch &watch : scan.watches) {
             watch.before = watch.value;
             watch.value = watch.sample;
-            watch.slope = (watch.value - watch.before) / ::fabs(time - scan.from);
+            watch.slope = (watch.value - watch.before) * reciprocal(::fabs(time - scan.from));
             if (time == end) watch.noise /= 2;
         }
     }

@@ -6,7 +6,9 @@ namespace gk::ode {
 // clang-format off
 constexpr bool fills_output = %(FILLS_OUTPUT)s;
 using Store = %(STORE)s;
-extern "C" { __device__ int gk_sizes[] = {Store::work_vectors, Store::scratch_bytes}; }
+extern "C" { // The host reads these in the PTX.
+__device__ int gk_work_vectors = Store::work_vectors, gk_scratch_bytes = Store::scratch_bytes;
+}
 
 extern "C" __global__ void __launch_bounds__(%(THREADS)s, %(RESIDENT_BLOCKS)s)
 gk_step(const Space space, double from, double to, Number *results, Number *errors %(PARAMETERS)s) {

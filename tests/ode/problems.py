@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import gpukern as gk
+
 CHAIN = """
 __device__ %(T)s rhs(int i, double t, gk::State y, double g) {
     return %(T)s(0, 1) * (y.wrap(i - 1) + y.wrap(i + 1) + g * norm(y[i]) * y[i]);
@@ -52,3 +54,19 @@ def smooth_solution(t):
 
 
 METHODS = ["RK23", "RK45", "Tsit5", "DOP853"]
+
+
+def component(body, more=""):
+    """A right-hand side that returns this expression."""
+    return f"__device__ %(T)s rhs(int i, double t, gk::State y{more}) {{ return {body}; }}"
+
+
+def watching(body, more="", **options):
+    """An event for the zeros of this expression."""
+    source = f"__device__ double event(double t, gk::State y{more}) {{ return {body}; }}"
+    return gk.ode.Event(source, **options)
+
+
+def beyond_registers(device):
+    """A size that needs a store in global memory, for any dtype."""
+    return device.attributes["multiprocessor_count"] * 4 * 512 + 77

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ode.problems import CHAIN, chain, chain_start
+from ode.problems import CHAIN, beyond_registers, chain, chain_start
 from scipy import integrate
 
 import gpukern as gk
@@ -26,10 +26,6 @@ def chosen(monkeypatch):
 
     monkeypatch.setattr(_engine.Engine, "__init__", spy)
     return names
-
-
-def beyond_registers(device):
-    return device.attributes["multiprocessor_count"] * 2 * _strategy.MAX_THREADS + 77
 
 
 @pytest.mark.parametrize(

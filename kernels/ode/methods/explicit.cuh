@@ -56,25 +56,32 @@ template <class Store, class Source> struct Method {
         t = from, end = to;
         TwoTallies errors = {};
         Tally slope_change = {}, state_change = {};
-        auto measure = [&](Site site, Number y, Number error, Number coarse_error) {
-            const Number result = store.published(RESULT, site);
-            const double weight = error_weight(tolerances, site.index, y, result);
-            TwoTallies added = errors;
-            added.fine.add(weighted_square(error, weight), site.index);
-            if (blends_errors) added.coarse.add(weighted_square(coarse_error, weight), site.index);
-            if (store.owns(site)) errors = added;
+        auto wrap_up = [&](Site site) {
             if (wants_stiffness && store.owns(site)) {
                 slope_change.sum += squared_modulus(combine(SLOPE_CHANGE, last + 1, site));
                 state_change.sum += squared_modulus(combine(STATE_CHANGE, last + 1, site));
             }
             if constexpr (compensates) {
                 Number increment = Real(h()) * combine(last, last, site) + store.get(LOST, site);
-                store.set(NEXT_LOST, site, increment - (result - y));
+                Number added = store.published(RESULT, site) - store.state(site);
+                store.set(NEXT_LOST, site, increment - added);
             }
             store.keep_result(site);
         };
+        auto measure = [&](Site site, Number y, Number error, Number coarse_error) {
+            double weight = error_weight(tolerances, site.index, y, store.published(RESULT, site));
+            TwoTallies added = errors;
+            added.fine.add(weighted_square(error, weight), site.index);
+            if (blends_errors) added.coarse.add(weighted_square(coarse_error, weight), site.index);
+            if (store.owns(site)) errors = added;
+            // In memory, that saves a pass. In registers, its branch would part the components.
+            if constexpr (Store::is_in_memory) wrap_up(site);
+        };
         bool is_complete = true;
-        store.for_patches([&] { is_complete = run_stages<is_cheap, !Store::keeps_all>(measure); });
+        store.for_patches([&] {
+            is_complete = run_stages<is_cheap, !Store::keeps_all>(measure);
+            if constexpr (!Store::is_in_memory) store.each(wrap_up);
+        });
         if (!is_complete) return {true};
         Trial trial = judge(errors);
         // Two slopes at nearly the same state give h times the system's largest rate (Hairer and

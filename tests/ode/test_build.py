@@ -1,0 +1,117 @@
+"""What a solver costs to compile and to hold, and whether other cards can run it."""
+
+import numpy as np
+import pytest
+from ode.problems import CHAIN, LORENZ, beyond_registers, component, watching
+
+import gpukern as gk
+from gpukern import _libraries
+from gpukern.ode import _build, _engine, _inputs, _recording, _system
+from gpukern.ode._build import Task
+from gpukern.ode._methods import find_method
+from gpukern.ode._strategy import Store, Team
+
+HIDDEN = CHAIN.replace("i + 1", "(i + 1) % y.size()")
+
+
+def problem(source, size, dtype=complex, events=()):
+    y = gk.zeros(size, dtype)
+    return _system.problem_for(_system.read_sources(source, y, None, events), y)
+
+
+@pytest.mark.parametrize(
+    ("term", "size", "task", "copies"),
+    [
+        ("y.wrap(i + 1)", 100, Task(), 7),  # six stages, and the start
+        ("y.wrap(i + 1)", 100, Task(interpolates=True, dense=True), 8),  # and the check for pulses
+        ("pow(y[i], y.wrap(i + 1))", 100, Task(), 2),  # The stages share one.
+        ("y.wrap(i + 1)", 300_000, Task(), 16),  # A thread has two components, and no first slope.
+    ],
+)
+def test_the_copies_of_the_right_hand_side(term, size, task, copies):
+    source = component(f'[&] {{ asm volatile("// a copy"); return {term}; }}()')
+    with gk.Device("cpu"):
+        system = _system.describe(problem(source, size, float))
+        unit = _build.blueprint(system, find_method("RK45"), task, 132).unit
+    assert unit.compile((9, 0), typed=False, cubin=False).ptx.count(b"// a copy") == copies
+
+
+# A compute capability, the multiprocessors of one card, and the threads and shared bytes of each.
+# From 8.0 on, a block takes 1 KiB more.
+CARDS = {
+    "T4": ((7, 5), 40, 1024, 64 << 10),
+    "RTX 3060": ((8, 6), 28, 1536, 100 << 10),
+    "H100": ((9, 0), 132, 2048, 228 << 10),
+    "RTX 5070": ((12, 0), 48, 1536, 100 << 10),
+}
+
+
+@pytest.mark.parametrize("card", CARDS)
+@pytest.mark.parametrize(
+    ("source", "size", "store"),
+    [
+        (CHAIN, 20_000, Store.SLICED),
+        (CHAIN, 200_000, Store.TILED),
+        (HIDDEN, 20_000, Store.RESIDENT),
+        (HIDDEN, 200_000, Store.STREAMING),
+    ],
+    ids=["slices", "tiles", "registers", "memory"],
+)
+def test_grids_assemble_for_other_cards_and_fit_them(card, source, size, store):
+    capability, processors, most_threads, shared_bytes = CARDS[card]
+    if 10 * capability[0] + capability[1] not in _libraries.compiler().architectures:
+        pytest.skip("NVRTC is older than the card")
+    with gk.Device("cpu"):
+        system = _system.describe(problem(source, size))
+        plan = _build.blueprint(system, find_method("RK45"), Task(), processors)
+    used = plan.unit.compile(capability, typed=False).kernels["gk_solve"].resources
+    strategy, reserved = plan.strategy, 1024 if capability >= (8, 0) else 0
+    fitting = processors * min(
+        most_threads // strategy.threads,
+        65536 // (strategy.threads * 8 * -(-used.registers // 8)),
+        shared_bytes // (256 * -(-(used.static_shared_bytes + reserved) // 256)),
+    )
+    assert (strategy.team, strategy.store) == (Team.GRID, store)
+    assert processors <= fitting
+    assert strategy.within(fitting).blocks <= fitting
+    assert used.spill_store_bytes < 200
+
+
+def test_a_grid_is_no_larger_than_the_device_runs_at_once(device, monkeypatch):
+    """The choice is made for more blocks than fit, as it is for tiles on a T4."""
+    blueprint = _build.blueprint
+    monkeypatch.setattr(_build, "blueprint", lambda *x: blueprint(*x[:3], x[3] * 9))
+    y0 = np.ones(40 * beyond_registers(device))
+    sol = gk.ode.solve_ivp(component("-y.wrap(i - 3)"), (0, 0.1), y0, t_eval=[0.1])
+    np.testing.assert_allclose(sol.y, np.exp(-0.1), rtol=1e-6, equal_nan=False)
+
+
+@pytest.mark.parametrize(("dtype", "most"), [("c16", 10), ("c8", 11)])
+def test_a_solve_holds_at_most_four_vectors_more_than_its_slopes(device, dtype, most):
+    solver = _build.build(
+        problem(HIDDEN, beyond_registers(device), dtype), find_method("RK45"), Task()
+    )
+    assert (solver.strategy.store, solver.work_vectors) == (Store.STREAMING, most)
+
+
+def test_each_member_has_its_own_log_events_and_polynomials(device, monkeypatch):
+    monkeypatch.setattr(_recording, "MAX_ENTRIES", 7)
+    rho, y0, event = [14.0, 28, 60], gk.asarray([1.0, 0, 0]), watching("y[2] - 13")
+    task = Task(_inputs.Norm.BOUNDED_RMS, dense=True, ensemble=True, per_member=(True,))
+    solver = _build.build(problem(LORENZ, 3, float, [event]), find_method("RK45"), task)
+    engine = _engine.Engine(solver, y0, [gk.ode.Each(rho)], members=3)
+    options = _inputs.step_options(y0, (0, 2), 1e-3, 1e-6, None, np.inf, 1000)
+    recording = _recording.Recording(engine, options.job(3), y0)
+    recording.keep_steps(states=True, polynomials=True)
+    recording.watch([event])
+    recording.run(False, "")
+    for member, value in enumerate(rho):
+        alone = gk.ode.solve_ivp(LORENZ, (0, 2), y0, dense_output=True, events=event, args=(value,))
+        for ours, expected in [
+            (recording.log.of(member)["t"], alone.steps.t),
+            (recording.steps.of(member), alone.y.T),
+            (recording.occurrences.of(member)["t"], alone.t_events[0]),
+            (recording.event_states.of(member), alone.y_events[0]),
+            (recording.polynomials.of(member), alone.sol._polynomials),
+        ]:
+            np.testing.assert_allclose(np.asarray(ours), np.asarray(expected), 0, 1e-7, False)
