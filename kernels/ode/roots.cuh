@@ -107,10 +107,9 @@ struct RootFinder {
         scan.phase = MARCHING;
     }
 
-    // Whether no function can hide a root between the last sample and this one. The parabola
-    // through three samples strays from its chord by a quarter of its `bend`. That must be small
-    // beside its distance from 0, or else beside its change, so that it is monotonic. Sets the next
-    // stride.
+    // Whether no function can hide a root between the last sample and this one, judging by how far
+    // this one is from the line through the last two. A dip to 0 and back puts that line beyond 0.
+    // Where the sign changes, the parabola through all three must be monotonic. Sets the stride.
     __device__ __forceinline__ bool is_resolved(double time) {
         const double width = ::fabs(time - scan.reached);
         const double share = width * reciprocal(width + ::fabs(scan.reached - scan.from));
@@ -118,9 +117,11 @@ struct RootFinder {
 #pragma unroll 1
         for (Watch &watch : scan.watches) {
             const double change = watch.sample - watch.value;
-            const double bend = ::fabs(change - watch.slope * width) * share;
-            const double distance = ::fmin(::fabs(watch.value), ::fabs(watch.sample));
-            const double clearance = ::fmax(distance, ::fabs(change));
+            const double miss = ::fabs(change - watch.slope * width);
+            const bool crosses =
+                watch.value > 0 ? watch.sample <= 0 : watch.value < 0 && watch.sample >= 0;
+            const double bend = crosses ? miss * share : miss;
+            const double clearance = ::fabs(crosses ? change : watch.sample);
             if (!(bend > watch.noise && 8 * bend > clearance)) continue;
             is_ample = false;
             if (!(2 * bend > clearance)) continue;

@@ -24,7 +24,7 @@ def test_a_time_that_would_be_rounded_is_refused_if_it_is_used(device):
 LATCHES = [
     "__device__ int on; __device__ int &latch() { return on; }",
     "__device__ __noinline__ int &latch() { static int on; return on; }",
-    "__device__ int all[2], *on = all + 1; __device__ int &latch() { return *on; }",
+    "__device__ int two[2], *on = two + 1; __device__ int &latch() { return *on; }",
 ]
 
 
