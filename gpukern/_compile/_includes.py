@@ -29,6 +29,7 @@ _INCLUDE = re.compile(
 _DEFINE = re.compile(rf"{_HASH}define\b{_GAP}(?P<macro>\w+){_GAP}(?P<name>{_NAME})?")
 _CONTINUED_LINE = re.compile(r"^(?:.*\\\r?\n)+.*", re.MULTILINE)
 _CONTINUATION = re.compile(r"\\\r?\n")
+_MAY_INCLUDE = re.compile(r"include|embed|\\\r?\n")
 _HEADER_SUFFIXES = ("", ".h", ".hpp", ".cuh", ".inl")
 
 
@@ -208,7 +209,7 @@ def snapshot(texts: Iterable[str]) -> Snapshot:
 
     It is equal to an earlier one only if they are known to be unchanged.
     """
-    texts = list(texts)
-    if not any("include" in text or "embed" in text or "\\" in text for text in texts):
+    sources = [Source(text, (os.curdir,)) for text in texts]
+    if not any(_MAY_INCLUDE.search(source.text) for source in sources):
         return Snapshot()
-    return Includes([Source(text, (os.curdir,)) for text in texts]).snapshot()
+    return Includes(sources).snapshot()

@@ -9,9 +9,8 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from gpukern import _background, _core, _libraries
+from gpukern import _libraries
 from gpukern._compile import (
     _activity,
     _assembler,
@@ -19,6 +18,7 @@ from gpukern._compile import (
     _cache,
     _diagnostics,
     _indexing,
+    _nvrtc,
     _options,
     _ptx,
     _redirect,
@@ -34,39 +34,10 @@ from gpukern._compile._types import Declarations, Function
 from gpukern._errors import CompileError
 from gpukern._libraries import KERNELS
 
-_ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
-# They would thin out, or clash with, the debug information that declarations are read from.
-_NOT_FOR_DECLARATIONS = (
-    *("-lineinfo", "--generate-line-info", "-G", "--device-debug"),
-    *("-dopt", "--dopt", "-Ofc", "--Ofast-compile"),
-)
 # The starts of the names that -minimal leaves out.
 _NOT_MINIMAL = re.compile(r"tex(?:[123CF]|ture)|surf(?:[123C]|ace)|cuda[A-Z]|CUuuid|<<<")
 # NVRTC takes 10 kB of stack for each level; csrc/cuda/compiler.c gives it room for this many.
 MAX_NESTING = 20_000
-
-
-class _Output(NamedTuple):
-    failure: str | None
-    log: str
-    ptx: bytes
-    cubin: bytes
-    instance: str | None
-
-
-def _run(
-    text: str, name: str, headers: Mapping[str, str], options: Sequence[str], instance: str | None
-) -> _Output:
-    failure, log, ptx, cubin, symbol = _core.compile(
-        text.encode(errors="replace"),
-        os.fsencode(name),
-        tuple(map(os.fsencode, headers)),
-        tuple(header.encode(errors="replace") for header in headers.values()),
-        tuple(map(os.fsencode, options)),
-        instance,
-    )
-    messages = _diagnostics.without_notices(log.decode(errors="replace"))
-    return _Output(failure, messages, ptx or b"", cubin or b"", symbol.decode() if symbol else None)
 
 
 @functools.cache
@@ -77,27 +48,6 @@ def _own_digest() -> str:
         if path.is_file():
             digest.update(path.read_bytes())
     return digest.hexdigest()
-
-
-def _architecture(capability: tuple[int, int]) -> str:
-    compiler = _libraries.compiler()
-    wanted = 10 * capability[0] + capability[1]
-    if wanted in compiler.architectures:
-        return f"sm_{wanted}"
-    older = [known for known in compiler.architectures if known < wanted]
-    if not older:
-        raise CompileError(
-            f"NVRTC {compiler.version[0]} cannot compile for compute capability {capability[0]}."
-            f"{capability[1]}; uninstall it, and `pip install 'gpukern[cu12]'`"
-        )
-    return f"compute_{max(older)}"  # The card is newer than NVRTC, so the driver finishes the job.
-
-
-def _for_ptx(options: Sequence[str]) -> list[str]:
-    return [
-        option.replace("sm_", "compute_") if option.startswith(_ARCHITECTURE_OPTIONS) else option
-        for option in options
-    ]
 
 
 def _include_lines(names: Iterable[str]) -> str:
@@ -189,7 +139,7 @@ class Unit:
         if self.uses_half:
             lines.append("#include <cuda_fp16.h>")
         lines.append(self._first_includes)
-        return {**self._headers, "<preamble>": "\n".join(lines) + "\n"}
+        return {**self._headers, _nvrtc.PREAMBLE: "\n".join(lines) + "\n"}
 
     def quote(self, file: str, line: int) -> str | None:
         """A line of the source or of a header, as the user wrote it, for a message."""
@@ -229,7 +179,7 @@ class Unit:
             return with_half.compile(capability, instance, typed=typed, cubin=cubin)
 
         def build(options: list[str]) -> bytes:
-            compiled = self._build(options if cubin else _for_ptx(options), instance, typed)
+            compiled = self._build(options if cubin else _nvrtc.for_ptx(options), instance, typed)
             return _results.encode(compiled)
 
         start = time.perf_counter()
@@ -258,9 +208,9 @@ class Unit:
         """A cubin from PTX of its own that has been edited."""
 
         def build(options: list[str]) -> bytes:
-            kept = [x for x in options if not x.startswith((*_NOT_FOR_DECLARATIONS, "--pre-inc"))]
+            kept = [x for x in _nvrtc.without_debugging(options) if x != _nvrtc.PRE_INCLUDE]
             source = _redirect.as_source(ptx)
-            output = _background.start(lambda: _run(source, self.name, {}, kept, None))()
+            output = _nvrtc.start(source, self.name, {}, kept, None)()
             if output.failure:
                 raise CompileError(f"its edited PTX does not assemble:\n{output.log}")
             return output.cubin
@@ -279,7 +229,8 @@ class Unit:
         self, capability: tuple[int, int], wanted: object, build: Callable[[list[str]], bytes]
     ) -> tuple[bytes, bool]:
         """What `build` gives, and whether it came from the cache."""
-        options = self._all_options(capability)
+        folders = [*self.includes.folders, *self._library_folders]
+        options = _nvrtc.all_options(self.options.for_compiler, folders, capability, self._minimal)
         tools: list[object] = [_own_digest(), _libraries.compiler().fingerprint]
         if self._needs_toolkit:
             tools += _libraries.toolkit_headers().fingerprint, self.includes.reachable_by_toolkit()
@@ -308,39 +259,18 @@ class Unit:
                 raise failure from None
             raise
 
-    def _all_options(self, capability: tuple[int, int]) -> list[str]:
-        def lacks(*prefixes: str) -> bool:
-            return not any(option.startswith(prefixes) for option in self.options.for_compiler)
-
-        folders = [*self.includes.folders, *self._library_folders]
-        # Without -default-device, NVRTC takes even a kernel's generic lambda for host code.
-        options = ["-default-device", "--modify-stack-limit=false", "--pre-include=<preamble>"]
-        options += [f"-I{folder}" for folder in dict.fromkeys(folders)]
-        if _libraries.compiler().version >= (12, 9):
-            options.append("--no-cache")  # Its own cache would start the driver, and break fork.
-        if self._minimal and _libraries.compiler().version >= (12, 4):
-            options.append("-minimal")
-        if lacks(*_ARCHITECTURE_OPTIONS):
-            options.append(f"-arch={_architecture(capability)}")
-        if lacks("-std", "--std"):
-            options.append("-std=c++17")
-        if lacks(*_NOT_FOR_DECLARATIONS):
-            options.append("-lineinfo")
-        return options + self.options.for_compiler
-
-    def _start(self, options: Sequence[str], instance: str | None) -> Callable[[], _Output]:
-        headers = self.headers
-        return _background.start(lambda: _run(self.text, self.name, headers, options, instance))
+    def _start(self, options: Sequence[str], instance: str | None) -> Callable[[], _nvrtc.Output]:
+        return _nvrtc.start(self.text, self.name, self.headers, options, instance)
 
     def _start_debug_compile(
         self, options: Sequence[str], instance: str | None
-    ) -> Callable[[], _Output]:
-        kept = [option for option in options if not option.startswith(_NOT_FOR_DECLARATIONS)]
-        return self._start([*_for_ptx(kept), "-G"], instance)
+    ) -> Callable[[], _nvrtc.Output]:
+        kept = _nvrtc.without_debugging(options)
+        return self._start([*_nvrtc.for_ptx(kept), "-G"], instance)
 
     def _declarations(
         self,
-        debug_compile: Callable[[], _Output],
+        debug_compile: Callable[[], _nvrtc.Output],
         options: list[str],
         instance: str | None,
         functions: Sequence[str] = (),
@@ -378,12 +308,12 @@ class Unit:
             compiled = compiled._replace(kernels=kernels)
         return compiled._replace(cubin=output.cubin, log=output.log, instance=output.instance)
 
-    def _explain(self, output: _Output, options: list[str], instance: str | None) -> str:
+    def _explain(self, output: _nvrtc.Output, options: list[str], instance: str | None) -> str:
         lines = [f"could not compile {instance or self.name}:"]
         errors = _diagnostics.only_errors(output.log)
         lines.append(_diagnostics.retell(errors, self.name, self.source) or str(output.failure))
         if assembler := re.search(r"ptx input, line (\d+)", output.log):
-            unassembled = self._start(_for_ptx(options), instance)
+            unassembled = self._start(_nvrtc.for_ptx(options), instance)
             ptx = unassembled().ptx.decode(errors="replace")
             if line := _ptx.source_line(ptx, int(assembler[1]), self.name):
                 number, text = _diagnostics.quote_line(self.source, line)
