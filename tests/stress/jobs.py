@@ -82,6 +82,15 @@ def arithmetic(seed):
 
 
 @job
+def elements(seed):
+    host = numbers(seed, 4)
+    x = gk.asarray(host)
+    x[3], x[2], x[1], x[0] = x
+    x[0] += x[1]
+    return np.flip(x).flatten().get(), host + np.float32([0, 0, 0, host[2]])
+
+
+@job
 def reduction(seed):
     host = numbers(seed, 16 * SIZE)
     return gk.sum(gk.asarray(host)), host.sum()

@@ -9,20 +9,27 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided, sliding_window_view
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from gpukern._array import _creation, _views
 from gpukern._array._numpy._table import Lacking, implements
 from gpukern._core import DeviceArray
 
-_NOTHING = np.empty(1, np.dtype([]))
+_ORIGIN = 2**62  # of a model, far enough from both ends for any offset
 _function: Callable[..., Any]
 
 
-def _address(host: NDArray[Any]) -> int:
-    address: int = host.__array_interface__["data"][0]
-    return address
+def _model_of(array: DeviceArray, address: int, itemsize: int) -> NDArray[Any]:
+    """A host array with the same shape and strides, over memory that is not its own."""
+    interface = {
+        "version": 3,
+        "data": (address, False),
+        "typestr": f"|V{itemsize}",
+        "shape": array.shape,
+        "strides": array.strides,
+    }
+    return np.asarray(types.SimpleNamespace(__array_interface__=interface))
 
 
 def _view_as(array: DeviceArray, model: NDArray[Any], result: Any) -> Any:
@@ -33,7 +40,7 @@ def _view_as(array: DeviceArray, model: NDArray[Any], result: Any) -> Any:
         return array
     if not isinstance(result, np.ndarray):  # a scalar, of an array without dimensions
         return array[()]
-    offset = _address(result) - _address(model) if result.size else 0
+    offset = result.ctypes.data - _ORIGIN if result.size else 0
     view = _views.restrided(array, result.shape, result.strides, offset)
     return view if result.flags.writeable else view._readonly_view()
 
@@ -42,7 +49,7 @@ def _viewed(function: Callable[..., Any], array: Any, *args: Any, **options: Any
     """NumPy works the view out, on a model whose elements have no bytes and so are never read."""
     if not isinstance(array, DeviceArray):
         raise Lacking("the array is on the host")
-    model = as_strided(_NOTHING, array.shape, array.strides)
+    model = _model_of(array, _ORIGIN, itemsize=0)
     return _view_as(array, model, function(model, *args, **options))
 
 
@@ -199,16 +206,7 @@ def _at_its_address(value: Any) -> Any:
     """A host array that must not be read, so no variable may hold it."""
     if not isinstance(value, DeviceArray):
         return value
-    if not value.size:
-        return np.empty(0)
-    interface = {
-        "version": 3,
-        "data": (value._address, True),
-        "typestr": f"|V{value.itemsize}",
-        "shape": value.shape,
-        "strides": value.strides,
-    }
-    return np.asarray(types.SimpleNamespace(__array_interface__=interface))
+    return _model_of(value, value._address, value.itemsize) if value.size else np.empty(0)
 
 
 def _implement_overlap(function: Callable[..., Any]) -> None:
