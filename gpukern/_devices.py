@@ -112,7 +112,7 @@ def sanitize() -> Iterator[None]:
             f"gk.sanitize() cannot check {device}: enter it inside `with gk.Device('cpu')`, or run "
             "the program under NVIDIA's compute-sanitizer"
         )
-    token = _core.sanitizing.set(_core.thread_number())
+    token = _core.start_sanitizing()
     try:
         yield
     finally:

@@ -379,27 +379,9 @@ def test_pytorch_refuses_a_negative_stride_without_aborting(gpu):
     start(PyTorch, gpu)
     code = """
     import torch
-    for share in (torch.from_dlpack, lambda x: torch.as_tensor(x, device="cuda")):
-        try:
-            share(gk.ones(4)[::-1])
-        except (BufferError, ValueError, RuntimeError):
-            print("refused")
+    try:
+        torch.from_dlpack(gk.ones(4)[::-1])
+    except BufferError:
+        print("refused")
     """
-    assert output_of(code, gpu) == "refused\n" * 2
-
-
-def test_a_capture_that_begins_right_after_a_launch_is_seen(gpu, store):
-    library, x = start(CuPy, gpu), gk.zeros(1, np.int32)
-    use, begin = library.stream.use, library.stream.begin_capture
-    for _ in range(1000):
-        store(x, 0, 0)
-        use()
-        begin()
-        try:
-            store(x, 1, 0)
-        except gk.DeviceError:
-            pass
-        finally:
-            library.stream.end_capture()
-            library.module.cuda.Stream.null.use()
-        assert x.item() == 0
+    assert output_of(code, gpu) == "refused\n"

@@ -72,6 +72,7 @@ typedef struct {
     PyObject *sanitizing; /* a ContextVar: the number of the thread that is */
     PyObject *default_device;
     PyObject *builtin_plans; /* see plan.h */
+    bool has_sanitized;      /* so `sanitizing` is worth looking up */
     bool wait_after_launch;  /* GPUKERN_SYNC, or the process is ending */
 } gk_state;
 

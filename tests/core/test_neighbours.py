@@ -115,6 +115,23 @@ def test_work_is_refused_while_a_current_stream_captures(fake):
     assert output_of(LIBRARIES + WORK + code, **fake) == "{True}\n''\n0 0\n"
 
 
+def test_a_capture_is_seen_after_a_wait_or_a_pause_and_at_once_with_shared_memory(fake):
+    code = """
+    import time
+    import_libraries()
+    capturing.value, nothing = 7, lambda: None
+    cases = [(own.get, own), (lambda: time.sleep(1e-4), own), (nothing, theirs)]
+    def is_seen(between, x):
+        current["cupy"] = 0
+        kernel(own, None)
+        between()
+        current["cupy"] = 7
+        return refusal(lambda: kernel(x, None))
+    print({is_seen(*case) for case in 100 * cases})
+    """
+    assert output_of(LIBRARIES + code, **fake) == "{True}\n"
+
+
 @pytest.mark.parametrize(
     "setup",
     [

@@ -36,6 +36,7 @@ static int raise_fault(KernelObject *self, const gk_fault *fault) {
 }
 
 int gk_find_sanitizing(DeviceObject *device) {
+    if (!gk.has_sanitized) return false;
     PyObject *flag;
     if (PyContextVar_Get(gk.sanitizing, Py_False, &flag) < 0) return -1;
     bool sanitizing = flag != Py_False && gk_is_this_thread(flag);
@@ -96,8 +97,10 @@ static int download_results(const gk_call *call) {
 
 static int launch_converted(KernelObject *self, gk_call *call, PyObject *const *arguments,
                             PyObject *const *keywords, void **pointers) {
-    gk_launch launch = {
-        .parameters = pointers, .regions = call->regions, .region_count = call->region_count};
+    gk_launch launch; /* The rest is set later, and clearing it would slow every launch. */
+    launch.parameters = pointers;
+    launch.regions = call->regions;
+    launch.region_count = call->region_count;
     gk_launch_arrays arrays = {arguments, self->parameters.member_count, call->temporaries};
     int found = gk_configure(self, keywords, &arrays, &launch.configuration);
     if (found <= 0) return found;

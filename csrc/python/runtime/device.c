@@ -230,12 +230,18 @@ static PyObject *synchronize_current(PyObject *Py_UNUSED(module), PyObject *unus
     return device ? synchronize(device, unused) : NULL;
 }
 
-static PyObject *thread_number(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
-    return PyLong_FromUnsignedLongLong(gk_thread_number());
+/* Returns a token for resetting the context variable. */
+static PyObject *start_sanitizing(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    PyObject *thread = PyLong_FromUnsignedLongLong(gk_thread_number());
+    if (!thread) return NULL;
+    gk.has_sanitized = true;
+    PyObject *token = PyContextVar_Set(gk.sanitizing, thread);
+    Py_DECREF(thread);
+    return token;
 }
 
 PyMethodDef gk_device_functions[] = {
-    {"thread_number", thread_number, METH_NOARGS, NULL},
+    {"start_sanitizing", start_sanitizing, METH_NOARGS, NULL},
     {"open_cpu", open_cpu, METH_NOARGS, NULL},
     {"open_gpus", open_gpus, METH_O, NULL},
     {"gpu_index_of", gpu_index_of, METH_O, NULL},

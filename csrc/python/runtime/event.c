@@ -63,6 +63,7 @@ static int wait_for(EventObject *self, DeviceObject *expected) {
     if (require_recorded(self, expected) < 0 || gk_forbid_in_capture("waiting for an event") < 0)
         return -1;
     gk_status status = GK_OPERATE(self->device, wait_for_event, self->event);
+    gk_forget_current_streams();
     if (status == GK_OK) gk_release_finished(self->device);
     return gk_check(self->device, status);
 }

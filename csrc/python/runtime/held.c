@@ -172,6 +172,7 @@ int gk_wait_for_device(DeviceObject *device) {
         return gk_check(device, status);
     }
     if (launches > device->finished) device->finished = launches;
+    gk_forget_current_streams();
     drop_remains(device, unmarked);
     gk_release_finished(device);
     gk_reclaim_parked(&device->pool);

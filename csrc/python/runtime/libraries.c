@@ -3,15 +3,15 @@
  * Launches ask, so the hook only supplies the libraries' own functions. */
 #include "python/runtime/turn.h"
 
-/* Asking PyTorch and CuPy adds 0.2 us to a launch. Changing streams and beginning a capture takes
- * several times as long as this in either. */
-#define TOO_SOON_NS 1000
+/* Asking PyTorch and CuPy takes 0.2 us, a twentieth of a launch, so a run of launches on our own
+ * arrays shares one answer for this long. */
+#define ANSWER_LIFE_NS 50000
 
 static struct {
-    int64_t until;
-    const DeviceObject *device;
+    const DeviceObject *device; /* NULL unless every current stream was the default one */
     uint64_t thread;
-} no_capture;
+    int64_t until;
+} last_answer;
 
 static PyObject *modules;       /* sys.modules */
 static Py_ssize_t module_count; /* when `finders` was made */
@@ -41,29 +41,31 @@ static int ask(PyObject *finder, PyObject *index, gk_stream *stream) {
 int gk_find_current_streams(DeviceObject *device, gk_stream streams[GK_MAX_LIBRARIES]) {
     if (!device->device->queues_launches) return 0;
     if (update_finders() < 0) return -1;
+    gk_forget_current_streams();
+    if (!finders || PyList_GET_SIZE(finders) == 0) return 0;
     int count = 0;
     /* A finder may run any code, so the list is looked up afresh each time. */
-    for (int i = 0; finders && i < PyList_GET_SIZE(finders) && i < GK_MAX_LIBRARIES; ++i) {
+    for (int i = 0; i < PyList_GET_SIZE(finders) && i < GK_MAX_LIBRARIES; ++i) {
         PyObject *finder = Py_NewRef(PyList_GET_ITEM(finders, i));
         int result = ask(finder, device->index, &streams[count]);
         Py_DECREF(finder);
         if (result < 0) return -1;
         if ((uintptr_t)streams[count] > GK_LEGACY_STREAM) ++count;
     }
+    if (count == 0) {
+        last_answer.device = device;
+        last_answer.thread = gk_thread_number();
+        last_answer.until = gk_now() + ANSWER_LIFE_NS;
+    }
     return count;
 }
 
-void gk_note_default_streams(const DeviceObject *device) {
-    if (!finders || PyList_GET_SIZE(finders) == 0) return;
-    no_capture.device = device;
-    no_capture.thread = gk_thread_number();
-    no_capture.until = gk_now() + TOO_SOON_NS;
+bool gk_found_no_streams_lately(const DeviceObject *device) {
+    return last_answer.device == device && last_answer.thread == gk_thread_number() &&
+           gk_now() < last_answer.until;
 }
 
-bool gk_capture_is_ruled_out(const DeviceObject *device) {
-    return no_capture.device == device && no_capture.thread == gk_thread_number() &&
-           gk_now() < no_capture.until;
-}
+void gk_forget_current_streams(void) { last_answer.device = NULL; }
 
 int gk_library_is_capturing(DeviceObject *device) {
     gk_stream streams[GK_MAX_LIBRARIES];

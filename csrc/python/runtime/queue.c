@@ -106,6 +106,7 @@ void gk_flush_queue(gk_queue *queue) {
 
 void gk_note_finished(gk_queue *queue, uint64_t launches) {
     if (launches > queue->finished) queue->finished = launches;
+    gk_forget_current_streams();
     gk_release_finished(queue->device);
 }
 

@@ -39,10 +39,9 @@ static int follow_partners(gk_turn *turn) {
     gk_queue *queue = turn->queue;
     DeviceObject *device = queue->device;
     gk_stream current[GK_MAX_LIBRARIES];
-    bool must_ask = turn->shares_memory || !gk_capture_is_ruled_out(device);
+    bool must_ask = turn->shares_memory || !gk_found_no_streams_lately(device);
     int count = must_ask ? gk_find_current_streams(device, current) : 0;
     if (count < 0) return -1;
-    turn->found_default_streams = count == 0;
     for (int i = 0; i < count; ++i) {
         int result = turn->shares_memory ? add_partner(turn, current[i])
                                          : forbid_capture(device, current[i]);
@@ -68,7 +67,6 @@ int gk_end_turn(gk_turn *turn, gk_status status) {
     int result = gk_check(queue->device, status);
     for (size_t i = 0; result == 0 && i < turn->partner_count; ++i)
         result = gk_follow(queue->device, turn->partners[i], queue->cache.stream);
-    if (turn->found_default_streams) gk_note_default_streams(queue->device);
     gk_abandon_turn(turn);
     return result;
 }

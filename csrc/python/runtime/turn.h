@@ -9,7 +9,7 @@
  * step that fails, the turn is over. */
 typedef struct {
     gk_queue *queue;
-    bool shares_memory, found_default_streams;
+    bool shares_memory;
     size_t partner_count;
     gk_stream *partners;
 } gk_turn;
@@ -44,11 +44,10 @@ int gk_follow(DeviceObject *device, gk_stream waiting, gk_stream awaited);
  * than the default stream. Returns their number. */
 int gk_find_current_streams(DeviceObject *device, gk_stream streams[GK_MAX_LIBRARIES]);
 
-/* A tight loop of launches on our own arrays need not ask each time. After work for which every
- * current stream was the default one, call the first. The second then holds for this thread for as
- * long as no capture could have begun. */
-void gk_note_default_streams(const DeviceObject *device);
-bool gk_capture_is_ruled_out(const DeviceObject *device);
+/* Whether this thread found none just now, and has not waited since. Work on our own arrays takes
+ * that for an answer. */
+bool gk_found_no_streams_lately(const DeviceObject *device);
+void gk_forget_current_streams(void);
 
 /* Whether a current stream is capturing a graph, or -1. If so, gk_message() explains. */
 int gk_library_is_capturing(DeviceObject *device);
