@@ -1,26 +1,54 @@
-// The ODE solver for one problem, so that clang-tidy can read its headers. See problem.cuh.
+// The ODE solver for one problem, so that clang-tidy can read its headers. These constants stand
+// for those of problem.cuh, settings.cuh and methods/tableau.cuh.
 namespace gk::ode {
-using Number = complex<double>;
-constexpr int size = 1000, reach = 1, event_count = 1;
-constexpr int last = 2, slopes = 3, error_order = 1, degree = 1;
-constexpr bool blends_errors = false;
-constexpr double stability_limit = 2, nodes[slopes] = {0, 1, 1};
-constexpr double weights[][slopes] = {{}, {1},        {0.5, 0.5},  {-0.5, 0.5},
-                                      {}, {0, -1, 1}, {-0.5, 0.5}, {0.5, 0.5}};
+using Number = complex<float>;
+constexpr int size = 16, reach = 1, event_count = 1;
+constexpr double share_of_mean = 1, share_of_peak = 0.01;
+constexpr long long pitch = size;
+constexpr bool shows_accesses = false, is_cheap = true, uses_time = true;
+constexpr bool interpolates = true, keeps_polynomials = true;
 } // namespace gk::ode
+
+namespace gk::ode::explicit_rk {
+constexpr int last = 2, slopes = 3, longest_chain = 4, idle_slope = 3;
+constexpr unsigned long long interpolant_slopes = 3;
+constexpr int estimate_order = 1, polynomial_degree = 1;
+constexpr bool blends_errors = false;
+constexpr double stability_limit = 2;
+__device__ constexpr double nodes[slopes] = {0, 1, 1};
+__device__ constexpr double weights[][slopes] = {{}, {1},        {0.5, 0.5},  {-0.5, 0.5},
+                                                 {}, {0, -1, 1}, {-0.5, 0.5}, {0.5, 0.5}};
+} // namespace gk::ode::explicit_rk
 
 #include "../kernels/ode/state.cuh"
 #include "../kernels/ode/job.cuh"
-#include "../kernels/ode/entry.cuh"
+#include "../kernels/ode/driver.cuh"
+#include "../kernels/ode/methods/explicit.cuh"
+#include "../kernels/ode/stores/private.cuh"
+#include "../kernels/ode/stores/resident.cuh"
+#include "../kernels/ode/stores/sliced.cuh"
+#include "../kernels/ode/stores/streaming.cuh"
+#include "../kernels/ode/stores/tiled.cuh"
+#include "../kernels/ode/survey.cuh"
 
 namespace gk::ode {
-__global__ void solve(Job job) {
-    auto rhs = [](int i, double, State y, Number *) { return y.wrap(i + 1); };
-    auto event = [](int, double, State y) { return y[0].real(); };
-    ByComponent<decltype(rhs)> source{rhs};
-    run<Resident<BlockTeam<512>, 2>, false, true, false>(job, source, event);
-    run<Tiled<GridTeam<128, 40>, 2>, true, false, false>(job, source, event);
-    run<Sliced<GridTeam<128, 9>, 1>, false, false, false>(job, source, event);
-    run<Streaming<GridTeam<128, 40>>, false, false, true>(job, FromHost{{}, 0}, event);
+
+template <class Store, class Source>
+__device__ void run(const Space &space, const Job &job, Source source) {
+    auto event = [](int, double, State y) -> double { return y[0].real(); };
+    explicit_rk::Method<Store, Source> method{Store(space), source};
+    Driver<decltype(method), decltype(event)>(job, method, event).solve();
 }
+
+__global__ void solve(Space space, Job job) {
+    using explicit_rk::Needs;
+    auto rhs = [](int i, double, State y, Number *) { return y.wrap(i + 1); };
+    ByComponent<decltype(rhs)> source{{}, rhs};
+    run<Private<ThreadTeam, Needs<true>, size>>(space, job, AllAtOnce<decltype(rhs)>{{}, rhs});
+    run<Resident<BlockTeam<512>, Needs<false>, 2>>(space, job, source);
+    run<Tiled<GridTeam<128, 40>, Needs<false>, 2>>(space, job, source);
+    run<Sliced<GridTeam<128, 9>, Needs<false>, 1>>(space, job, source);
+    run<Streaming<GridTeam<128, 40>, Needs<true>>>(space, job, FromHost(space));
+}
+
 } // namespace gk::ode

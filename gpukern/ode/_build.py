@@ -123,8 +123,8 @@ def blueprint(system: System, method: Method, task: Task, processors: int) -> Bl
     joined = glue(system, task.per_member)
     before = filled_in("job.cuh") | filled_in("settings.cuh", _settings(system, task))
     before |= filled_in("parameters.cuh") | filled_in(f"stores/{strategy.store.name.lower()}.cuh")
-    for name, values in method.headers:
-        before |= filled_in(f"methods/{name}", dict(values))
+    for name, constants in method.headers:
+        before |= filled_in(f"methods/{name}", dict(constants))
     if not task.one_step:
         before |= filled_in("driver.cuh")
     values = {
@@ -136,7 +136,7 @@ def blueprint(system: System, method: Method, task: Task, processors: int) -> Bl
         "FILLS_OUTPUT": system.form == Form.PYTHON or strategy.team == Team.THREAD,
         "SOURCE": _source(system, strategy),
     }
-    entry = filled_in("step.cu" if task.one_step else "solve.cu", dict(values))
+    entry = filled_in("step.cu" if task.one_step else "solve.cu", values)
     return Blueprint(_system.unit(problem, before, entry), strategy, joined)
 
 

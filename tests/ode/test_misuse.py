@@ -71,7 +71,9 @@ def test_a_collective_in_an_event_is_refused_and_an_atomic_is_not(device):
     with pytest.raises(TypeError, match="the solver chooses which threads"):
         solve_ivp(component("1"), (0, 1), [1.0], events=watching("gk::warp_reduce(t, gk::plus)"))
     calls = np.zeros(1, np.int32)
-    whole = "__device__ void rhs(double t, gk::State y, double *dy, int *n) { *dy = 1; atomicAdd(n, 1); }"
+    whole = """__device__ void rhs(double t, gk::State y, double *dy, int *calls) {
+        *dy = 1, atomicAdd(calls, 1);
+    }"""
     assert solve_ivp(whole, (0, 1), [0.0], args=(calls,)).nfev <= calls[0]
 
 

@@ -25,7 +25,7 @@ def _slope_change(tableau: Tableau, nodes: Vector) -> Vector:
     last, unit = tableau._last, np.eye(len(nodes))
     if same_time := np.flatnonzero(nodes[:last] == 1).tolist():
         return np.asarray(unit[last] - unit[same_time[-1]])
-    return tableau._error  # The smooth part cancels in it.
+    return np.asarray(tableau._error)  # The smooth part cancels in it.
 
 
 def _braces(values: Any) -> str:

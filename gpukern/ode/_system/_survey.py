@@ -63,7 +63,8 @@ def _loop_bodies(ptx: str) -> Iterator[str]:
 
 def _written(ptx: str, symbols: Sequence[str]) -> list[str]:
     """Those whose address, or a register that is computed from it, is used other than to load."""
-    derived, stored = defaultdict(set), set()
+    derived: dict[str, set[str]] = defaultdict(set)
+    stored: set[str] = set()
     for opcode, operands in _INSTRUCTION.findall(ptx):
         names = _OPERAND.findall(operands)
         if opcode.startswith(("st.", "red.", "atom.")):
