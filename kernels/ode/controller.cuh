@@ -56,8 +56,8 @@ __device__ __forceinline__ bool is_hopeless(const Job &job, const Control &contr
 }
 
 // Counts a test. Returns whether there have now been enough signs that stability holds it back.
-__device__ __forceinline__ bool confirms_stiffness(Control &control, double stiffness) {
-    if (stiffness > 0.7) {
+__device__ __forceinline__ bool confirms_stiffness(Control &control, bool is_sign) {
+    if (is_sign) {
         control.calm_signs = 0;
         return ++control.stiff_signs == 15;
     }

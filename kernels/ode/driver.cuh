@@ -29,13 +29,16 @@ template <class Method, class EventFunction> class Driver {
 
     __device__ __forceinline__ void solve() {
         const Space &space = method.store.space;
-        if constexpr (event_count > 0) events.start_launch();
         if (space.resume)
             control = job.controls[Team::member()];
         else if (!method.source.suits_size(method.store, job.t0))
             return;
-        if (control.status != RUNNING) return;
-        run();
+        Scan own_scan;
+        if constexpr (event_count > 0) events.load(own_scan);
+        const bool was_running = control.status == RUNNING;
+        if (was_running) run();
+        if constexpr (event_count > 0) events.save();
+        if (!was_running) return;
         method.store.team.barrier(); // All have read what is now overwritten.
         if (control.status == RUNNING)
             method.store.save();
@@ -52,6 +55,7 @@ template <class Method, class EventFunction> class Driver {
     __device__ __forceinline__ void run() {
         const long long deadline = nanoseconds() + job.slice;
         method.store.load(control.accepted);
+        outputs.await(control.outputs);
         if (control.nfev == 0 && !start()) return;
 #pragma unroll 1
         while (control.status == RUNNING && attempt() && !must_pause(deadline)) continue;
@@ -72,14 +76,14 @@ template <class Method, class EventFunction> class Driver {
     __device__ __forceinline__ bool attempt() {
         const double t = control.t, end = propose_end(job, control);
         const bool tests_stiffness = is_stiffness_due(job, control);
-        Trial trial = method.attempt(t, end, job.tolerances,
-                                     tests_stiffness && is_hopeless(job, control, end));
+        const bool wants_stiffness = tests_stiffness && is_hopeless(job, control, end);
+        Trial trial = method.attempt(t, end, job.tolerances, wants_stiffness);
         if (trial.is_waiting) return false;
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
                                                      control.after_rejection);
         // A tiny max_step may not move the time at all.
         bool accepted = trial.squared_error < (job.mesh ? INFINITY : 1) && end != t;
-        const bool has_output = accepted && outputs.is_due(control.outputs, end);
+        const bool has_output = accepted && outputs.is_due(end);
         if constexpr (interpolates || keeps_polynomials || event_count > 0) {
             const bool looks_inside = keeps_polynomials || event_count > 0 || has_output;
             if (accepted && looks_inside && !method.extend()) return false;
@@ -108,7 +112,8 @@ template <class Method, class EventFunction> class Driver {
         control.step = step;
         control.worst = trial.worst;
         control.after_rejection = !accepted;
-        if (control.status == RUNNING) control.status = find_failure(trial, tests_stiffness);
+        if (control.status == RUNNING)
+            control.status = find_failure(trial, tests_stiffness, wants_stiffness);
         if (accepted) method.commit();
         method.source.forget_all();
         return true;
@@ -126,6 +131,7 @@ template <class Method, class EventFunction> class Driver {
             }
         }
         if (stop == job.t_end && control.status == RUNNING) control.status = FINISHED;
+        if (interpolates && has_output) outputs.await(control.written);
         // After a terminal event, the host replaces a row for the step with the event's state.
         if (job.time_count < 0 || (has_output && stop == end))
             outputs.write_at_end(control, end, steps);
@@ -143,12 +149,14 @@ template <class Method, class EventFunction> class Driver {
         return true;
     }
 
-    __device__ __forceinline__ Status find_failure(const Trial &trial, bool tests_stiffness) {
+    __device__ __forceinline__ Status find_failure(const Trial &trial, bool tests_stiffness,
+                                                   bool has_stiffness) {
         if (control.after_rejection) {
             if (job.mesh || is_too_small(job, control.t, control.step))
                 return trial.squared_error == trial.squared_error ? STEP_TOO_SMALL : NOT_FINITE;
-        } else if (tests_stiffness && confirms_stiffness(control, trial.stiffness)) {
-            return STIFF;
+        } else if (tests_stiffness) {
+            const bool is_sign = has_stiffness && method.is_near_stability_limit();
+            if (confirms_stiffness(control, is_sign)) return STIFF;
         }
         return control.attempts >= job.step_limit ? TOO_MANY_STEPS : RUNNING;
     }

@@ -6,6 +6,8 @@
 
 namespace gk::ode {
 
+__device__ __noinline__ inline void copy(const Scan &from, Scan &to) { to = from; }
+
 // `Function` is called as function(event, t, state).
 template <class Method, class Function> struct Events {
     using Team = typename decltype(Method::store)::Team;
@@ -15,17 +17,30 @@ template <class Method, class Function> struct Events {
     int recorded = 0;  // in this launch
     double stride = 0; // A step within this needs no sample but at its end.
 
-    __device__ __forceinline__ void start_launch() {
-        if (Team::rank() == 0) job.scans[Team::member()].recorded = 0;
+    Scan *scan = nullptr;
+
+    // The leader works on a copy that is near it: `own` if it is alone.
+    __device__ __forceinline__ void load(Scan &own) {
+        if constexpr (is_same<Team, ThreadTeam>) {
+            scan = &own;
+        } else {
+            __shared__ Scan shared;
+            scan = &shared;
+        }
+        if (Team::rank() != 0) return;
+        copy(job.scans[Team::member()], *scan);
+        scan->recorded = 0;
+    }
+    __device__ __forceinline__ void save() {
+        if (Team::rank() == 0) copy(*scan, job.scans[Team::member()]);
     }
 
     // Records the events of the attempt from control.t to `end`. Gives PASS, STOP or PAUSE.
     __device__ __forceinline__ Message follow(Control &control, double end) {
         auto &store = method.store;
         const long long first_row = Team::member() * job.event_room;
-        Scan &scan = job.scans[Team::member()];
         const RootFinder finder = {
-            scan, job.occurrences + first_row, job.event_room, job.t0, control.t, end};
+            *scan, job.occurrences + first_row, job.event_room, job.t0, control.t, end};
         Message errand = {end, SAMPLE};
         bool must_ask = !(::fabs(end - control.t) <= stride), is_done = false;
 #pragma unroll 1
@@ -55,7 +70,7 @@ template <class Method, class Function> struct Events {
                 store.with_whole(wants_result ? RESULT : SPARE, [&](State y) {
 #pragma unroll
                     for (int event = 0; event < event_count; ++event)
-                        scan.watches[event].sample = function(event, time, y);
+                        scan->watches[event].sample = function(event, time, y);
                 });
             }
         }

@@ -23,6 +23,7 @@ template <class Method> struct Outputs {
     using Team = typename decltype(Method::store)::Team;
     Method &method;
     const Job &job;
+    double awaited = NAN; // the time of the next, if there is one
 
     __device__ Number &at(int row, int index) const {
         return job.out[Team::member() * job.member_stride + row * job.time_stride +
@@ -30,9 +31,15 @@ template <class Method> struct Outputs {
     }
 
     // The last time may lie beyond the span by a rounding error.
-    __device__ __forceinline__ bool is_due(int row, double end) const {
-        return row < job.time_count && (end == job.t_end || !is_before(job, end, job.times[row]));
+    __device__ __forceinline__ double time_of(int row) const {
+        if (row >= job.time_count) return NAN;
+        return is_before(job, job.t_end, job.times[row]) ? job.t_end : job.times[row];
     }
+    __device__ __forceinline__ bool is_reached(double time, double end) const {
+        return job.t_end < job.t0 ? time >= end : time <= end;
+    }
+    __device__ __forceinline__ void await(int row) { awaited = time_of(row); }
+    __device__ __forceinline__ bool is_due(double end) const { return is_reached(awaited, end); }
     __device__ __forceinline__ bool is_inside(int row, double end) const {
         return row < job.time_count && is_before(job, job.times[row], end);
     }
@@ -64,17 +71,18 @@ template <class Method> struct Outputs {
 
     // `steps` counts those of this launch, which have a row each if no times were given.
     __device__ __forceinline__ void write_at_end(Control &control, double end, int steps) {
+        const int first = job.time_count < 0 ? steps : control.written;
 #pragma unroll 1
-        for (bool every = job.time_count < 0; every || is_due(control.written, end);
-             every = false) {
-            const int row = every ? steps : control.written++;
+        while (is_due(end)) await(++control.written);
+        const int stop = job.time_count < 0 ? steps + 1 : control.written;
+#pragma unroll 1
+        for (int row = first; row < stop; ++row)
             method.store.each_result([&](int index, Number y) { at(row, index) = y; });
-        }
     }
 
     // Takes back those after a terminal event.
     __device__ __forceinline__ void cut(Control &control, double stop) {
-        while (control.written > control.outputs && !is_due(control.written - 1, stop))
+        while (control.written > control.outputs && !is_reached(time_of(control.written - 1), stop))
             --control.written;
     }
 

@@ -64,58 +64,72 @@ template <int Threads> class BlockTeam {
     }
 };
 
+// Returns once the counter has reached `arrivals`, to which each block adds 1.
+__device__ __forceinline__ void meet_blocks(unsigned *counter, unsigned arrivals) {
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        unsigned seen;
+        asm volatile("red.release.gpu.global.add.u32 [%0], 1;" : : "l"(counter) : "memory");
+        do
+            asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
+                         : "=r"(seen)
+                         : "l"(counter)
+                         : "memory");
+        while (int(seen - arrivals) < 0);
+    }
+    __syncthreads();
+}
+
+// The total of what `take` gives for each block. Only one thread of this block takes each: where
+// that is a poll, more would delay the store that they wait for.
+template <int Threads, int MostBlocks, class Take>
+__device__ __forceinline__ auto total_of_blocks(Take take) {
+    decltype(take(0)) value = {};
+    if constexpr (MostBlocks <= Threads) {
+        if (threadIdx.x < gridDim.x) value = take(threadIdx.x);
+    } else {
+#pragma unroll 1
+        for (unsigned block = threadIdx.x; block < gridDim.x; block += Threads)
+            value = merge(value, take(block));
+    }
+    return total_of_block<Threads>(value, 1); // It always follows a turn 0.
+}
+
+template <int Threads, int MostBlocks, class T>
+__device__ __noinline__ T total_of_grid(T value, T *partials, unsigned *counter,
+                                        unsigned arrivals) {
+    value = total_of_block<Threads>(value, 0);
+    if (threadIdx.x == 0) partials[blockIdx.x] = value;
+    meet_blocks(counter, arrivals);
+    return total_of_blocks<Threads, MostBlocks>([=](unsigned block) { return partials[block]; });
+}
+
 // Needs a cooperative launch, of as many blocks as fit the device, up to MostBlocks.
 // cooperative_groups.h would add seconds to each compile.
 template <int Threads, int MostBlocks> class GridTeam {
     static constexpr int partial_bytes = 32;
     const Space &space;
-    unsigned arrivals = 0; // that the barrier's counter reaches when all blocks are here
-    unsigned turn = 0;     // A block may be a total ahead of another, so partials alternate.
+    unsigned arrivals = 0;
+    unsigned turn = 0; // A block may be a total ahead of another, so partials alternate.
 
   public:
     static constexpr int threads = Threads, most_blocks = MostBlocks;
     static constexpr int scratch_bytes = 2 * MostBlocks * partial_bytes;
-    BlockTeam<Threads> block;
 
-    __device__ explicit GridTeam(const Space &space) : space(space), block(space) {}
+    __device__ explicit GridTeam(const Space &space) : space(space) {}
     __device__ static long long member() { return 0; }
     __device__ static int rank() { return int(blockIdx.x * Threads + threadIdx.x); }
     __device__ static int count() { return int(gridDim.x * Threads); }
 
     __device__ __forceinline__ void barrier() {
-        arrivals += gridDim.x;
-        __syncthreads();
-        if (threadIdx.x == 0) {
-            unsigned *counter = &space.summary->barrier, seen;
-            asm volatile("red.release.gpu.add.u32 [%0], 1;" : : "l"(counter) : "memory");
-            do asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
-            while (int(seen - arrivals) < 0);
-        }
-        __syncthreads();
+        meet_blocks(&space.summary->barrier, arrivals += gridDim.x);
     }
-
     template <class T> __device__ __forceinline__ T total(T value) {
         static_assert(sizeof(T) <= partial_bytes);
         turn ^= 1;
         T *partials = reinterpret_cast<T *>(space.scratch + turn * (scratch_bytes / 2L));
-        value = block.total(value);
-        if (threadIdx.x == 0) partials[blockIdx.x] = value;
-        barrier();
-        return total_of_blocks([&](unsigned number) { return partials[number]; });
-    }
-
-    // The total of what `take` gives for each block. Only one thread of this block takes each:
-    // where that is a poll, more would delay the store that they wait for.
-    template <class Take> __device__ __forceinline__ auto total_of_blocks(Take take) {
-        decltype(take(0)) value = {};
-        if constexpr (MostBlocks <= Threads) {
-            if (threadIdx.x < gridDim.x) value = take(threadIdx.x);
-        } else {
-#pragma unroll 1
-            for (unsigned number = threadIdx.x; number < gridDim.x; number += Threads)
-                value = merge(value, take(number));
-        }
-        return block.total(value);
+        return total_of_grid<Threads, MostBlocks>(value, partials, &space.summary->barrier,
+                                                  arrivals += gridDim.x);
     }
 };
 

@@ -130,4 +130,5 @@ def unit(
         after={**events, **end_of_macros, **after},
         snapshot=sources.headers,
         ours=not sources.rhs and not sources.events,
+        minimal=True,
     )

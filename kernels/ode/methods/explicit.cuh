@@ -44,7 +44,8 @@ template <class Store, class Source> struct Method {
     static constexpr int extension_cost = slopes - last - 1;
     Store store;
     Source source;
-    double t = 0, end = 0; // of the attempt
+    double t = 0, end = 0;  // of the attempt
+    double excess_rate = 0; // this thread's share; see is_near_stability_limit
 
     __device__ __forceinline__ Start start(const Job &job) {
         lose_nothing();
@@ -55,12 +56,13 @@ template <class Store, class Source> struct Method {
                                              bool wants_stiffness) {
         t = from, end = to;
         TwoTallies errors = {};
-        Tally slope_change = {}, state_change = {};
+        excess_rate = 0;
+        auto add_changes = [&](Site site) {
+            constexpr double near = 0.7 * stability_limit;
+            excess_rate += squared_modulus(combine(SLOPE_CHANGE, last + 1, site)) -
+                           near * near * squared_modulus(combine(STATE_CHANGE, last + 1, site));
+        };
         auto wrap_up = [&](Site site) {
-            if (wants_stiffness && store.owns(site)) {
-                slope_change.sum += squared_modulus(combine(SLOPE_CHANGE, last + 1, site));
-                state_change.sum += squared_modulus(combine(STATE_CHANGE, last + 1, site));
-            }
             if constexpr (compensates) {
                 Number increment = Real(h()) * combine(last, last, site) + store.get(LOST, site);
                 Number added = store.published(RESULT, site) - store.state(site);
@@ -75,22 +77,26 @@ template <class Store, class Source> struct Method {
             if (blends_errors) added.coarse.add(weighted_square(coarse_error, weight), site.index);
             if (store.owns(site)) errors = added;
             // In memory, that saves a pass. In registers, its branch would part the components.
-            if constexpr (Store::is_in_memory) wrap_up(site);
+            if constexpr (Store::is_in_memory) {
+                if (wants_stiffness) add_changes(site);
+                wrap_up(site);
+            }
         };
         bool is_complete = true;
         store.for_patches([&] {
             is_complete = run_stages<is_cheap, !Store::keeps_all>(measure);
-            if constexpr (!Store::is_in_memory) store.each(wrap_up);
+            if constexpr (!Store::is_in_memory) {
+                if (__builtin_expect(wants_stiffness, false)) each_owned(add_changes);
+                store.each(wrap_up);
+            }
         });
-        if (!is_complete) return {true};
-        Trial trial = judge(errors);
-        // Two slopes at nearly the same state give h times the system's largest rate (Hairer and
-        // Wanner, Solving Ordinary Differential Equations II, section IV.2).
-        if (wants_stiffness) {
-            double ratio = store.team.total(slope_change).sum / store.team.total(state_change).sum;
-            trial.stiffness = ::sqrt(ratio) * (1 / stability_limit);
-        }
-        return trial;
+        return is_complete ? judge(errors) : Trial{true};
+    }
+
+    // Two slopes at nearly the same state give h times the system's largest rate (Hairer and
+    // Wanner, Solving Ordinary Differential Equations II, section IV.2).
+    __device__ __forceinline__ bool is_near_stability_limit() {
+        return store.team.total(Tally{excess_rate}).sum > 0;
     }
 
     __device__ __forceinline__ bool extend() { return !Store::keeps_all || take_extra_slopes(); }

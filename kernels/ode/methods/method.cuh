@@ -6,6 +6,7 @@
 //   degree                            of the interpolant
 //   start(job)                        prepares the carried vectors; gives a Start
 //   attempt(t, end, tolerances, wants_stiffness)      gives a Trial
+//   is_near_stability_limit()         of an attempt that wanted to know
 //   extend()                          is called once for an attempt, before those below
 //   extension_cost                    the evaluations that this takes
 //   interpolate(time, put, check)     calls put(site, value) for each component
@@ -47,7 +48,6 @@ struct Trial {
     double squared_error; // NaN says that the attempt failed, and that a smaller one may not
     int worst;
     int evaluations;
-    double stiffness; // if wanted: the step over the largest that stability allows
 };
 
 // Asks `interpolate` to also add up how far its value is from obeying the equations: h times the

@@ -12,9 +12,9 @@ constexpr unsigned long long interpolant_slopes = %(INTERPOLANT_SLOPES)s; // a b
 constexpr int estimate_order = %(ERROR_ORDER)s, polynomial_degree = %(DEGREE)s;
 constexpr bool blends_errors = %(BLENDS_ERRORS)s;
 constexpr double stability_limit = %(STABILITY_LIMIT)s;
-__device__ constexpr double nodes[slopes] = %(NODES)s;
+__constant__ constexpr double nodes[slopes] = %(NODES)s;
 // The rows are named in explicit.cuh.
-__device__ constexpr double weights[][slopes] = %(WEIGHTS)s;
+__constant__ constexpr double weights[][slopes] = %(WEIGHTS)s;
 
 } // namespace gk::ode::explicit_rk
 // clang-format on

@@ -16,12 +16,13 @@ template <class T> class alignas(16) Mailbox {
     __device__ __forceinline__ void post(T value, unsigned round) {
         unsigned pieces[pairs][2];
         memcpy(pieces, &value, sizeof value);
-        const unsigned long long stamp = (unsigned long long)round << 32;
 #pragma unroll
         for (int i = 0; i < pairs; ++i)
-            asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};"
-                         :
-                         : "l"(words[i]), "l"(stamp | pieces[i][0]), "l"(stamp | pieces[i][1]));
+            asm volatile(
+                "{ .reg .b64 first, second; mov.b64 first, {%1, %3}; mov.b64 second, {%2, %3};"
+                "  st.relaxed.gpu.global.v2.u64 [%0], {first, second}; }"
+                :
+                : "l"(words[i]), "r"(pieces[i][0]), "r"(pieces[i][1]), "r"(round));
     }
 
     __device__ __forceinline__ T receive(unsigned round) const {
@@ -30,12 +31,13 @@ template <class T> class alignas(16) Mailbox {
             complete = true;
 #pragma unroll
             for (int i = 0; i < pairs; ++i) {
-                unsigned long long first, second;
-                asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
-                             : "=l"(first), "=l"(second)
-                             : "l"(words[i]));
-                complete &= (first >> 32 == round) & (second >> 32 == round);
-                pieces[i][0] = unsigned(first), pieces[i][1] = unsigned(second);
+                unsigned rounds[2];
+                asm volatile(
+                    "{ .reg .b64 first, second; ld.relaxed.gpu.global.v2.u64 {first, second}, [%4];"
+                    "  mov.b64 {%0, %2}, first; mov.b64 {%1, %3}, second; }"
+                    : "=r"(pieces[i][0]), "=r"(pieces[i][1]), "=r"(rounds[0]), "=r"(rounds[1])
+                    : "l"(words[i]));
+                complete &= (rounds[0] == round) & (rounds[1] == round);
             }
         }
         T value;

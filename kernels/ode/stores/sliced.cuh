@@ -36,10 +36,10 @@ struct Sliced : SliceWindow<Team, Needs, Slots>, Persistent<Sliced<Team, Needs, 
     __device__ __forceinline__ Errors finish_attempt(Errors errors) {
         ++round;
         send_ends();
-        errors = this->team.block.total(errors);
+        errors = total_of_block<Team::threads>(errors, 0);
         if (threadIdx.x == 0) mail(round).errors[blockIdx.x].post(errors, round);
         receive_halos();
-        return this->team.total_of_blocks(
+        return total_of_blocks<Team::threads, blocks>(
             [&](unsigned block) { return mail(round).errors[block].receive(round); });
     }
 
