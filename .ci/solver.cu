@@ -6,6 +6,7 @@ constexpr int size = 16, reach = 1, event_count = 1;
 constexpr double share_of_mean = 1, share_of_peak = 0.01;
 constexpr long long pitch = size;
 constexpr bool shows_accesses = false, is_cheap = true, uses_time = true;
+constexpr bool takes_start = true, takes_steps = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
 } // namespace gk::ode
 

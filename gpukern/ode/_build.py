@@ -1,5 +1,6 @@
 """Building the kernel that joins a system, a method and a store."""
 
+import enum
 import functools
 import re
 from collections.abc import Callable
@@ -8,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukern._array import guard_bytes
-from gpukern._compile import CType, Program, Unit, number_type, to_dtype
-from gpukern._core import Kernel
+from gpukern._compile import CType, Program, Unit, in_background, number_type, to_dtype
+from gpukern._core import Device, Kernel
 from gpukern._errors import DeviceError
 from gpukern.ode import _strategy, _system
 from gpukern.ode._glue import Glue, glue
@@ -37,10 +38,19 @@ class Task(NamedTuple):
     per_member: tuple[bool, ...] = ()  # for each of `args`
 
 
+class Part(enum.Flag):
+    """What a kernel does of a solve."""
+
+    START = enum.auto()
+    STEPS = enum.auto()
+    ALL = START | STEPS
+
+
 class Solver(NamedTuple):
     system: System
     method: Method
     strategy: Strategy
+    starter: Kernel | None  # launched once before `kernel`, if that only steps
     kernel: Kernel
     load_again: Callable[[], Kernel]  # with its variables as the source starts them
     work_vectors: int  # for each member
@@ -83,7 +93,7 @@ def _is_cheap(system: System, task: Task) -> bool:
     return system.survey.instructions <= most * components
 
 
-def _settings(system: System, task: Task) -> dict[str, Any]:
+def _settings(system: System, task: Task, part: Part) -> dict[str, Any]:
     """For kernels/ode/settings.cuh."""
     problem, itemsize = system.problem, system.problem.dtype.itemsize
     gap = guard_bytes(problem.device, problem.size * itemsize)
@@ -94,6 +104,8 @@ def _settings(system: System, task: Task) -> dict[str, Any]:
         "SHARE_OF_PEAK": 1 if task.norm == Norm.MAX else share_of_peak,
         "PITCH": problem.size + gap // itemsize,
         "SHOWS_ACCESSES": gap > 0 and any(call.has_raw_state for call in system.calls),
+        "TAKES_START": Part.START in part,
+        "TAKES_STEPS": Part.STEPS in part,
         "IS_CHEAP": _is_cheap(system, task),
         "USES_TIME": 0 in system.survey.time_users,
         "INTERPOLATES": task.interpolates,
@@ -117,11 +129,13 @@ class Blueprint(NamedTuple):
     glue: Glue
 
 
-def blueprint(system: System, method: Method, task: Task, processors: int) -> Blueprint:
+def blueprint(
+    system: System, method: Method, task: Task, processors: int, part: Part = Part.ALL
+) -> Blueprint:
     """The source of a solver, for a device with so many multiprocessors."""
     problem, strategy = _choose(system, method, task, processors)
     joined = glue(system, task.per_member)
-    before = filled_in("job.cuh") | filled_in("settings.cuh", _settings(system, task))
+    before = filled_in("job.cuh") | filled_in("settings.cuh", _settings(system, task, part))
     before |= filled_in("parameters.cuh") | filled_in(f"stores/{strategy.store.name.lower()}.cuh")
     for name, constants in method.headers:
         before |= filled_in(f"methods/{name}", dict(constants))
@@ -179,22 +193,48 @@ def _refuse_unsupported(system: System, task: Task) -> None:
         )
 
 
+def _loader(system: System, task: Task, plan: Blueprint) -> Callable[[], Kernel]:
+    return functools.partial(
+        Program(plan.unit).load,
+        "gk::ode::gk_step" if task.one_step else "gk::ode::gk_solve",
+        system.problem.device,
+        "rhs" if system.calls else "gk.ode",
+        declared=[*_own_parameters(system, task), *plan.glue.declared],
+        # Time is always a double, which a profile should not blame on the user.
+        computes_float64=np.finfo(system.problem.dtype).bits == 64,
+    )
+
+
+def _may_start_apart(system: System, task: Task) -> bool:
+    """An ensemble would feel the trip through memory. Two kernels would not share variables."""
+    is_one_solve = not task.one_step and not task.ensemble
+    return is_one_solve and system.form == Form.COMPONENT and not system.survey.written_variables
+
+
+def _gains_by_starting_apart(device: Device) -> bool:
+    """Two compiles at once take a quarter off the wait for a cubin. For PTX alone they save less
+    than the second one's fixed cost."""
+    return device._runs_cubin
+
+
 @functools.lru_cache(maxsize=128)
 def build(problem: Problem, method: Method, task: Task) -> Solver:
     system = _system.describe(problem)
     _refuse_unsupported(system, task)
-    plan = blueprint(system, method, task, problem.device.attributes["multiprocessor_count"])
-    load = functools.partial(
-        Program(plan.unit).load,
-        "gk::ode::gk_step" if task.one_step else "gk::ode::gk_solve",
-        problem.device,
-        "rhs" if system.calls else "gk.ode",
-        declared=[*_own_parameters(system, task), *plan.glue.declared],
-        # Time is always a double, which a profile should not blame on the user.
-        computes_float64=np.finfo(problem.dtype).bits == 64,
-    )
+    device = problem.device
+    is_split = _may_start_apart(system, task) and _gains_by_starting_apart(device)
+    processors = device.attributes["multiprocessor_count"]
+    plan = blueprint(system, method, task, processors, Part.STEPS if is_split else Part.ALL)
+    load, starter = _loader(system, task, plan), None
+    if is_split:
+        # What it is to output makes no difference to the start, so solves share that kernel.
+        first = blueprint(system, method, Task(task.norm), processors, Part.START)
+        starting = in_background(_loader(system, task, first))
     kernel = load()
+    strategy = _fitted(plan.strategy, kernel, problem)
+    if is_split:
+        starter = starting()
+        strategy = _fitted(strategy, starter, problem)
     vectors, scratch = _constant(kernel, "gk_work_vectors"), _constant(kernel, "gk_scratch_bytes")
     records = {name: to_dtype(x) for name, x in system.layouts.items() if x.kind == "struct"}
-    strategy = _fitted(plan.strategy, kernel, problem)
-    return Solver(system, method, strategy, kernel, load, vectors, scratch, records)
+    return Solver(system, method, strategy, starter, kernel, load, vectors, scratch, records)

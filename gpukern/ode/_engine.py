@@ -73,17 +73,20 @@ class Engine:
         self.finish()
 
     def queue(self, own: Sequence[Any]) -> None:
-        """One launch, with no wait."""
-        strategy = self.solver.strategy
+        """Go on from where the last launch ended, with no wait."""
+        strategy, kernels = self.solver.strategy, [self._kernel]
+        if self.solver.starter and not self._space.resume:
+            kernels.insert(0, self.solver.starter)
         self._summary.fill(0)
-        self._kernel(
-            vars(self._space),
-            *own,
-            *self._arguments.values,
-            grid=self._grid,
-            block=strategy.threads,
-            cooperative=strategy.team == Team.GRID,
-        )
+        for kernel in kernels:
+            kernel(
+                vars(self._space),
+                *own,
+                *self._arguments.values,
+                grid=self._grid,
+                block=strategy.threads,
+                cooperative=strategy.team == Team.GRID,
+            )
 
     def finish(self) -> None:
         """Free the work vectors, and hand back what the user's code wrote to copies of `args`."""

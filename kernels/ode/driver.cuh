@@ -28,37 +28,39 @@ template <class Method, class EventFunction> class Driver {
           method(method), outputs{method, job}, events{method, job, function}, control{job.t0} {}
 
     __device__ __forceinline__ void solve() {
-        const Space &space = method.store.space;
-        if (space.resume)
+        auto &store = method.store;
+        if (store.is_resumed())
             control = job.controls[Team::member()];
-        else if (!method.source.suits_size(method.store, job.t0))
+        else if (!method.source.suits_size(store, job.t0))
             return;
         Scan own_scan;
-        if constexpr (event_count > 0) events.load(own_scan);
+        if constexpr (takes_steps && event_count > 0) events.load(own_scan);
         const bool was_running = control.status == RUNNING;
         if (was_running) run();
-        if constexpr (event_count > 0) events.save();
-        if (!was_running) return;
-        method.store.team.barrier(); // All have read what is now overwritten.
+        if constexpr (takes_steps && event_count > 0) events.save();
+        store.team.barrier(); // All have read what is now overwritten.
         if (control.status == RUNNING)
-            method.store.save();
-        else
+            store.save();
+        else if (takes_steps && (was_running || !takes_start))
             outputs.fill_rest(control);
         if (Team::rank() != 0) return;
         job.controls[Team::member()] = control;
-        if (control.status != RUNNING) return;
-        atomicAdd(&space.summary->unfinished, 1);
-        if (method.source.supplied() > 0) space.summary->supplied = method.source.supplied();
+        if (!takes_steps || control.status != RUNNING) return;
+        atomicAdd(&store.space.summary->unfinished, 1);
+        if (method.source.supplied() > 0) store.space.summary->supplied = method.source.supplied();
     }
 
   private:
     __device__ __forceinline__ void run() {
         const long long deadline = nanoseconds() + job.slice;
         method.store.load(control.accepted);
-        outputs.await(control.outputs);
-        if (control.nfev == 0 && !start()) return;
+        if constexpr (takes_start)
+            if (control.nfev == 0 && !start()) return;
+        if constexpr (takes_steps) {
+            outputs.await(control.outputs);
 #pragma unroll 1
-        while (control.status == RUNNING && attempt() && !must_pause(deadline)) continue;
+            while (control.status == RUNNING && attempt() && !must_pause(deadline)) continue;
+        }
     }
 
     // Returns false if the launch must end first, as does attempt().

@@ -39,12 +39,12 @@ struct Request {
 
 constexpr int most_requests = 48;
 
-// Zeroed before each launch.
+// Zeroed before each launch, or pair of launches.
 struct Summary {
     unsigned long long misread; // see gk::State
-    unsigned barrier;
-    unsigned unfinished; // members
-    int supplied;        // evaluations that this attempt has had before these requests
+    unsigned barriers[2];       // for a kernel that only starts, and for one that steps
+    unsigned unfinished;        // members
+    int supplied;               // evaluations that this attempt has had before these requests
     int request_count;
     Request requests[most_requests]; // each after the first needs a launch, which makes its input
 };

@@ -12,6 +12,9 @@ constexpr long long pitch = %(PITCH)s;
 // Whether the user's code has a raw pointer to the state, whose accesses such a device must see.
 constexpr bool shows_accesses = %(SHOWS_ACCESSES)s;
 
+// Two kernels may share a solve, so that they compile at the same time: one starts, and one steps.
+constexpr bool takes_start = %(TAKES_START)s, takes_steps = %(TAKES_STEPS)s;
+
 constexpr bool is_cheap = %(IS_CHEAP)s;   // so that each stage may have its own copy of rhs
 constexpr bool uses_time = %(USES_TIME)s; // the right-hand side does, or may
 constexpr bool interpolates = %(INTERPOLATES)s; // some output time is before the end

@@ -122,14 +122,14 @@ template <int Threads, int MostBlocks> class GridTeam {
     __device__ static int count() { return int(gridDim.x * Threads); }
 
     __device__ __forceinline__ void barrier() {
-        meet_blocks(&space.summary->barrier, arrivals += gridDim.x);
+        meet_blocks(&space.summary->barriers[takes_steps], arrivals += gridDim.x);
     }
     template <class T> __device__ __forceinline__ T total(T value) {
         static_assert(sizeof(T) <= partial_bytes);
         turn ^= 1;
         T *partials = reinterpret_cast<T *>(space.scratch + turn * (scratch_bytes / 2L));
-        return total_of_grid<Threads, MostBlocks>(value, partials, &space.summary->barrier,
-                                                  arrivals += gridDim.x);
+        return total_of_grid<Threads, MostBlocks>(
+            value, partials, &space.summary->barriers[takes_steps], arrivals += gridDim.x);
     }
 };
 

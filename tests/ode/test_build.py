@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from ode.problems import CHAIN, LORENZ, beyond_registers, component, watching
+from ode.problems import CHAIN, LORENZ, beyond_registers, chain, chain_start, component, watching
+from scipy import integrate
 
 import gpukern as gk
 from gpukern import _libraries
@@ -63,7 +64,7 @@ def test_grids_assemble_for_other_cards_and_fit_them(card, source, size, store):
         pytest.skip("NVRTC is older than the card")
     with gk.Device("cpu"):
         system = _system.describe(problem(source, size))
-        plan = _build.blueprint(system, find_method("RK45"), Task(), processors)
+        plan = _build.blueprint(system, find_method("RK45"), Task(), processors, _build.Part.STEPS)
     used = plan.unit.compile(capability, typed=False).kernels["gk_solve"].resources
     strategy, reserved = plan.strategy, 1024 if capability >= (8, 0) else 0
     fitting = processors * min(
@@ -80,10 +81,26 @@ def test_grids_assemble_for_other_cards_and_fit_them(card, source, size, store):
 def test_a_grid_is_no_larger_than_the_device_runs_at_once(device, monkeypatch):
     """The choice is made for more blocks than fit, as it is for tiles on a T4."""
     blueprint = _build.blueprint
-    monkeypatch.setattr(_build, "blueprint", lambda *x: blueprint(*x[:3], x[3] * 9))
+    monkeypatch.setattr(_build, "blueprint", lambda *x: blueprint(*x[:3], x[3] * 9, *x[4:]))
     y0 = np.ones(40 * beyond_registers(device))
     sol = gk.ode.solve_ivp(component("-y.wrap(i - 3)"), (0, 0.1), y0, t_eval=[0.1])
     np.testing.assert_allclose(sol.y, np.exp(-0.1), rtol=1e-6, equal_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("source", "size"), [(CHAIN, 50), (CHAIN, 900), (CHAIN, None), (HIDDEN, None)], ids=[*"1234"]
+)
+def test_one_kernel_may_start_a_solve_for_another(device, monkeypatch, source, size):
+    monkeypatch.setattr(_build, "_gains_by_starting_apart", lambda device: True)
+    source, y0 = source + "// apart", chain_start(size or beyond_registers(device))
+    ours = gk.ode.solve_ivp(source, (0, 0.3), y0, args=(1,))
+    theirs = integrate.solve_ivp(chain, (0, 0.3), y0, args=(1,))
+    assert ours.nfev == theirs.nfev
+    np.testing.assert_allclose(ours.y, theirs.y, rtol=0, atol=1e-9, equal_nan=False)
+    empty = gk.ode.solve_ivp(source, (1, 1), y0, t_eval=[1], args=(1,))
+    np.testing.assert_array_equal(empty.y[:, 0], y0)
+    failed = gk.ode.solve_ivp(source, (0, 1), y0 * 1e200, t_eval=[1], args=(1,))
+    assert "not finite at the start, in component 0" in failed.message
 
 
 @pytest.mark.parametrize(("dtype", "most"), [("c16", 10), ("c8", 11)])

@@ -40,7 +40,7 @@ template <class Store, class Needs> struct Persistent {
     __device__ __forceinline__ void load(int) {
         Store &store = self();
         store.each([&](Site site) {
-            if (!store.space.resume) {
+            if (!store.is_resumed()) {
                 store.states[site.slot] = store.initial(site.index);
                 return;
             }

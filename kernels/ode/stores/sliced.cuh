@@ -54,6 +54,7 @@ struct Sliced : SliceWindow<Team, Needs, Slots>, Persistent<Sliced<Team, Needs, 
 
     __device__ __forceinline__ void load(int commits) {
         Persistent<Sliced, Needs>::load(commits);
+        if constexpr (!takes_steps) return;
         // Rounds count from 1, so no word of the mail is current once it is 0.
         auto *words = reinterpret_cast<unsigned long long *>(&mail(0));
 #pragma unroll 1

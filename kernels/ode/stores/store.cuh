@@ -55,6 +55,7 @@ template <class TeamType, int WorkVectors> struct StoreBase {
         return reinterpret_cast<Cell *>(space.work) +
                (Team::member() * WorkVectors + number) * pitch;
     }
+    __device__ bool is_resumed() const { return !takes_start || (takes_steps && space.resume); }
     __device__ Number initial(int index) const {
         return space.y0[Team::member() * space.y0_stride + index];
     }

@@ -74,7 +74,7 @@ template <class Team, class Needs> struct Streaming : StoreBase<Team, 3 + Needs:
     }
     __device__ __forceinline__ void load(int commits) {
         swapped = commits % 2;
-        if (this->space.resume) return;
+        if (this->is_resumed()) return;
         each([&](Site site) { write(work(other_state)[site.index], this->initial(site.index)); });
     }
     __device__ void commit() { swapped = !swapped; }

@@ -56,7 +56,7 @@ template <class Team, class Needs, int Slots> struct Tiled : TileWindow<Team, Ne
     // Essential vectors start at 0.
     __device__ __forceinline__ void load(int commits) {
         swapped = commits % 2;
-        if (this->space.resume) return;
+        if (this->is_resumed()) return;
         each_index([&](int index) {
             write(work(0)[index], this->initial(index));
 #pragma unroll
