@@ -11,6 +11,7 @@ from support import DTYPES, assert_same, output_of, random_array
 
 import gpukern as gk
 from gpukern import _pickling
+from gpukern.ode._methods import find_method
 
 STORED = Path(__file__).parent / "pickles"
 VERSIONED = [f"format-{number}" for number in range(1, _pickling.FORMAT + 1)]
@@ -61,7 +62,7 @@ def test_stored_solutions_and_methods_open_whole(device, name):
     assert things["each"].values == [1, 2]
     assert repr(heun) == "<Tableau Heun: order 2(1)>"
     same = gk.ode.Tableau([[], [1]], [0.5, 0.5], [1, 0], order=2, error_order=1)
-    assert heun._constants == same._constants
+    assert find_method(heun) == find_method(same)
 
 
 @pytest.mark.parametrize("name", VERSIONED)
