@@ -20,7 +20,7 @@ from gpukern.ode._strategy import Demand, Store, Strategy, Team
 from gpukern.ode._system import Form, Problem, System, filled_in
 
 # Up to this many instructions for each component, every stage gets its own copy of the right-hand
-# side. Beyond it they share one, which compiles several times sooner and costs about 30 more.
+# side. Beyond it they share one, which compiles several times sooner and is a few percent slower.
 CHEAP_INSTRUCTIONS = 120
 CHEAP_INSTRUCTIONS_IN_ENSEMBLE = 500  # whose time goes to solving
 # The default norm lets no component's error exceed this many times the tolerance.

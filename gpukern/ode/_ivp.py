@@ -121,7 +121,8 @@ def _global_error(setting: _Setting, path: _Path) -> DeviceArray:
     problem = setting.problem._replace(sources=setting.problem.sources._replace(events=()))
     engine = setting._replace(problem=problem, task=task).new_engine()
     recording = Recording(engine, job, setting.start.y)
-    fine = recording.keep_times(path.t)[0]  # NaN wherever it does not get to
+    fine = recording.keep_times(path.t)[0]
+    fine.fill(math.nan)  # for the times that it does not get to
     recording.run(setting.progress, "global error")
     if (control := engine.fetch_controls()[0])["status"] != Status.FINISHED:
         reason = describe_end(control)

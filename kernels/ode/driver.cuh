@@ -41,7 +41,7 @@ template <class Method, class EventFunction> class Driver {
         store.team.barrier(); // All have read what is now overwritten.
         if (control.status == RUNNING)
             store.save();
-        else if (takes_steps && (was_running || !takes_start))
+        else if (takes_start && was_running)
             outputs.fill_rest(control);
         if (Team::rank() != 0) return;
         job.controls[Team::member()] = control;

@@ -86,7 +86,9 @@ template <class Method> struct Outputs {
             --control.written;
     }
 
-    // Those that the solve did not reach are NaN, or for an empty span, the start.
+    // Those that the solve did not reach are NaN, or for an empty span, the start. A kernel that
+    // only steps leaves them as they are: it serves a single solve, whose host knows where that
+    // ended.
     __device__ __forceinline__ void fill_rest(Control &control) {
 #pragma unroll 1
         for (int row = control.outputs; row < job.time_count; ++row)

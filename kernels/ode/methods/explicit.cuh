@@ -39,9 +39,19 @@ template <bool SourceFillsOutput> struct Needs {
     }
 };
 
+// How the loop over the stages is compiled, from the quickest to run to the quickest to compile.
+enum Loop {
+    UNROLLED, // Each stage has its own copy of the right-hand side.
+    SWITCHED, // They share one, and each has its own sum.
+    ROLLED,   // They share that too, and look up its weights.
+};
+
 template <class Store, class Source> struct Method {
     static constexpr int error_order = estimate_order, degree = polynomial_degree;
     static constexpr int extension_cost = slopes - last - 1;
+    static constexpr Loop usual_loop = is_cheap              ? UNROLLED
+                                       : Store::is_in_memory ? ROLLED
+                                                             : SWITCHED;
     Store store;
     Source source;
     double t = 0, end = 0;  // of the attempt
@@ -84,7 +94,7 @@ template <class Store, class Source> struct Method {
         };
         bool is_complete = true;
         store.for_patches([&] {
-            is_complete = run_stages<is_cheap, !Store::keeps_all>(measure);
+            is_complete = run_stages<usual_loop, !Store::keeps_all>(measure);
             if constexpr (!Store::is_in_memory) {
                 if (__builtin_expect(wants_stiffness, false)) each_owned(add_changes);
                 store.each(wrap_up);
@@ -155,7 +165,7 @@ template <class Store, class Source> struct Method {
             if (store.owns(site)) put(site.index, store.published(RESULT, site), error);
         };
         bool is_complete = true;
-        store.for_patches([&] { is_complete = run_stages<is_cheap, true>(report); });
+        store.for_patches([&] { is_complete = run_stages<usual_loop, true>(report); });
         return is_complete;
     }
 
@@ -195,40 +205,59 @@ template <class Store, class Source> struct Method {
 
     // Each pass takes one slope and publishes the next state, so a stage costs one barrier and one
     // trip through memory. The last calls finish(site, state, error, coarse error) instead.
-    template <bool Unrolls, bool TakesFirst, class Finish>
+    template <Loop Style, bool TakesFirst, class Finish>
     __device__ __forceinline__ bool run_stages(Finish finish) {
-        constexpr unsigned long long before_last = (1ULL << last) - 1;
         if constexpr (TakesFirst) {
             if (!source.has_next())
                 store.each([&](Site at) { store.publish(stage(0).buffer, at, store.state(at)); });
             if (!prepare(0)) return false;
         }
-#pragma unroll(Unrolls ? last + 1 : 1)
+#pragma unroll(Style == UNROLLED ? last + 1 : 1)
         for (int s = 0; s <= last; ++s) {
-            if (s == last || !source.has_next())
-                store.each([&](Site site) {
-                    // Loads come before the right-hand side and its stores, to be in flight
-                    // together.
-                    const int row = s < last ? s + 1 : ERROR;
-                    Number y = store.state(site), sum = combine(row, s, site, before_last), slope;
-                    if (s == 0 && !TakesFirst) {
-                        slope = store.get(FIRST, site);
-                    } else {
-                        slope = source.slope(store, stage(s), site);
-                        keep<0, last + 1>(s, site, slope);
-                    }
-                    // Even with a weight of 0, a last slope that is not finite must spoil the
-                    // error.
-                    const Real weight = Real(weights[row][s]);
-                    if (weight != 0 || s == last) sum += weight * slope;
-                    if (s < last)
-                        store.publish(stage(s + 1).buffer, site, moved(y, sum, s + 1, site));
-                    else
-                        conclude(site, y, sum, finish);
-                });
+            auto visit = [&](Site site) {
+                auto take = [&] {
+                    if (s == 0 && !TakesFirst) return store.get(FIRST, site);
+                    return source.slope(store, stage(s), site);
+                };
+                if constexpr (Style == SWITCHED) {
+                    const Number slope = take();
+                    as_constant(s, [&](int known) {
+                        use_slope<TakesFirst>(
+                            known, site, [&] { return slope; }, finish);
+                    });
+                } else {
+                    use_slope<TakesFirst>(s, site, take, finish);
+                }
+            };
+            if (s == last || !source.has_next()) store.each(visit);
             if (s < last && !prepare(s + 1)) return false;
         }
         return true;
+    }
+
+    template <int Known = 0, class F>
+    __device__ __forceinline__ static void as_constant(int s, F f) {
+        if constexpr (Known < last)
+            if (s != Known) return as_constant<Known + 1>(s, f);
+        f(Known);
+    }
+
+    // Loads come before the right-hand side and its stores, to be in flight together.
+    template <bool TakesFirst, class Take, class Finish>
+    __device__ __forceinline__ void use_slope(int s, Site site, Take take, Finish finish) {
+        constexpr unsigned long long before_last = (1ULL << last) - 1;
+        const int row = s < last ? s + 1 : ERROR;
+        const Number y = store.state(site);
+        Number sum = combine(row, s, site, before_last);
+        const Number slope = take();
+        if (s > 0 || TakesFirst) keep<0, last + 1>(s, site, slope);
+        // Even with a weight of 0, a last slope that is not finite must spoil the error.
+        const Real weight = Real(weights[row][s]);
+        if (weight != 0 || s == last) sum += weight * slope;
+        if (s < last) return store.publish(stage(s + 1).buffer, site, moved(y, sum, s + 1, site));
+        Number coarse_error = 0;
+        if constexpr (blends_errors) coarse_error = combine(COARSE_ERROR, last + 1, site);
+        finish(site, y, Real(h()) * sum, Real(h()) * coarse_error);
     }
 
     __device__ __forceinline__ bool prepare(int s) {
@@ -248,13 +277,6 @@ template <class Store, class Source> struct Method {
     __device__ __forceinline__ Number moved(Number y, Number sum, int s, Site site) {
         if (compensates && s == last) return y + (Real(h()) * sum + store.get(LOST, site));
         return y + Real(h()) * sum;
-    }
-
-    template <class Finish>
-    __device__ __forceinline__ void conclude(Site site, Number y, Number error, Finish finish) {
-        Number coarse_error = 0;
-        if constexpr (blends_errors) coarse_error = combine(COARSE_ERROR, last + 1, site);
-        finish(site, y, Real(h()) * error, Real(h()) * coarse_error);
     }
 
     __device__ __forceinline__ Trial judge(TwoTallies errors) {
@@ -291,7 +313,7 @@ template <class Store, class Source> struct Method {
     template <class F> __device__ __forceinline__ void revisit(F f) {
         store.for_patches([&] {
             if constexpr (!Store::keeps_all) {
-                run_stages<false, true>([](Site, Number, Number, Number) {});
+                run_stages<ROLLED, true>([](Site, Number, Number, Number) {});
                 take_extra_slopes();
             }
             f();
