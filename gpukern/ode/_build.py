@@ -181,12 +181,14 @@ def _fitted(strategy: Strategy, kernel: Kernel, problem: Problem) -> Strategy:
     return strategy.within(fitting)
 
 
-def _refuse_unsupported(system: System, task: Task) -> None:
-    device = system.problem.device
+def _refuse_old_device(device: Device) -> None:
     if device.compute_capability < (7, 0):
         major, minor = device.compute_capability
         raise DeviceError(f"gk.ode needs compute capability 7.0, and {device} has {major}.{minor}")
-    if task.ensemble and (written := system.survey.written_variables):
+
+
+def _refuse_shared_variables(system: System) -> None:
+    if written := system.survey.written_variables:
         raise TypeError(
             f"rhs may write to the variable `{written[0]}`, which all members would share. Give "
             "each its own through a pointer parameter and gk.ode.Each"
@@ -219,9 +221,11 @@ def _gains_by_starting_apart(device: Device) -> bool:
 
 @functools.lru_cache(maxsize=128)
 def build(problem: Problem, method: Method, task: Task) -> Solver:
-    system = _system.describe(problem)
-    _refuse_unsupported(system, task)
     device = problem.device
+    _refuse_old_device(device)
+    system = _system.describe(problem)
+    if task.ensemble:
+        _refuse_shared_variables(system)
     is_split = _may_start_apart(system, task) and _gains_by_starting_apart(device)
     processors = device.attributes["multiprocessor_count"]
     plan = blueprint(system, method, task, processors, Part.STEPS if is_split else Part.ALL)

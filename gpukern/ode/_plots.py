@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukern import _core
-
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -33,8 +31,31 @@ def _new_axes(rows: int, height: float) -> "list[Axes]":
     return list(grid[:, 0])
 
 
-def _thinned(count: int) -> slice:
-    return slice(None, None, max(1, -(-count // MAX_PIXELS)))
+def _bin_width(count: int) -> int:
+    return max(1, -(-count // MAX_PIXELS))
+
+
+def _outliers(bins: Any) -> Any:
+    """Along axis 1, the value that is farthest from the mean."""
+    low, high, mean = bins.min(axis=1), bins.max(axis=1), bins.mean(axis=1)
+    return np.where(high - mean >= mean - low, high, low)
+
+
+def _binned(values: Any) -> Any:
+    """At most MAX_PIXELS rows, on the device if the real `values` are. No narrow peak is lost."""
+    width = _bin_width(len(values))
+    if width == 1:
+        return values
+    whole = len(values) // width * width
+    parts = [values[:whole].reshape(-1, width, *values.shape[1:])]
+    if whole < len(values):
+        parts.append(values[None, whole:])
+    return np.concatenate([_outliers(part) for part in parts])
+
+
+def _places(count: int) -> NDArray[np.intp]:
+    """Where each bin starts."""
+    return np.arange(0, count, _bin_width(count))
 
 
 def _chosen(components: int | Iterable[int], size: int) -> list[int]:
@@ -75,18 +96,19 @@ def _draw_lines(ax: "Axes", solution: Solution, components: Sequence[int]) -> No
 
 
 def _draw_state(ax: "Axes", solution: Solution) -> None:
-    rows = _thinned(len(solution.y))
-    _draw_parts(ax, np.arange(len(solution.y))[rows], np.asarray(solution.y[rows, 0]), "y")
+    state = solution.y[:, 0]
+    values = np.asarray(_binned(state.real))
+    if state.dtype.kind == "c":
+        values = values + 1j * np.asarray(_binned(state.imag))
+    _draw_parts(ax, _places(len(state)), values, "y")
     ax.set(xlabel="component", ylabel=f"y at t = {solution.t[0]:g}")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
 def _draw_image(ax: "Axes", solution: Solution) -> None:
-    rows, columns = map(_thinned, solution.y.shape)
-    values, label = np.asarray(solution.y[rows, columns]), "y"
-    if np.iscomplexobj(values):
-        values, label = abs(values), "|y|"
-    t, sites = solution.t[columns], np.arange(len(solution.y))[rows]
+    y, label = (abs(solution.y), "|y|") if solution.y.dtype.kind == "c" else (solution.y, "y")
+    values = np.asarray(_binned(_binned(y).T)).T
+    t, sites = solution.t[_places(len(solution.t))], _places(len(y))
     mesh = ax.pcolormesh(t, sites, values, shading="nearest", rasterized=True)
     ax.set(xlabel="t", ylabel="component", xlim=sorted(t[[0, -1]]))
     ax.figure.colorbar(mesh, ax=ax, label=label)
@@ -98,7 +120,7 @@ def plot(
     """Draw the solution against time, on `ax` or in a new figure. Returns the Axes.
 
     Each of `components` is a line; by default all are, up to 10. A larger system is an image of y,
-    or of its modulus, from up to 1,000 evenly spaced components and times. If it has only one
+    or of its modulus, in up to 1,000 bins of components and of times. If it has only one
     time, that state is drawn against the component's number.
     """
     size, times = solution.y.shape
@@ -141,13 +163,10 @@ def _draw_local_errors(ax: "Axes", steps: Steps) -> None:
 
 
 def _draw_global_error(ax: "Axes", solution: Solution) -> None:
-    columns = _thinned(len(solution.t))
-    errors = solution.global_error[:, columns]
-    if isinstance(errors, np.ndarray):
-        largest = abs(errors).max(axis=0)
-    else:
-        largest = np.array([_core.max_error(column) for column in errors.T])
-    ax.plot(solution.t[columns], largest, ".-", markersize=3)
+    largest = np.asarray(abs(solution.global_error).max(axis=0))
+    places = _places(len(largest))
+    largest = np.maximum.reduceat(largest, places) if places.size else largest
+    ax.plot(solution.t[places], largest, ".-", markersize=3)
     _use_log_scale(ax, largest)
     ax.set_ylabel("largest global error")
 

@@ -60,10 +60,12 @@ def test_a_large_complex_system_is_an_image_or_chosen_lines(device):
     assert_array_equal(lines(last.plot())["Re y"], [np.arange(1000), sol.y[:, -1].real])
 
 
-def test_an_image_is_thinned(device):
+def test_an_image_has_each_bins_outlier(device):
     y = np.random.default_rng(0).random((2500, 3))
     sol = dataclasses.replace(oscillator(), t=np.array([0.0, -1, -3]), y=gk.asarray(y))
-    assert_array_equal(sol.plot().collections[0].get_array(), y[::3])
+    bins = np.split(y, range(3, 2500, 3))
+    outliers = [x[abs(x - x.mean(axis=0)).argmax(axis=0), range(3)] for x in bins]
+    assert_array_equal(sol.plot().collections[0].get_array(), outliers)
 
 
 @pytest.mark.parametrize("place", [np.asarray, gk.asarray])
@@ -102,3 +104,14 @@ def test_bad_requests_leave_no_figure(device):
     with pytest.raises(ValueError, match="need 2 axes, not 3"):
         sol.plot_errors(axes=Figure().subplots(3))
     assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize("place", [np.asarray, gk.asarray])
+@pytest.mark.parametrize("t_eval", [[0, 1], [1]], ids=["image", "state"])
+def test_a_narrow_peak_and_dip_stay_visible(device, place, t_eval):
+    y0 = np.ones(2999)
+    y0[[1234, 2998]] = 0.25, 7
+    sol = gk.ode.solve_ivp(lambda t, y: 0 * y, (0, 1), place(y0), t_eval=t_eval)
+    ax = sol.plot(ax=Figure().subplots())
+    drawn = ax.collections[0].get_array() if ax.collections else ax.lines[0].get_ydata()
+    assert (len(drawn), drawn.min(), drawn.max()) == (1000, 0.25, 7)
