@@ -59,6 +59,8 @@ int __double2loint(double);
 double __hiloint2double(int, int);
 long long __double_as_longlong(double);
 double __longlong_as_double(long long);
+float sqrtf(float);
+float fmaxf(float, float);
 float __powf(float, float);
 int __syncthreads_or(int);
 void __threadfence();

@@ -7,11 +7,12 @@ constexpr double share_of_mean = 1, share_of_peak = 0.01;
 constexpr long long pitch = size;
 constexpr bool shows_accesses = false, is_cheap = true, uses_time = true;
 constexpr bool takes_start = true, takes_steps = true;
+constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
 } // namespace gk::ode
 
 namespace gk::ode::explicit_rk {
-constexpr int last = 2, slopes = 3, longest_chain = 4, idle_slope = 3;
+constexpr int last = 2, slopes = 3, idle_slope = 3;
 constexpr unsigned long long interpolant_slopes = 3;
 constexpr int estimate_order = 1, polynomial_degree = 1;
 constexpr bool blends_errors = false;
@@ -31,6 +32,7 @@ __device__ constexpr double weights[][slopes] = {{}, {1},        {0.5, 0.5},  {-
 #include "../kernels/ode/stores/streaming.cuh"
 #include "../kernels/ode/stores/tiled.cuh"
 #include "../kernels/ode/survey.cuh"
+#include "../tests/ode/doubling.cuh"
 
 namespace gk::ode {
 
@@ -38,18 +40,18 @@ template <class Store, class Source>
 __device__ void run(const Space &space, const Job &job, Source source) {
     auto event = [](int, double, State y) -> double { return y[0].real(); };
     explicit_rk::Method<Store, Source> method{Store(space), source};
-    Driver<decltype(method), decltype(event)>(job, method, event).solve();
+    Driver<decltype(method), explicit_rk::Needs, decltype(event)>(job, method, event).solve();
 }
 
 __global__ void solve(Space space, Job job) {
     using explicit_rk::Needs;
     auto rhs = [](int i, double, State y, Number *) { return y.wrap(i + 1); };
     ByComponent<decltype(rhs)> source{{}, rhs};
-    run<Private<ThreadTeam, Needs<true>, size>>(space, job, AllAtOnce<decltype(rhs)>{{}, rhs});
-    run<Resident<BlockTeam<512>, Needs<false>, 2>>(space, job, source);
-    run<Tiled<GridTeam<128, 40>, Needs<false>, 2>>(space, job, source);
-    run<Sliced<GridTeam<128, 9>, Needs<false>, 1>>(space, job, source);
-    run<Streaming<GridTeam<128, 40>, Needs<true>>>(space, job, FromHost(space));
+    run<Private<ThreadTeam, Needs, size>>(space, job, AllAtOnce<decltype(rhs)>{{}, rhs});
+    run<Resident<BlockTeam<512>, Needs, 2>>(space, job, source);
+    run<Tiled<GridTeam<128, 40>, Needs, 2>>(space, job, source);
+    run<Sliced<GridTeam<128, 9>, Needs, 1>>(space, job, source);
+    run<Streaming<GridTeam<128, 40>, Needs>>(space, job, FromHost(space));
 }
 
 } // namespace gk::ode

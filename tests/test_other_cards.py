@@ -1,4 +1,4 @@
-"""Samples of our kernels assemble for cards that are not at hand. ode/test_build.py has the grids."""
+"""Samples of our kernels assemble for cards that are not at hand; see also ode/test_build.py."""
 
 import types
 

@@ -73,8 +73,12 @@ def _directives(text: str) -> Iterator[re.Match[str]]:
             yield match
 
 
+def _library_folders() -> list[str]:
+    return [str(PRELUDE_FOLDER), *_libraries.toolkit_headers().folders.values()]
+
+
 def _library_file(name: str) -> str | None:
-    for folder in (PRELUDE_FOLDER, *_libraries.toolkit_headers().folders.values()):
+    for folder in _library_folders():
         if os.path.isfile(path := os.path.join(folder, name)):
             return path
     return None
@@ -118,7 +122,7 @@ class Includes:
 
     def reachable_by_toolkit(self) -> list[tuple[str, int, int]]:
         """The state of the files in the user's folders that CUDA's own headers could include."""
-        libraries = (PRELUDE_FOLDER, *_libraries.toolkit_headers().folders.values())
+        libraries = _library_folders()
         theirs = {name for folder in libraries for name in os.listdir(folder)}
         states = []
         for folder in self.folders:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from gpukern._arguments import HostArgument
 from gpukern._array import asarray, guard_bytes, guarded_rows, share_array
-from gpukern._compile import CType, declaration, is_const
+from gpukern._compile import CType, declaration
 from gpukern._core import DeviceArray, current_device
 from gpukern._nested import map_values
 from gpukern.ode._inputs import contiguous, refuse_mask
 from gpukern.ode._loans import Loan
-from gpukern.ode._system import System
+from gpukern.ode._system import Form, System
 
 
 class Each:
@@ -90,9 +90,11 @@ class Arguments:
 
     def __init__(self, system: System, args: Sequence[Any]) -> None:
         self.values: list[Any] = []
-        self._loans: list[Loan] = []
-        self._pointers: dict[int, list[Any]] = {}  # which rhs and the events must share
-        self._system = system
+        self.loans: list[Loan] = []
+        self._staged: list[tuple[HostArgument, DeviceArray]] = []
+        self._lent: dict[int, list[Any]] = {}  # by id, so that all who get an array share its copy
+        # A function in Python may change an array that an event reads.
+        self._tracks = system.survey.has_stores or system.form == Form.PYTHON
         for call in system.calls:
             count = len(call.parameters)
             if count > len(args) or (call is system.rhs and count < len(args)):
@@ -105,8 +107,10 @@ class Arguments:
                 self._add(position, args[position], label, ctype)
 
     def give_back(self) -> None:
-        for loan in self._loans:
+        for loan in self.loans:
             loan.give_back()
+        for argument, array in self._staged:
+            argument._finish(array, None)
 
     def _add(self, position: int, value: Any, label: str, ctype: CType) -> None:
         if isinstance(value, float | int | DeviceArray):
@@ -117,25 +121,17 @@ class Arguments:
             refuse_mask(f"args[{position}]", value)
             self.values.append(value)
         else:
-            if position not in self._pointers:
-                self._pointers[position] = self._lend(position, value)
-            self.values += self._pointers[position]
-
-    def _may_write(self, position: int) -> bool:
-        parameters = (call.parameters[position : position + 1] for call in self._system.calls)
-        return self._system.survey.has_stores and any(
-            ctype.kind == "pointer" and not is_const(ctype.inner)
-            for found in parameters
-            for _, ctype in found
-        )
+            if id(value) not in self._lent:
+                self._lent[id(value)] = self._lend(position, value)
+            self.values += self._lent[id(value)]
 
     def _lend(self, position: int, value: Any) -> list[Any]:
         if isinstance(value, Each):
             return self._lend_rows(position, value.values)
         if isinstance(value, np.ndarray) and value.ndim:
             copy = asarray(value)
-            if self._may_write(position):
-                self._loans.append(Loan.of_upload(value, copy, f"args[{position}]"))
+            if self._tracks:
+                self.loans.append(Loan(value, copy, f"args[{position}]"))
             return [copy]
         return [map_values(self._stage, value)]
 
@@ -143,9 +139,9 @@ class Arguments:
         """A pointer to the first member's row, and the bytes from each row to the next."""
         shared = share_array(original)
         memory, rows = _separate_rows(asarray(original) if shared is None else shared)
-        if rows is not shared and self._may_write(position):
+        if rows is not shared and self._tracks:
             given = original if shared is None else shared
-            self._loans.append(Loan.of_upload(given, rows, f"the Each in args[{position}]"))
+            self.loans.append(Loan(given, rows, f"the Each in args[{position}]"))
         return [memory, _row_bytes(memory)]
 
     def _stage(self, value: Any) -> Any:
@@ -153,5 +149,5 @@ class Arguments:
         if not isinstance(value, HostArgument):
             return value
         array = value._stage(current_device(), None)
-        self._loans.append(Loan(lambda: value._finish(array, None)))
+        self._staged.append((value, array))
         return array

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import os
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -30,7 +31,7 @@ MOST_HIDDEN = 10
 class Task(NamedTuple):
     """What else a kernel is compiled for. Values and tolerances are not among it."""
 
-    norm: Norm = Norm.RMS
+    norm: Norm = Norm.BOUNDED_RMS
     interpolates: bool = False  # some output time is before the end
     dense: bool = False
     one_step: bool = False
@@ -54,6 +55,7 @@ class Solver(NamedTuple):
     kernel: Kernel
     load_again: Callable[[], Kernel]  # with its variables as the source starts them
     work_vectors: int  # for each member
+    memory_bytes: int  # likewise, for the method
     scratch_bytes: int
     records: dict[str, np.dtype[Any]]  # the structs of kernels/ode/job.cuh
 
@@ -73,7 +75,7 @@ def _choose(
         itemsize=problem.dtype.itemsize,
         live_vectors=method.live_vectors,
         processors=processors,
-        halo=None if reach is None else reach * method.depth,
+        halo=None if reach is None else reach * (method.depth + 1),
         needs_one_thread=system.form == Form.WHOLE,
         is_on_host=system.form == Form.PYTHON,
         is_heavy=system.survey.sums_in_loop,
@@ -93,7 +95,7 @@ def _is_cheap(system: System, task: Task) -> bool:
     return system.survey.instructions <= most * components
 
 
-def _settings(system: System, task: Task, part: Part) -> dict[str, Any]:
+def _settings(system: System, task: Task, part: Part, team: Team) -> dict[str, Any]:
     """For kernels/ode/settings.cuh."""
     problem, itemsize = system.problem, system.problem.dtype.itemsize
     gap = guard_bytes(problem.device, problem.size * itemsize)
@@ -108,6 +110,8 @@ def _settings(system: System, task: Task, part: Part) -> dict[str, Any]:
         "TAKES_STEPS": Part.STEPS in part,
         "IS_CHEAP": _is_cheap(system, task),
         "USES_TIME": 0 in system.survey.time_users,
+        "HAS_EFFECTS": system.survey.has_effects,
+        "SOURCE_FILLS_OUTPUT": system.form == Form.PYTHON or team == Team.THREAD,
         "INTERPOLATES": task.interpolates,
         "KEEPS_POLYNOMIALS": task.dense,
     }
@@ -135,19 +139,25 @@ def blueprint(
     """The source of a solver, for a device with so many multiprocessors."""
     problem, strategy = _choose(system, method, task, processors)
     joined = glue(system, task.per_member)
-    before = filled_in("job.cuh") | filled_in("settings.cuh", _settings(system, task, part))
+    before = filled_in("job.cuh") | filled_in(
+        "settings.cuh", _settings(system, task, part, strategy.team)
+    )
     before |= filled_in("parameters.cuh") | filled_in(f"stores/{strategy.store.name.lower()}.cuh")
     for name, constants in method.headers:
-        before |= filled_in(f"methods/{name}", dict(constants))
+        before |= filled_in(os.path.join("methods", name), dict(constants))
     if not task.one_step:
         before |= filled_in("driver.cuh")
+    parts = {
+        "METHOD": method.namespace,
+        "STORE": strategy.cpp_type("chosen::Needs"),
+        "DEPTH": method.depth,
+        "DEGREE": method.degree,
+    }
+    before |= filled_in("parts.cuh", parts)
     values = {
         **joined.placeholders,
         "THREADS": strategy.threads,
         "RESIDENT_BLOCKS": strategy.resident_blocks,
-        "METHOD": method.namespace,
-        "STORE": strategy.cpp_type(f"{method.namespace}::Needs<fills_output>"),
-        "FILLS_OUTPUT": system.form == Form.PYTHON or strategy.team == Team.THREAD,
         "SOURCE": _source(system, strategy),
     }
     entry = filled_in("step.cu" if task.one_step else "solve.cu", values)
@@ -239,6 +249,11 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     if is_split:
         starter = starting()
         strategy = _fitted(strategy, starter, problem)
-    vectors, scratch = _constant(kernel, "gk_work_vectors"), _constant(kernel, "gk_scratch_bytes")
+    vectors, memory, scratch = (
+        _constant(kernel, name)
+        for name in ("gk_work_vectors", "gk_memory_bytes", "gk_scratch_bytes")
+    )
     records = {name: to_dtype(x) for name, x in system.layouts.items() if x.kind == "struct"}
-    return Solver(system, method, strategy, starter, kernel, load, vectors, scratch, records)
+    return Solver(
+        system, method, strategy, starter, kernel, load, vectors, memory, scratch, records
+    )

@@ -1,5 +1,6 @@
 """The one host loop: bounded launches of a solver, and a Python right-hand side between them."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from gpukern._core import DeviceArray, empty
 from gpukern.ode._arguments import Arguments
 from gpukern.ode._build import Solver
 from gpukern.ode._job import Space
+from gpukern.ode._loans import Loan
 from gpukern.ode._strategy import Team
 from gpukern.ode._system import EagerFunction, Form
 
@@ -32,6 +34,8 @@ class Engine:
     ) -> None:
         self.solver, self.members, self._eager = solver, members, eager
         self._kernel, self._arguments = solver.fresh_kernel(), Arguments(solver.system, args)
+        self.unfinished = members  # after the last launch
+        self._first_control: NDArray[Any] = np.empty(0)
         self._grid = solver.strategy.grid(members)
         size = solver.system.problem.size
         # They are adjacent so that one copy fetches the summary and the first member's control.
@@ -54,22 +58,25 @@ class Engine:
         strategy, device = self.solver.strategy, self.solver.system.problem.device
         if strategy.team == Team.GRID:
             return LAUNCH_NANOSECONDS
-        at_once = (
-            256 * device.attributes["multiprocessor_count"]
-        )  # Registers allow so many threads.
+        # Registers allow at least so many threads.
+        at_once = 256 * device.attributes["multiprocessor_count"]
         return LAUNCH_NANOSECONDS // max(math.ceil(self._grid * strategy.threads / at_once), 1)
 
     def run(self, own: Sequence[Any], after_launch: Callable[[], object] = lambda: None) -> None:
         """Launch until every member is done. `own` are the kernel's arguments after the Space."""
-        unfinished = self.members
-        while unfinished:
-            self.queue(own)
-            summary = self._fetch_news()
-            unfinished = self.unfinished = int(summary["unfinished"])
-            after_launch()
-            self._space.resume, self._space.supplied = True, int(summary["supplied"])
-            if summary["request_count"]:
-                self._serve(summary["requests"][: summary["request_count"]].tolist(), own)
+        try:
+            while self.unfinished:
+                self.queue(own)
+                summary = self._fetch_news()
+                self.unfinished = int(summary["unfinished"])
+                after_launch()
+                self._space.resume, self._space.supplied = True, int(summary["supplied"])
+                if summary["request_count"]:
+                    self._serve(summary["requests"][: summary["request_count"]].tolist(), own)
+        except BaseException:
+            with contextlib.suppress(Exception):  # After a fault, nothing can be copied.
+                self.finish()
+            raise
         self.finish()
 
     def queue(self, own: Sequence[Any]) -> None:
@@ -93,6 +100,7 @@ class Engine:
         self._space.work = None
         self._arguments.give_back()
         if self._eager:
+            self._pass_on([], self._eager.loans)
             self._eager.finish()
 
     def fetch_controls(self) -> NDArray[Any]:
@@ -102,7 +110,7 @@ class Engine:
     def _fetch_news(self) -> np.void:
         news, split = self._news.get(), self._summary.size
         summary: np.void = news[:split].view(self.solver.records["summary"])[0]
-        self._first_control: NDArray[Any] = news[split:].view(self.solver.records["control"])
+        self._first_control = news[split:].view(self.solver.records["control"])
         if summary["misread"]:
             raise self._misread(int(summary["misread"]))
         return summary
@@ -111,11 +119,21 @@ class Engine:
         work, size = self._space.work, self.solver.system.problem.size
         assert self._eager
         assert work is not None
+        self._pass_on(self._arguments.loans, self._eager.loans)
         for number, (t, state, slope) in enumerate(requests):
             if number:
                 self.queue(own)  # It makes this request's state from the last one's slope.
             self._eager.evaluate(t, work[state, :size], work[slope, :size])
             self._space.supplied += 1
+        self._pass_on(self._eager.loans, self._arguments.loans)
+
+    def _pass_on(self, writers: list[Loan], readers: list[Loan]) -> None:
+        """A Python function and the events may each have a copy of one NumPy array."""
+        if self._arguments.loans:
+            for loan in writers:
+                loan.give_back()
+            for loan in readers:
+                loan.renew()
 
     def _misread(self, report: int) -> Exception:
         """See gk::State::refuse."""

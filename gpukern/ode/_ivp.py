@@ -176,6 +176,8 @@ def solve_ivp(
     A solve that fails returns what it has, with `status` -1.
     """
     start, span = _inputs.initial_state(y0, (1,), "(N,)"), _inputs.time_span(t_span)
+    if global_error and not start.on_host:  # The user's code may write to y0 in the first solve.
+        start = start._replace(y=start.y.copy())
     times = None if t_eval is None else _inputs.output_times(t_eval, *span)
     watched, args = _event_list(events), listed(args)
     sources = _system.read_sources(fun, start.y, params, watched)

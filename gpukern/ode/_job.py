@@ -52,6 +52,7 @@ class Job:
     mesh: DeviceArray | None = None
     slice: int = 0
     controls: DeviceArray | None = None
+    memories: DeviceArray | None = None
 
     times: DeviceArray | None = None
     time_count: int = -1

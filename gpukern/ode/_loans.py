@@ -1,7 +1,6 @@
 """Arrays among `args` that the user's code gets a copy of. What it writes there must arrive."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +9,24 @@ from gpukern._array import share_array
 from gpukern._core import DeviceArray
 
 
-def differ(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    """In any bit, so that a NaN equals itself."""
-    return first.tobytes() != second.astype(first.dtype, copy=False).tobytes()
+def changed(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which elements differ in any bit, so that a NaN equals itself."""
+    raw = np.dtype((np.void, before.itemsize))
+    return np.asarray(before.view(raw) != after.astype(before.dtype, copy=False).view(raw))
 
 
-def write_back(original: Any, values: NDArray[Any], name: str, rows: slice = slice(None)) -> None:
+def write_back(original: Any, where: Any, values: NDArray[Any], name: str) -> None:
+    """original[where] = values"""
     shared = share_array(original)
     if shared is not None and not shared._readonly:
-        shared[rows] = values
+        if isinstance(where, slice):
+            shared[where] = values
+        else:
+            whole = shared.get()
+            whole[where] = values
+            shared[...] = whole
     elif isinstance(original, np.ndarray) and original.flags.writeable:
-        original[rows] = values
+        original[where] = values
     else:
         raise ValueError(
             f"the right-hand side or an event wrote to {name}, which cannot take it. Pass an array "
@@ -28,16 +34,24 @@ def write_back(original: Any, values: NDArray[Any], name: str, rows: slice = sli
         )
 
 
-class Loan(NamedTuple):
-    give_back: Callable[[], object]
+class Loan:
+    def __init__(self, original: Any, copy: DeviceArray, name: str) -> None:
+        """`copy` was made of `original` just now."""
+        self._original, self._copy, self.name = original, copy, name
+        self._agreed = np.array(original)  # what both last held
 
-    @classmethod
-    def of_upload(cls, original: Any, copy: DeviceArray, name: str) -> Self:
-        """`copy` was made of `original` just now, which is left alone unless the copy changes."""
-        before = np.array(original)
+    def give_back(self) -> None:
+        """Only what changed is written, since another argument may overlap the original."""
+        now = self._copy.get()
+        if (where := changed(self._agreed, now)).any():
+            write_back(self._original, where, now[where], self.name)
+            self._agreed[where] = now[where]
 
-        def give_back() -> None:
-            if differ(after := copy.get(), before):
-                write_back(original, after, name)
+    def is_stale(self) -> bool:
+        """Whether the original has been changed by another name."""
+        return bool(changed(self._agreed, np.asarray(self._original)).any())
 
-        return cls(give_back)
+    def renew(self) -> None:
+        if self.is_stale():
+            self._agreed = np.array(self._original)
+            self._copy[...] = self._agreed

@@ -74,6 +74,8 @@ class Recording:
         self._engine, self._job, self._y0 = engine, job, y0
         self._size, self._records = y0.shape[-1], engine.solver.records
         job.controls, job.slice = engine.controls, engine.time_slice
+        if size := engine.solver.memory_bytes:
+            job.memories = empty(job.members * size, np.uint8)
         self.log: Entries | None = None
         self.steps: Entries | None = None
         self.polynomials: Entries | None = None
@@ -105,7 +107,7 @@ class Recording:
             self.steps = self._entries(job.step_room, size)
             job.out = self.steps.buffer
             job.member_stride, job.time_stride, job.component_stride = job.step_room * size, size, 1
-            starts = self._y0.reshape(-1, 1, size)
+            starts = self._y0.copy().reshape(-1, 1, size)  # The user's code may write to y0.
             for member in range(job.members):
                 self.steps.add(member, starts[member % len(starts)])
         if polynomials:

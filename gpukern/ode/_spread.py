@@ -18,7 +18,7 @@ from gpukern._nested import map_values
 from gpukern.ode._arguments import Each
 from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._inputs import Start
-from gpukern.ode._loans import Loan, differ, write_back
+from gpukern.ode._loans import Loan, changed, write_back
 from gpukern.ode._members import ENDING, EnsembleSolution
 from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
 from gpukern.ode._progress import Progress
@@ -83,7 +83,7 @@ class _Batch:
             if not isinstance(value, _Sent):
                 return _receive(value)
             array = asarray(value.values)
-            uploads.append(Loan.of_upload(_read_only(value.values), array, "an array in args"))
+            uploads.append(Loan(_read_only(value.values), array, "an array in args"))
             return array
 
         start, args = Start(asarray(self.y0), on_host=True), map_values(receive, self.args)
@@ -93,7 +93,7 @@ class _Batch:
         written = {
             position: used.values
             for position, (used, given) in enumerate(zip(args, self.args, strict=True))
-            if isinstance(used, Each) and differ(used.values, given.values)
+            if isinstance(used, Each) and changed(given.values, used.values).any()
         }
         return _Solved(solution.y, solution._endings(), written)
 
@@ -153,7 +153,7 @@ def solve_on(
                 own = slice(rows.start, rows.stop)
                 y[own], endings[own] = solved.y, solved.endings
                 for position, values in solved.written.items():
-                    write_back(args[position].values, values, f"the Each in args[{position}]", own)
+                    write_back(args[position].values, own, values, f"the Each in args[{position}]")
                 done += len(rows)
                 bar.update(done / members if members else 1)
     finally:

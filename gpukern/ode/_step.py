@@ -10,8 +10,10 @@ from gpukern.ode import _inputs, _system
 from gpukern.ode._arguments import Arguments, listed
 from gpukern.ode._build import Solver, Task, build
 from gpukern.ode._engine import Engine
+from gpukern.ode._job import Space
 from gpukern.ode._methods import Tableau, find_method
 from gpukern.ode._strategy import Store, Team
+from gpukern.ode._system import Problem
 
 _MOST_STEPPERS = 128
 
@@ -34,7 +36,7 @@ class _Stepper:
             engine.finish()
             return
         arguments = Arguments(self._solver.system, args)
-        space = (y, 0, None, None, self._summary, 0, False)  # a Space, in order
+        space = vars(Space(y0=y, y0_stride=0, work=None, scratch=None, summary=self._summary))
         self._solver.kernel(space, *own, *arguments.values, grid=1, block=self._threads)
         arguments.give_back()
 
@@ -42,15 +44,19 @@ class _Stepper:
 _steppers: dict[Hashable, _Stepper] = {}
 
 
-def _key(fun: Any, y: DeviceArray, method: Any, reach: Any, params: Any) -> Hashable | None:
-    """All that decides the kernel, if that can be told without reading the source's headers."""
+def _quick_key(fun: Any, y: DeviceArray, method: Any, reach: Any, params: Any) -> Hashable | None:
+    """All that decides the kernel, if that can be told without filling in the source."""
     is_plain = isinstance(method, str | Tableau) and (reach is None or type(reach) is int)
-    if not is_plain or not isinstance(fun, str):
+    if not is_plain or not isinstance(fun, str) or "include" in fun:
+        return None
+    if params and not all(type(value) in (int, float, bool) for value in params.values()):
         return None
     values = repr(dict(params)) if params else ""  # 1, 1.0 and True are spelled differently.
-    if "include" in fun or "include" in values:
-        return None
     return fun, y.device, y.dtype, y.size, method, reach, values
+
+
+def _problem(fun: Any, y: DeviceArray, reach: Any, params: Any) -> Problem:
+    return _system.problem_for(_system.read_sources(fun, y, params), y, reach)
 
 
 def step(
@@ -81,17 +87,13 @@ def step(
     with state.device:
         result, error = empty(state.size, state.dtype), empty(state.size, state.dtype)
         own = (t, t + h, result, error)
-        key, problem = _key(fun, state, method, reach, params), None
-        if key is None:
-            problem = _system.problem_for(_system.read_sources(fun, state, params), state, reach)
-            key = problem, find_method(method)
+        key = _quick_key(fun, state, method, reach, params)
+        key = key or (_problem(fun, state, reach, params), find_method(method))
         if not start.on_host and (stepper := _steppers.get(key)):
             stepper.queue(state, own, args)
             return result, error
 
-        problem = problem or _system.problem_for(
-            _system.read_sources(fun, state, params), state, reach
-        )
+        problem = _problem(fun, state, reach, params)
         solver = build(problem, find_method(method), Task(one_step=True))
         eager = None if isinstance(fun, str) else _system.EagerFunction(fun, args, start.on_host)
         Engine(solver, state, args, eager).run(own)

@@ -13,11 +13,11 @@ __device__ inline long long nanoseconds() {
     return now;
 }
 
-template <class Method, class EventFunction> class Driver {
+template <class Method, class Needs, class EventFunction> class Driver {
     using Team = typename decltype(Method::store)::Team;
     const Job &job;
     Method &method;
-    Outputs<Method> outputs;
+    Outputs<Method, Needs> outputs;
     Events<Method, EventFunction> events;
     Control control;
     int attempts = 0, steps = 0; // in this launch
@@ -29,10 +29,13 @@ template <class Method, class EventFunction> class Driver {
 
     __device__ __forceinline__ void solve() {
         auto &store = method.store;
-        if (store.is_resumed())
+        auto *memory = reinterpret_cast<decltype(method.memory) *>(job.memories) + Team::member();
+        if (store.is_resumed()) {
             control = job.controls[Team::member()];
-        else if (!method.source.suits_size(store, job.t0))
+            if constexpr (has_memory<Method>) method.memory = *memory;
+        } else if (!method.source.suits_size(store, job.t0)) {
             return;
+        }
         Scan own_scan;
         if constexpr (takes_steps && event_count > 0) events.load(own_scan);
         const bool was_running = control.status == RUNNING;
@@ -45,6 +48,7 @@ template <class Method, class EventFunction> class Driver {
             outputs.fill_rest(control);
         if (Team::rank() != 0) return;
         job.controls[Team::member()] = control;
+        if constexpr (has_memory<Method>) *memory = method.memory;
         if (!takes_steps || control.status != RUNNING) return;
         atomicAdd(&store.space.summary->unfinished, 1);
         if (method.source.supplied() > 0) store.space.summary->supplied = method.source.supplied();
@@ -55,9 +59,9 @@ template <class Method, class EventFunction> class Driver {
         const long long deadline = nanoseconds() + job.slice;
         method.store.load(control.accepted);
         if constexpr (takes_start)
-            if (control.nfev == 0 && !start()) return;
+            if (!control.has_started && !start()) return;
         if constexpr (takes_steps) {
-            outputs.await(control.outputs);
+            outputs.aim_at(control.outputs);
 #pragma unroll 1
             while (control.status == RUNNING && attempt() && !must_pause(deadline)) continue;
         }
@@ -72,6 +76,7 @@ template <class Method, class EventFunction> class Driver {
         control.worst = start.worst;
         control.step = start.step;
         control.nfev = start.evaluations;
+        control.has_started = true;
         return true;
     }
 
@@ -92,7 +97,7 @@ template <class Method, class EventFunction> class Driver {
         }
         if constexpr (interpolates) {
             Inspection found = {};
-            if (has_output) found = outputs.write_inside(control, end, trial.squared_error);
+            if (has_output) found = outputs.write_inside(control, end, trial.squared_peak);
             if (found.squared_defect >= 1) { // The next attempt ends in the pulse, and so sees it.
                 accepted = false;
                 trial.squared_error = found.squared_defect;
@@ -116,7 +121,8 @@ template <class Method, class EventFunction> class Driver {
         control.after_rejection = !accepted;
         if (control.status == RUNNING)
             control.status = find_failure(trial, tests_stiffness, wants_stiffness);
-        if (accepted) method.commit();
+        if (interpolates && accepted) control.last_peak = ::sqrtf(float(trial.squared_peak));
+        method.conclude(accepted);
         method.source.forget_all();
         return true;
     }
@@ -133,14 +139,11 @@ template <class Method, class EventFunction> class Driver {
             }
         }
         if (stop == job.t_end && control.status == RUNNING) control.status = FINISHED;
-        if (interpolates && has_output) outputs.await(control.written);
+        if (interpolates && has_output) outputs.aim_at(control.written);
         // After a terminal event, the host replaces a row for the step with the event's state.
         if (job.time_count < 0 || (has_output && stop == end))
             outputs.write_at_end(control, end, steps);
-        if constexpr (keeps_polynomials) {
-            const long long row = Team::member() * job.step_room + steps;
-            method.write_polynomial(job.polynomials + row * (Method::degree + 1) * size);
-        }
+        if constexpr (keeps_polynomials) outputs.write_polynomial(steps);
         if (keeps_polynomials || control.has_root || has_output)
             control.nfev += Method::extension_cost;
         control.has_root = false;

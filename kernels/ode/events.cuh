@@ -39,14 +39,15 @@ template <class Method, class Function> struct Events {
     __device__ __forceinline__ Message follow(Control &control, double end) {
         auto &store = method.store;
         const long long first_row = Team::member() * job.event_room;
-        const RootFinder finder = {
-            *scan, job.occurrences + first_row, job.event_room, job.t0, control.t, end};
+        const RootFinder finder = {*scan,  job.occurrences + first_row, job.event_room,
+                                   job.t0, ::fabs(job.t_end - job.t0),  control.t,
+                                   end};
         Message errand = {end, SAMPLE};
-        bool must_ask = !(::fabs(end - control.t) <= stride), is_done = false;
+        const bool knows_first = ::fabs(end - control.t) <= stride;
 #pragma unroll 1
-        for (;; must_ask = is_done = true) {
-            if (must_ask) {
-                if (Team::rank() == 0) errand = RootFinder::go_on(finder, is_done, errand.number);
+        for (int done = 0;; ++done) {
+            if (done > 0 || !knows_first) {
+                if (Team::rank() == 0) errand = RootFinder::go_on(finder, done > 0, errand.number);
                 errand = from_leader(store.team, errand);
             }
             if (errand.code == PASS) stride = errand.number;
@@ -57,9 +58,13 @@ template <class Method, class Function> struct Events {
                 store.expose_result();
             } else {
                 Number *row = job.event_states + (first_row + recorded) * size;
-                method.interpolate(time, [&](Site site, Number y) {
-                    if (errand.code == RECORD) row[site.index] = y;
-                    store.expose(site, y);
+                const auto curve = method.interpolant(time);
+                revisit(method, [&] {
+                    each_owned(store, [&](Site site) {
+                        const Number y = curve.value(site);
+                        if (errand.code == RECORD) row[site.index] = y;
+                        store.expose(site, y);
+                    });
                 });
                 store.team.barrier();
             }

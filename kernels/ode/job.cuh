@@ -19,14 +19,15 @@ enum Status {
 // All that one member's solve carries from launch to launch, besides its vectors and its Scan.
 struct Control {
     double t;
-    double step;    // the size of the next attempt; 0 before the start
-    long long nfev; // as SciPy counts: not those that a tile, a pause or a check repeats or adds
+    double step;     // the size of the next attempt; 0 before the start
+    long long nfev;  // as SciPy counts: not those that a tile, a pause or a check repeats or adds
+    float last_peak; // the error of the last step's worst component, if there are outputs to check
     int status;
     int attempts, accepted;
     int outputs; // how many of the requested times lie in accepted steps
     int written; // and how many have a row, which the attempt may yet take back
     int worst;   // the component to blame for a failure
-    bool after_rejection;
+    bool has_started, after_rejection;
     bool has_root; // in the attempt
     signed char stiff_signs, calm_signs;
 };
@@ -115,6 +116,7 @@ struct Job {
     const double *mesh; // if not null, where each step ends; none is rejected
     long long slice;    // nanoseconds after which a member pauses
     Control *controls;
+    unsigned char *memories; // the method's
 
     const double *times; // of the outputs
     int time_count;      // -1 for an output after every step

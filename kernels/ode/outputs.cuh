@@ -6,12 +6,16 @@
 namespace gk::ode {
 
 // A step can pass over a pulse that none of its stages meets. So at the outputs within a step, the
-// interpolant must obey the equations to within this many tolerances. With no pulse it is usually
-// within 30, and seldom comes to 100.
-constexpr double most_defect = 100;
+// interpolant must obey the equations. Its defect is h times its derivative's difference from the
+// right-hand side, over the tolerances. With no pulse, that seldom comes to these multiples of the
+// error estimate, or of the last step's if this one happens to be small.
+template <int Degree> constexpr double defect_per_error = Degree > 4 ? 1000 : 300;
+constexpr double least_defect = 3;
 
-// An error estimate whose square is below this has seen nothing, and lets the step grow tenfold.
-constexpr double negligible_error = 1e-10;
+// Stages are at most half a step apart, so a pulse hides only in a step that is twice as long. One
+// in t may be as short as the outputs are apart. One that the state runs into is taken to span
+// three.
+constexpr int outputs_to_hide_pulse = uses_time ? 2 : 6;
 
 struct Inspection {
     bool is_waiting;
@@ -19,11 +23,11 @@ struct Inspection {
     double worst_time;
 };
 
-template <class Method> struct Outputs {
+template <class Method, class Needs> struct Outputs {
     using Team = typename decltype(Method::store)::Team;
     Method &method;
     const Job &job;
-    double awaited = NAN; // the time of the next, if there is one
+    double next_time = NAN; // if there is one
 
     __device__ Number &at(int row, int index) const {
         return job.out[Team::member() * job.member_stride + row * job.time_stride +
@@ -38,42 +42,81 @@ template <class Method> struct Outputs {
     __device__ __forceinline__ bool is_reached(double time, double end) const {
         return job.t_end < job.t0 ? time >= end : time <= end;
     }
-    __device__ __forceinline__ void await(int row) { awaited = time_of(row); }
-    __device__ __forceinline__ bool is_due(double end) const { return is_reached(awaited, end); }
+    __device__ __forceinline__ void aim_at(int row) { next_time = time_of(row); }
+    __device__ __forceinline__ bool is_due(double end) const { return is_reached(next_time, end); }
     __device__ __forceinline__ bool is_inside(int row, double end) const {
         return row < job.time_count && is_before(job, job.times[row], end);
     }
 
-    // Writes those before the end of the attempt, and looks there for a pulse. One that the outputs
-    // resolve can hide between the stages only if the step spans two of them.
+    // Writes those before the end of the attempt, and looks there for a pulse.
     __device__ __forceinline__ Inspection write_inside(Control &control, double end,
-                                                       double squared_error) {
-        const bool may_hide_pulse = (uses_time || squared_error < negligible_error) && !job.mesh &&
-                                    is_inside(control.outputs + 1, end);
-        Check check = {false, job.tolerances};
+                                                       double squared_peak) {
+        if (!is_inside(control.written, end)) return {};
+        const bool checks =
+            !job.mesh && is_inside(control.outputs + outputs_to_hide_pulse - 1, end);
+        Tally defects = {}; // whose index is a row
         bool is_waiting = false;
-        int checked = 0;
+        int row = 0;
+        revisit(method, [&] {
 #pragma unroll 1
-        for (; is_inside(control.written, end); ++control.written) {
-            const int row = control.written;
-            check.is_wanted = may_hide_pulse && is_before(job, control.t, job.times[row]);
-            check.label = row;
-            auto put = [&](Site site, Number y) { at(row, site.index) = y; };
-            is_waiting = !method.interpolate(job.times[row], put, &check);
-            if (is_waiting) break;
-            checked += check.is_wanted;
-        }
-        if (checked == 0) return {is_waiting};
-        const Tally defects = method.store.team.total(check.defects);
-        const double square = squared_norm(defects.sum / checked, defects.peak());
-        return {is_waiting, square * (1 / (most_defect * most_defect)), job.times[defects.index()]};
+            for (row = control.written; is_inside(row, end); ++row) {
+                const auto curve = method.interpolant(job.times[row]);
+                each_owned(method.store,
+                           [&](Site site) { at(row, site.index) = curve.value(site); });
+                if (!checks || !is_before(job, control.t, job.times[row])) continue;
+                is_waiting = !add_defects(defects, curve, row, end - control.t);
+                if (is_waiting) break;
+            }
+        });
+        control.written = row;
+        if (!checks) return {is_waiting};
+        defects = method.store.team.total(defects);
+        const double allowed =
+            least_defect + defect_per_error<Method::degree> *
+                               ::fmaxf(::sqrtf(float(squared_peak)), control.last_peak);
+        const double excess = defects.peak() / (allowed * allowed);
+        return {is_waiting, excess, excess >= 1 ? job.times[defects.index()] : end};
+    }
+
+    template <class Curve>
+    __device__ __forceinline__ bool add_defects(Tally &defects, const Curve &curve, int row,
+                                                double h) {
+        auto &store = method.store;
+        auto compare = [&](Site site, Number slope) {
+            if (!store.owns(site)) return;
+            const double weight = shared_error_weight(job.tolerances, site.index, store.state(site),
+                                                      store.published(SPARE, site));
+            const double square =
+                weighted_square(Real(h) * (slope - curve.derivative(site)), weight);
+            // An interpolant may leave the right-hand side's domain where no stage did.
+            defects.add(square == square ? square : 0, row);
+        };
+        const Stage stage = {job.times[row], SPARE, Needs::vectors, Needs::depth};
+        auto value = [&](Site site) { return curve.value(site); };
+        if (!evaluate(store, method.source, stage, value, compare)) return false;
+        method.source.forget_last();
+        return true;
+    }
+
+    // The step's start and then its coefficients, a vector each.
+    __device__ __forceinline__ void write_polynomial(int steps) {
+        const long long row = Team::member() * job.step_room + steps;
+        Number *vectors = job.polynomials + row * (Method::degree + 1) * size;
+        revisit(method, [&] {
+            each_owned(method.store, [&](Site site) {
+                vectors[site.index] = method.store.state(site);
+#pragma unroll 1
+                for (int power = 0; power < Method::degree; ++power)
+                    vectors[(1LL + power) * size + site.index] = method.coefficient(power, site);
+            });
+        });
     }
 
     // `steps` counts those of this launch, which have a row each if no times were given.
     __device__ __forceinline__ void write_at_end(Control &control, double end, int steps) {
         const int first = job.time_count < 0 ? steps : control.written;
 #pragma unroll 1
-        while (is_due(end)) await(++control.written);
+        while (is_due(end)) aim_at(++control.written);
         const int stop = job.time_count < 0 ? steps + 1 : control.written;
 #pragma unroll 1
         for (int row = first; row < stop; ++row)

@@ -11,8 +11,8 @@ namespace gk::ode {
 
 // What the team is to do next, at the time that comes with it.
 enum Errand {
-    SAMPLE, // put each function's value in its Watch, and call answer()
-    RECORD, // write the state to the next row of event_states, and call answer()
+    SAMPLE, // put each function's value in its Watch
+    RECORD, // write the state to the next row of event_states
     PAUSE,  // There is no such row.
     PASS,   // The step has no more roots. The number is how long the next may be for one sample.
     STOP,   // A terminal event ends the solve.
@@ -43,16 +43,17 @@ __device__ inline void narrow(Bracket &x, double t, double value) {
 
 struct RootFinder {
     enum Phase { STARTING, MARCHING, LOCATING, RECORDING, STOPPED };
-    // A function may be flat for long and then change, so an interval is at most this share of the
-    // time since the start. That adds a few hundred samples to a solve, however long it is.
-    static constexpr double longest_share = 1.0 / 32;
+    // A function may be flat for long and then change, so an interval is at most these shares of
+    // the span, and of the time up to the step's end. That adds under 100 samples to most solves.
+    static constexpr double share_of_span = 1.0 / 32, share_of_elapsed = 1.0 / 8;
     // Shares of the step: the first interval of a solve, and the shortest.
-    static constexpr double first_share = 0x1p-10, shortest_share = 0x1p-20;
+    static constexpr double first_share = 0x1p-8, shortest_share = 0x1p-20;
 
     Scan &scan;
     Occurrence *occurrences;
     int room;
-    double t0, t, end; // the start of the solve, and the step
+    double t0, span; // of the solve
+    double t, end;   // of the step
 
     // Takes in that the errand for `time` is done, if `is_done`, and gives the next.
     __device__ __noinline__ static Message go_on(RootFinder finder, bool is_done, double time) {
@@ -71,7 +72,8 @@ struct RootFinder {
         if (scan.phase == STOPPED) return {scan.stop, STOP};
         if (scan.phase == RECORDING)
             return {scan.watches[scan.event].root, scan.recorded < room ? RECORD : PAUSE};
-        const double stride = ::fmin(scan.stride, longest_share * ::fabs(end - t0));
+        const double longest = ::fmin(share_of_span * span, share_of_elapsed * ::fabs(end - t0));
+        const double stride = ::fmin(scan.stride, longest);
         if (scan.reached == end) return {stride, PASS};
         const double rest = end - scan.reached;
         const double pieces = ::ceil(::fabs(rest) / ::fmax(stride, shortest()));
@@ -116,6 +118,9 @@ struct RootFinder {
         bool is_fine = true, is_ample = true;
 #pragma unroll 1
         for (Watch &watch : scan.watches) {
+            // A root may lie just inside the edge of the function's domain.
+            if (::isnan(watch.sample) != ::isnan(watch.value) && width > 2 * shortest())
+                is_fine = false;
             const double change = watch.sample - watch.value;
             const double miss = ::fabs(change - watch.slope * width);
             const bool crosses =

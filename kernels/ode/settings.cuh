@@ -17,6 +17,8 @@ constexpr bool takes_start = %(TAKES_START)s, takes_steps = %(TAKES_STEPS)s;
 
 constexpr bool is_cheap = %(IS_CHEAP)s;   // so that each stage may have its own copy of rhs
 constexpr bool uses_time = %(USES_TIME)s; // the right-hand side does, or may
+constexpr bool has_effects = %(HAS_EFFECTS)s; // it writes or prints
+constexpr bool source_fills_output = %(SOURCE_FILLS_OUTPUT)s; // see sources.cuh
 constexpr bool interpolates = %(INTERPOLATES)s; // some output time is before the end
 constexpr bool keeps_polynomials = %(KEEPS_POLYNOMIALS)s; // for dense output
 

@@ -4,12 +4,6 @@
 namespace gk::ode {
 
 // clang-format off
-constexpr bool fills_output = %(FILLS_OUTPUT)s;
-using Store = %(STORE)s;
-extern "C" { // The host reads these in the PTX.
-__device__ int gk_work_vectors = Store::work_vectors, gk_scratch_bytes = Store::scratch_bytes;
-}
-
 // A __grid_constant__ job would be read through generic addresses, in every stage.
 extern "C" __global__ void __launch_bounds__(%(THREADS)s, %(RESIDENT_BLOCKS)s)
 gk_solve(const Space space, const Job job %(PARAMETERS)s) {
@@ -18,8 +12,8 @@ gk_solve(const Space space, const Job job %(PARAMETERS)s) {
     auto rhs = [&](int i, double t, State y, Number *dy) { return %(RHS_CALL)s; };
     auto event = [&](int event, double t, State y) -> double { return %(EVENT_CALLS)s 0; };
     auto source = %(SOURCE)s;
-    %(METHOD)s::Method<Store, decltype(source)> method{Store(space), source};
-    Driver<decltype(method), decltype(event)>(job, method, event).solve();
+    chosen::Method<Store, decltype(source)> method{Store(space), source};
+    Driver<decltype(method), chosen::Needs, decltype(event)>(job, method, event).solve();
 }
 // clang-format on
 

@@ -11,13 +11,12 @@ namespace gk::ode {
 struct Stage {
     double time;
     int buffer; // that has the state
-    int output; // a vector where a source that `fills_output` may leave the slopes
+    int output; // a vector where a source that FillsOutput leaves the slopes
     int depth;  // evaluations since the step's start on which that state depends
 };
 
 // What most sources have no use for.
 struct SourceBase {
-    static constexpr bool fills_output = false;
     __device__ static bool has_next() { return false; }
     template <class Store> __device__ static void announce(Store &, Stage) {}
     template <class Store> __device__ static void withdraw(Store &) {}
@@ -28,7 +27,6 @@ struct SourceBase {
 };
 
 struct FillsOutput : SourceBase {
-    static constexpr bool fills_output = true;
     template <class Store> __device__ static Number slope(Store &store, Stage stage, Site site) {
         return store.output(stage.output, site);
     }
@@ -141,8 +139,8 @@ class FromHost : public FillsOutput {
 };
 
 // Whether a stage's slopes are in its output vector without being put there.
-template <class Store, class Source>
-constexpr bool arrives_in_place = Store::is_in_memory &&Source::fills_output;
+template <class Store>
+constexpr bool arrives_in_place = (Store::is_in_memory && source_fills_output);
 
 // An evaluation that stands alone, in the spare buffer: `make(site)` gives the state, and
 // `take(site, slope)` gets the slope.

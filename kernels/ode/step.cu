@@ -4,17 +4,11 @@
 namespace gk::ode {
 
 // clang-format off
-constexpr bool fills_output = %(FILLS_OUTPUT)s;
-using Store = %(STORE)s;
-extern "C" { // The host reads these in the PTX.
-__device__ int gk_work_vectors = Store::work_vectors, gk_scratch_bytes = Store::scratch_bytes;
-}
-
 extern "C" __global__ void __launch_bounds__(%(THREADS)s, %(RESIDENT_BLOCKS)s)
 gk_step(const Space space, double from, double to, Number *results, Number *errors %(PARAMETERS)s) {
     auto rhs = [&](int i, double t, State y, Number *dy) { return %(RHS_CALL)s; };
     auto source = %(SOURCE)s;
-    %(METHOD)s::Method<Store, decltype(source)> method{Store(space), source};
+    chosen::Method<Store, decltype(source)> method{Store(space), source};
     auto put = [&](int index, Number y, Number error) { results[index] = y, errors[index] = error; };
     if (!source.suits_size(method.store, from)) {
         for (int index = 0; index < size; ++index) put(index, NAN, NAN);

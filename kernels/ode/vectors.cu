@@ -1,7 +1,7 @@
 // What is done to a solution after the solve.
 
 // Row r of `out` is the polynomial of step steps[r] at the fraction fractions[r] of it. See
-// interpolant_at and write_polynomial in methods/explicit.cuh.
+// Outputs::write_polynomial.
 template <class T>
 __global__ void interpolate(T *out, const T *polynomials, const long long *steps,
                             const double *fractions, long long rows, long long size, int degree) {

@@ -130,3 +130,17 @@ def test_outputs_do_not_change_the_steps_of_a_smoothly_forced_system(method):
     )
     assert ours.nfev == theirs.nfev
     np.testing.assert_allclose(ours.y, theirs.y, rtol=0, atol=1e-9, equal_nan=False)
+
+
+def test_a_thin_barrier_in_an_autonomous_system():
+    source = component("i == 0 ? y[1] : -(0.01 + exp(-4 * (y[0] - 30) * (y[0] - 30))) * y[1]")
+    sol = gk.ode.solve_ivp(source, (0, 100), [0, 1.0], t_eval=np.linspace(0, 100, 1001))
+    assert sol.y[0, -1] == pytest.approx(30.28, abs=0.1)
+
+
+@pytest.mark.parametrize("centre", [13, 38, 61, 97])
+def test_a_small_pulse_in_one_of_a_hundred_components(centre):
+    source = component("i == 0 ? 0.03 * exp(-4 * (t - c) * (t - c)) : 0", ", double c")
+    options = {"t_eval": np.linspace(0, 100, 401), "args": (centre,)}
+    sol = gk.ode.solve_ivp(source, (0, 100), np.ones(100), **options)
+    assert sol.y[0, -1] == pytest.approx(1 + 0.015 * np.sqrt(np.pi), abs=0.01)

@@ -98,6 +98,7 @@ SHAPES = """__device__ double event(double t, gk::State y, int shape) {
     case 6: return t - 0.5;
     case 7: return fmin(t - 2, 0.0) + fmax(t - 3, 0.0);
     case 8: return x * x;
+    case 10: return log(x - 3) + 3;
     default: return (t + 0.1) - 0.1 - t;
     }
 }"""
@@ -119,6 +120,7 @@ def follow(shape, *, end=10, event=None, **options):
         (3, [6.9999, 7.0001]),
         (4, [4, 4.5]),
         (5, []),
+        (10, [3 + np.exp(-3)]),
     ],
 )
 def test_every_root_within_a_step_is_found(shape, roots, first_step):

@@ -177,3 +177,67 @@ def test_writes_that_cannot_arrive_are_refused(device):
         for shared in (np.zeros(1), gk.zeros(1)):
             with pytest.raises(ValueError, match=r"wrote to .* to an executor"):
                 solve_ensemble(WRITER, (0, 3), np.zeros((2, 1)), args=(shared,), executor=pool)
+
+
+def test_an_array_that_is_passed_twice_or_overlaps_gets_all_writes(device):
+    source = component("a[0] = 1, b[1] = 2, 0", ", double *a, double *b")
+    twice, overlapping = np.zeros(2), np.zeros(3)
+    solve_ivp(source, (0, 1), [0.0], args=(twice, twice))
+    solve_ivp(source, (0, 1), [0.0], args=(overlapping[1:], overlapping[1:]))
+    assert (twice.tolist(), overlapping.tolist()) == ([1, 2], [0, 1, 2])
+
+
+def test_each_component_is_evaluated_equally_often(device):
+    calls = np.zeros(5, np.int32)
+    sol = solve_ivp(
+        component("atomicAdd(n + i, 1), 1", ", int *n"), (0, 1), np.ones(5), args=(calls,)
+    )
+    assert calls.tolist() == [sol.nfev] * 5
+
+
+@pytest.mark.parametrize("place", [np.asarray, gk.asarray])
+def test_a_python_function_and_an_event_share_an_argument(device, place):
+    def fun(t, y, shared):
+        shared[0] = 0.5
+        return 0 * y + 1
+
+    shared, event = np.array([9.0, 0]), watching("a[1] = 7, y[0] - a[0]", ", double *a")
+    sol = solve_ivp(fun, (0, 1), place([0.0]), args=(shared,), events=event)
+    assert (sol.t_events[0].tolist(), shared.tolist()) == ([pytest.approx(0.5)], [0.5, 7])
+
+
+def test_an_upload_that_goes_stale_is_refused_and_one_that_is_written_outlasts_an_error(device):
+    rate = np.ones(1)
+
+    def through_closure(t, y, k):
+        rate[0] = t
+        return k * y
+
+    with pytest.raises(ValueError, match=r"args\[0\] changed on the host"):
+        solve_ivp(through_closure, (0, 2), gk.ones(1), args=(rate,))
+
+    def failing(t, y, k):
+        k[0] = 5
+        return y if t < 0.5 else 1 / 0
+
+    with pytest.raises(ZeroDivisionError):
+        solve_ivp(failing, (0, 1), gk.ones(1), args=(rate,))
+    assert rate[0] == 5
+
+
+def test_the_start_is_kept_even_if_the_function_writes_to_y0(device):
+    y0 = gk.ones(1)
+
+    def fun(t, y):
+        y0[...] = y
+        return -y
+
+    sol = solve_ivp(fun, (0, 1), y0)
+    assert float(sol.y[0, 0]) == 1
+
+
+def test_an_ensemble_may_read_a_table_through_a_pointer_beside_library_calls(device):
+    table = "__device__ double rates[] = {1, 2}; __device__ const double *first = rates;"
+    source = table + component("*out = first[k] + pow(t, 1.5) * sin(0 * t)", ", int k, double *out")
+    ensemble = solve_ensemble(source, (0, 1), [0.0], args=(Each([1, 0]), Each(np.zeros((2, 1)))))
+    np.testing.assert_allclose(ensemble.y[:, 0, 0], [2, 1], equal_nan=False)

@@ -122,3 +122,14 @@ def test_its_own_errors_pass_through():
         gk.ode.solve_ivp(lambda t, y: (y.get(), 1 / 0), (0, 1), [1.0])
     with pytest.raises(TypeError, match="mask"):
         gk.ode.solve_ivp(lambda t, y: np.ma.log(y), (0, 1), [-1.0])
+
+
+@pytest.mark.filterwarnings(
+    "ignore::PendingDeprecationWarning", "ignore::gpukern.PerformanceWarning"
+)
+def test_a_matrix_among_args_keeps_its_product():
+    def fun(t, y, a):
+        return np.asarray(a * y[:, None]).ravel()
+
+    sol = gk.ode.solve_ivp(fun, (0, 1), gk.asarray([1.0, 0]), args=(np.matrix([[0, 1], [-1, 0]]),))
+    gk.testing.assert_allclose(sol.y[:, -1], np.array([np.cos(1), -np.sin(1)]), rtol=2e-3)

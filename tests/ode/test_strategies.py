@@ -149,6 +149,7 @@ def test_ten_million_components(gpu):
         ("return -y[i] * w[i];", 0, False),
         ("return i %% 2 ? y[i - 1] : i < 998 ? y[i + 2] : sinf(t);", 2, False),
         ("return y.wrap(i + 997) + pow(t, 1.5);", 3, False),
+        ("return y.wrap(i - 1) - sin(y[i]) + cos(t);", 1, False),
         ("return y[i / 2];", None, False),
         ("return y.wrap(i + int(t));", None, False),
         ("w[i] += 1; return y.wrap(i + 1);", None, False),

@@ -44,11 +44,9 @@ def explicit_method(tableau: Tableau) -> Method:
     rows = [*a, tableau._error, coarse_error, change, change @ a, *interpolant]
     is_used_later = np.any([*a[last:], tableau._error, coarse_error, *interpolant], axis=0)
     idle = [s for s in range(1, last) if not is_used_later[s]]
-    depth = slopes + 1  # The interpolant may be checked with one more evaluation.
     constants = {
         "LAST": last,
         "SLOPES": slopes,
-        "DEPTH": depth,
         "IDLE_SLOPE": idle[0] if idle else slopes,
         "INTERPOLANT_SLOPES": sum(1 << s for s in range(slopes) if interpolant[:, s].any()),
         # Blending two estimates gives one of order 7 from those of 5 and 3.
@@ -65,5 +63,5 @@ def explicit_method(tableau: Tableau) -> Method:
         order=tableau._order,
         degree=len(interpolant),
         live_vectors=slopes + 2,
-        depth=depth,
+        depth=slopes,
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Method(NamedTuple):
     namespace: str  # in gk::ode, of its Needs and its Method
-    # Its headers in kernels/ode/methods, in order, each with the values of its placeholders.
+    # Its headers in order, by their paths from kernels/ode/methods, with values to fill in.
     headers: tuple[tuple[str, tuple[tuple[str, object], ...]], ...]
     order: int  # of the solution
     degree: int  # of the interpolant

@@ -3,10 +3,9 @@
 from gpukern.ode._system._cuda import describe
 from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System
 from gpukern.ode._system._eager import EagerFunction
-from gpukern.ode._system._sources import FOLDER, Event, filled_in, problem_for, read_sources, unit
+from gpukern.ode._system._sources import Event, filled_in, problem_for, read_sources, unit
 
 __all__ = [
-    "FOLDER",
     "Call",
     "EagerFunction",
     "Event",

@@ -34,14 +34,14 @@ class EagerFunction:
         self._kind, *self._untried = *first, _Kind.WRITABLE_DEVICE
         self._has_worked = False
         self._uploaded: list[Any] | None = None
-        self._loans: list[Loan] = []
+        self.loans: list[Loan] = []
 
     def evaluate(self, t: float, y: DeviceArray, slope: DeviceArray) -> None:
         try:
             result = self._call(t, y)
         except Exception as error:
             # Once it has worked, only a branch that needs the other kind is a reason to change.
-            if self._has_worked and not isinstance(error, TypeError | AttributeError):
+            if self._has_worked and not self._suggests_other_kind(error):
                 raise
             result = self._try_others(t, y, error)
         self._has_worked = True
@@ -49,9 +49,19 @@ class EagerFunction:
 
     def finish(self) -> None:
         """Give the NumPy arrays among args what the function wrote to their uploads."""
-        for loan in self._loans:
+        loans, self._uploaded, self.loans = self.loans, None, []
+        stale = [loan.name for loan in loans if loan.is_stale()]
+        for loan in loans:
             loan.give_back()
-        self._uploaded, self._loans = None, []
+        if stale:
+            raise ValueError(
+                f"{stale[0]} changed on the host during the solve, while the right-hand side was "
+                "reading its upload. Change it through the parameter, or pass y0 as a NumPy array"
+            )
+
+    def _suggests_other_kind(self, error: Exception) -> bool:
+        lacks_index = self._kind != _Kind.NUMPY and isinstance(error, IndexError)
+        return lacks_index or _is_about_kind(error)
 
     def _call(self, t: float, y: DeviceArray) -> Any:
         if self._vectorized:  # It takes, and returns, states as columns.
@@ -66,12 +76,17 @@ class EagerFunction:
 
     def _device_args(self) -> list[Any]:
         if self._uploaded is None:
-            uploaded = list(self._given)
+            uploads: dict[int, DeviceArray] = {}
             for i, value in enumerate(self._given):
-                if isinstance(value, np.ndarray) and value.ndim:
-                    uploaded[i] = asarray(value)
-                    self._loans.append(Loan.of_upload(value, uploaded[i], f"args[{i}]"))
-            self._uploaded = uploaded
+                # A subclass, such as np.matrix, gives operators a meaning of its own.
+                if (
+                    type(value) in (np.ndarray, np.memmap)
+                    and value.ndim
+                    and id(value) not in uploads
+                ):
+                    uploads[id(value)] = asarray(value)
+                    self.loans.append(Loan(value, uploads[id(value)], f"args[{i}]"))
+            self._uploaded = [uploads.get(id(value), value) for value in self._given]
         return self._uploaded
 
     def _try_others(self, t: float, y: DeviceArray, first_error: Exception) -> Any:
@@ -90,7 +105,10 @@ class EagerFunction:
             if self._kind == _Kind.NUMPY:
                 _warn_of_numpy(first_error)
             return result
-        raise reported from reported.__cause__
+        try:
+            raise reported from reported.__cause__
+        finally:  # This frame is in their traceback, so they would keep the work vectors alive.
+            del reported, first_error
 
     def _checked(self, result: Any, y: DeviceArray) -> Any:
         refuse_mask("the right-hand side's result", result)

@@ -37,6 +37,20 @@ def compile_calls(problem: Problem, event_names: Sequence[str]) -> Compiled:
     return survey.compile(problem.device.compute_capability, typed=False, cubin=False)
 
 
+def _functions(ptx: str) -> list[str]:
+    """Each has registers of its own."""
+    return re.split(r"^}$", ptx, flags=re.MULTILINE)
+
+
+def _reach(ptx: str, size: int) -> int | None:
+    reach = 0
+    for function in _functions(ptx):
+        if (distances := _distances(function)) is None:
+            return None
+        reach = max([reach, *(min(x % size, -x % size) for x in distances)])
+    return reach
+
+
 def _distances(ptx: str) -> list[int] | None:
     """From component i to each that is read; None unless the compiler has worked out every one."""
     constants: dict[str, list[str]] = defaultdict(list)  # what each register is set to
@@ -61,41 +75,40 @@ def _loop_bodies(ptx: str) -> Iterator[str]:
             yield ptx[labels[match["target"]] : match.start()]
 
 
-def _written(ptx: str, symbols: Sequence[str]) -> list[str]:
-    """Those whose address, or a register that is computed from it, is used other than to load."""
+def _is_written(function: str, symbol: str, *, through_it: bool) -> bool:
+    """Whether the symbol's address, or one that is computed from it, is used other than to load.
+
+    `through_it` follows the addresses that are loaded from it too.
+    """
     derived: dict[str, set[str]] = defaultdict(set)
     stored: set[str] = set()
-    for opcode, operands in _INSTRUCTION.findall(ptx):
+    for opcode, operands in _INSTRUCTION.findall(function):
         names = _OPERAND.findall(operands)
         if opcode.startswith(("st.", "red.", "atom.")):
-            stored.update(name for name in names if not name.startswith(("%f", "%p")))
-        elif not opcode.startswith(("ld.", "setp.")):
+            stored.update(names)
+        elif not opcode.startswith("ld.") or (through_it and "64" in opcode):
             for name in names[1:]:
                 derived[name].add(names[0])
-
-    def is_written(symbol: str) -> bool:
-        reached, pending = {symbol}, [symbol]
-        while pending:
-            found = derived[pending.pop()] - reached
-            reached |= found
-            pending += found
-        return not reached.isdisjoint(stored)
-
-    return [symbol for symbol in symbols if is_written(symbol)]
+    reached, pending = {symbol}, [symbol]
+    while pending:
+        # A float or a predicate is no address.
+        found = {x for x in derived[pending.pop()] - reached if not x.startswith(("%f", "%p"))}
+        reached |= found
+        pending += found
+    return not reached.isdisjoint(stored)
 
 
 def _written_variables(compiled: Compiled, ptx: str) -> tuple[str, ...]:
-    variables = {
-        symbol: variable
-        for symbol, variable in compiled.variables.items()
-        if variable.is_the_users and not variable.in_constant_memory
-    }
-    # A variable that holds an address may lead to any other.
-    if any(variable.targets for variable in compiled.variables.values()):
-        written = list(variables)
-    else:
-        written = _written(ptx, list(variables))
-    return tuple(variables[symbol].name for symbol in written)
+    functions = _functions(ptx)
+    written: list[str] = []
+    for symbol, variable in compiled.variables.items():
+        users = [function for function in functions if symbol in function]
+        if variable.targets and any(_is_written(x, symbol, through_it=True) for x in users):
+            written += [target for target in variable.targets if target in compiled.variables]
+        if any(_is_written(function, symbol, through_it=False) for function in users):
+            written.append(symbol)
+    variables = [compiled.variables[symbol] for symbol in written]
+    return tuple(x.name for x in variables if x.is_the_users and not x.in_constant_memory)
 
 
 def read(compiled: Compiled, size: int, rhs: Call | None) -> Survey:
@@ -110,15 +123,14 @@ def read(compiled: Compiled, size: int, rhs: Call | None) -> Survey:
     has_stores = bool(_STORE.search(ptx))
     time_users = {int(number) for number in _TIME.findall(ptx)}
     of_rhs = _EVENTS_KERNEL.sub("", ptx)
-    distances, reach = _distances(of_rhs), None
-    has_effects = _STORE.search(of_rhs) or _PRINT.search(of_rhs)
-    if rhs and not rhs.has_raw_state and distances is not None and not has_effects:
-        reach = max((min(x % size, -x % size) for x in distances), default=0)
+    has_effects = bool(_STORE.search(of_rhs) or _PRINT.search(of_rhs))
+    may_have_reach = rhs and not rhs.has_raw_state and not has_effects
     return Survey(
-        reach=reach,
+        reach=_reach(of_rhs, size) if may_have_reach else None,
         sums_in_loop=any(_READ.search(x) or _DATA_LOAD.search(x) for x in _loop_bodies(of_rhs)),
         instructions=len(_INSTRUCTION.findall(of_rhs)),
         time_users=frozenset(time_users if rhs else time_users | {0}),
+        has_effects=has_effects,
         has_stores=has_stores,
         written_variables=_written_variables(compiled, ptx) if has_stores else (),
     )

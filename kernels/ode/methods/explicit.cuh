@@ -1,24 +1,10 @@
 // Explicit embedded Runge-Kutta methods, whose numbers are in tableau.cuh.
 #pragma once
 
+#include "explicit_interpolant.cuh"
 #include "first_step.cuh"
 
 namespace gk::ode::explicit_rk {
-
-// The rows of `weights`: one for each slope's state, and then these.
-enum Row { ERROR = slopes, COARSE_ERROR, SLOPE_CHANGE, STATE_CHANGE, POLYNOMIAL };
-
-// In single precision a slow component's increment can be too small to change it. What the sum
-// loses is kept in a vector, and added to the next increment (Kahan's summation).
-constexpr bool compensates = is_same<Real, float>;
-
-// The vectors. Slope s is FIRST + s.
-enum Vector {
-    LOST = 0,
-    FIRST = compensates ? 1 : 0,
-    NEXT_LOST = FIRST + idle_slope,
-    CHECKED = FIRST + slopes + (compensates && idle_slope == slopes ? 1 : 0),
-};
 
 // DOP853 has two estimates.
 struct TwoTallies {
@@ -30,9 +16,9 @@ __device__ __forceinline__ TwoTallies merge(TwoTallies a, TwoTallies b) {
 template <bool Two> struct Tallies { using type = Tally; };
 template <> struct Tallies<true> { using type = TwoTallies; };
 
-template <bool SourceFillsOutput> struct Needs {
-    static constexpr int vectors = CHECKED + (SourceFillsOutput ? 1 : 0);
-    static constexpr int essential = FIRST, carried = FIRST + 1, depth = longest_chain;
+struct Needs {
+    static constexpr int vectors = VECTORS;
+    static constexpr int essential = FIRST, carried = FIRST + 1, depth = slopes;
     using Errors = typename Tallies<blends_errors>::type;
     __device__ static constexpr int successor(int vector) {
         return vector == FIRST ? FIRST + last : NEXT_LOST;
@@ -54,11 +40,12 @@ template <class Store, class Source> struct Method {
                                                              : SWITCHED;
     Store store;
     Source source;
+    struct {
+    } memory;
     double t = 0, end = 0;  // of the attempt
     double excess_rate = 0; // this thread's share; see is_near_stability_limit
 
     __device__ __forceinline__ Start start(const Job &job) {
-        lose_nothing();
         return take_first_slope<error_order, FIRST, FIRST + 1>(store, source, job);
     }
 
@@ -96,11 +83,11 @@ template <class Store, class Source> struct Method {
         store.for_patches([&] {
             is_complete = run_stages<usual_loop, !Store::keeps_all>(measure);
             if constexpr (!Store::is_in_memory) {
-                if (__builtin_expect(wants_stiffness, false)) each_owned(add_changes);
+                if (__builtin_expect(wants_stiffness, false)) each_owned(store, add_changes);
                 store.each(wrap_up);
             }
         });
-        return is_complete ? judge(errors) : Trial{true};
+        return is_complete ? judge(errors) : waiting<Trial>();
     }
 
     // Two slopes at nearly the same state give h times the system's largest rate (Hairer and
@@ -111,52 +98,28 @@ template <class Store, class Source> struct Method {
 
     __device__ __forceinline__ bool extend() { return !Store::keeps_all || take_extra_slopes(); }
 
-    template <class Put>
-    __device__ __forceinline__ bool interpolate(double time, Put put, Check *check = nullptr) {
-        const Factors factors = interpolant_at((time - t) / h());
-        auto value = [&](Site site) {
-            Number increment = Real(h()) * apply(factors.values, site);
-            if constexpr (compensates) increment += store.get(LOST, site);
-            return store.state(site) + increment;
-        };
-        auto compare = [&](Site site, Number slope) {
-            if (!store.owns(site)) return;
-            Number defect = Real(h()) * (slope - apply(factors.derivatives, site));
-            double weight = shared_error_weight(check->tolerances, site.index, store.state(site),
-                                                store.published(SPARE, site));
-            double square = weighted_square(defect, weight);
-            // An interpolant may leave the right-hand side's domain where no stage did.
-            check->defects.add(square == square ? square : 0, check->label);
-        };
-        bool is_complete = true;
-        revisit([&] {
-            each_owned([&](Site site) { put(site, value(site)); });
-            if (!check || !check->is_wanted) return;
-            is_complete = evaluate(store, source, {time, SPARE, CHECKED, slopes}, value, compare);
-            if (is_complete) source.forget_last();
-        });
-        return is_complete;
+    __device__ __forceinline__ void replay() {
+        constexpr Loop style = last < 8 ? SWITCHED : ROLLED; // A long method would compile slowly.
+        run_stages<style, true>([](Site, Number, Number, Number) {});
+        take_extra_slopes();
     }
 
-    __device__ __forceinline__ void write_polynomial(Number *vectors) {
-        revisit([&] {
-            each_owned([&](Site site) {
-                vectors[site.index] = store.state(site);
-#pragma unroll 1
-                for (int power = 0; power < degree; ++power) {
-                    // The weights are large and cancel, so the sum is in double precision.
-                    Wide sum = combine<Wide>(POLYNOMIAL + power, slopes, site, interpolant_slopes);
-                    vectors[(1LL + power) * size + site.index] = cast<Number>(h() * sum);
-                }
-            });
-        });
+    __device__ __forceinline__ Interpolant<Store> interpolant(double time) {
+        return {store, h(), (time - t) / h()};
     }
 
-    __device__ __forceinline__ void commit() { store.commit(); }
+    // The weights are large and cancel, so the sum is in double precision.
+    __device__ __forceinline__ Number coefficient(int power, Site site) {
+        return cast<Number>(h() *
+                            combine<Wide>(POLYNOMIAL + power, slopes, site, interpolant_slopes));
+    }
+
+    __device__ __forceinline__ void conclude(bool accepted) {
+        if (accepted) store.commit();
+    }
 
     template <class Put> __device__ __forceinline__ bool step(double from, double to, Put put) {
         t = from, end = to;
-        lose_nothing();
         auto report = [&](Site site, Number, Number error, Number coarse_error) {
             if (blends_errors && error != 0) {
                 double fine = modulus(error);
@@ -171,16 +134,6 @@ template <class Store, class Source> struct Method {
 
   private:
     __device__ double h() const { return end - t; }
-
-    template <class F> __device__ __forceinline__ void each_owned(F f) {
-        store.each([&](Site site) {
-            if (store.owns(site)) f(site);
-        });
-    }
-
-    __device__ __forceinline__ void lose_nothing() {
-        if (compensates && Store::keeps_all) store.each([&](Site at) { store.set(LOST, at, 0); });
-    }
 
     // The buffers alternate, so that the last stage has the RESULT.
     __device__ __forceinline__ Stage stage(int s) const {
@@ -269,7 +222,7 @@ template <class Store, class Source> struct Method {
 
     template <int First, int Stop>
     __device__ __forceinline__ void keep(int s, Site site, Number slope) {
-        if constexpr (!arrives_in_place<Store, Source>)
+        if constexpr (!arrives_in_place<Store>)
             store.template set_among<FIRST + First, FIRST + Stop>(FIRST + s, site, slope);
     }
 
@@ -284,10 +237,10 @@ template <class Store, class Source> struct Method {
             errors = store.finish_attempt(errors);
             double sum = blend(errors.fine.sum, errors.coarse.sum);
             double peak = blend(errors.fine.peak(), errors.coarse.peak());
-            return {false, squared_norm(sum, peak), errors.fine.index(), last};
+            return {false, squared_norm(sum, peak), peak, errors.fine.index(), last};
         } else {
             Tally total = store.finish_attempt(errors.fine);
-            return {false, squared_norm(total), total.index(), last};
+            return {false, squared_norm(total), total.peak(), total.index(), last};
         }
     }
 
@@ -307,50 +260,6 @@ template <class Store, class Source> struct Method {
             if (!evaluate(store, source, stage(s), make, take)) return false;
         }
         return true;
-    }
-
-    // Calls f for each patch of the system, with all slopes of the attempt in place.
-    template <class F> __device__ __forceinline__ void revisit(F f) {
-        store.for_patches([&] {
-            if constexpr (!Store::keeps_all) {
-                run_stages<ROLLED, true>([](Site, Number, Number, Number) {});
-                take_extra_slopes();
-            }
-            f();
-        });
-        // The next attempt overwrites the state that slower blocks are still starting from.
-        if constexpr (!Store::keeps_all) store.team.barrier();
-    }
-
-    // The weight of each slope in the interpolant, and in its derivative.
-    struct Factors {
-        double values[slopes], derivatives[slopes];
-    };
-
-    // At the fraction x of the step. The coefficients multiply x, x(1 - x), x^2(1 - x) and so on,
-    // which cancels far less than powers of x would.
-    __device__ __forceinline__ static Factors interpolant_at(double x) {
-        Factors factors = {};
-#pragma unroll 1
-        for (int power = degree - 1; power >= 0; --power) {
-            const double term = power % 2 ? 1 - x : x, sign = power % 2 ? -1 : 1;
-#pragma unroll
-            for (int s = 0; s < slopes; ++s) {
-                if (!(interpolant_slopes >> s & 1)) continue;
-                const double inner = factors.values[s] + weights[POLYNOMIAL + power][s];
-                factors.derivatives[s] = factors.derivatives[s] * term + inner * sign;
-                factors.values[s] = inner * term;
-            }
-        }
-        return factors;
-    }
-
-    __device__ __forceinline__ Number apply(const double *factors, Site site) {
-        Number sum = -Number(0);
-#pragma unroll
-        for (int s = 0; s < slopes; ++s)
-            if (interpolant_slopes >> s & 1) sum += Real(factors[s]) * store.get(FIRST + s, site);
-        return sum;
     }
 };
 

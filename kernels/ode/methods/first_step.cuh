@@ -52,7 +52,7 @@ __device__ __forceinline__ Start take_first_slope(Store &store, Source &source, 
                 is_complete = evaluate(store, source, stage, make, take);
             }
         });
-        if (!is_complete) return {true};
+        if (!is_complete) return waiting<Start>();
         changes = store.team.total(changes);
         const double change = plain_norm(changes);
         if (pass == 1) {

@@ -1,21 +1,32 @@
-// A method proposes steps and measures them; it decides nothing. Its file has a namespace with its
-// `Needs` (see stores/store.cuh) and a class template `Method<Store, Source>`, which has:
+// A method proposes steps and measures them; it decides nothing. Its header has a namespace with
+// its `Needs` (see stores/store.cuh) and an aggregate `template <class Store, class Source>
+// Method`. tests/ode/doubling.cuh is a small example. A Method has:
 //
-//   store, source                     its first members
-//   error_order                       the estimate shrinks as h^(error_order + 1)
-//   degree                            of the interpolant
-//   start(job)                        prepares the carried vectors; gives a Start
-//   attempt(t, end, tolerances, wants_stiffness)      gives a Trial
-//   is_near_stability_limit()         of an attempt that wanted to know
-//   extend()                          is called once for an attempt, before those below
-//   extension_cost                    the evaluations that this takes
-//   interpolate(time, put, check)     calls put(site, value) for each component
-//   write_polynomial(vectors)         the start and `degree` coefficients; see vectors.cu
-//   commit()                          makes the result the state
-//   step(t, end, put)                 for gk.ode.step: put(index, result, local error)
+//   store, source           its first two members
+//   memory                  a struct of what it keeps from step to step, such as an order or a
+//   count.
+//                           It starts as zeros. Other members may be lost between any two attempts
+//   error_order             the estimate shrinks as h^(error_order + 1)
+//   degree                  of the interpolant
+//   extension_cost          the evaluations that extend() takes
 //
-// Those that return a bool return false when they wait for the host. The same attempt is then made
-// again in the next launch, as it is after a pause, so it must leave the carried vectors alone.
+//   Start start(job)        fills the carried vectors; take_first_slope() does the usual work
+//   Trial attempt(t, end, tolerances, wants_stiffness)
+//                           In store.for_patches(), it takes its slopes, as with evaluate(). Then
+//                           for each site it publishes the RESULT, sets the successors and calls
+//                           keep_result(). Last, it calls store.finish_attempt() once
+//   bool is_near_stability_limit()      of an attempt that wanted to know
+//   bool extend()           takes any slopes that only the interpolant needs
+//   void replay()           sets this patch's vectors again as attempt() and extend() did; only a
+//                           store that does not keep all asks for it
+//   interpolant(time)       gives an object with value(site) and derivative(site)
+//   Number coefficient(power, site)     of x, x(1 - x), x^2(1 - x) and so on in the interpolant
+//   void conclude(accepted) ends the attempt, and if it was accepted, calls store.commit()
+//   bool step(t, end, put)  for gk.ode.step, with no start(): put(index, result, local error)
+//
+// A function that must wait for the host gives false, or `waiting`. The same attempt is then made
+// again in the next launch, as it is after a pause. So each evaluation in it needs an output vector
+// of its own, and only conclude() may change `memory` or update a vector in place.
 #pragma once
 
 #include "../sources.cuh"
@@ -46,17 +57,25 @@ struct Start {
 struct Trial {
     bool is_waiting;
     double squared_error; // NaN says that the attempt failed, and that a smaller one may not
+    double squared_peak;  // the same of the worst component alone
     int worst;
     int evaluations;
 };
 
-// Asks `interpolate` to also add up how far its value is from obeying the equations: h times the
-// difference between its derivative and the right-hand side, over the tolerances.
-struct Check {
-    bool is_wanted;
-    const Tolerances &tolerances;
-    int label; // for the index of the tally
-    Tally defects;
-};
+template <class Method> constexpr bool has_memory = !__is_empty(decltype(Method::memory));
+
+// The Start or Trial of a method that waits for the host.
+template <class Outcome> __device__ __forceinline__ Outcome waiting() { return {true}; }
+
+// Calls f for each patch of the system, with the vectors of the method's attempt in place.
+template <class Method, class F> __device__ __forceinline__ void revisit(Method &method, F f) {
+    constexpr bool keeps_all = decltype(method.store)::keeps_all;
+    method.store.for_patches([&] {
+        if constexpr (!keeps_all) method.replay();
+        f();
+    });
+    // The next attempt overwrites the state that slower blocks are still starting from.
+    if constexpr (!keeps_all) method.store.team.barrier();
+}
 
 } // namespace gk::ode

@@ -42,6 +42,9 @@ template <class Store, class Needs> struct Persistent {
         store.each([&](Site site) {
             if (!store.is_resumed()) {
                 store.states[site.slot] = store.initial(site.index);
+#pragma unroll
+                for (int vector = 0; vector < Needs::essential; ++vector)
+                    store.set(vector, site, 0);
                 return;
             }
             store.states[site.slot] = read(store.work(0)[site.index]);

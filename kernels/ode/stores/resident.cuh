@@ -26,6 +26,7 @@ struct Resident : ResidentBase<Team, Needs>,
     __device__ static bool owns(Site site) {
         return Team::rank() + site.slot * Team::count() < size;
     }
+    __device__ static bool can_evaluate(Site site, int) { return !has_effects || owns(site); }
     __device__ __forceinline__ Cell *cells(int buffer) const {
         if constexpr (is_block<Team>)
             return shared_buffer<size>(buffer);

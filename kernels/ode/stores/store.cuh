@@ -23,10 +23,12 @@
 // A method's Needs are:
 //   vectors                       how many; a thread that keeps them in registers indexes them
 //                                 with constants
-//   carried, successor(vector)    commit() replaces each of the first `carried` with its successor
-//   essential                     The first so many of those cannot be worked out from the state.
+//   carried, successor(vector)    commit() replaces each of the first `carried` with its successor,
+//                                 which is not carried itself
+//   essential                     The first so many of those cannot be worked out from the state,
+//                                 and start as zeros.
 //                                 Unless it `keeps_all`, a store loses the others after each patch
-//   depth                         the longest chain of evaluations in a step
+//   depth                         the longest chain of evaluations in a step, its first included
 //   Errors                        the type that finish_attempt totals
 #pragma once
 
@@ -55,7 +57,11 @@ template <class TeamType, int WorkVectors> struct StoreBase {
         return reinterpret_cast<Cell *>(space.work) +
                (Team::member() * WorkVectors + number) * pitch;
     }
-    __device__ bool is_resumed() const { return !takes_start || (takes_steps && space.resume); }
+    // Whether an earlier launch has left its vectors.
+    __device__ bool is_resumed() const {
+        if constexpr (takes_start && takes_steps) return space.resume;
+        return takes_steps;
+    }
     __device__ Number initial(int index) const {
         return space.y0[Team::member() * space.y0_stride + index];
     }
@@ -75,6 +81,12 @@ template <class TeamType, int WorkVectors> struct StoreBase {
     }
     __device__ void expose_result() {}
 };
+
+template <class Store, class F> __device__ __forceinline__ void each_owned(Store &store, F f) {
+    store.each([&](Site site) {
+        if (store.owns(site)) f(site);
+    });
+}
 
 // Two buffers in shared memory. They are variables of their own, so that a device which checks
 // accesses sees where each ends.

@@ -6,14 +6,17 @@
 
 namespace gk::ode {
 
-template <class Team, class Needs> struct Streaming : StoreBase<Team, 3 + Needs::vectors> {
-    using StoreBase<Team, 3 + Needs::vectors>::work;
+// A source that fills its output needs one more vector, after the method's, to check for a pulse.
+template <class Team, class Needs>
+using StreamingBase = StoreBase<Team, 3 + Needs::vectors + (source_fills_output ? 1 : 0)>;
+
+template <class Team, class Needs> struct Streaming : StreamingBase<Team, Needs> {
+    using StreamingBase<Team, Needs>::work;
     static constexpr bool is_in_memory = true;
     static constexpr int other_state = 2, first_vector = 3;
     bool swapped = false;
 
-    __device__ explicit Streaming(const Space &space)
-        : StoreBase<Team, 3 + Needs::vectors>(space) {}
+    __device__ explicit Streaming(const Space &space) : StreamingBase<Team, Needs>(space) {}
 
     template <class F> __device__ __forceinline__ static void each(F f) {
 #pragma unroll 1
@@ -75,7 +78,10 @@ template <class Team, class Needs> struct Streaming : StoreBase<Team, 3 + Needs:
     __device__ __forceinline__ void load(int commits) {
         swapped = commits % 2;
         if (this->is_resumed()) return;
-        each([&](Site site) { write(work(other_state)[site.index], this->initial(site.index)); });
+        each([&](Site site) {
+            write(work(other_state)[site.index], this->initial(site.index));
+            for (int vector = 0; vector < Needs::essential; ++vector) set(vector, site, 0);
+        });
     }
     __device__ void commit() { swapped = !swapped; }
     __device__ void save() {}

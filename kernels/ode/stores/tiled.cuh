@@ -53,7 +53,6 @@ template <class Team, class Needs, int Slots> struct Tiled : TileWindow<Team, Ne
         f(this->whole(buffer == RESULT ? next(0) : work(spare)));
     }
 
-    // Essential vectors start at 0.
     __device__ __forceinline__ void load(int commits) {
         swapped = commits % 2;
         if (this->is_resumed()) return;

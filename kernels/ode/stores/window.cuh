@@ -10,7 +10,8 @@ namespace gk::ode {
 // A block's part of the system: `count` components from `first` on, between two halos.
 template <class Team, class Needs, int Slots, int WorkVectors>
 struct Window : StoreBase<Team, WorkVectors>, Registers<Needs, Slots> {
-    static constexpr int width = Team::threads * Slots, halo = reach * Needs::depth;
+    // The check for a pulse is one more evaluation.
+    static constexpr int width = Team::threads * Slots, halo = reach * (Needs::depth + 1);
     int first = 0, count = 0;
 
     __device__ explicit Window(const Space &space) : StoreBase<Team, WorkVectors>(space) {}
