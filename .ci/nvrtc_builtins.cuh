@@ -61,6 +61,7 @@ long long __double_as_longlong(double);
 double __longlong_as_double(long long);
 float sqrtf(float);
 float fmaxf(float, float);
+float fminf(float, float);
 float __powf(float, float);
 int __syncthreads_or(int);
 void __threadfence();

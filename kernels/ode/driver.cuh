@@ -86,6 +86,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
         const bool wants_stiffness = tests_stiffness && is_hopeless(job, control, end);
         Trial trial = method.attempt(t, end, job.tolerances, wants_stiffness);
         if (trial.is_waiting) return false;
+        if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
                                                      control.after_rejection);
         // A tiny max_step may not move the time at all.
@@ -100,6 +101,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
             if (has_output) found = outputs.write_inside(control, end, trial.squared_peak);
             if (found.squared_defect >= 1) { // The next attempt ends in the pulse, and so sees it.
                 accepted = false;
+                control.has_met_pulse |= found.squared_defect > flagrant * flagrant;
                 trial.squared_error = found.squared_defect;
                 step = ::fabs(found.worst_time - t);
                 control.written = control.outputs;

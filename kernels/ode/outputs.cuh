@@ -5,12 +5,21 @@
 
 namespace gk::ode {
 
-// A step can pass over a pulse that none of its stages meets. So at the outputs within a step, the
-// interpolant must obey the equations. Its defect is h times its derivative's difference from the
-// right-hand side, over the tolerances. With no pulse, that seldom comes to these multiples of the
-// error estimate, or of the last step's if this one happens to be small.
-template <int Degree> constexpr double defect_per_error = Degree > 4 ? 1000 : 300;
-constexpr double least_defect = 3;
+// A step can pass over a pulse that none of its stages meets, or give too much weight to one that
+// meets it. So at the outputs within a step, the interpolant must obey the equations. Its defect is
+// h times its derivative's difference from the right-hand side, over the tolerances.
+//
+// With no pulse that is some tens of times the worst component's error. This step's error may be
+// small by chance, or large because of the pulse, so the last step's counts too.
+template <int Degree> __device__ inline float allowed_defect(float error, float last_error) {
+    constexpr float least = 3, per_error = Degree > 4 ? 400 : 100;
+    const float usual = ::fminf(4 * ::fmaxf(error, last_error), 1);
+    return least + per_error * ::fmaxf(usual, last_error);
+}
+
+// At a pulse's edges the estimate can be a hundredth of the true error. So after a defect of
+// `flagrant` times what is allowed, estimates count `caution` times for the rest of the solve.
+constexpr double flagrant = 5, caution = 10;
 
 // Stages are at most half a step apart, so a pulse hides only in a step that is twice as long. One
 // in t may be as short as the outputs are apart. One that the state runs into is taken to span
@@ -72,8 +81,7 @@ template <class Method, class Needs> struct Outputs {
         if (!checks) return {is_waiting};
         defects = method.store.team.total(defects);
         const double allowed =
-            least_defect + defect_per_error<Method::degree> *
-                               ::fmaxf(::sqrtf(float(squared_peak)), control.last_peak);
+            allowed_defect<Method::degree>(::sqrtf(float(squared_peak)), control.last_peak);
         const double excess = defects.peak() / (allowed * allowed);
         return {is_waiting, excess, excess >= 1 ? job.times[defects.index()] : end};
     }

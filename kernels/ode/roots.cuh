@@ -47,7 +47,7 @@ struct RootFinder {
     // the span, and of the time up to the step's end. That adds under 100 samples to most solves.
     static constexpr double share_of_span = 1.0 / 32, share_of_elapsed = 1.0 / 8;
     // Shares of the step: the first interval of a solve, and the shortest.
-    static constexpr double first_share = 0x1p-8, shortest_share = 0x1p-20;
+    static constexpr double first_share = 0x1p-12, shortest_share = 0x1p-20;
 
     Scan &scan;
     Occurrence *occurrences;
