@@ -40,16 +40,22 @@ def test_imported_arrays_that_name_a_stream_do_not_slow_launches(fake):
     assert measured("slowdown_by_imports()", **fake | {"GPUKERN_DEVICE": "cuda:1"}) < 5
 
 
+CHAIN_OF_LOANS = """
+import weakref
+from stress.jobs import Lender
+x = gk.empty(4)
+first = weakref.ref(x)
+for _ in range(30_000):
+    x = gk.from_dlpack(Lender(x))
+del x
+gk.synchronize()
+print(first())
+"""
+
+
 def test_a_long_chain_of_loans_is_freed(device):
-    code = """
-    import weakref
-    from stress.jobs import Lender
-    x = gk.empty(4)
-    first = weakref.ref(x)
-    for _ in range(30_000):
-        x = gk.from_dlpack(Lender(x))
-    del x
-    gk.synchronize()
-    print(first())
-    """
-    assert script_output(code, device) == "None\n"
+    assert script_output(CHAIN_OF_LOANS, device) == "None\n"
+
+
+def test_a_long_chain_of_loans_is_freed_where_launches_are_queued(fake):
+    assert script_output(CHAIN_OF_LOANS, **fake | {"GPUKERN_DEVICE": "cuda:1"}) == "None\n"

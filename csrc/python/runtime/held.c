@@ -161,8 +161,8 @@ int gk_limit_held(DeviceObject *device, gk_need need) {
     return 0;
 }
 
-int gk_wait_for_device(DeviceObject *device) {
-    if (gk_forbid_library_capture(device) < 0) return -1;
+/* Returns 1 if memory that it let go was all that kept other memory alive. */
+static int wait_and_let_go(DeviceObject *device) {
     gk_release_exports();
     gk_remains *unmarked = take_unmarked(device);
     uint64_t launches = device->launches;
@@ -173,10 +173,19 @@ int gk_wait_for_device(DeviceObject *device) {
     }
     if (launches > device->finished) device->finished = launches;
     gk_forget_current_streams();
+    const gk_remains *latest = device->unmarked;
     drop_remains(device, unmarked);
     gk_release_finished(device);
     gk_reclaim_parked(&device->pool);
-    return 0;
+    return device->unmarked && device->unmarked != latest;
+}
+
+int gk_wait_for_device(DeviceObject *device) {
+    if (gk_forbid_library_capture(device) < 0) return -1;
+    int outcome;
+    do outcome = wait_and_let_go(device);
+    while (outcome > 0);
+    return outcome;
 }
 
 /* Takes over the block and the owner, unless it returns NULL for lack of memory. */
