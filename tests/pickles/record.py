@@ -21,7 +21,16 @@ GROUND = "__device__ double event(double t, gk::State y) { return y[0]; }"
 SHIFT = """#include "step.h"
 __constant__ %(T)s offset;
 __global__ void shift(%(T)s *x) { *x += offset + STEP * FACTOR; }"""
-SEVEN = 'extern "C" __global__ void seven(int *x) { *x = 7; }'
+# A driver refuses PTX of a later version than its own.
+SEVEN = """.version 7.0
+.target sm_50
+.address_size 64
+.visible .entry seven(.param .u64 x) {
+    .reg .b64 %address;
+    ld.param.u64 %address, [x];
+    st.u32 [%address], 7;
+    ret;
+}"""
 CURSOR = """__device__ int numbers[2] = {10, 20}, *cursor = numbers;
 template <class T> __device__ T calls;
 template <class T> __global__ void next(T *x) { *x = *cursor++ + ++calls<T>; }"""
@@ -32,7 +41,7 @@ def modules() -> dict[str, gk.Module]:
     source = gk.Module(SHIFT, {"T": np.float32}, options=["-DFACTOR=2"])
     source.variable("offset").fill(0.5)
     source.label = "mine"
-    Path("k.ptx").write_text(gk.Module(SEVEN, prelude=False).ptx)
+    Path("k.ptx").write_text(SEVEN)
     cursor = gk.Module(CURSOR)
     cursor["next<int>"](gk.zeros(1, np.int32))
     return {"module": source, "cursor": cursor, "ptx": gk.Module.load("k.ptx")}
