@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._compile import CType, Program, Variable, Variables, symbol_identity
-from gpukern._core import Device, DeviceArray, gpu_index_of
+from gpukern._core import Device, DeviceArray, is_device_address
 from gpukern._errors import CompileError, Error
 from gpukern._pickling import State
 
@@ -40,11 +40,11 @@ def _are_addresses(words: NDArray[np.uint64]) -> NDArray[np.bool_]:
     with open("/proc/self/maps", "rb") as maps:
         edges = [int(edge, 16) for line in maps for edge in line.split()[0].split(b"-")]
     mapped = np.searchsorted(np.array(edges, np.uint64), words, side="right") % 2 == 1
-    # Linux allocates in the upper half. Below it, the driver and sanitizers reserve ranges so wide
-    # that a mere count could fall in one.
+    # Linux maps memory in the upper half. Below it, the driver and sanitizers reserve ranges so
+    # wide that a mere count could fall in one, and some builds of Python have their heap.
     middle = max(edge for edge in edges if edge < 1 << 63) // 2
     for index in np.flatnonzero(mapped & (words < middle)):
-        mapped[index] = gpu_index_of(int(words[index])) >= 0
+        mapped[index] = is_device_address(int(words[index]))
     return np.asarray(mapped)
 
 

@@ -366,6 +366,8 @@ static void start(void) {
              loops->name);
 }
 
+bool gk_cpu_has_address(gk_address address) { return cpu_find_allocation(address) != NULL; }
+
 gk_status gk_cpu_open(gk_device **device) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);

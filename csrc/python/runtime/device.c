@@ -210,6 +210,14 @@ static PyObject *gpu_index_of(PyObject *Py_UNUSED(module), PyObject *argument) {
     return PyLong_FromLong(index);
 }
 
+static PyObject *is_device_address(PyObject *Py_UNUSED(module), PyObject *argument) {
+    gk_address address = PyLong_AsUnsignedLongLong(argument);
+    int index = -1;
+    if (PyErr_Occurred() || gk_check(NULL, GK_WITHOUT_GIL(gk_gpu_index_of(address, &index))))
+        return NULL;
+    return PyBool_FromLong(index >= 0 || gk_cpu_has_address(address));
+}
+
 static PyObject *current_device(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     return Py_XNewRef(gk_current_device());
 }
@@ -245,6 +253,7 @@ PyMethodDef gk_device_functions[] = {
     {"open_cpu", open_cpu, METH_NOARGS, NULL},
     {"open_gpus", open_gpus, METH_O, NULL},
     {"gpu_index_of", gpu_index_of, METH_O, NULL},
+    {"is_device_address", is_device_address, METH_O, NULL},
     {"current_device", current_device, METH_NOARGS,
      "current_device()\n--\n\nThe device of the innermost `with`, or else the default one."},
     {"set_device", GK_METHOD(set_device), METH_VARARGS | METH_KEYWORDS,
