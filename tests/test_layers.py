@@ -16,6 +16,7 @@ LAYERS = [
     {"_compile"},
     {"_array"},
     {"_pickling", "_module", "_module_code", "_module_values"},
+    {"_trace"},
     {"ode"},
     {"testing", "_notebook", "_timing", "_hooks"},
     {""},

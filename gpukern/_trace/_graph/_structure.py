@@ -1,0 +1,60 @@
+"""Parting a graph into its structure, which is compiled, and its constants, which are data."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpukern._trace._graph._nodes import Node, Op, Shape, in_order
+
+
+class Slot(NamedTuple):
+    """The `detail` of a constant in a Structure."""
+
+    number: int
+    is_imaginary: bool  # a scalar such as 1j
+
+
+class Line(NamedTuple):
+    """A node, whose inputs are the numbers of earlier lines."""
+
+    op: Op
+    inputs: tuple[int, ...]
+    shape: Shape
+    dtype: np.dtype[Any]
+    detail: Any
+
+
+class Structure(NamedTuple):
+    """It can be hashed and pickled, and is equal for graphs that differ only in their constants."""
+
+    lines: tuple[Line, ...]
+    outputs: tuple[int, ...]
+
+    def roots(self) -> list[Node]:
+        """The graph again, with a Slot in each constant."""
+        nodes: list[Node] = []
+        for op, inputs, shape, dtype, detail in self.lines:
+            nodes.append(Node(op, tuple(nodes[k] for k in inputs), shape, dtype, detail))
+        return [nodes[k] for k in self.outputs]
+
+
+def _is_imaginary(value: Any) -> bool:
+    is_host_scalar = isinstance(value, np.ndarray) and not value.shape
+    return is_host_scalar and value.dtype.kind == "c" and bool(value.real == 0)
+
+
+def separate(roots: Sequence[Node]) -> tuple[Structure, list[Any]]:
+    """Gives the constants by Slot. Nodes that compute the same become one, but two constants never
+    do: the structure would change when their values part."""
+    numbers: dict[Node, int] = {}
+    lines: dict[Line, int] = {}
+    constants: list[Any] = []
+    for node in in_order(roots):
+        detail = node.detail
+        if node.op is Op.CONSTANT:
+            detail = Slot(len(constants), _is_imaginary(detail))
+            constants.append(node.detail)
+        line = Line(node.op, tuple(numbers[x] for x in node.inputs), node.shape, node.dtype, detail)
+        numbers[node] = lines.setdefault(line, len(lines))
+    return Structure(tuple(lines), tuple(numbers[root] for root in roots)), constants
