@@ -2,15 +2,18 @@
 
 import collections
 import importlib
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukern._trace._graph._nodes import Node, Op, in_order
+from gpukern._trace._graph._nodes import Fold, Node, Op, in_order
 
 Array = NDArray[Any]
+
+MAX_TERMS = 2**22  # of a sparse product, formed at a time
 
 
 def _map(node: Node, *inputs: Array) -> Any:
@@ -45,10 +48,40 @@ def _assemble(node: Node, *pieces: Array) -> Array:
     return flat.reshape(node.shape)
 
 
-def _sparse(starts: Array, columns: Array, values: Array, x: Array) -> Any:
-    sparse = importlib.import_module("scipy.sparse")  # The matrix came from it.
-    matrix = sparse.csr_array((values, columns, starts), (len(starts) - 1, len(x)))
-    return (matrix @ x.reshape(len(x), -1)).reshape(len(starts) - 1, *x.shape[1:])
+def _sparse(starts: Array, columns: Array, values: Array, x: Array) -> Array:
+    lines, count = x.reshape(len(x), math.prod(x.shape[1:])), starts[-1]
+    result = np.zeros((len(starts) - 1, lines.shape[1]), x.dtype)
+    filled = np.flatnonzero(np.diff(starts))
+    width = max(MAX_TERMS // len(values), 1)
+    for first in range(0, lines.shape[1], width):
+        terms = values[:count, None] * lines[columns[:count], first : first + width]
+        result[filled, first : first + width] = np.add.reduceat(terms, starts[filled])
+    return result.reshape(len(result), *x.shape[1:])
+
+
+def _factors(node: Node) -> tuple[Node, ...] | None:
+    """Of a sum of products, before any widening. Its terms may be far too many to form."""
+    if node.op is not Op.REDUCE or node.detail is not Fold.SUM:
+        return None
+    terms = node.inputs[0]
+    if terms.op is not Op.MAP or terms.detail.name != "multiply":
+        return None
+    return tuple(x.inputs[0] if _only_widens(x) else x for x in terms.inputs)
+
+
+def _only_widens(node: Node) -> bool:
+    is_cast = node.op is Op.MAP and node.detail.name == "cast"
+    return is_cast and bool(np.can_cast(node.inputs[0].dtype, node.dtype))
+
+
+def _sum_of_products(node: Node, *factors: Array) -> Array:
+    shape, operands = node.inputs[0].shape, []
+    for factor in factors:
+        full = np.broadcast_to(factor, shape)
+        varies = [stride != 0 for stride in full.strides[:-1]]
+        core = full[(*(slice(None) if v else slice(1) for v in varies), ...)]
+        operands.append(core.astype(node.dtype, copy=False))
+    return np.broadcast_to(np.einsum("...k,...k->...", *operands, optimize=True), node.shape)
 
 
 def _value(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) -> Any:
@@ -68,6 +101,8 @@ def _value(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) ->
         case Op.ASSEMBLE:
             return _assemble(node, *inputs)
         case Op.REDUCE:
+            if _factors(node):
+                return _sum_of_products(node, *inputs)
             return getattr(np, node.detail.value).reduce(inputs[0], axis=-1)
         case Op.SCAN:
             return np.cumsum(inputs[0], axis=-1)
@@ -80,14 +115,18 @@ def _value(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) ->
 def evaluate(roots: Sequence[Node], arguments: Mapping[int, Any]) -> list[Array]:
     """`arguments` are by number."""
     order = in_order(roots)
-    uses = collections.Counter([*roots, *(x for node in order for x in node.inputs)])
+    sources = {node: _factors(node) or node.inputs for node in order}
+    uses = collections.Counter(roots)
+    for node in reversed(order):
+        if uses[node]:
+            uses.update(sources[node])
     values: dict[Node, Array] = {}
     with np.errstate(all="ignore"):
-        for node in order:
-            value = np.asarray(_value(node, [values[x] for x in node.inputs], arguments))
+        for node in [node for node in order if uses[node]]:
+            value = np.asarray(_value(node, [values[x] for x in sources[node]], arguments))
             assert value.shape == node.shape, node
             values[node] = value.astype(node.dtype, copy=False)
-            for x in node.inputs:
+            for x in sources[node]:
                 uses[x] -= 1
                 if not uses[x]:
                     del values[x]
