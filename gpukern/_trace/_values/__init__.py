@@ -1,0 +1,34 @@
+"""The stand-ins that a traced function computes with. They mean what NumPy means, or refuse."""
+
+from gpukern._trace._values import _creation, _protocols, _shapes  # noqa: F401
+from gpukern._trace._values._conversion import (
+    adopters,
+    as_array,
+    is_traced,
+    known,
+    node_of,
+    outer,
+    wrap,
+)
+from gpukern._trace._values._registry import implements
+from gpukern._trace._values._replacement import replacement
+from gpukern._trace._values._stand_ins import Array, Scalar, StandIn, Substitute, stand_in
+from gpukern._trace._values._ufuncs import implement_ufunc
+
+__all__ = [
+    "Array",
+    "Scalar",
+    "StandIn",
+    "Substitute",
+    "adopters",
+    "as_array",
+    "implement_ufunc",
+    "implements",
+    "is_traced",
+    "known",
+    "node_of",
+    "outer",
+    "replacement",
+    "stand_in",
+    "wrap",
+]

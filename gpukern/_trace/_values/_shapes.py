@@ -1,0 +1,339 @@
+"""Views and copies of one array: its shape, the order of its axes, its parts and its dtype."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from gpukern._trace import _graph
+from gpukern._trace._graph import Region, Shape
+from gpukern._trace._run import refuse
+from gpukern._trace._values._conversion import as_array, as_operand, known, node_of, wrap
+from gpukern._trace._values._memory import checked, part_dtype
+from gpukern._trace._values._regions import blank, halved, long_axes, permuted, reshaped, scaled
+from gpukern._trace._values._registry import forwarding, implements
+from gpukern._trace._values._stand_ins import Array, Scalar, Selection, new_array, stand_in
+
+
+def traced_array(value: Any) -> Array:
+    array = as_array(value)
+    return array if array.is_traced() else new_array(array.to_node(), array.is_in_c_order())
+
+
+def _like(source: Any, result: Array) -> Any:
+    """A NumPy scalar's methods give a scalar for shape ()."""
+    is_scalar = type(source) is Scalar and not source.is_python and not result.shape
+    return result[()] if is_scalar else result
+
+
+def _is_contiguous(a: Array) -> bool:
+    step = 2 if a.dtype.kind == "c" and a.memory.dtype.kind != "c" else 1
+    return a.region.merged().strides in ((), (step,))
+
+
+def _is_fortran(a: Array, order: Any) -> bool:
+    order = (order or "C").upper()
+    if order not in ("C", "F", "A", "K"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+    if order in "AK" and not a.is_in_c_order():
+        if not (a.memory.has_known_order and _is_contiguous(transpose(a))):
+            refuse(f"it uses order={order!r}, which depends on how NumPy has laid an array out")
+        return True
+    return order == "F"
+
+
+def _twin(a: Array, shape: Shape) -> Array:
+    result = new_array(_graph.reshape(a.to_node(), shape))
+    result.memory.is_outer = a.memory.is_outer
+    a.memory.twin(result.memory)
+    return result
+
+
+@implements(np.reshape)
+def reshape(a: Any, shape: Any = None, order: Any = "C", *, newshape: Any = None) -> Any:
+    array = traced_array(a)
+    shape = blank(array.shape).reshape(known(newshape if shape is None else shape)).shape
+    if order != "C" and _is_fortran(array, order):
+        return transpose(reshape(transpose(array), shape[::-1]))
+    keeps_axes = [n for n in shape if n != 1] == [n for n in array.shape if n != 1]
+    if not (array.memory.has_known_order or keeps_axes or long_axes(array.shape) < 2):
+        return _twin(array, shape)
+    if region := reshaped(array.region, shape):
+        return _like(a, array.at(region))
+    return new_array(_graph.reshape(array.to_node(), shape), in_c_order=True)
+
+
+@implements(np.ndarray.reshape)
+def _reshape_method(a: Any, first: Any, *others: Any, order: Any = "C") -> Any:
+    return reshape(a, (first, *others) if others else first, order)
+
+
+@implements(np.ravel)
+def ravel(a: Any, order: Any = "C") -> Array:
+    array = traced_array(a)
+    if order != "C" and _is_fortran(array, order):
+        array = transpose(array)
+    if not array.memory.has_known_order:
+        return _twin(array, (array.size,))
+    return reshape(array, -1) if _is_contiguous(array) else _flatten(array)  # type: ignore[no-any-return]
+
+
+@implements(np.ndarray.flatten)
+def _flatten(a: Any, order: Any = "C") -> Array:
+    array = traced_array(a)
+    node = (transpose(array) if _is_fortran(array, order) else array).to_node()
+    return new_array(_graph.reshape(node, (node.size,)))
+
+
+@implements(np.transpose, np.ndarray.T)
+def transpose(a: Any, axes: Any = None) -> Any:
+    array = traced_array(a)
+    order = (
+        range(array.ndim)[::-1] if axes is None else normalize_axis_tuple(known(axes), array.ndim)
+    )
+    if len(order) != array.ndim:
+        raise ValueError("axes don't match array")
+    return _like(a, array.at(permuted(array.region, order)))
+
+
+@implements(np.ndarray.transpose)
+def _transpose_method(a: Any, *axes: Any) -> Any:
+    return transpose(a, axes[0] if len(axes) == 1 else axes or None)
+
+
+@implements(np.swapaxes)
+def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
+    order = list(range((a := as_array(a)).ndim))
+    i, j = (normalize_axis_index(axis, a.ndim) for axis in (axis1, axis2))
+    order[i], order[j] = j, i
+    return transpose(a, order)
+
+
+@implements(np.matrix_transpose, np.ndarray.mT)
+def _matrix_transpose(a: Any) -> Any:
+    return swapaxes(a, -1, -2)
+
+
+@implements(np.moveaxis)
+def moveaxis(a: Any, source: Any, destination: Any) -> Any:
+    a = as_array(a)
+    numbered = np.moveaxis(blank(tuple(range(a.ndim))), known(source), known(destination))
+    return transpose(a, numbered.shape)
+
+
+@implements(np.squeeze)
+def _squeeze(a: Any, axis: Any = None) -> Any:
+    return reshape(a, blank(shape_of(a)).squeeze(axis).shape)
+
+
+@implements(np.expand_dims)
+def _expand_dims(a: Any, axis: Any) -> Any:
+    return reshape(a, np.expand_dims(blank(shape_of(a)), axis).shape)
+
+
+def _at_least(function: Any, *values: Any) -> Any:
+    arrays = [a.reshape(function(blank(a.shape)).shape) for a in map(as_array, values)]
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+for _function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
+    forwarding(_function, _at_least, _function)
+
+
+@implements(np.flip)
+def _flip(m: Any, axis: Any = None) -> Any:
+    a = as_array(m)
+    axes = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
+    return a[tuple(slice(None, None, -1 if k in axes else 1) for k in range(a.ndim))]
+
+
+implements(np.flipud)(lambda m: _flip(m, 0))
+implements(np.fliplr)(lambda m: _flip(m, 1))
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any) -> Array:
+    a = traced_array(array)
+    shape = np.broadcast_to(blank(a.shape), known(shape)).shape
+    own = [0 if n == 1 else stride for n, stride in zip(a.shape, a.region.strides, strict=True)]
+    result = a.at(Region(a.region.offset, shape, (*[0] * (len(shape) - a.ndim), *own)))
+    result.is_writeable = False
+    return result
+
+
+@implements(np.broadcast_arrays)
+def _broadcast_arrays(*values: Any) -> tuple[Any, ...]:
+    arrays = list(map(as_array, values))
+    shape = np.broadcast_shapes(*(a.shape for a in arrays))
+    return tuple(a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays)
+
+
+@implements(np.diagonal)
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    a = traced_array(a)
+    shape = blank(a.shape).diagonal(offset, axis1, axis2).shape
+    start, _, (*others, down, across) = moveaxis(a, (axis1, axis2), (-2, -1)).region
+    start += (offset * across if offset > 0 else -offset * down) if shape[-1] else 0
+    result: Array = a.at(Region(start, shape, (*others, down + across)))
+    result.is_writeable = False
+    return result
+
+
+def along(a: Any, axis: int, part: Any) -> Any:
+    return a[(*[slice(None)] * axis, part)]
+
+
+@implements(np.array_split)
+def _array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    a, cuts = as_array(ary), known(indices_or_sections)
+    axis = normalize_axis_index(axis, a.ndim)
+    if not np.ndim(cuts):
+        pieces = np.array_split(blank((a.shape[axis],)), cuts)
+        cuts = list(itertools.accumulate(map(len, pieces)))[:-1]
+    return [along(a, axis, slice(*ends)) for ends in itertools.pairwise([0, *cuts, None])]
+
+
+@implements(np.split)
+def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    cuts = known(indices_or_sections)
+    if not np.ndim(cuts) and shape_of(ary)[axis] % cuts:
+        raise ValueError("array split does not result in an equal division")
+    return _array_split(ary, cuts, axis)
+
+
+@implements(np.hsplit)
+def _hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    return _split(ary, indices_or_sections, 1 if len(shape_of(ary)) > 1 else 0)
+
+
+@implements(np.vsplit)
+def _vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    if len(shape_of(ary)) < 2:
+        raise ValueError("vsplit only works on arrays of 2 or more dimensions")
+    return _split(ary, indices_or_sections)
+
+
+def _in_real_numbers(a: Array) -> Region:
+    """The places of a complex array's real parts."""
+    return scaled(a.region, 2) if a.dtype == a.memory.dtype else a.region
+
+
+def _part(name: str, val: Any) -> Any:
+    x = as_operand(val)
+    dtype = part_dtype(x.dtype)
+    if x.dtype.kind != "c" and name == "real":
+        return x
+    if type(x) is Array and x.dtype.kind == "c":
+        return x.at(scaled(_in_real_numbers(x), 1, name == "imag"), dtype)
+    if type(x) is Array:
+        return wrap(blank(x.shape, dtype))
+    if x.dtype.kind == "c":
+        node = _graph.elementwise(name, [x.node], dtype)
+    else:
+        node = _graph.broadcast(_graph.constant(0, dtype), x.node.shape)
+    return Selection(node, x.mask, x.axes) if type(x) is Selection else stand_in(node, x.is_python)
+
+
+for _name in ("real", "imag"):
+    forwarding(getattr(np, _name), _part, _name)
+    forwarding(getattr(np.ndarray, _name), _part, _name)
+
+
+@implements(np.ndarray.view)
+def _view(a: Any, dtype: Any = None) -> Any:
+    if type(a) is not Array:
+        refuse("it views a number as another type")
+    dtype = known(dtype)
+    dtype = a.dtype if dtype is None or dtype is np.ndarray else np.dtype(dtype)
+    if dtype == a.dtype:
+        return a.at(a.region)
+    if part_dtype(dtype) != part_dtype(a.dtype):
+        refuse(f"it views an array of {a.dtype} as {dtype}")
+    offset, shape, strides = _in_real_numbers(a) if a.dtype.kind == "c" else a.region
+    if not shape or (shape[-1] > 1 and strides[-1] != (2 if a.dtype.kind == "c" else 1)):
+        refuse(f"it views an array as {dtype}, and its last axis is not contiguous")
+    if a.dtype.kind == "c":
+        return a.at(Region(offset, (*shape[:-1], 2 * shape[-1]), (*strides[:-1], 1)), dtype)
+    if shape[-1] % 2:
+        raise ValueError("When changing to a larger dtype, its size must divide the last axis.")
+    pairs = Region(offset, (*shape[:-1], shape[-1] // 2), (*strides[:-1], 2))
+    if dtype != a.memory.dtype:
+        return a.at(pairs, dtype)
+    if offset % 2 or not (region := halved(pairs)):
+        refuse("it makes complex numbers of the parts of different complex numbers")
+    return a.at(region, dtype)
+
+
+def copied(a: Array, dtype: np.dtype[Any], order: Any) -> Array:
+    order = (order or "K").upper()
+    if order == "F":
+        return transpose(copied(transpose(a), dtype, "C"))  # type: ignore[no-any-return]
+    return new_array(node_of(a, dtype), order == "C" or a.is_in_c_order())
+
+
+@implements(np.ndarray.astype, np.astype)
+def _astype(
+    a: Any, dtype: Any, order: Any = "K", casting: Any = "unsafe", *, copy: bool = True
+) -> Any:
+    dtype = checked(np.dtype(known(dtype)))
+    if not np.can_cast(a.dtype, dtype, casting):
+        raise TypeError(f"Cannot cast array data from {a.dtype!r} to {dtype!r} by {casting!r}")
+    if type(a) is Selection:
+        return Selection(_graph.cast(a.node, dtype), a.mask, a.axes)
+    if not copy and dtype == a.dtype:
+        return in_order(a, order) if type(a) is Array else a
+    return _like(a, copied(as_array(a), dtype, order))
+
+
+def in_order(a: Array, order: Any) -> Array:
+    """The array itself if it is laid out in that order, and otherwise a copy."""
+    order = (order or "K").upper()
+    if order in "AK":
+        return a
+    if not a.memory.has_known_order:
+        return _twin(a, a.shape)
+    return a if _is_contiguous(transpose(a) if order == "F" else a) else copied(a, a.dtype, order)
+
+
+@implements(np.ndarray.copy)
+def _copy_method(a: Any, order: Any = "C") -> Any:
+    return _astype(a, a.dtype, order)
+
+
+@implements(np.ndarray.fill)
+def _fill(a: Array, value: Any) -> None:
+    a[...] = as_array(value).reshape(())
+
+
+@implements(np.ndarray.item)
+def _item(a: Any, *index: Any) -> Any:
+    a = as_array(a)
+    if not index and a.size != 1:
+        raise ValueError("can only convert an array of size 1 to a Python scalar")
+    place = index[0] if len(index) == 1 else index or 0
+    return stand_in(node_of(a[place] if type(place) is tuple else a.flatten()[place]), python=True)
+
+
+@implements(np.ndarray.tolist)
+def _tolist(a: Any) -> Any:
+    if not a.shape:
+        return stand_in(node_of(a), python=True)
+    return [_tolist(row) for row in a]
+
+
+@implements(np.shape)
+def shape_of(a: Any) -> Shape:
+    shape: Shape = a.shape if type(a) in (Array, Scalar) else node_of(a).shape
+    return shape
+
+
+implements(np.ndim)(lambda a: len(shape_of(a)))
+implements(np.size)(lambda a, axis=None: np.size(blank(shape_of(a)), axis))
+implements(np.ndarray.itemsize)(lambda a: a.dtype.itemsize)
+implements(np.ndarray.nbytes)(lambda a: a.dtype.itemsize * math.prod(shape_of(a)))
+implements(np.isscalar)(lambda element: type(element) is Scalar)
+implements(np.iterable)(lambda y: type(y) is not Scalar and (type(y) is not Array or y.ndim > 0))
+implements(np.iscomplexobj)(lambda x: as_operand(x).dtype.kind == "c")
+implements(np.isrealobj)(lambda x: as_operand(x).dtype.kind != "c")
