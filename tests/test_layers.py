@@ -22,7 +22,7 @@ LAYERS = [
     {""},
     {"pycuda", "_demo", "_cli", "__main__"},
 ]
-KERNEL_LAYERS = [{"math"}, {"array"}, {"ode", "pycuda"}]
+KERNEL_LAYERS = [{"math"}, {"array", "trace"}, {"ode", "pycuda"}]
 
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -1,0 +1,230 @@
+"""The CUDA C of a traced right-hand side or event, in the forms that the solver takes."""
+
+import enum
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from gpukern._trace import _graph
+from gpukern._trace._emit import _indices, _keeping, _parameters, _switches
+from gpukern._trace._emit._functions import type_name
+from gpukern._trace._emit._indices import Index
+from gpukern._trace._emit._lowering import lower
+from gpukern._trace._emit._parameters import Parameter
+from gpukern._trace._emit._passes import Passes
+from gpukern._trace._emit._writer import Reader, Writer
+from gpukern._trace._graph import Node, Op, Structure, in_order
+
+TIME, STATE = 0, 1  # the numbers of those arguments
+# One thread takes a system of up to this size, unless that would be more operations than this.
+MAX_WHOLE_SIZE, MAX_WHOLE_OPERATIONS = 16, 2000
+MAX_EVENT_WORK = 2_000_000  # for its one thread; NumPy on the host is quicker for more
+# Of the 4 kB for a kernel's parameters.
+MOST_PARAMETERS, MOST_PARAMETERS_OF_EVENT = 100, 4
+
+
+class Kind(enum.Enum):
+    WHOLE = enum.auto()  # void rhs(t, y, dy, ...)
+    COMPONENT = enum.auto()  # T rhs(i, t, y, ...)
+    PREPARED = (
+        enum.auto()
+    )  # void prepare(team, t, y, shared, ...), then T rhs(i, t, y, shared, ...)
+    EVENT = enum.auto()  # double event(t, y, ...)
+
+
+class Teamwork(NamedTuple):
+    """What `prepare` asks of a team."""
+
+    barriers: int
+    widest: int  # the most threads that a pass has work for
+    work: float  # instructions in a whole evaluation
+    bytes: int  # of memory, for each member
+
+
+class Model(NamedTuple):
+    kind: Kind
+    text: str
+    headers: tuple[str, ...]  # in kernels/, to come before the text
+    parameters: tuple[Parameter, ...]  # the `...` of each function
+    instructions: int
+    has_loop: bool
+    uses_time: bool
+    has_switches: bool = False  # and so `bool is_same_piece(double t, double later, ...)`
+    reach: int | None = None
+    teamwork: Teamwork | None = None
+
+
+class _Inputs:
+    """How the functions of one model read its leaves."""
+
+    def __init__(self, root: Node, most_parameters: int) -> None:
+        leaves = [x for x in in_order([root]) if not x.inputs]
+        arguments = {x.detail: x for x in leaves if x.op is Op.INPUT}
+        self.time, self.state = arguments.get(TIME), arguments.get(STATE)
+        others = [x for x in leaves if x not in (self.time, self.state)]
+        self.parameters, self._readers = _parameters.lay_out(others, most_parameters)
+
+    def readers(self, read_state: Reader) -> dict[Node, Reader]:
+        own = {self.time: _parameters.variable("t"), self.state: read_state}
+        return self._readers | {node: reader for node, reader in own.items() if node}
+
+    def function(self, start: str, leading: Sequence[str], body: Writer) -> str:
+        """`start` is all that comes before the parameters."""
+        lines = [start + "("]
+        for parameter in (*leading, *(x.declaration for x in self.parameters)):
+            if len(lines[-1].rpartition("\n")[2]) + len(parameter) > 96:
+                lines[-1] = lines[-1].rstrip()
+                lines.append(" " * 8)
+            lines[-1] += parameter + ", "
+        return "\n".join(lines).removesuffix(", ") + f") {{\n{body.text}\n}}\n"
+
+
+def _read_anywhere(writer: Writer, index: Index) -> str:
+    if index.is_constant:
+        return f"y[{index.constant}]"
+    return f"gk::ode::in_range(y, {writer.index(index)})"
+
+
+class _SiteReader:
+    """Reads the state for component i, and notes how far."""
+
+    def __init__(self, size: int) -> None:
+        self.site, self.reach, self._size = Index.variable("i", size), 0, size
+
+    def __call__(self, writer: Writer, index: Index) -> str:
+        low, high = _indices.distances(index, self.site, self._size, writer.tests)
+        self.reach = max(self.reach, -low, high)
+        if low != high or index.is_constant:
+            return _read_anywhere(writer, index)
+        return f"y.wrap({writer.index(self.site + low)})" if low else "y[i]"
+
+
+def _alone(root: Node, readers: Mapping[Node, Reader]) -> Writer:
+    """For one thread. Scalars come first, so that no loop computes them again."""
+    writer = Writer(readers)
+    for node in in_order([root]):
+        if node.size == 1 and node.op in (Op.MAP, Op.REDUCE):
+            writer.element(node)
+    return writer
+
+
+def _suits_one_thread(root: Node) -> bool:
+    order = in_order([root])
+    if any(node.op in (Op.SCAN, Op.FFT) for node in order):
+        return False
+    operations = sum(x.size for x in order if x.op is Op.MAP)
+    operations += sum(x.inputs[0].size for x in order if x.op is Op.REDUCE)
+    operations += sum(x.inputs[2].size * x.size // x.shape[0] for x in order if x.op is Op.SPARSE)
+    if any(x.op is Op.GATHER and x.inputs[0].op is Op.REDUCE for x in order):
+        return False  # Its loops would nest.
+    if root.size <= MAX_WHOLE_SIZE:
+        return operations <= MAX_WHOLE_OPERATIONS
+    # Where each component has an expression of its own, a team's threads would only take turns.
+    scalars = sum(x.op is Op.MAP and x.size == 1 for x in order)
+    return root.size <= scalars and operations <= 2 * scalars
+
+
+def _model(
+    kind: Kind, inputs: _Inputs, functions: Iterable[str], bodies: Sequence[Writer]
+) -> Model:
+    return Model(
+        kind,
+        "\n".join(functions),
+        tuple(sorted({name for body in bodies for name in body.headers})),
+        inputs.parameters,
+        instructions=sum(body.instructions for body in bodies),
+        has_loop=any(body.has_loop for body in bodies),
+        uses_time=inputs.time is not None,
+    )
+
+
+def _whole(root: Node, inputs: _Inputs) -> Model:
+    body = _alone(root, inputs.readers(_read_anywhere))
+    for i in range(root.size):
+        body.line(f"dy[{i}] = {body.element(root, Index(i))};")
+    leading = ["double t", "gk::State y", f"{type_name(root.dtype)} *dy"]
+    return _model(
+        Kind.WHOLE, inputs, [inputs.function("__device__ void rhs", leading, body)], [body]
+    )
+
+
+def _by_component(root: Node, inputs: _Inputs) -> Model:
+    keeping = _keeping.choose([root])
+    passes, site_reader = Passes(keeping.kept), _SiteReader(root.size)
+    body = Writer(inputs.readers(site_reader) | passes.readers)
+    body.line(f"return {body.element(root, site_reader.site)};")
+    start = f"__device__ {type_name(root.dtype)} rhs"
+    leading = ["int i", "double t", "gk::State y"]
+    if not keeping.kept:
+        model = _model(Kind.COMPONENT, inputs, [inputs.function(start, leading, body)], [body])
+        return model._replace(reach=site_reader.reach)
+
+    early_reads = []  # Whether each is of a component that the same thread has just written.
+
+    def read_in_pass(writer: Writer, index: Index) -> str:
+        if not passes.has_met:
+            early_reads.append(index == passes.loop_index)
+        return _read_anywhere(writer, index)
+
+    preparation = passes.write(inputs.readers(read_in_pass))
+    starts_apart = passes.has_met and all(early_reads) and not passes.bytes
+    is_local = not passes.has_met and not early_reads
+    members = [
+        f"static constexpr bool reads_state = {str(not is_local).lower()};",
+        f"static constexpr bool needs_exchange = {str(not starts_apart).lower()};",
+        "unsigned char *memory;",
+        *passes.members,
+    ]
+    functions = [
+        "// What all components have in common.\nstruct Shared {\n    "
+        + "\n    ".join(members)
+        + "\n};\n",
+        inputs.function(
+            "template <class Team>\n__device__ __forceinline__ void prepare",
+            ["Team &team", "double t", "gk::State y", "Shared &shared"],
+            preparation,
+        ),
+        inputs.function(start, [*leading, "const Shared &shared"], body),
+    ]
+    barriers = passes.barriers + (0 if starts_apart else 1)
+    return _model(Kind.PREPARED, inputs, functions, [preparation, body])._replace(
+        reach=site_reader.reach if is_local else None,
+        teamwork=None
+        if is_local
+        else Teamwork(barriers, passes.widest, keeping.work, passes.bytes),
+    )
+
+
+def _with_switches(model: Model, root: Node, inputs: _Inputs) -> Model:
+    later = _graph.argument(TIME, (), float)
+    test = inputs.time and _switches.same_piece(root, inputs.time, later, inputs.state)
+    if not test:
+        return model
+    body = _alone(test, inputs.readers(_read_anywhere) | {later: _parameters.variable("later")})
+    body.line(f"return {body.element(test)};")
+    text = inputs.function("__device__ bool is_same_piece", ["double t", "double later"], body)
+    headers = tuple(sorted({*model.headers, *body.headers}))
+    return model._replace(text=f"{model.text}\n{text}", headers=headers, has_switches=True)
+
+
+def right_hand_side(structure: Structure) -> Model:
+    """The structure's one output is the slope, with the state's shape and dtype."""
+    (root,) = structure.roots()
+    inputs = _Inputs(root, MOST_PARAMETERS)
+    is_whole = _suits_one_thread(root)
+    (lowered,) = lower([root], for_team=not is_whole)
+    return _with_switches((_whole if is_whole else _by_component)(lowered, inputs), root, inputs)
+
+
+def event(structure: Structure) -> Model | None:
+    """The output is a float64 of shape (). None if that is too much for one thread."""
+    (root,) = lower(structure.roots(), for_team=False)
+    keeping = _keeping.choose([root])
+    if keeping.work > MAX_EVENT_WORK or any(x.op in (Op.SCAN, Op.FFT) for x in keeping.kept):
+        return None
+    if sum(x.size > 1 for x in keeping.kept) > 1:  # Their loops would nest.
+        return None
+    inputs = _Inputs(root, MOST_PARAMETERS_OF_EVENT)
+    body = _alone(root, inputs.readers(_read_anywhere))
+    body.line(f"return {body.element(root)};")
+    text = inputs.function("__device__ double event", ["double t", "gk::State y"], body)
+    return _model(Kind.EVENT, inputs, [text], [body])

@@ -1,0 +1,91 @@
+"""Finding the times at which a function jumps, such as `t > 30` or the end of `t % period`."""
+
+from collections.abc import Iterator, Sequence
+
+from gpukern._trace import _graph
+from gpukern._trace._graph import Fold, Node, Op, in_order
+
+MAX_SWITCHES = 4096  # in one array; each is tested in every step
+
+_COMPARISONS = {"less", "less_equal", "greater", "greater_equal"}
+_OF_SIGN = {"sign", "signbit", "heaviside"}
+_STAIRS = {"floor", "ceil", "trunc", "rint", "floor_divide"}
+_SAWS = {"remainder", "fmod"}
+# These are continuous, but turn back. A switch beyond one could go on and off within a step.
+_TURNS = {"absolute", "fabs", "square", "whole_power", "sin", "cos"}
+
+
+def _jumps(node: Node) -> bool:
+    if node.op is not Op.MAP or node.inputs[0].dtype.kind != "f":
+        return False
+    is_truncation = node.detail.name == "cast" and node.dtype.kind in "iu"
+    return is_truncation or node.detail.name in _COMPARISONS | _OF_SIGN | _STAIRS | _SAWS
+
+
+def _side(a: Node, b: Node) -> list[Node]:
+    """Equality is a side of its own, so that the switch is at 30 for t > 30 and for t >= 30."""
+    return [_graph.elementwise(name, [a, b], bool) for name in ("less", "greater")]
+
+
+def _levels(node: Node) -> list[Node]:
+    """What is constant between two jumps or turns of the node, and differs across one."""
+    name, x = node.detail.name, node.inputs[0]
+    if name in _COMPARISONS:
+        return _side(*node.inputs)
+    if name in _SAWS:
+        return [_graph.elementwise("floor_divide", node.inputs, x.dtype)]
+    if name in ("sin", "cos"):
+        return [_graph.elementwise(f"turns_of_{name}", [x], x.dtype)]
+    if name in _OF_SIGN | _TURNS:
+        return _side(x, _graph.constant(0, x.dtype))
+    return [node]
+
+
+def _of_time_alone(order: Sequence[Node], time: Node, state: Node | None) -> set[Node]:
+    """But not what is looked up by time: a table's knots are too many to stop at."""
+    timed, spoiled = {time}, {state}
+    for node in order:
+        is_lookup = node.op is Op.GATHER and node.inputs[1] in timed
+        if is_lookup or node.op in (Op.SCAN, Op.FFT) or not spoiled.isdisjoint(node.inputs):
+            spoiled.add(node)
+        elif not timed.isdisjoint(node.inputs):
+            timed.add(node)
+    return timed
+
+
+def _switches(root: Node, time: Node, state: Node | None) -> Iterator[Node]:
+    order = in_order([root])
+    timed = _of_time_alone(order, time, state)
+    as_values = {root}  # and not only in the search of a table
+    for node in reversed(order):
+        if node in as_values:
+            as_values.update(node.inputs[:1] if node.op is Op.GATHER else node.inputs)
+    jumps = [
+        node
+        for node in order
+        if node in timed and _jumps(node) and node.size <= MAX_SWITCHES
+        if node in as_values or node.detail.name not in _COMPARISONS
+    ]
+    yield from jumps
+    for node in in_order(jumps):
+        is_turn = node.op is Op.MAP and node.detail.name in _TURNS
+        if is_turn and node in timed and node.inputs[0].dtype.kind == "f":
+            yield node
+
+
+def same_piece(root: Node, time: Node, later: Node, state: Node | None) -> Node | None:
+    """Whether the root has no switch from `time` to `later`. None if it never has one."""
+    levels = [x for node in _switches(root, time, state) for x in _levels(node) if x.size]
+    if not levels:
+        return None
+    then = {time: later}
+    for node in in_order(levels):
+        then.setdefault(node, node.with_inputs(tuple(then[x] for x in node.inputs)))
+    differences = []
+    for level in levels:  # NaN is no switch.
+        differs = _graph.elementwise("logical_or", _side(level, then[level]), bool)
+        differences.append(_graph.reduce(Fold.MAX, differs, range(len(differs.shape))))
+    any_differs = differences[0]
+    for differs in differences[1:]:
+        any_differs = _graph.elementwise("logical_or", [any_differs, differs], bool)
+    return _graph.elementwise("logical_not", [any_differs], bool)
