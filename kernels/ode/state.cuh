@@ -103,6 +103,12 @@ struct ode::StateAccess {
         return y;
     }
     __device__ static const Number *pointer(State y) { return &y.cells->value; }
+    __device__ static Number fetch(State y, int j) { return y.fetch(j, j); }
 };
+
+// y[j] with no test of the range, for a trace, which has checked its indices.
+namespace ode {
+__device__ __forceinline__ Number in_range(State y, int j) { return StateAccess::fetch(y, j); }
+} // namespace ode
 
 } // namespace gk

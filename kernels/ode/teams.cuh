@@ -50,7 +50,7 @@ template <int Threads> class BlockTeam {
     unsigned turn = 0;
 
   public:
-    static constexpr int threads = Threads, scratch_bytes = 0;
+    static constexpr int threads = Threads, most_threads = Threads, scratch_bytes = 0;
     __device__ explicit BlockTeam(const Space &) {}
     __device__ static long long member() { return blockIdx.x; }
     __device__ static int rank() {
@@ -114,6 +114,7 @@ template <int Threads, int MostBlocks> class GridTeam {
 
   public:
     static constexpr int threads = Threads, most_blocks = MostBlocks;
+    static constexpr int most_threads = Threads * MostBlocks;
     static constexpr int scratch_bytes = 2 * MostBlocks * partial_bytes;
 
     __device__ explicit GridTeam(const Space &space) : space(space) {}

@@ -67,9 +67,10 @@ def _without_zero_parts(node: Node) -> Node:
         if _is(node, "divide") and _is(a, "times_i") and b.dtype.kind != "c":
             return _apply("times_i", node, _apply("divide", node, a.inputs[0], b))
         return _widened(_apply(node.detail.name, node, a, b), node)
-    if _is(node, "exp") and _is(turned := node.inputs[0], "times_i"):
-        if turned.inputs[0].dtype.kind != "c":
-            return Node(Op.MAP, turned.inputs, node.shape, node.dtype, Function("unit_circle"))
+    if _is(node, "exp") and _is(node.inputs[0], "times_i"):
+        (angle,) = node.inputs[0].inputs
+        if angle.dtype.kind != "c":
+            return Node(Op.MAP, (angle,), node.shape, node.dtype, Function("unit_circle"))
     return node
 
 
