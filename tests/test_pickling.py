@@ -87,6 +87,17 @@ def test_stored_arrays_modules_and_ensembles_open_whole(device, name):
     assert "not finite at the start, in component 1" in ensemble.explain(1)
 
 
+@pytest.mark.parametrize("name", VERSIONED)
+def test_stored_solutions_tell_what_ran_if_their_format_did(device, name):
+    things = stored(name)
+    for solution in (things["solution"], things["ensemble"], reopened(things["ensemble"])):
+        if name in ("format-1", "format-2"):
+            assert (solution.form, solution.source, solution.method) == (None, None, None)
+        else:
+            assert (solution.form, solution.method) == ("cuda", "RK45")
+            assert "dy[1] = -g" in solution.source
+
+
 @pytest.mark.parametrize("dtype", [*DTYPES, RECORD], ids=str)
 def test_arrays(device, dtype):
     host = np.ones((3, 4), dtype) if dtype is RECORD else random_array((3, 4), dtype)

@@ -1,7 +1,7 @@
 """The user's `args`, as arguments of the solver's kernel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,11 +24,17 @@ class Each:
         self.values = values
 
 
-def listed(args: Sequence[Any] | None, *, may_have_each: bool = False) -> Sequence[Any]:
+def listed(args: Iterable[Any] | None, *, may_have_each: bool = False) -> Sequence[Any]:
     if args is None:
         return ()
     if not isinstance(args, tuple | list):
-        raise TypeError(f"args must be a tuple, such as (x,), not {type(args).__name__}")
+        try:
+            args = tuple(args)
+        except TypeError as error:
+            raise TypeError(
+                "Supplied 'args' cannot be unpacked: args must be a sequence, such as (x,), not "
+                f"{type(args).__name__}"
+            ) from error
     for value in args:
         if isinstance(value, Each):
             if not may_have_each:

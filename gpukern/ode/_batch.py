@@ -27,6 +27,14 @@ class Plan(NamedTuple):
     norm: Norm
     options: StepOptions
     times: NDArray[np.float64]
+    method_name: str
+    form: str = "cuda"
+
+    def solution(self, y: Any, records: Any) -> EnsembleSolution:
+        source, method = self.sources.rhs_text, self.method_name
+        return EnsembleSolution(
+            self.times, y, records, form=self.form, source=source, method=method
+        )
 
 
 def solve_batch(
@@ -47,4 +55,4 @@ def solve_batch(
         recording = Recording(engine, plan.options.job(members), y0)
         states = recording.keep_times(plan.times, time_last=True)
         recording.run(progress, "solve_ensemble")
-        return EnsembleSolution(plan.times, start.deliver(states), engine.controls)
+        return plan.solution(start.deliver(states), engine.controls)

@@ -1,7 +1,7 @@
 """solve_ensemble"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from gpukern.ode import _inputs, _system
 from gpukern.ode._arguments import Each, listed
 from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._members import EnsembleSolution
-from gpukern.ode._methods import Tableau, find_method
+from gpukern.ode._methods import Tableau, find_method, method_name
 
 MAX_MEMBERS = 2**31 - 1
 
@@ -36,10 +36,10 @@ def solve_ensemble(
     fun: str,
     t_span: Sequence[float],
     y0: Any,
-    method: str | Tableau = "RK45",
+    method: str | type | Tableau = "RK45",
     t_eval: ArrayLike | None = None,
     *,
-    args: Sequence[Any] | None = None,
+    args: Iterable[Any] | None = None,
     rtol: ArrayLike = 1e-3,
     atol: ArrayLike = 1e-6,
     first_step: float | None = None,
@@ -71,7 +71,9 @@ def solve_ensemble(
     times = _inputs.output_times([span[1]] if t_eval is None else t_eval, *span)
     options = _inputs.step_options(y, span, rtol, atol, first_step, max_step, step_limit)
     sources = _system.read_sources(fun, y, params)
-    plan = Plan(sources, find_method(method), _inputs.find_norm(norm), options, times)
+    plan = Plan(
+        sources, find_method(method), _inputs.find_norm(norm), options, times, method_name(method)
+    )
     arguments = listed(args, may_have_each=True)
     members = _count_members(y, arguments)
     if executor is not None:

@@ -201,6 +201,15 @@ def step_options(
     )
 
 
+def warn_of_implicit_options(**options: Any) -> None:
+    """SciPy's explicit methods ignore those of its implicit ones, with a warning."""
+    if given := [f"`{name}`" for name, value in options.items() if value is not None]:
+        warnings.warn(
+            f"these arguments have no effect with an explicit method: {', '.join(given)}",
+            stacklevel=3,
+        )
+
+
 class Norm(enum.Enum):
     BOUNDED_RMS = None  # the larger of the RMS and a tenth of the max
     RMS = "rms"

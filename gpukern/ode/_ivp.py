@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from gpukern.ode._engine import Engine
 from gpukern.ode._inputs import Start, StepOptions
 from gpukern.ode._job import Status, describe_end
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, require_host_bytes
-from gpukern.ode._methods import Method, Tableau, find_method
+from gpukern.ode._methods import Method, Tableau, find_method, method_name
 from gpukern.ode._recording import Recording
 from gpukern.ode._solution import Solution, Steps, Vector
 from gpukern.ode._system import EagerFunction, Event, Problem
@@ -137,17 +137,22 @@ def solve_ivp(
     fun: str | Callable[..., Any],
     t_span: Sequence[float],
     y0: Any,
-    method: str | Tableau = "RK45",
+    method: str | type | Tableau = "RK45",
     t_eval: ArrayLike | None = None,
     dense_output: bool = False,
     events: Event | Sequence[Event] | None = None,
     vectorized: bool = False,
-    args: Sequence[Any] | None = None,
+    args: Iterable[Any] | None = None,
     *,
     rtol: ArrayLike = 1e-3,
     atol: ArrayLike = 1e-6,
     first_step: float | None = None,
     max_step: float = math.inf,
+    jac: Any = None,
+    jac_sparsity: Any = None,
+    lband: int | None = None,
+    uband: int | None = None,
+    min_step: float | None = None,
     norm: Literal["rms", "max"] | None = None,
     reach: int | None = None,
     global_error: bool = False,
@@ -164,7 +169,8 @@ def solve_ivp(
 
     `T` and `N` are filled in from `y0`, and other placeholders from `params`. `args` are checked
     like a kernel's, and NumPy arrays among them are uploaded. `method` is "RK23", "RK45", "Tsit5",
-    "DOP853" or a Tableau.
+    "DOP853", SciPy's class of that name, or a Tableau. All are explicit, so as in SciPy, `jac`,
+    `jac_sparsity`, `lband`, `uband` and `min_step` only give a warning.
 
     The error norm is the root mean square, as in SciPy, or a tenth of the largest component if that
     is more. `norm="rms"` is the first alone, and `norm="max"` is the largest component.
@@ -193,6 +199,9 @@ def solve_ivp(
         options=_inputs.step_options(start.y, span, rtol, atol, first_step, max_step, step_limit),
         progress=progress,
     )
+    _inputs.warn_of_implicit_options(
+        jac=jac, jac_sparsity=jac_sparsity, lband=lband, uband=uband, min_step=min_step
+    )
     if times is not None and start.on_host:
         require_host_bytes(times.size * start.y.nbytes, FEWER_TIMES)
     with start.y.device:
@@ -217,4 +226,7 @@ def solve_ivp(
                 accepted=log["accepted"].copy(),
             ),
             global_error=error,
+            form=setting.eager.form if setting.eager else "cuda",
+            source=sources.rhs_text,
+            method=method_name(method),
         )

@@ -10,7 +10,7 @@ from gpukern import _html, _pickling
 from gpukern._array import asarray
 from gpukern._core import DeviceArray
 from gpukern.ode._job import Status, describe_end
-from gpukern.ode._solution import describe_states, describe_times
+from gpukern.ode._solution import UNKNOWN_ORIGIN, describe_states, describe_times
 
 MAX_FAILURES_SHOWN = 3
 
@@ -28,11 +28,22 @@ class EnsembleSolution:
 
     `y` has shape (members, N, len(t)), and is NaN at the times that a failed member did not reach.
     It, `status` and `nfev` are NumPy arrays if `y0` was one, and otherwise device arrays.
+    `form`, `source` and `method` are as in a Solution.
     """
 
-    def __init__(self, t: NDArray[np.float64], y: Any, records: Any) -> None:
+    def __init__(
+        self,
+        t: NDArray[np.float64],
+        y: Any,
+        records: Any,
+        *,
+        form: str | None = None,
+        source: str | None = None,
+        method: str | None = None,
+    ) -> None:
         """`records` has an ENDING for each member or, on a device until needed, a Control."""
         self.t, self.y, self._records = t, y, records
+        self.form, self.source, self.method = form, source, method
 
     def _place(self, values: NDArray[Any]) -> Any:
         return asarray(values, device=self.y.device) if isinstance(self.y, DeviceArray) else values
@@ -65,13 +76,15 @@ class EnsembleSolution:
         return endings
 
     def __getstate__(self) -> _pickling.State:
-        own = ("t", "y", "status", "nfev", "_records")
-        state = {"t": self.t, "y": self.y, "endings": self._endings()}
+        origin = {name: getattr(self, name) for name in UNKNOWN_ORIGIN}
+        own = ("t", "y", "status", "nfev", "_records", *origin)
+        state = {"t": self.t, "y": self.y, "endings": self._endings(), **origin}
         return _pickling.stamp(state | {"attributes": _pickling.added_attributes(self, *own)})
 
     def __setstate__(self, state: _pickling.State) -> None:
-        state = _pickling.unstamp(state, "EnsembleSolution")
-        EnsembleSolution.__init__(self, state["t"], state["y"], state["endings"])
+        state = UNKNOWN_ORIGIN | _pickling.unstamp(state, "EnsembleSolution")
+        origin = {name: state[name] for name in UNKNOWN_ORIGIN}
+        EnsembleSolution.__init__(self, state["t"], state["y"], state["endings"], **origin)
         vars(self).update(state["attributes"])
 
     def __repr__(self) -> str:

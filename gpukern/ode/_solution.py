@@ -1,6 +1,6 @@
 """What solve_ivp returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Vector = NDArray[np.float64]
+
+# What the solutions in pickles before format 3 lack.
+UNKNOWN_ORIGIN: _pickling.State = {"form": None, "source": None, "method": None}
 
 
 def describe_times(t: Vector) -> str:
@@ -55,12 +58,16 @@ class Steps(_Record):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Solution(_Record):
+class Solution(_Record, Mapping[str, Any]):
     """What solve_ivp returns: SciPy's result, with `steps` and `global_error`.
 
     `y` has shape (N, len(t)). It, `y_events` and `global_error` are NumPy arrays if `y0` was one,
     and otherwise device arrays. `status` is 0 at the end of the span, 1 after a terminal event and
     -1 after a failure, which `message` explains.
+
+    `form` tells how the right-hand side ran: as "cuda", or as a Python function of "device" or
+    "numpy" arrays. `source` is its CUDA C, filled in, and `method` is the method's name. As with
+    SciPy's result, `sol["y"]` is `sol.y`.
     """
 
     t: Vector
@@ -75,6 +82,16 @@ class Solution(_Record):
     global_error: Any
     njev: int = 0
     nlu: int = 0
+    form: str | None = None
+    source: str | None = None
+    method: str | None = None
+
+    # A Mapping would compare the arrays, and have no hash.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __setstate__(self, state: _pickling.State) -> None:
+        super().__setstate__(UNKNOWN_ORIGIN | state)
 
     @property
     def success(self) -> bool:
@@ -82,10 +99,21 @@ class Solution(_Record):
         return self.status >= 0
 
     def __getitem__(self, name: str) -> Any:
-        """As with SciPy's result, `sol["y"]` is `sol.y`."""
         if name != "success" and name not in vars(self):
             raise KeyError(name)
         return getattr(self, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*vars(self), "success"])
+
+    def __len__(self) -> int:
+        return len(vars(self)) + 1
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """It is one item of an array, as a dict is. NumPy would take it for a list of its keys."""
+        holder = np.empty((), object)
+        holder[()] = self
+        return holder
 
     def plot(
         self, components: int | Iterable[int] | None = None, *, ax: "Axes | None" = None

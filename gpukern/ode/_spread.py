@@ -160,4 +160,4 @@ def solve_on(
         for future in pending:
             future.cancel()
     placed = asarray(y, device=y0.device) if isinstance(y0, DeviceArray) else y
-    return EnsembleSolution(plan.times, placed, endings)
+    return plan.solution(placed, endings)

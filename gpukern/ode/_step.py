@@ -1,7 +1,7 @@
 """One embedded step, for a loop of the user's own."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from gpukern._array import zeros
@@ -46,7 +46,7 @@ _steppers: dict[Hashable, _Stepper] = {}
 
 def _quick_key(fun: Any, y: DeviceArray, method: Any, reach: Any, params: Any) -> Hashable | None:
     """All that decides the kernel, if that can be told without filling in the source."""
-    is_plain = isinstance(method, str | Tableau) and (reach is None or type(reach) is int)
+    is_plain = isinstance(method, str | type | Tableau) and (reach is None or type(reach) is int)
     if not is_plain or not isinstance(fun, str) or "include" in fun:
         return None
     if params and not all(type(value) in (int, float, bool) for value in params.values()):
@@ -64,8 +64,8 @@ def step(
     t: float,
     y: Any,
     h: float,
-    method: str | Tableau = "RK45",
-    args: Sequence[Any] | None = None,
+    method: str | type | Tableau = "RK45",
+    args: Iterable[Any] | None = None,
     *,
     reach: int | None = None,
     params: Mapping[str, Any] | None = None,

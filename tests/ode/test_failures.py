@@ -172,7 +172,7 @@ COMPONENT = "__device__ %s rhs(int i, double t, gk::State y) {\n    return %s;\n
         ("__device__ double rhs(double t, gk::State y) { return 0; }", TypeError, "i, t, y"),
         (PAIR, TypeError, r"rhs takes 2 of args \(int which, double a\), but args has 0"),
         (lambda t, y: 1j * y.get(), TypeError, "make y0 complex"),
-        (lambda t, y: y[:1], ValueError, r"shape \(1,\), not \(2,\)"),
+        (lambda t, y: [1, 2, 3], ValueError, r"shape \(3,\), not \(2,\)"),
         (lambda t, y: None, TypeError, "returned NoneType"),
         (lambda t, y: 1 / 0, ZeroDivisionError, "division"),
         (None, TypeError, "CUDA C or a function"),

@@ -1,6 +1,7 @@
 """The methods, by name."""
 
 import functools
+import sys
 from collections.abc import Callable
 
 from gpukern.ode._methods._built_in import TABLEAUS
@@ -8,7 +9,7 @@ from gpukern.ode._methods._explicit import explicit_method
 from gpukern.ode._methods._method import Method
 from gpukern.ode._methods._tableau import Tableau
 
-__all__ = ["Method", "Tableau", "find_method"]
+__all__ = ["Method", "Tableau", "find_method", "method_name"]
 
 
 def _built_in_explicit(name: str) -> Method:
@@ -24,12 +25,22 @@ def _named(name: str) -> Method:
     return _MAKERS[name](name)
 
 
-def find_method(method: str | Tableau) -> Method:
+def _is_scipys(method: type) -> bool:
+    """A subclass may step in another way, so it does not count."""
+    return getattr(sys.modules.get("scipy.integrate"), method.__name__, None) is method
+
+
+def method_name(method: str | type | Tableau) -> str:
     if isinstance(method, Tableau):
-        return explicit_method(method)
-    if not isinstance(method, str) or method not in _MAKERS:
+        return method._name
+    name = method.__name__ if isinstance(method, type) and _is_scipys(method) else method
+    if not isinstance(name, str) or name not in _MAKERS:
         raise ValueError(
             f"method must be one of {', '.join(_MAKERS)}, or a gk.ode.Tableau, not {method!r}. "
             "All are explicit: there is none for stiff problems"
         )
-    return _named(method)
+    return name
+
+
+def find_method(method: str | type | Tableau) -> Method:
+    return explicit_method(method) if isinstance(method, Tableau) else _named(method_name(method))

@@ -17,6 +17,10 @@ class Sources(NamedTuple):
     events: tuple[str, ...]
     headers: Snapshot  # the user's, so that editing one is noticed
 
+    @property
+    def rhs_text(self) -> str | None:
+        return self.rhs.text if self.rhs else None
+
 
 class Problem(NamedTuple):
     """All that decides what the user's code means. Compiles are remembered by it."""

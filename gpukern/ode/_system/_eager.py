@@ -36,6 +36,11 @@ class EagerFunction:
         self._uploaded: list[Any] | None = None
         self.loans: list[Loan] = []
 
+    @property
+    def form(self) -> str:
+        """Which arrays it was last called with, as Solution.form names them."""
+        return "numpy" if self._kind == _Kind.NUMPY else "device"
+
     def evaluate(self, t: float, y: DeviceArray, slope: DeviceArray) -> None:
         try:
             result = self._call(t, y)
@@ -123,7 +128,7 @@ class EagerFunction:
         if values.dtype.kind not in "biufc":
             given = type(result).__name__ if values.dtype.kind == "O" else values.dtype
             raise TypeError(f"the right-hand side returned {given}, but y0 is {y.dtype}")
-        if values.shape != y.shape and not (values.size == 1 == y.size):
+        if values.shape not in (y.shape, (), (1,)) and not (values.size == 1 == y.size):
             raise ValueError(f"the right-hand side returned shape {values.shape}, not {y.shape}")
         return values
 
