@@ -1,6 +1,6 @@
 """The graph of a few primitives that a traced function becomes. It knows no Python and no CUDA."""
 
-from gpukern._trace._graph._evaluation import evaluate
+from gpukern._trace._graph._evaluation import evaluate, value_of
 from gpukern._trace._graph._making import (
     argument,
     assemble,
@@ -62,6 +62,7 @@ __all__ = [
     "stack",
     "take",
     "transpose",
+    "value_of",
     "view",
     "where",
 ]

@@ -3,7 +3,7 @@
 import collections
 import importlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,7 +84,7 @@ def _sum_of_products(node: Node, *factors: Array) -> Array:
     return np.broadcast_to(np.einsum("...k,...k->...", *operands, optimize=True), node.shape)
 
 
-def _value(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) -> Any:
+def value_of(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) -> Any:
     match node.op:
         case Op.INPUT:
             return arguments[node.detail]
@@ -112,7 +112,9 @@ def _value(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) ->
             return np.fft.ifft(inputs[0], norm="forward") if node.detail else np.fft.fft(inputs[0])
 
 
-def evaluate(roots: Sequence[Node], arguments: Mapping[int, Any]) -> list[Array]:
+def evaluate(
+    roots: Sequence[Node], arguments: Mapping[int, Any], compute: Callable[..., Any] = value_of
+) -> list[Array]:
     """`arguments` are by number."""
     order = in_order(roots)
     sources = {node: _factors(node) or node.inputs for node in order}
@@ -123,7 +125,7 @@ def evaluate(roots: Sequence[Node], arguments: Mapping[int, Any]) -> list[Array]
     values: dict[Node, Array] = {}
     with np.errstate(all="ignore"):
         for node in [node for node in order if uses[node]]:
-            value = np.asarray(_value(node, [values[x] for x in sources[node]], arguments))
+            value = np.asarray(compute(node, [values[x] for x in sources[node]], arguments))
             assert value.shape == node.shape, node
             values[node] = value.astype(node.dtype, copy=False)
             for x in sources[node]:

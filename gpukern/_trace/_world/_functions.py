@@ -1,0 +1,122 @@
+"""Copies of Python functions, whose globals, cells, defaults and builtins are substitutes."""
+
+import builtins
+import sys
+import types
+from typing import Any, NoReturn
+
+from gpukern._trace._run import Untraceable, current, refuse
+from gpukern._trace._world._code import objection_to
+from gpukern._trace._world._reads import MISSING
+from gpukern._trace._world._world import World
+
+MAX_CALL_DEPTH = 100
+
+
+class Names(dict[str, Any]):
+    """A copy's builtins. Its globals are all but empty, so the real ones are looked up here too:
+    unlike globals, builtins may be any mapping."""
+
+    __slots__ = ("real_builtins", "real_globals", "world")
+
+    def __init__(self, world: World, function: types.FunctionType) -> None:
+        self.world = world
+        self.real_globals, self.real_builtins = function.__globals__, function.__builtins__
+        self["__import__"] = self._import
+        world.to_clear.append(self)
+
+    def __missing__(self, name: str) -> Any:
+        value = self.world.reads.item(self.real_globals, name)
+        if value is MISSING:
+            value = self.world.reads.item(self.real_builtins, name)
+        if value is MISSING:
+            raise KeyError(name)
+        value = self[name] = self.world.substitute(value)
+        return value
+
+    def _import(
+        self, name: str, _globals: Any = None, _locals: Any = None, names: Any = (), level: int = 0
+    ) -> Any:
+        """The import is real. It happens only once, so the function would do no more than this."""
+        module = builtins.__import__(name, self.real_globals, None, names, level)
+        return self.world.substitute(module)
+
+
+def is_users(frame: types.FrameType) -> bool:
+    """Whether it runs a copy, of code that neither the standard library has nor generated."""
+    if type(frame.f_builtins) is not Names or frame.f_code.co_qualname.startswith("__create_fn__"):
+        return False
+    package = str(frame.f_globals["__name__"]).partition(".")[0]
+    return package not in sys.stdlib_module_names and not package.startswith("namedtuple_")
+
+
+def _cell(world: World, real: types.CellType) -> types.CellType:
+    try:
+        contents = world.reads.attribute(real, "cell_contents")
+    except ValueError:  # It is empty, and may be filled later.
+        world.reads.is_incomplete = True
+        return types.CellType()
+    return types.CellType(world.substitute(contents))
+
+
+def _copy(world: World, real: types.FunctionType) -> types.FunctionType:
+    read = world.reads.attribute
+    code = read(real, "__code__")
+    if objection := objection_to(code):
+        refusal = Untraceable(objection.reason)
+        refusal.file, refusal.line = code.co_filename, objection.line
+        current.get().note_refusal(refusal)
+        raise refusal
+    scope = {"__name__": real.__globals__.get("__name__"), "__builtins__": Names(world, real)}
+    defaults = world.substitute(read(real, "__defaults__"))
+    cells = tuple(_cell(world, cell) for cell in real.__closure__ or ())
+    copy = types.FunctionType(code, scope, real.__name__, defaults, cells)
+    if code.co_kwonlyargcount and (named := read(real, "__kwdefaults__")):
+        copy.__kwdefaults__ = dict(world.substitute(named))
+    return copy
+
+
+class Function:
+    """The copy is made on the first call. It is hidden, since a function takes any attribute."""
+
+    __slots__ = ("_copy", "_real", "_world")
+    _copy: Any
+    _real: Any
+    _world: World
+
+    def __init__(self, world: World, real: types.FunctionType) -> None:
+        object.__setattr__(self, "_world", world)
+        object.__setattr__(self, "_real", real)
+        object.__setattr__(self, "_copy", None)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        world, copy = self._world, self._copy
+        if copy is None:
+            copy = _copy(world, self._real)
+            object.__setattr__(self, "_copy", copy)
+        if world.depth >= MAX_CALL_DEPTH:
+            refuse(f"its calls are nested more than {MAX_CALL_DEPTH} deep")
+        world.depth += 1
+        try:
+            return copy(*args, **kwargs)
+        finally:
+            world.depth -= 1
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("__name__", "__qualname__"):
+            return getattr(self._real, name)
+        value = self._world.reads.attribute(self._real, name)
+        if value is MISSING:
+            raise AttributeError(f"'function' object has no attribute {name!r}")
+        return self._world.substitute(value)
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        refuse(f"it assigns to {self._real.__name__}.{name}")
+
+    __delattr__ = __setattr__
+
+    def __reduce__(self) -> str:
+        return self._real.__name__  # To the copy module, a name means "itself".

@@ -1,0 +1,70 @@
+"""Substitutes for the few functions that need one of their own."""
+
+import builtins
+import contextlib
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpukern._trace import _values
+from gpukern._trace._run import refuse
+from gpukern._trace._world._containers import OuterDict, OuterList, OuterSet
+from gpukern._trace._world._foreign import Foreign
+from gpukern._trace._world._world import World
+
+_OURS = (OuterDict, OuterList, OuterSet)
+
+
+class _Type:
+    """`type`, which would otherwise tell a substitute from the real thing."""
+
+    __slots__ = ("_world",)
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+
+    def __call__(self, value: Any, *rest: Any) -> Any:
+        world = self._world
+        if rest:
+            refuse("it makes a class with type()")
+        if id(value) in world.originals:
+            return world.substitute(type(world.original(value)))
+        cls = value.__class__
+        is_own = cls.__module__ != "builtins" and not isinstance(value, _values.Substitute)
+        return cls if is_own and not isinstance(value, np.generic) else world.substitute(cls)
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(self._world.original(value), type)
+
+
+def _errstate(**settings: Any) -> contextlib.AbstractContextManager[None]:
+    if not {None, "ignore", "warn"}.issuperset(settings.values()):
+        refuse("it asks NumPy to act on errors in arithmetic, which the device does not report")
+    return contextlib.nullcontext()
+
+
+def under_errstate(world: World, real: types.FunctionType) -> Any:
+    """For a function that np.errstate decorates."""
+    cells = dict(zip(real.__code__.co_freevars, real.__closure__ or (), strict=True))
+    state, function = cells["self"].cell_contents, world.substitute(cells["func"].cell_contents)
+    settings = [getattr(state, f"_{x}") for x in ("all", "divide", "over", "under", "invalid")]
+    if {None, "ignore", "warn"}.issuperset(settings):
+        return function
+    return Foreign("it asks NumPy to act on errors in arithmetic, which the device does not report")
+
+
+def jitted(world: World, real: Any) -> Any:
+    return None
+
+
+def vectorized(world: World, real: Any) -> Any:
+    return Foreign("it uses np.vectorize")
+
+
+BY_ID: dict[int, Callable[[World], Any]] = {
+    id(type): _Type,
+    id(builtins.callable): lambda world: lambda value: callable(world.original(value)),
+    id(np.errstate): lambda world: _errstate,
+}
