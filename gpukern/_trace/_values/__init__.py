@@ -1,6 +1,17 @@
 """The stand-ins that a traced function computes with. They mean what NumPy means, or refuse."""
 
-from gpukern._trace._values import _creation, _protocols, _shapes  # noqa: F401
+from gpukern._trace._values import (  # noqa: F401
+    _builtins,
+    _choosing,
+    _creation,
+    _formulas,
+    _joining,
+    _math,
+    _protocols,
+    _reductions,
+    _shapes,
+    _statistics,
+)
 from gpukern._trace._values._conversion import (
     adopters,
     as_array,

@@ -124,6 +124,7 @@ def place_in(region: Region, index: int) -> int | None:
 
 
 def descends(shape: Shape, strides: Sequence[int]) -> bool:
-    """Whether the axes lie in memory in C's order, with or without gaps."""
-    steps = [abs(s) for n, s in zip(shape, strides, strict=True) if n > 1 and s]
-    return steps == sorted(steps, reverse=True)
+    """Whether the axes lie in memory in C's order, with or without gaps. One that repeats its
+    elements has no place: NumPy's copies make it the innermost."""
+    steps = [abs(s) for n, s in zip(shape, strides, strict=True) if n > 1]
+    return 0 not in steps and steps == sorted(steps, reverse=True)

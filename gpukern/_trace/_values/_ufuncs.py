@@ -92,12 +92,12 @@ def _deliver(name: str, result: Any, out: Any, where: Any, casting: Any) -> Any:
         return out
     node = fitted(node_of(result, checked(out.dtype)), out.shape)
     if where is not True:
-        node = _graph.where(fitted(_mask(where), out.shape), node, out.to_node())
+        node = _graph.where(fitted(mask_of(where), out.shape), node, out.to_node())
     out.store(node)
     return out
 
 
-def _mask(where: Any) -> Node:
+def mask_of(where: Any) -> Node:
     mask = node_of(where)
     if mask.dtype != bool:
         raise TypeError(f"Cannot cast array data from {mask.dtype!r} to dtype('bool')")
@@ -123,7 +123,7 @@ def apply(
     if out is None and where is not True:
         if node.dtype.kind not in "fc" or select:
             refuse(f"it calls np.{ufunc.__name__} with `where` and no `out`")
-        node = _graph.where(_mask(where), node, _graph.constant(np.nan, node.dtype))
+        node = _graph.where(mask_of(where), node, _graph.constant(np.nan, node.dtype))
     result = select(node) if select else result_from(node, *operands, where)
     if out is None:
         return result
