@@ -33,6 +33,7 @@ template <class Method, class Function> struct Events {
     }
     __device__ __forceinline__ void save() {
         if (Team::rank() == 0) copy(*scan, job.scans[Team::member()]);
+        scan = nullptr;
     }
 
     // Records the events of the attempt from control.t to `end`. Gives PASS, STOP or PAUSE.

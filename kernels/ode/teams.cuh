@@ -70,7 +70,7 @@ __device__ __forceinline__ void meet_blocks(unsigned *counter, unsigned arrivals
     if (threadIdx.x == 0) {
         unsigned seen;
         asm volatile("red.release.gpu.global.add.u32 [%0], 1;" : : "l"(counter) : "memory");
-        do
+        do // NOLINT(bugprone-infinite-loop): it does not see that the asm writes `seen`
             asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
                          : "=r"(seen)
                          : "l"(counter)
