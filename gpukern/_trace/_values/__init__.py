@@ -7,10 +7,13 @@ from gpukern._trace._values import (  # noqa: F401
     _formulas,
     _joining,
     _math,
+    _matrices,
+    _places,
     _protocols,
     _reductions,
     _shapes,
     _statistics,
+    _stencils,
 )
 from gpukern._trace._values._conversion import (
     adopters,

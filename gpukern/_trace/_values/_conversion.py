@@ -48,7 +48,7 @@ def is_traced(value: Any, depth: int = 0) -> bool:
 
 def _mapped(convert: Callable[[Any], Any], value: Any) -> Any:
     """A container stays the same object if nothing in it changes."""
-    cls = type(value)
+    cls: Any = type(value)
     if cls is not dict and not issubclass(cls, (list, tuple)):
         return value
     old = value.values() if cls is dict else value

@@ -66,7 +66,7 @@ def _allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: boo
 @implements(np.array_equal)
 def _array_equal(a1: Any, a2: Any) -> Any:
     a, b = as_array(a1), as_array(a2)
-    return a.shape == b.shape and stand_in(node_of((a == b).all()), python=True)
+    return a.shape == b.shape and stand_in(node_of(np.equal(a, b).all()), python=True)
 
 
 @implements(np.polyval)

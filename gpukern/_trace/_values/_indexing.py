@@ -20,7 +20,7 @@ from gpukern._trace._values._conversion import (
 from gpukern._trace._values._memory import DTYPES, MAX_DEFERRED, checked
 from gpukern._trace._values._regions import blank, indexed, position, spelled_out
 from gpukern._trace._values._registry import count_operation
-from gpukern._trace._values._selections import spread_selections
+from gpukern._trace._values._selections import spread_selections, with_masks
 from gpukern._trace._values._stand_ins import Array, Scalar, Selection, new_array
 from gpukern._trace._values._ufuncs import fitted
 
@@ -37,7 +37,7 @@ def _scalar(node: Node) -> Any:
     return node.detail[()] if _graph.is_known(node) else Scalar(node)
 
 
-def _flat_indices(shape: Shape, items: Items) -> NDArray[np.intp]:
+def flat_indices(shape: Shape, items: Items) -> NDArray[np.intp]:
     """Of the elements that a known index chooses, in the shape of its result."""
     items = known(items)
     if len(shape) == len(items) == 1 and (chosen := np.asarray(items[0])).dtype.kind == "i":
@@ -56,7 +56,7 @@ def _traced(array: Array) -> Array:
 
 
 def _with_arrays(items: Items) -> list[Any]:
-    return [x if type(x) in _BASIC else as_array(x) for x in items]
+    return [x if type(x) in _BASIC else as_array(x) for x in with_masks(items)]
 
 
 def _is_mask(item: Any) -> bool:
@@ -78,7 +78,7 @@ def _masked(array: Array, items: list[Any]) -> tuple[Array, Node, range]:
     first = sum(type(x) is slice for x in items[:at])
     axes = range(first, first + mask.ndim)
     if part.shape[first : axes.stop] != mask.shape:
-        raise IndexError(f"boolean index of shape {mask.shape} did not match {array.shape}")
+        refuse(f"it selects from an array of shape {array.shape} by a mask of shape {mask.shape}")
     aligned = _graph.reshape(mask.to_node(), mask.shape + (1,) * (part.ndim - axes.stop))
     return part, _graph.broadcast(aligned, part.shape), axes
 
@@ -147,7 +147,7 @@ def get_item(array: Array, key: Any) -> Any:
             return array.at(place)
         return _scalar(memory.read(place, array.dtype))
     if not is_traced(items):
-        node = _graph.take(array.to_node(), _flat_indices(array.shape, items))
+        node = _graph.take(array.to_node(), flat_indices(array.shape, items))
         return new_array(node) if node.shape or any(x is ... for x in items) else Scalar(node)
     arrays = _with_arrays(items)
     if any(map(_is_mask, arrays)):
@@ -202,7 +202,7 @@ def set_item(array: Array, key: Any, value: Any) -> None:
         if not (is_written and value.dtype == array.dtype and value.region == place):  # x[i:j] += 1
             array.store(_assigned(value, place.shape, array.dtype), place)
     elif not has_traced_key:
-        indices = _flat_indices(array.shape, items)
+        indices = flat_indices(array.shape, items)
         node = _assigned(value, indices.shape, array.dtype)
         if indices.size:
             array.store(_graph.scatter(array.to_node(), indices, node))

@@ -21,7 +21,7 @@ from gpukern._trace._values._conversion import (
 from gpukern._trace._values._memory import checked
 from gpukern._trace._values._regions import blank
 from gpukern._trace._values._registry import forwarding, implements
-from gpukern._trace._values._shapes import along
+from gpukern._trace._values._shapes import along, broadcast_to
 from gpukern._trace._values._stand_ins import Array, array_from, new_array
 
 MAX_INSERTIONS = 8  # beyond which a table of indices is smaller than the pieces
@@ -194,7 +194,7 @@ def _tile(A: Any, reps: Any) -> Array:
     a = _widened(A, len(counts))
     pairs = list(zip([1] * (a.ndim - len(counts)) + counts, a.shape, strict=True))
     spaced = a.reshape([n for _, length in pairs for n in (1, length)])
-    node = np.broadcast_to(spaced, [n for pair in pairs for n in pair]).to_node()
+    node = broadcast_to(spaced, [n for pair in pairs for n in pair]).to_node()
     return array_from(_graph.reshape(node, tuple(map(math.prod, pairs))), a)
 
 
@@ -205,7 +205,7 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
         return along(a, axis, np.repeat(np.arange(a.shape[axis]), counts))
     count = operator.index(counts.item())
     before, length, after = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :]
-    node = np.broadcast_to(along(a, axis + 1, None), (*before, length, count, *after)).to_node()
+    node = broadcast_to(along(a, axis + 1, None), (*before, length, count, *after)).to_node()
     return array_from(_graph.reshape(node, (*before, length * count, *after)))
 
 

@@ -17,7 +17,7 @@ from gpukern._trace._values._shapes import along
 from gpukern._trace._values._stand_ins import Selection, array_from, result_from
 from gpukern._trace._values._ufuncs import fitted, mask_of
 
-_FOLDS = {
+_FOLDS: dict[np.ufunc, Fold] = {
     np.add: Fold.SUM,
     np.multiply: Fold.PRODUCT,
     np.maximum: Fold.MAX,
@@ -118,6 +118,7 @@ def _reduce_method(ufunc: np.ufunc, array: Any, axis: Any = 0, *rest: Any, **key
 
 forwarding(np.sum, reduce, np.add)
 forwarding(np.prod, reduce, np.multiply)
+_ufunc: np.ufunc
 for _function, _ufunc in [
     (np.max, np.maximum),
     (np.amax, np.maximum),

@@ -37,6 +37,21 @@ def _are_equal(first: Node, second: Node) -> bool:
     return True
 
 
+def with_masks(items: tuple[Any, ...]) -> list[Any]:
+    """An index, with the mask in place of the indices that np.nonzero() gave for it."""
+    places = [k for k, x in enumerate(items) if type(x) is Selection]
+    if not places:
+        return list(items)
+    first = items[places[0]]
+    found = items[places[0] : places[-1] + 1]
+    if len(found) != len(first.mask.shape) or not all(
+        type(x) is Selection and x.mask is first.mask and x.positions == (x.node, axis)
+        for axis, x in enumerate(found)
+    ):
+        first.to_node()
+    return [*items[: places[0]], new_array(first.mask), *items[places[-1] + 1 :]]
+
+
 def spread_selections(operands: list[Any]) -> tuple[list[Any], Callable[[Node], Selection] | None]:
     """Operands of an elementwise function, with all of x for each x[mask]. If there is one, also
     the function that selects from the result."""

@@ -41,7 +41,7 @@ def _is_fortran(a: Array, order: Any) -> bool:
         if not (a.memory.has_known_order and _is_contiguous(transpose(a))):
             refuse(f"it uses order={order!r}, which depends on how NumPy has laid an array out")
         return True
-    return order == "F"
+    return bool(order == "F")
 
 
 def _twin(a: Array, shape: Shape) -> Array:
@@ -77,7 +77,7 @@ def ravel(a: Any, order: Any = "C") -> Array:
         array = transpose(array)
     if not array.memory.has_known_order:
         return _twin(array, (array.size,))
-    return reshape(array, -1) if _is_contiguous(array) else _flatten(array)  # type: ignore[no-any-return]
+    return reshape(array, -1) if _is_contiguous(array) else _flatten(array)
 
 
 @implements(np.ndarray.flatten)

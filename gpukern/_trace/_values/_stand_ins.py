@@ -5,6 +5,7 @@ can be true of them. Ask isinstance(x, StandIn) first.
 """
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,6 +41,9 @@ class StandIn(Substitute):
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
+        def __getitem__(self, key: Any) -> Any: ...
+        def __setitem__(self, key: Any, value: Any) -> None: ...
+        def __iter__(self) -> Iterator[Any]: ...
 
     def is_traced(self) -> bool:
         return True
@@ -75,6 +79,9 @@ class Array(StandIn):
     """A view of a Memory. `host` is the same view of the real array, if it began as one."""
 
     __slots__ = ("_node", "_region", "_shape", "dtype", "host", "is_writeable", "memory")
+
+    _region: Region | None
+    host: Host | None
 
     def __init__(
         self, memory: Memory, place: Region | Host, dtype: np.dtype[Any], is_writeable: bool = True
@@ -167,10 +174,12 @@ class Selection(StandIn):
     """x[mask] for a traced mask. Its length is unknown, so it keeps all of x, and the mask, which
     has x's shape and spans `axes` of it."""
 
-    __slots__ = ("axes", "dtype", "mask", "node")
+    __slots__ = ("axes", "dtype", "mask", "node", "positions")
 
     def __init__(self, node: Node, mask: Node, axes: range) -> None:
         self.node, self.dtype, self.mask, self.axes = node, node.dtype, mask, axes
+        # From np.nonzero(): a node that holds each element's index along an axis, and the axis.
+        self.positions: tuple[Node, int] | None = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

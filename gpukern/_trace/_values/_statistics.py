@@ -86,7 +86,8 @@ def _count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     count = reduce(
         np.add, np.not_equal(a if type(a) is Selection else as_array(a), 0), axis, keepdims=keepdims
     )
-    is_python = axis is None and type(np.count_nonzero(0)) is int  # before NumPy 2.3
+    # Before NumPy 2.3 a whole count is a Python number.
+    is_python = axis is None and not keepdims and not isinstance(np.count_nonzero(0), np.generic)
     return stand_in(count.to_node(), is_python) if is_python else count
 
 

@@ -48,7 +48,7 @@ def _loop(ufunc: np.ufunc, keys: tuple[Any, ...], dtype: Any, casting: Any) -> D
         keys = tuple(map(np.dtype, keys))  # A Python integer is compared by its value.
     elif ufunc.__name__.startswith("logical"):
         return (np.dtype(bool),) * (ufunc.nin + 1)
-    fixed = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,)}
+    fixed: Any = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,)}
     loop = ufunc.resolve_dtypes((*keys, None), casting=casting, **fixed)
     if ufunc.__name__ in ORDERING and loop[0].kind == "c":
         refuse("it asks which of two complex numbers is the larger")
