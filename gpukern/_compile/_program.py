@@ -3,7 +3,7 @@
 import functools
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from gpukern import _core, _devices
 from gpukern._compile import _activity, _indexing, _parameters, _types
@@ -119,23 +119,24 @@ class Program:
         name: str,
         *,
         typed: bool = False,
-        declared: Sequence[tuple[str, CType]] | None = None,
+        declared: Callable[[], Sequence[tuple[str, CType]]] | None = None,
         computes_float64: bool | None = None,
     ) -> Kernel:
         """A kernel that we launch, by its full C++ name, with variables of its own.
 
         `name` is for messages and profiles. Its arguments are checked against its declaration if
-        it is `typed`, which costs a second compile, or against `declared`. `computes_float64`
-        replaces what a profile would conclude from its code.
+        it is `typed`, which costs a second compile, or against what `declared` gives once it is
+        compiled. `computes_float64` replaces what a profile would conclude from its code.
         """
         build = self._load(device, self._instantiate(expression, device, typed=typed))
         symbol = str(build.compiled.instance)
         info = build.compiled.kernels[symbol]
         if declared is not None:
+            parameters = tuple(declared())
             sizes = [size for _, size in build.parameter_slots(symbol)]
-            if [ctype.size for _, ctype in declared] != sizes:
+            if [ctype.size for _, ctype in parameters] != sizes:
                 raise CompileError(f"{name} has parameters of {sizes} bytes, not those declared")
-            info = info._replace(declared=tuple(declared))
+            info = info._replace(declared=parameters)
         if computes_float64 is not None and info.entry:
             info = info._replace(entry=info.entry._replace(computes_float64=computes_float64))
         return self._make_kernel(build, symbol, name, info, user_launches=False)

@@ -1,8 +1,8 @@
 """Adaptive ODE solving and error estimation, with the step loop on the device."""
 
-from gpukern.ode._arguments import Each
 from gpukern.ode._dense import Interpolant
 from gpukern.ode._ensemble import solve_ensemble
+from gpukern.ode._inputs import Each
 from gpukern.ode._ivp import solve_ivp
 from gpukern.ode._members import EnsembleSolution
 from gpukern.ode._methods import Tableau

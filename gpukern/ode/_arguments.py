@@ -12,16 +12,9 @@ from gpukern._array import asarray, guard_bytes, guarded_rows, share_array
 from gpukern._compile import CType, declaration
 from gpukern._core import DeviceArray, current_device
 from gpukern._nested import map_values
-from gpukern.ode._inputs import contiguous, refuse_mask
+from gpukern.ode._inputs import Each, contiguous, refuse_mask
 from gpukern.ode._loans import Loan
 from gpukern.ode._system import Form, System
-
-
-class Each:
-    """An argument of solve_ensemble with a value, or a row of values, for each member."""
-
-    def __init__(self, values: Any) -> None:
-        self.values = values
 
 
 def listed(args: Iterable[Any] | None, *, may_have_each: bool = False) -> Sequence[Any]:
@@ -101,16 +94,15 @@ class Arguments:
         self._lent: dict[int, list[Any]] = {}  # by id, so that all who get an array share its copy
         # A function in Python may change an array that an event reads.
         self._tracks = system.survey.has_stores or system.form == Form.PYTHON
+        first_given = system.problem.sources.first_argument
         for call in system.calls:
-            count = len(call.parameters)
-            if count > len(args) or (call is system.rhs and count < len(args)):
+            count, left = len(call.parameters), len(args) - call.first_argument
+            if count > left or (call is system.rhs and not system.is_traced and count < left):
                 name = call.name.rpartition("::")[2]
                 wanted = ", ".join(declaration(ctype, label) for label, ctype in call.parameters)
-                raise TypeError(
-                    f"{name} takes {count} of args ({wanted}), but args has {len(args)}"
-                )
-            for position, (label, ctype) in enumerate(call.parameters):
-                self._add(position, args[position], label, ctype)
+                raise TypeError(f"{name} takes {count} of args ({wanted}), but args has {left}")
+            for position, (label, ctype) in enumerate(call.parameters, call.first_argument):
+                self._add(position - first_given, args[position], label, ctype)
 
     def give_back(self) -> None:
         for loan in self.loans:
@@ -119,7 +111,7 @@ class Arguments:
             argument._finish(array, None)
 
     def _add(self, position: int, value: Any, label: str, ctype: CType) -> None:
-        if isinstance(value, float | int | DeviceArray):
+        if isinstance(value, float | int | complex | DeviceArray):
             self.values.append(value)
         elif isinstance(value, Each) and ctype.kind != "pointer":
             self.values.append(_values_of_members(value, label, ctype))

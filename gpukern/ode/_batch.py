@@ -1,21 +1,21 @@
 """Members of an ensemble that one device solves together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukern.ode import _system
-from gpukern.ode._arguments import Each
 from gpukern.ode._build import Task, build
 from gpukern.ode._engine import Engine
-from gpukern.ode._inputs import Norm, Start, StepOptions, needs_interpolation
+from gpukern.ode._inputs import Each, Norm, Start, StepOptions, needs_interpolation
 from gpukern.ode._members import EnsembleSolution
-from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
+from gpukern.ode._memory import FEWER_TIMES, allocate_output, require_host_bytes
 from gpukern.ode._methods import Method
+from gpukern.ode._progress import Progress
 from gpukern.ode._recording import Recording
-from gpukern.ode._system import Sources
+from gpukern.ode._system import EagerFunction, Sources
 
 
 class Plan(NamedTuple):
@@ -28,7 +28,8 @@ class Plan(NamedTuple):
     options: StepOptions
     times: NDArray[np.float64]
     method_name: str
-    form: str = "cuda"
+    form: str
+    function: Callable[..., Any] | None  # the right-hand side, if it must be called
 
     def solution(self, y: Any, records: Any) -> EnsembleSolution:
         source, method = self.sources.rhs_text, self.method_name
@@ -37,19 +38,42 @@ class Plan(NamedTuple):
         )
 
 
+def _solve_in_turn(
+    plan: Plan, task: Task, start: Start, args: Sequence[Any], members: int, progress: bool | None
+) -> EnsembleSolution:
+    """Each member has its own times, so a function that is called serves one at a time."""
+    assert plan.function
+    y0, rows = start.y, {k: x._rows() for k, x in enumerate(args) if isinstance(x, Each)}
+    solver = build(_system.problem_for(plan.sources, y0), plan.method, task)
+    states = allocate_output((members, y0.shape[-1], plan.times.size), y0, FEWER_TIMES)
+    controls = np.empty(members, solver.records["control"])
+    with Progress(progress, "solve_ensemble") as bar:
+        for member in range(members):
+            own = [rows[k][member] if k in rows else x for k, x in enumerate(args)]
+            eager = EagerFunction(plan.function, own, on_host=True)
+            y = y0[member] if y0.ndim == 2 else y0
+            engine = Engine(solver, y, own, eager)
+            recording = Recording(engine, plan.options.job(), y)
+            outputs = recording.keep_times(plan.times, time_last=True)
+            outputs.fill(np.nan)
+            recording.run(False, "member")
+            states[member], controls[member] = outputs[0], engine.fetch_controls()[0]
+            plan = plan._replace(form=eager.form)
+            bar.update((member + 1) / members)
+    return plan.solution(start.deliver(states), controls)
+
+
 def solve_batch(
     plan: Plan, start: Start, args: Sequence[Any], members: int, progress: bool | None
 ) -> EnsembleSolution:
     y0 = start.y
     if start.on_host:
         require_host_bytes(members * y0.shape[-1] * plan.times.size * y0.itemsize, FEWER_TIMES)
-    task = Task(
-        plan.norm,
-        interpolates=needs_interpolation(plan.times, plan.options.t0, plan.options.t_end),
-        ensemble=True,
-        per_member=tuple(isinstance(x, Each) for x in args),
-    )
+    task = Task(plan.norm, needs_interpolation(plan.times, plan.options.t0, plan.options.t_end))
     with y0.device:
+        if plan.function:
+            return _solve_in_turn(plan, task, start, args, members, progress)
+        task = task._replace(ensemble=True, per_member=tuple(isinstance(x, Each) for x in args))
         solver = build(_system.problem_for(plan.sources, y0), plan.method, task)
         engine = Engine(solver, y0, args, members=members)
         recording = Recording(engine, plan.options.job(members), y0)

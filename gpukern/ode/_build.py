@@ -4,7 +4,7 @@ import enum
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ from gpukern.ode._system import Form, Problem, System, filled_in
 # side. Beyond it they share one, which compiles several times sooner and is a few percent slower.
 CHEAP_INSTRUCTIONS = 120
 CHEAP_INSTRUCTIONS_IN_ENSEMBLE = 500  # whose time goes to solving
+MOST_CHEAP_COMPONENTS = 16  # of a function for all; those of more share this allowance
+OWN_SHARED_BYTES = 4096  # at most, for a block's totals
 # The default norm lets no component's error exceed this many times the tolerance.
 MOST_HIDDEN = 10
 
@@ -57,6 +59,8 @@ class Solver(NamedTuple):
     work_vectors: int  # for each member
     memory_bytes: int  # likewise, for the method
     scratch_bytes: int
+    intermediate_bytes: int  # for each member, of a trace's kept arrays in global memory...
+    shared_bytes: int  # ...or in shared memory
     records: dict[str, np.dtype[Any]]  # the structs of kernels/ode/job.cuh
 
     def fresh_kernel(self) -> Kernel:
@@ -81,6 +85,8 @@ def _choose(
         is_heavy=system.survey.sums_in_loop,
         is_ensemble=task.ensemble,
         is_one_step=task.one_step,
+        teamwork=system.teamwork,
+        needs_warps=system.form == Form.PREPARED,
     )
     strategy = _strategy.choose(demand)
     is_local = strategy.store in (Store.SLICED, Store.TILED)
@@ -90,7 +96,7 @@ def _choose(
 def _is_cheap(system: System, task: Task) -> bool:
     if system.form == Form.PYTHON or system.survey.sums_in_loop:
         return False
-    components = system.problem.size if system.form == Form.WHOLE else 1
+    components = min(system.problem.size, MOST_CHEAP_COMPONENTS) if system.form == Form.WHOLE else 1
     most = CHEAP_INSTRUCTIONS_IN_ENSEMBLE if task.ensemble else CHEAP_INSTRUCTIONS
     return system.survey.instructions <= most * components
 
@@ -117,12 +123,30 @@ def _settings(system: System, task: Task, part: Part, team: Team) -> dict[str, A
     }
 
 
-def _source(system: System, strategy: Strategy) -> str:
+def _shared_bytes(system: System, strategy: Strategy) -> int:
+    """Those of a trace's kept arrays, if they fit beside the store's buffers."""
+    if not system.teamwork or strategy.team != Team.BLOCK:
+        return 0
+    problem = system.problem
+    buffers = 2 * problem.size * problem.dtype.itemsize if strategy.store == Store.RESIDENT else 0
+    room = problem.device.attributes["max_shared_memory_per_block_optin"] - OWN_SHARED_BYTES
+    return system.teamwork.bytes if buffers + system.teamwork.bytes <= room else 0
+
+
+def _intermediate_bytes(system: System, strategy: Strategy) -> int:
+    return system.teamwork.bytes - _shared_bytes(system, strategy) if system.teamwork else 0
+
+
+def _source(system: System, strategy: Strategy, joined: Glue) -> str:
     """The C++ for one of those in kernels/ode/sources.cuh."""
     if system.form == Form.PYTHON:
         return "FromHost(space)"
     if system.form == Form.WHOLE:
-        return "AllAtOnce<decltype(rhs)>{{}, rhs}"
+        return f"AllAtOnce<decltype(rhs), {int(not system.is_traced)}>{{{{}}, rhs}}"
+    if system.form == Form.PREPARED:
+        call = f"::prepare(team, t, y, shared{joined.placeholders['RHS_ARGUMENTS']})"
+        fill = f"[&](Store::Team &team, double t, State y, ::Shared &shared) {{ {call}; }}"
+        return f"prepared<::Shared, {_intermediate_bytes(system, strategy)}>({fill}, rhs)"
     kind = "OneAfterAnother" if strategy.team == Team.THREAD else "ByComponent"
     return f"{kind}<decltype(rhs)>{{{{}}, rhs}}"
 
@@ -158,15 +182,15 @@ def blueprint(
         **joined.placeholders,
         "THREADS": strategy.threads,
         "RESIDENT_BLOCKS": strategy.resident_blocks,
-        "SOURCE": _source(system, strategy),
+        "SOURCE": _source(system, strategy, joined),
     }
     entry = filled_in("step.cu" if task.one_step else "solve.cu", values)
     return Blueprint(_system.unit(problem, before, entry), strategy, joined)
 
 
-def _own_parameters(system: System, task: Task) -> list[tuple[str, CType]]:
+def _own_parameters(layouts: Mapping[str, CType], task: Task) -> list[tuple[str, CType]]:
     """Knowing them spares a debug compile of the whole solver."""
-    space, job = system.layouts["space"], system.layouts["job"]
+    space, job = layouts["space"], layouts["job"]
     if not task.one_step:
         return [("space", space), ("job", job)]
     time = number_type("double", "f8")
@@ -205,13 +229,15 @@ def _refuse_shared_variables(system: System) -> None:
         )
 
 
-def _loader(system: System, task: Task, plan: Blueprint) -> Callable[[], Kernel]:
+def _loader(
+    system: System, task: Task, plan: Blueprint, layouts: Callable[[], Mapping[str, CType]]
+) -> Callable[[], Kernel]:
     return functools.partial(
         Program(plan.unit).load,
         "gk::ode::gk_step" if task.one_step else "gk::ode::gk_solve",
         system.problem.device,
         "rhs" if system.calls else "gk.ode",
-        declared=[*_own_parameters(system, task), *plan.glue.declared],
+        declared=lambda: [*_own_parameters(layouts(), task), *plan.glue.declared],
         # Time is always a double, which a profile should not blame on the user.
         computes_float64=np.finfo(system.problem.dtype).bits == 64,
     )
@@ -220,7 +246,8 @@ def _loader(system: System, task: Task, plan: Blueprint) -> Callable[[], Kernel]
 def _may_start_apart(system: System, task: Task) -> bool:
     """An ensemble would feel the trip through memory. Two kernels would not share variables."""
     is_one_solve = not task.one_step and not task.ensemble
-    return is_one_solve and system.form == Form.COMPONENT and not system.survey.written_variables
+    is_by_component = system.form in (Form.COMPONENT, Form.PREPARED)
+    return is_one_solve and is_by_component and not system.survey.written_variables
 
 
 def _gains_by_starting_apart(device: Device) -> bool:
@@ -236,14 +263,15 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     system = _system.describe(problem)
     if task.ensemble:
         _refuse_shared_variables(system)
+    layouts = in_background(lambda: _system.layouts(system))
     is_split = _may_start_apart(system, task) and _gains_by_starting_apart(device)
     processors = device.attributes["multiprocessor_count"]
     plan = blueprint(system, method, task, processors, Part.STEPS if is_split else Part.ALL)
-    load, starter = _loader(system, task, plan), None
+    load, starter = _loader(system, task, plan, layouts), None
     if is_split:
         # What it is to output makes no difference to the start, so solves share that kernel.
         first = blueprint(system, method, Task(task.norm), processors, Part.START)
-        starting = in_background(_loader(system, task, first))
+        starting = in_background(_loader(system, task, first, lambda: _system.layouts(system)))
     kernel = load()
     strategy = _fitted(plan.strategy, kernel, problem)
     if is_split:
@@ -253,7 +281,7 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
         _constant(kernel, name)
         for name in ("gk_work_vectors", "gk_memory_bytes", "gk_scratch_bytes")
     )
-    records = {name: to_dtype(x) for name, x in system.layouts.items() if x.kind == "struct"}
-    return Solver(
-        system, method, strategy, starter, kernel, load, vectors, memory, scratch, records
-    )
+    records = {name: to_dtype(x) for name, x in layouts().items() if x.kind == "struct"}
+    sizes = vectors, memory, scratch, _intermediate_bytes(system, strategy)
+    shared = _shared_bytes(system, strategy)
+    return Solver(system, method, strategy, starter, kernel, load, *sizes, shared, records)

@@ -51,6 +51,8 @@ class Engine:
             scratch=empty(solver.scratch_bytes, np.uint8) if solver.scratch_bytes else None,
             summary=self._summary.view(summary),
         )
+        if solver.intermediate_bytes:
+            self._space.intermediates = empty(members * solver.intermediate_bytes, np.uint8)
 
     @property
     def time_slice(self) -> int:
@@ -92,12 +94,13 @@ class Engine:
                 *self._arguments.values,
                 grid=self._grid,
                 block=strategy.threads,
+                shared=self.solver.shared_bytes,
                 cooperative=strategy.team == Team.GRID,
             )
 
     def finish(self) -> None:
         """Free the work vectors, and hand back what the user's code wrote to copies of `args`."""
-        self._space.work = None
+        self._space.work = self._space.intermediates = None
         self._arguments.give_back()
         if self._eager:
             self._pass_on([], self._eager.loans)

@@ -1,15 +1,16 @@
 """solve_ensemble"""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpukern.ode import _inputs, _system
-from gpukern.ode._arguments import Each, listed
+from gpukern.ode._arguments import listed
 from gpukern.ode._batch import Plan, solve_batch
+from gpukern.ode._inputs import Each
 from gpukern.ode._members import EnsembleSolution
 from gpukern.ode._methods import Tableau, find_method, method_name
 
@@ -33,7 +34,7 @@ def _count_members(y0: _inputs.State, args: Sequence[Any]) -> int:
 
 
 def solve_ensemble(
-    fun: str,
+    fun: str | Callable[..., Any],
     t_span: Sequence[float],
     y0: Any,
     method: str | type | Tableau = "RK45",
@@ -47,6 +48,7 @@ def solve_ensemble(
     norm: Literal["rms", "max"] | None = None,
     step_limit: int = 1_000_000,
     params: Mapping[str, Any] | None = None,
+    trace: bool | None = None,
     progress: bool | None = None,
     executor: Any = None,
     batch_size: int | None = None,
@@ -54,28 +56,34 @@ def solve_ensemble(
     """Solve many systems at once, each with its own steps, parameters and status.
 
     `y0` has shape (members, N), or (N,) if all start alike. An argument wrapped in `Each` has a
-    value for each member; for a pointer parameter, a row. `t_eval` is the end time by default.
-    `fun` is CUDA C; it and the rest are as for solve_ivp. A member's failure leaves the others
-    alone.
+    value for each member; for an array or a pointer, a row. `t_eval` is the end time by default.
+    `fun` is written for one member; it and the rest are as for solve_ivp. A member's failure
+    leaves the others alone.
 
     `executor` is a Dask client or a concurrent.futures.Executor. Its workers then solve the
     members, up to `batch_size` at a time, each on its own current device. On devices of one model,
     the result has the same bits as without it.
     """
-    if not isinstance(fun, str):
-        raise TypeError(
-            "an ensemble's right-hand side is CUDA C, since each member has its own time"
-        )
     y = _inputs.checked_state(y0, (1, 2), "(N,) or (members, N)")
     span = _inputs.time_span(t_span)
     times = _inputs.output_times([span[1]] if t_eval is None else t_eval, *span)
     options = _inputs.step_options(y, span, rtol, atol, first_step, max_step, step_limit)
-    sources = _system.read_sources(fun, y, params)
+    given = listed(args, may_have_each=True)
+    members = _count_members(y, given)
+    equations = _system.read_equations(fun, span[0], y, given, params, trace)
+    if equations.refusal:
+        equations.refusal.warn()
     plan = Plan(
-        sources, find_method(method), _inputs.find_norm(norm), options, times, method_name(method)
+        sources=equations.sources,
+        method=find_method(method),
+        norm=_inputs.find_norm(norm),
+        options=options,
+        times=times,
+        method_name=method_name(method),
+        form=equations.form or "numpy",
+        function=fun if callable(fun) and equations.form is None else None,
     )
-    arguments = listed(args, may_have_each=True)
-    members = _count_members(y, arguments)
+    arguments = equations.args
     if executor is not None:
         from gpukern.ode import _spread
 

@@ -16,12 +16,12 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
     """`per_member` tells which of `args` are Each."""
     texts: list[str] = []
     declared: list[tuple[str, CType]] = []
-    calls = []
+    calls, preparation = [], ""
     for call in system.calls:
         arguments = list(call.leading)
-        for i, (given, ctype) in enumerate(call.parameters):
+        for i, (given, ctype) in enumerate(call.parameters, call.first_argument):
             name, cpp = f"a{len(texts)}", f"Parameter<&::{call.name}, {len(arguments)}>"
-            label = given or f"args[{i}]"
+            label = given or f"args[{i - call.first_argument}]"
             if not (i < len(per_member) and per_member[i]):
                 # Otherwise each thread would copy a struct that it indexes.
                 qualifiers = "const" if ctype.dtype else "const __grid_constant__"
@@ -37,9 +37,12 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
                 declared.append((label, pointer_to(ctype._replace(const=True))))
                 arguments.append(f"{name}[member]")
         calls.append(f"::{call.name}({', '.join(arguments)})")
+        if call is system.rhs:
+            preparation = "".join(f", {x}" for x in arguments[len(call.leading) :])
     events = calls[1:] if system.rhs else calls
     placeholders = {
         "PARAMETERS": "".join(f", {text}" for text in texts),
+        "RHS_ARGUMENTS": preparation,
         "RHS_CALL": calls[0] if system.rhs else "0",
         "EVENT_CALLS": "".join(f"event == {i} ? {call} : " for i, call in enumerate(events)),
     }

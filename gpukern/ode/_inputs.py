@@ -19,6 +19,17 @@ MAX_STEPS = 2**31 - 1
 MAX_NESTING = 4  # of lists in which masks are looked for
 
 
+class Each:
+    """An argument of solve_ensemble with a value, or a row of values, for each member."""
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+
+    def _rows(self) -> "State":
+        shared = share_array(self.values)
+        return np.asarray(self.values) if shared is None else shared
+
+
 class Start(NamedTuple):
     y: DeviceArray  # contiguous
     on_host: bool  # so results go back to the host

@@ -155,6 +155,7 @@ def solve_ivp(
     min_step: float | None = None,
     norm: Literal["rms", "max"] | None = None,
     reach: int | None = None,
+    trace: bool | None = None,
     global_error: bool = False,
     step_limit: int = 1_000_000,
     params: Mapping[str, Any] | None = None,
@@ -166,6 +167,9 @@ def solve_ivp(
 
         __device__ %(T)s rhs(int i, double t, gk::State y, ...)         // component i
         __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, ...)   // all of a small system
+
+    A Python function is traced, and so compiled like CUDA C. One that cannot be is called for each
+    evaluation, with a warning; `trace=True` raises instead, and `trace=False` does not try.
 
     `T` and `N` are filled in from `y0`, and other placeholders from `params`. `args` are checked
     like a kernel's, and NumPy arrays among them are uploaded. `method` is "RK23", "RK45", "Tsit5",
@@ -186,7 +190,13 @@ def solve_ivp(
         start = start._replace(y=start.y.copy())
     times = None if t_eval is None else _inputs.output_times(t_eval, *span)
     watched, args = _event_list(events), listed(args)
-    sources = _system.read_sources(fun, start.y, params, watched)
+    equations = _system.read_equations(
+        fun, span[0], start.y, args, params, trace, watched, vectorized
+    )
+    sources, eager = equations.sources, None
+    if equations.form is None:
+        assert callable(fun)
+        eager = EagerFunction(fun, args, start.on_host, equations.refusal, vectorized)
     setting = _Setting(
         problem=_system.problem_for(sources, start.y, reach),
         method=find_method(method),
@@ -194,8 +204,8 @@ def solve_ivp(
             _inputs.find_norm(norm), _inputs.needs_interpolation(times, *span), bool(dense_output)
         ),
         start=start,
-        args=args,
-        eager=None if isinstance(fun, str) else EagerFunction(fun, args, start.on_host, vectorized),
+        args=equations.args,
+        eager=eager,
         options=_inputs.step_options(start.y, span, rtol, atol, first_step, max_step, step_limit),
         progress=progress,
     )
@@ -226,7 +236,7 @@ def solve_ivp(
                 accepted=log["accepted"].copy(),
             ),
             global_error=error,
-            form=setting.eager.form if setting.eager else "cuda",
+            form=eager.form if eager else equations.form,
             source=sources.rhs_text,
             method=method_name(method),
         )

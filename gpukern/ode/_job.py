@@ -29,6 +29,7 @@ class Space:
     work: DeviceArray | None
     scratch: DeviceArray | None
     summary: DeviceArray
+    intermediates: DeviceArray | None = None
     supplied: int = 0
     resume: bool = False
 

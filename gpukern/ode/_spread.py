@@ -15,9 +15,8 @@ from gpukern._arguments import InOut, Out, Pointer
 from gpukern._array import asarray, share_array
 from gpukern._core import DeviceArray
 from gpukern._nested import map_values
-from gpukern.ode._arguments import Each
 from gpukern.ode._batch import Plan, solve_batch
-from gpukern.ode._inputs import Start
+from gpukern.ode._inputs import Each, Start
 from gpukern.ode._loans import Loan, changed, write_back
 from gpukern.ode._members import ENDING, EnsembleSolution
 from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
@@ -38,8 +37,7 @@ class _Sent:
 
 def _send(value: Any) -> Any:
     if isinstance(value, Each):
-        shared = share_array(value.values)
-        return Each(np.asarray(value.values if shared is None else shared))
+        return Each(np.asarray(value._rows()))
     if isinstance(value, Pointer | Out | InOut):
         raise TypeError(
             f"a gk.{type(value).__name__} in args cannot reach an executor's workers; pass an array"

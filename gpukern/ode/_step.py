@@ -13,7 +13,6 @@ from gpukern.ode._engine import Engine
 from gpukern.ode._job import Space
 from gpukern.ode._methods import Tableau, find_method
 from gpukern.ode._strategy import Store, Team
-from gpukern.ode._system import Problem
 
 _MOST_STEPPERS = 128
 
@@ -26,7 +25,8 @@ class _Stepper:
         # Most small systems need no memory but their registers.
         in_registers = solver.strategy.store in (Store.PRIVATE, Store.RESIDENT)
         is_alone = solver.strategy.team != Team.GRID
-        self._is_bare = in_registers and is_alone and not solver.system.survey.written_variables
+        needs_more = solver.system.survey.written_variables or solver.system.teamwork
+        self._is_bare = in_registers and is_alone and not needs_more
         self._summary = zeros(1, solver.records["summary"])
 
     def queue(self, y: DeviceArray, own: tuple[Any, ...], args: Sequence[Any]) -> None:
@@ -55,10 +55,6 @@ def _quick_key(fun: Any, y: DeviceArray, method: Any, reach: Any, params: Any) -
     return fun, y.device, y.dtype, y.size, method, reach, values
 
 
-def _problem(fun: Any, y: DeviceArray, reach: Any, params: Any) -> Problem:
-    return _system.problem_for(_system.read_sources(fun, y, params), y, reach)
-
-
 def step(
     fun: str | Callable[..., Any],
     t: float,
@@ -69,13 +65,14 @@ def step(
     *,
     reach: int | None = None,
     params: Mapping[str, Any] | None = None,
+    trace: bool | None = None,
 ) -> tuple[Any, Any]:
     """Take one step of size h from y at t. Returns the new state and its local error vector.
 
     `fun` and the rest are as for solve_ivp. The error is the new state minus the embedded one;
     DOP853 blends its two estimates per component. `gk.error_norm(err, y, y_new)` weighs it. The
-    results are NumPy arrays if `y` is one, and otherwise device arrays. With those and CUDA C, only
-    the first call waits for the device.
+    results are NumPy arrays if `y` is one, and otherwise device arrays. With those and a function that
+    is CUDA C or traced, only the first call waits for the device.
     """
     start = _inputs.initial_state(y, (1,), "(N,)", "y")
     t, h, args = _inputs.real_number("t", t), _inputs.real_number("h", h), listed(args)
@@ -88,15 +85,22 @@ def step(
         result, error = empty(state.size, state.dtype), empty(state.size, state.dtype)
         own = (t, t + h, result, error)
         key = _quick_key(fun, state, method, reach, params)
-        key = key or (_problem(fun, state, reach, params), find_method(method))
         if not start.on_host and (stepper := _steppers.get(key)):
             stepper.queue(state, own, args)
             return result, error
 
-        problem = _problem(fun, state, reach, params)
-        solver = build(problem, find_method(method), Task(one_step=True))
-        eager = None if isinstance(fun, str) else _system.EagerFunction(fun, args, start.on_host)
-        Engine(solver, state, args, eager).run(own)
+        equations = _system.read_equations(fun, t, state, args, params, trace)
+        problem = _system.problem_for(equations.sources, state, reach)
+        key = key or (problem, find_method(method))
+        if not start.on_host and (stepper := _steppers.get(key)):
+            stepper.queue(state, own, equations.args)
+            return result, error
+
+        solver, eager = build(problem, find_method(method), Task(one_step=True)), None
+        if equations.form is None:
+            assert callable(fun)
+            eager = _system.EagerFunction(fun, args, start.on_host, equations.refusal)
+        Engine(solver, state, equations.args, eager).run(own)
         if not eager and not start.on_host:
             if len(_steppers) >= _MOST_STEPPERS:
                 _steppers.clear()

@@ -2,7 +2,10 @@
 
 import enum
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from gpukern._trace import Teamwork
 
 WARP = 32
 # At this size, a block has 128 registers a thread. This many bytes of them may hold vectors.
@@ -21,6 +24,9 @@ MAX_LONE_BLOCK = 384
 # slices under 3 us up to 160 kB.
 MAX_UNSLICED_BYTES = 12 * 1024
 MIN_GRID_THREADS = 128  # a warp for each of a multiprocessor's schedulers
+# A block gets through this many instructions in the time that a grid loses at one barrier.
+WORK_OF_BARRIER = 200_000
+WORK_OF_COMPONENT = 40  # for the method's sums in a stage
 
 
 class Team(enum.Enum):
@@ -73,6 +79,8 @@ class Demand(NamedTuple):
     is_heavy: bool = False  # and so worth a barrier across the grid in each stage
     is_ensemble: bool = False
     is_one_step: bool = False
+    teamwork: "Teamwork | None" = None  # before each evaluation
+    needs_warps: bool = False
 
 
 def _whole_warps(threads: float) -> int:
@@ -126,9 +134,28 @@ def _choose_for_thread(demand: Demand) -> Strategy:
     return Strategy(Team.THREAD, Store.PRIVATE, threads, demand.size, resident)
 
 
+def _choose_for_teamwork(demand: Demand, teamwork: "Teamwork") -> Strategy:
+    """Its passes may have work for more threads than there are components."""
+    size, most_slots = demand.size, _most_slots(demand)
+    widest = max(size, teamwork.widest)
+    is_light = teamwork.work + WORK_OF_COMPONENT * size <= WORK_OF_BARRIER * teamwork.barriers
+    if demand.is_ensemble or (is_light and size <= MAX_STREAMING_BLOCK):
+        threads = min(MAX_THREADS, _whole_warps(widest))
+        if (slots := math.ceil(size / threads)) <= most_slots:
+            return Strategy(Team.BLOCK, Store.RESIDENT, threads, slots)
+        return Strategy(Team.BLOCK, Store.STREAMING, threads)
+    threads = min(MAX_THREADS, max(MIN_GRID_THREADS, _whole_warps(widest / demand.processors)))
+    if (slots := math.ceil(size / (demand.processors * threads))) <= most_slots:
+        return _grid(demand, Store.RESIDENT, threads, slots, 1, widest / (threads * slots))
+    return _grid(demand, Store.STREAMING, 256, 0, 3, widest / 256)
+
+
 def choose(demand: Demand) -> Strategy:
     size, most_slots = demand.size, _most_slots(demand)
-    if demand.needs_one_thread or (demand.is_ensemble and size <= MAX_THREAD_COMPONENTS):
+    if demand.teamwork:
+        return _choose_for_teamwork(demand, demand.teamwork)
+    is_tiny = demand.is_ensemble and size <= MAX_THREAD_COMPONENTS and not demand.needs_warps
+    if demand.needs_one_thread or is_tiny:
         return _choose_for_thread(demand)
     may_spread = not demand.is_ensemble and size > MAX_LONE_BLOCK
     if may_spread and demand.halo is not None and (local := _choose_local(demand, demand.halo)):

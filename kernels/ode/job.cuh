@@ -58,7 +58,8 @@ struct Space {
     Number *work;
     unsigned char *scratch; // for what a grid's blocks tell each other
     Summary *summary;
-    int supplied; // evaluations of this attempt that the host has made
+    unsigned char *intermediates; // for the arrays that a traced right-hand side keeps
+    int supplied;                 // evaluations of this attempt that the host has made
     bool resume;
 };
 

@@ -9,7 +9,7 @@ extern "C" __global__ void __launch_bounds__(%(THREADS)s, %(RESIDENT_BLOCKS)s)
 gk_solve(const Space space, const Job job %(PARAMETERS)s) {
     const long long member = Store::Team::member();
     if (member >= job.members) return;
-    auto rhs = [&](int i, double t, State y, Number *dy) { return %(RHS_CALL)s; };
+    auto rhs = [&](int i, double t, State y, auto &&more) { return %(RHS_CALL)s; };
     auto event = [&](int event, double t, State y) -> double { return %(EVENT_CALLS)s 0; };
     auto source = %(SOURCE)s;
     chosen::Method<Store, decltype(source)> method{Store(space), source};

@@ -47,6 +47,38 @@ template <class Function> struct ByComponent : SourceBase {
     }
 };
 
+// A traced function, whose components have things in common. The team fills a Shared with those,
+// and with `Bytes` of arrays for each member; with none, its arrays are in shared memory.
+template <class Shared, long long Bytes, class Fill, class Function> struct Prepared : SourceBase {
+    Fill fill;
+    Function rhs;
+    Shared shared;
+
+    template <class Store> __device__ __forceinline__ bool prepare(Store &store, Stage stage) {
+        extern __shared__ __align__(16) unsigned char gk_intermediates[];
+        shared.memory =
+            Bytes ? store.space.intermediates + Store::Team::member() * Bytes : gk_intermediates;
+        // Otherwise each thread reads only what it has just published, until the team first meets.
+        if constexpr (Shared::needs_exchange) store.exchange();
+        auto fill_from = [&](State y) { fill(store.team, stage.time, y, shared); };
+        if constexpr (Shared::reads_state)
+            store.with_whole(stage.buffer, fill_from);
+        else
+            fill_from(store.whole(nullptr));
+        return true;
+    }
+    template <class Store>
+    __device__ __forceinline__ Number slope(Store &store, Stage stage, Site site) {
+        if (!store.can_evaluate(site, stage.depth)) return 0;
+        return rhs(site.index, stage.time, store.view(stage.buffer, site), shared);
+    }
+};
+
+template <class Shared, long long Bytes, class Fill, class Function>
+__device__ __forceinline__ auto prepared(Fill fill, Function rhs) {
+    return Prepared<Shared, Bytes, Fill, Function>{{}, fill, rhs, {}};
+}
+
 // In a team of one thread, the user's function computes each component in turn.
 template <class Function> struct OneAfterAnother : FillsOutput {
     Function rhs;
@@ -62,7 +94,7 @@ template <class Function> struct OneAfterAnother : FillsOutput {
 };
 
 // The user's function computes all components, in a team of one thread.
-template <class Function> struct AllAtOnce : FillsOutput {
+template <class Function, bool MayOverrun = true> struct AllAtOnce : FillsOutput {
     Function rhs;
 
     template <class Store> __device__ __forceinline__ bool prepare(Store &store, Stage stage) {
@@ -78,7 +110,7 @@ template <class Function> struct AllAtOnce : FillsOutput {
     // otherwise go unnoticed. It reports an overrun as gk::State does.
     template <class Store> __device__ __forceinline__ bool suits_size(Store &store, double t) {
         int overrun = -1;
-        if constexpr (size <= 64) {
+        if constexpr (MayOverrun && size <= 64) {
             constexpr int padded = size + 16;
             constexpr Real untouched = 0x1.234568p-100f;
             // It reads the padding if that decides whether it gives NaN.

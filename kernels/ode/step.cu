@@ -6,7 +6,7 @@ namespace gk::ode {
 // clang-format off
 extern "C" __global__ void __launch_bounds__(%(THREADS)s, %(RESIDENT_BLOCKS)s)
 gk_step(const Space space, double from, double to, Number *results, Number *errors %(PARAMETERS)s) {
-    auto rhs = [&](int i, double t, State y, Number *dy) { return %(RHS_CALL)s; };
+    auto rhs = [&](int i, double t, State y, auto &&more) { return %(RHS_CALL)s; };
     auto source = %(SOURCE)s;
     chosen::Method<Store, decltype(source)> method{Store(space), source};
     auto put = [&](int index, Number y, Number error) { results[index] = y, errors[index] = error; };

@@ -132,7 +132,7 @@ def within(region: Region, position: Index) -> Index:
 def rolled(flat: Index, length: int, stride: int, shift: int) -> Index:
     """Where np.roll finds its element, along an axis with this length and stride."""
     period = length * stride
-    return flat - flat % period + (flat + (length - shift) * stride) % period
+    return flat // period * period + (flat + (length - shift) * stride) % period
 
 
 class Test(NamedTuple):
@@ -195,13 +195,24 @@ def _spelled_out(index: Index) -> Index:
     return total
 
 
+def _without_quotients(index: Index) -> Index:
+    """The reverse, for where a roll has left the start of a line and a place in it."""
+    total = Index(index.constant)
+    for term, factor in index.multiples.items():
+        if isinstance(term, Quotient) and factor % term.divisor == 0:
+            total += (term.of - term.of % term.divisor) * (factor // term.divisor)
+        else:
+            total += Index.of(term) * factor
+    return total
+
+
 def distances(index: Index, site: Index, size: int, tests: Iterable[Test]) -> tuple[int, int]:
     """The least and the most that index - site can be where the tests hold, but for a multiple of
     `size`."""
     difference = _spelled_out(index) - site
     multiples = ((x, k) for x, k in difference.multiples.items() if k % size)
     difference = Index(difference.constant, multiples)
-    candidates = [difference, index - site]
+    candidates = [difference, index - site, _without_quotients(index) - site]
     for tested, low, high in tests:  # A boundary's reads are at fixed places.
         if (tested - site).is_constant:
             start = (tested - site).constant

@@ -1,13 +1,15 @@
 """The user's equations, in CUDA C or as a Python function. Nothing here knows of a method."""
 
-from gpukern.ode._system._cuda import describe
+from gpukern.ode._system._cuda import describe, layouts
 from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System
 from gpukern.ode._system._eager import EagerFunction
+from gpukern.ode._system._equations import Equations, read_equations
 from gpukern.ode._system._sources import Event, filled_in, problem_for, read_sources, unit
 
 __all__ = [
     "Call",
     "EagerFunction",
+    "Equations",
     "Event",
     "Form",
     "Problem",
@@ -16,7 +18,9 @@ __all__ = [
     "System",
     "describe",
     "filled_in",
+    "layouts",
     "problem_for",
+    "read_equations",
     "read_sources",
     "unit",
 ]

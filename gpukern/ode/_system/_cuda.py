@@ -6,11 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from gpukern._compile import C_TYPES, CType, Function, declaration, in_background, is_const
+from gpukern._compile import (
+    C_TYPES,
+    CType,
+    Function,
+    Rendering,
+    Snapshot,
+    declaration,
+    in_background,
+    is_const,
+)
 from gpukern._errors import CompileError
 from gpukern.ode._system import _survey
-from gpukern.ode._system._description import Call, Form, Problem, Survey, System
-from gpukern.ode._system._sources import FORMS, filled_in, unit
+from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System, Traced
+from gpukern.ode._system._sources import FORMS, event_name, filled_in, unit
 
 
 def _points_to_state(ctype: CType, dtype: np.dtype[Any]) -> bool:
@@ -49,9 +58,11 @@ def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
                 f"{label}'s parameter `{declaration(ctype, given)}` cannot be its {role}; y0 is "
                 f"{problem.dtype}, so T is {C_TYPES[problem.dtype.name]}. {FORMS}"
             )
-        leading.append("StateAccess::pointer(y)" if role == "y" and is_raw else role)
+        passed = {"y": "StateAccess::pointer(y)" if is_raw else "y", "dy": "more"}
+        leading.append(passed.get(role, role))
         has_raw_state |= is_raw
-    return Call(function.name, tuple(leading), parameters[len(roles) :], has_raw_state)
+    own, first = parameters[len(roles) :], problem.sources.first_argument
+    return Call(function.name, tuple(leading), own, has_raw_state, first)
 
 
 def _right_hand_side(function: Function, problem: Problem) -> tuple[Form, Call]:
@@ -98,30 +109,59 @@ def _declarations(problem: Problem, names: Sequence[str]) -> Mapping[str, Functi
     return functions
 
 
-@functools.lru_cache(maxsize=128)
-def _describe(problem: Problem) -> System:
-    event_names = [f"gk_event_{i}::event" for i in range(len(problem.sources.events))]
-    names = ["rhs", *event_names] if problem.sources.rhs else event_names
+def _describe_written(problem: Problem) -> System:
+    """All that the user wrote in CUDA C, and nothing else."""
+    sources = problem.sources
+    event_names = [event_name(i) for i, x in enumerate(sources.events) if isinstance(x, str)]
+    has_rhs = isinstance(sources.rhs, Rendering)
+    names = ["rhs", *event_names] if has_rhs else event_names
+    if not names:
+        return System(problem, Form.PYTHON, None, (), Survey(), None)
     # The declarations give the clearer errors, so those of this compile wait.
-    code = in_background(lambda: _survey.compile_calls(problem, event_names)) if names else None
+    code = in_background(lambda: _survey.compile_calls(problem, event_names))
     functions = _declarations(problem, names)
 
-    form, rhs = Form.PYTHON, None
-    if problem.sources.rhs:
-        form, rhs = _right_hand_side(functions["rhs"], problem)
+    form, rhs = _right_hand_side(functions["rhs"], problem) if has_rhs else (Form.PYTHON, None)
     events = tuple(_event(functions[name], problem) for name in event_names)
-    survey = _survey.read(code(), problem.size, rhs) if code else Survey()
+    survey = _survey.read(code(), problem.size, rhs)
     for number, call in enumerate((rhs, *events)):
         if call and number in survey.time_users:
             _refuse_narrow_time(functions[call.name], call)
-    layouts = dict(functions["gk_layouts"].parameters)
-    return System(problem, form, rhs, events, survey, layouts)
+    return System(problem, form, rhs, events, survey, dict(functions["gk_layouts"].parameters))
+
+
+@functools.lru_cache(maxsize=128)
+def _describe(problem: Problem) -> System:
+    system, rhs = _describe_written(problem), problem.sources.rhs
+    written = iter(system.events)
+    events = tuple(
+        x.call._replace(name=event_name(i)) if isinstance(x, Traced) else next(written)
+        for i, x in enumerate(problem.sources.events)
+    )
+    if not isinstance(rhs, Traced):
+        return system._replace(events=events)
+    survey = rhs.survey._replace(
+        has_stores=system.survey.has_stores, written_variables=system.survey.written_variables
+    )
+    return system._replace(form=rhs.form, rhs=rhs.call, events=events, survey=survey)
 
 
 def describe(problem: Problem) -> System:
     system = _describe(problem._replace(reach=None))
-    if problem.reach is not None and (
-        system.form != Form.COMPONENT or not system.rhs or system.rhs.has_raw_state
-    ):
+    is_written = system.form == Form.COMPONENT and not system.is_traced
+    if problem.reach is not None and (not is_written or not system.rhs or system.rhs.has_raw_state):
         raise TypeError("reach needs a right-hand side for one component that takes gk::State y")
     return system._replace(problem=problem)
+
+
+@functools.lru_cache(maxsize=32)
+def _layouts_alone(problem: Problem) -> Mapping[str, CType]:
+    return dict(_declarations(problem, [])["gk_layouts"].parameters)
+
+
+def layouts(system: System) -> Mapping[str, CType]:
+    """Those of the structs in kernels/ode/job.cuh, by name in lower case."""
+    if system.layouts is not None:
+        return system.layouts
+    nothing = Sources(None, ("",) * len(system.events), Snapshot())
+    return _layouts_alone(system.problem._replace(sources=nothing, size=1, reach=None))

@@ -2,20 +2,68 @@
 
 import enum
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gpukern._compile import CType, Rendering, Snapshot
 from gpukern._core import Device
 
+if TYPE_CHECKING:
+    from gpukern._trace import Teamwork
+
+
+class Form(enum.Enum):
+    COMPONENT = enum.auto()
+    PREPARED = enum.auto()  # by component, after a pass for what they have in common
+    WHOLE = enum.auto()
+    PYTHON = enum.auto()
+
+
+class Call(NamedTuple):
+    """One of the user's functions."""
+
+    name: str
+    leading: tuple[str, ...]  # what the solver passes first, in C++
+    parameters: tuple[tuple[str, CType], ...]  # the rest, which take `args`
+    has_raw_state: bool  # a pointer, and not only a gk::State
+    first_argument: int = 0  # where in `args` its own start
+
+
+class Survey(NamedTuple):
+    """What the compiled code shows, whatever its arguments will be."""
+
+    # The farthest that rhs can read, if that is certain and evaluating it twice does no harm.
+    reach: int | None = None
+    sums_in_loop: bool = False  # or otherwise reads numbers in one, as for a row of a matrix
+    instructions: int = 0  # of rhs
+    time_users: frozenset[int] = frozenset([0])  # 0 for rhs, and from 1 for the events
+    has_effects: bool = False  # rhs writes or prints
+    has_stores: bool = False  # in rhs or an event, to memory that outlives the call
+    written_variables: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Traced:
+    """The CUDA C of a Python function, which needs no compile to be understood."""
+
+    text: str
+    first_argument: int
+    call: Call = field(compare=False)
+    survey: Survey = field(compare=False)
+    headers: tuple[str, ...] = field(compare=False)  # in kernels/
+    form: Form = field(compare=False)
+    teamwork: "Teamwork | None" = field(compare=False)
+
 
 class Sources(NamedTuple):
     """The user's code, filled in. It needs no files, and belongs to no device."""
 
-    rhs: Rendering | None  # None for a Python function
-    events: tuple[str, ...]
+    rhs: Rendering | Traced | None  # None for a Python function that is not traced
+    events: tuple[str | Traced, ...]
     headers: Snapshot  # the user's, so that editing one is noticed
+    first_argument: int = 0  # The constants of traced functions come before the user's `args`.
 
     @property
     def rhs_text(self) -> str | None:
@@ -32,41 +80,22 @@ class Problem(NamedTuple):
     reach: int | None  # as promised
 
 
-class Form(enum.Enum):
-    COMPONENT = enum.auto()
-    WHOLE = enum.auto()
-    PYTHON = enum.auto()
-
-
-class Call(NamedTuple):
-    """One of the user's functions."""
-
-    name: str
-    leading: tuple[str, ...]  # what the solver passes first, in C++
-    parameters: tuple[tuple[str, CType], ...]  # the rest, which take `args`
-    has_raw_state: bool  # a pointer, and not only a gk::State
-
-
-class Survey(NamedTuple):
-    """What the compiled code shows, whatever its arguments will be."""
-
-    # The farthest that rhs can read, if that is certain and evaluating it twice does no harm.
-    reach: int | None = None
-    sums_in_loop: bool = False  # or otherwise reads numbers in one, as for a row of a matrix
-    instructions: int = 0  # of rhs
-    time_users: frozenset[int] = frozenset([0])  # 0 for rhs, and from 1 for the events
-    has_effects: bool = False  # rhs writes or prints
-    has_stores: bool = False  # in rhs or an event, to memory that outlives the call
-    written_variables: tuple[str, ...] = ()
-
-
 class System(NamedTuple):
     problem: Problem
     form: Form
     rhs: Call | None
     events: tuple[Call, ...]
     survey: Survey
-    layouts: Mapping[str, CType]  # of the structs in kernels/ode/job.cuh, by name in lower case
+    layouts: Mapping[str, CType] | None  # if reading the user's declarations gave them too
+
+    @property
+    def is_traced(self) -> bool:
+        return isinstance(self.problem.sources.rhs, Traced)
+
+    @property
+    def teamwork(self) -> "Teamwork | None":
+        rhs = self.problem.sources.rhs
+        return rhs.teamwork if isinstance(rhs, Traced) else None
 
     @property
     def calls(self) -> tuple[Call, ...]:

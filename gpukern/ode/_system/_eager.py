@@ -2,7 +2,6 @@
 
 import enum
 import traceback
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,9 +9,9 @@ import numpy as np
 
 from gpukern._array import asarray, share_array
 from gpukern._core import DeviceArray
-from gpukern._errors import PerformanceWarning
 from gpukern.ode._inputs import refuse_mask
 from gpukern.ode._loans import Loan
+from gpukern.ode._system._refusal import Refusal, warn_at
 
 
 class _Kind(enum.Enum):
@@ -27,8 +26,15 @@ class EagerFunction:
     """It tries arrays of y0's kind first, and the others if the function cannot work with them."""
 
     def __init__(
-        self, fun: Callable[..., Any], args: Sequence[Any], on_host: bool, vectorized: bool = False
+        self,
+        fun: Callable[..., Any],
+        args: Sequence[Any],
+        on_host: bool,
+        refusal: Refusal | None = None,
+        vectorized: bool = False,
     ) -> None:
+        """A `refusal` is told once the function has worked: until then it may be a plain mistake."""
+        self._refusal = None if refusal and refusal.uses_device else refusal
         self._fun, self._given, self._vectorized = fun, args, vectorized
         first = [_Kind.NUMPY, _Kind.DEVICE] if on_host else [_Kind.DEVICE, _Kind.NUMPY]
         self._kind, *self._untried = *first, _Kind.WRITABLE_DEVICE
@@ -49,8 +55,10 @@ class EagerFunction:
             if self._has_worked and not self._suggests_other_kind(error):
                 raise
             result = self._try_others(t, y, error)
-        self._has_worked = True
         slope[...] = self._checked(result, y)
+        if self._refusal and not self._has_worked:
+            self._refusal.warn()
+        self._has_worked = True
 
     def finish(self) -> None:
         """Give the NumPy arrays among args what the function wrote to their uploads."""
@@ -107,7 +115,7 @@ class EagerFunction:
                 if _is_about_kind(reported) and not _is_about_kind(error):
                     reported = error
                 continue
-            if self._kind == _Kind.NUMPY:
+            if self._kind == _Kind.NUMPY and not self._refusal:
                 _warn_of_numpy(first_error)
             return result
         try:
@@ -141,14 +149,9 @@ def _warn_of_numpy(error: Exception) -> None:
     """At the line of the user's function where device arrays failed."""
     frames = [x for x in traceback.extract_tb(error.__traceback__) if x.filename != __file__]
     file, line = (frames[0].filename, frames[0].lineno or 0) if frames else ("<unknown>", 0)
-    warnings.warn_explicit(
-        "the right-hand side gets NumPy arrays, at a download and an upload for each evaluation, "
-        f"since with device arrays it raised {type(error).__name__}: {error}",
-        PerformanceWarning,
+    warn_at(
         file,
         line,
-        registry=_WARNED,
+        "the right-hand side gets NumPy arrays, at a download and an upload for each evaluation, "
+        f"since with device arrays it raised {type(error).__name__}: {error}",
     )
-
-
-_WARNED: dict[Any, Any] = {}  # so that a loop of steps shows the warning once

@@ -13,7 +13,7 @@ import numpy as np
 from gpukern._compile import KERNELS, Rendering, Unit, expand, read_source, render, snapshot
 from gpukern._core import DeviceArray, Kernel
 from gpukern.ode._inputs import State
-from gpukern.ode._system._description import Problem, Sources
+from gpukern.ode._system._description import Problem, Sources, Traced
 
 FOLDER = KERNELS / "ode"
 MAX_EVENTS = 64
@@ -95,9 +95,17 @@ def problem_for(sources: Sources, y: DeviceArray, reach: Any = None) -> Problem:
     return Problem(sources, y.device, y.dtype, size, reach)
 
 
+def event_name(number: int) -> str:
+    return f"gk_event_{number}::event"
+
+
 def filled_in(name: str, values: Mapping[str, Any] | None = None) -> dict[str, str]:
     """One of our files, by its path."""
     return {str(FOLDER / name): render(read_source(FOLDER / name), values or None)}
+
+
+def _in_namespace(number: int, event: str) -> str:
+    return f"namespace gk_event_{number} {{\n#line 1\n{event}\n}}"
 
 
 def unit(
@@ -114,21 +122,27 @@ def unit(
         "REACH": -1 if problem.reach is None else problem.reach,
         "EVENT_COUNT": len(sources.events),
     }
-    rhs = sources.rhs or expand("", None)
-    events = {
-        f"<event {i}>": f"namespace gk_event_{i} {{\n#line 1\n{text}\n}}"
-        for i, text in enumerate(sources.events)
-    }
+    rhs = sources.rhs if isinstance(sources.rhs, Rendering) else expand("", None)
+    written = {i: x for i, x in enumerate(sources.events) if isinstance(x, str)}
     # Names such as h and F are both common macros and ours.
     headers = (text for _, text in sources.headers.texts)
-    macros = _DEFINE.findall("\n".join([rhs.text, *sources.events, *headers]))
-    end_of_macros = {"<end of macros>": "".join(f"#undef {name}\n" for name in macros)}
+    macros = _DEFINE.findall("\n".join([rhs.text, *written.values(), *headers]))
+    following = {f"<event {i}>": _in_namespace(i, text) for i, text in written.items()}
+    following["<end of macros>"] = "".join(f"#undef {name}\n" for name in macros)
+    preceding = {**filled_in("problem.cuh", constants), **filled_in("state.cuh"), **before}
+    for i, traced in enumerate((sources.rhs, *sources.events), -1):
+        if isinstance(traced, Traced):
+            preceding |= {str(KERNELS / x): read_source(KERNELS / x) for x in traced.headers}
+            if i < 0:
+                following["<traced rhs>"] = traced.text
+            else:
+                following[f"<event {i}>"] = _in_namespace(i, traced.text)
     return Unit(
         rhs,
         options=options,
-        before={**filled_in("problem.cuh", constants), **filled_in("state.cuh"), **before},
-        after={**events, **end_of_macros, **after},
+        before=preceding,
+        after={**following, **after},
         snapshot=sources.headers,
-        ours=not sources.rhs and not sources.events,
+        ours=not rhs.text and not written,
         minimal=True,
     )

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from gpukern._compile import Compiled
+from gpukern._compile import Compiled, Rendering
 from gpukern.ode._system._description import Call, Problem, Survey
 from gpukern.ode._system._sources import filled_in, unit
 
@@ -27,7 +27,7 @@ _COLLECTIVE = re.compile(
 
 def compile_calls(problem: Problem, event_names: Sequence[str]) -> Compiled:
     calls = {
-        "TRY_RHS": "try_rhs<&::rhs>(&::rhs);" if problem.sources.rhs else "",
+        "TRY_RHS": "try_rhs<&::rhs>(&::rhs);" if isinstance(problem.sources.rhs, Rendering) else "",
         "TRY_EVENTS": "".join(
             f"try_event<&::{name}, {number}>(&::{name});"
             for number, name in enumerate(event_names, 1)

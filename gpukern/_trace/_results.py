@@ -1,0 +1,31 @@
+"""What a function returned, as the solver takes it.
+
+A result that these refuse is a mistake, which the solver reports once it calls the function itself.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpukern._trace import _graph
+from gpukern._trace._graph import Node, Shape
+from gpukern._trace._run import Untraceable
+
+
+def as_slope(result: Node, shape: Shape, dtype: np.dtype[Any]) -> Node:
+    """`shape` is that of the function's y. One number is the slope of every component."""
+    size = math.prod(shape)
+    is_column = len(shape) > 1 and result.size in (1, size)
+    if not (result.shape in ((size,), (), (1,)) or is_column or result.size == 1 == size):
+        raise Untraceable(f"it returns the shape {result.shape}")
+    if result.dtype.kind == "c" and dtype.kind != "c":
+        raise Untraceable("it returns complex numbers")
+    return _graph.broadcast(_graph.reshape(_graph.cast(result, dtype), (result.size,)), (size,))
+
+
+def as_level(result: Node) -> Node:
+    """Of an event."""
+    if result.size != 1 or result.dtype.kind == "c":
+        raise Untraceable("it does not return one real number")
+    return _graph.cast(_graph.reshape(result, ()), float)

@@ -1,0 +1,127 @@
+"""Python functions as CUDA C. Only this part of the solver imports the tracer."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpukern import _trace
+from gpukern._compile import C_TYPES, CType, number_type, pointer_to
+from gpukern._trace import Kind, Model, Parameter, Structure, Untraceable, Variable
+from gpukern.ode._inputs import Each, State
+from gpukern.ode._system._description import Call, Form, Sources, Survey, Traced
+from gpukern.ode._system._refusal import Refusal
+
+# By a model's kind: its form, and what the solver passes first.
+_CALLS = {
+    Kind.WHOLE: (Form.WHOLE, ("t", "y", "more")),
+    Kind.COMPONENT: (Form.COMPONENT, ("i", "t", "y")),
+    Kind.PREPARED: (Form.PREPARED, ("i", "t", "y", "more")),
+    Kind.EVENT: (Form.WHOLE, ("t", "y")),
+}
+
+
+@dataclass
+class _Written:
+    traced: Traced | None  # None for an event that is too much for one thread
+    parameters: tuple[Parameter, ...] = ()
+    is_checked: bool = False
+
+
+def _ctype(parameter: Parameter) -> CType:
+    dtype = parameter.dtype
+    number = number_type(C_TYPES[dtype.name], f"{dtype.kind}{dtype.itemsize}")
+    return pointer_to(number._replace(const=True)) if parameter.is_pointer else number
+
+
+@functools.lru_cache(maxsize=128)
+def _write(
+    write: Callable[[Structure], Model | None], structure: Structure, first_argument: int
+) -> _Written:
+    if (model := write(structure)) is None:
+        return _Written(None)
+    form, leading = _CALLS[model.kind]
+    parameters = tuple((x.name, _ctype(x)) for x in model.parameters)
+    survey = Survey(
+        reach=model.reach,
+        sums_in_loop=model.has_loop,
+        instructions=model.instructions,
+        time_users=frozenset([0] if model.uses_time else []),
+    )
+    call = Call("rhs", leading, parameters, False, first_argument)
+    traced = Traced(model.text, first_argument, call, survey, model.headers, form, model.teamwork)
+    return _Written(traced, model.parameters)
+
+
+def _rows(each: Each) -> State:
+    rows = each._rows()
+    if rows.dtype.name not in C_TYPES:
+        raise Untraceable(f"an Each has the dtype {rows.dtype}")
+    return rows
+
+
+class _Tracing:
+    """The functions of one solve. `values` collects what their CUDA C takes."""
+
+    def __init__(self, t0: float, y0: State, args: Sequence[Any]) -> None:
+        self._t0, self._y0, self._args = t0, y0, args
+        self._rows = {k: _rows(x) for k, x in enumerate(args, 2) if isinstance(x, Each)}
+        self.values: list[Any] = []
+
+    def right_hand_side(self, fun: Callable[..., Any], vectorized: bool) -> Traced:
+        size, dtype = self._y0.shape[-1], self._y0.dtype
+        shape = (size, 1) if vectorized else (size,)
+        slope = functools.partial(_trace.as_slope, shape=shape, dtype=dtype)
+        traced = self._traced(fun, shape, slope, _trace.right_hand_side)
+        assert traced
+        return traced
+
+    def event(self, function: Callable[..., Any]) -> Traced | None:
+        """None if it has no effects, but is quicker on the host."""
+        return self._traced(function, self._y0.shape[-1:], _trace.as_level, _trace.event)
+
+    def _traced(
+        self,
+        function: Callable[..., Any],
+        shape: tuple[int, ...],
+        convert: Callable[[_trace.Node], _trace.Node],
+        write: Callable[[Structure], Model | None],
+    ) -> Traced | None:
+        arguments = [Variable((), np.dtype(float), True), Variable(shape, self._y0.dtype)]
+        arguments += self._args
+        for k, rows in self._rows.items():
+            arguments[k] = Variable(rows.shape[1:], np.dtype(rows.dtype.name))
+        trace = _trace.trace(function, arguments)
+        structure, constants = _trace.separate([convert(trace.roots[0])])
+        written = _write(write, structure, len(self.values))
+        if not written.is_checked and (start := self._first_arguments(shape)):
+            _trace.check(trace, function, start)
+            written.is_checked = True
+        each = {k: self._args[k - 2] for k in self._rows}
+        self.values += [x.value(constants, each) for x in written.parameters]
+        return written.traced
+
+    def _first_arguments(self, shape: tuple[int, ...]) -> list[Any] | None:
+        """Those of the first member's first call, if there is a member."""
+        if not self._y0.size or not all(map(len, self._rows.values())):
+            return None
+        y = self._y0 if self._y0.ndim == 1 else self._y0[0]
+        arguments = [self._t0, np.array(y).reshape(shape), *self._args]
+        for k, rows in self._rows.items():
+            arguments[k] = np.array(rows[:1])[0]
+        return arguments
+
+
+def traced(
+    sources: Sources, fun: Any, t0: float, y0: State, args: Sequence[Any], vectorized: bool
+) -> tuple[Sources, list[Any]] | Refusal:
+    """The sources with the Python functions among them, and the arguments that they then take."""
+    try:
+        tracing = _Tracing(t0, y0, args)
+        rhs = tracing.right_hand_side(fun, vectorized)
+    except Untraceable as error:
+        refusal = Refusal.of(fun, error.reason)._replace(uses_device=error.uses_device)
+        return refusal._replace(file=error.file, line=error.line) if error.line else refusal
+    return sources._replace(rhs=rhs, first_argument=len(tracing.values)), [*tracing.values, *args]
