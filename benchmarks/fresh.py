@@ -1,11 +1,12 @@
 """Solves in a process of their own, which starts with empty caches and times itself."""
 
+import functools
 import multiprocessing
 import os
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -27,9 +28,29 @@ class Solver(NamedTuple):
 Setup = Callable[[Problem], Solver]
 
 
-def with_gpukern(problem: Problem, **options: Any) -> Solver:
+def _with_gpukern(problem: Problem, fun: Any, args: Sequence[Any], **options: Any) -> Solver:
     import gpukern as gk
     from gpukern.ode import solve_ivp
+
+    y0, end = gk.asarray(problem.start), problem.end
+    options |= {"t_eval": [end], "args": args, "rtol": RTOL, "atol": ATOL, "trace": True}
+    gk.synchronize()
+
+    def solve() -> Any:
+        solution = solve_ivp(fun, (0, end), y0, **options)
+        gk.synchronize()
+        return solution
+
+    return Solver(solve, lambda solution: solution.y.get()[problem.checked, 0])
+
+
+def from_numpy(problem: Problem) -> Solver:
+    """Its arrays and matrices are on the host, so each solve uploads them."""
+    return _with_gpukern(problem, functools.partial(problem.slope, np), problem.args)
+
+
+def from_cuda(problem: Problem, **options: Any) -> Solver:
+    import gpukern as gk
 
     args: list[Any] = []
     for arg in problem.args:
@@ -37,24 +58,14 @@ def with_gpukern(problem: Problem, **options: Any) -> Solver:
             args.append(arg)
         else:
             args += map(gk.asarray, (arg.indptr.astype("i4"), arg.indices.astype("i4"), arg.data))
-    y0, end = gk.asarray(problem.start), problem.end
-    gk.synchronize()
-
-    def solve() -> Any:
-        solution = solve_ivp(
-            problem.source, (0, end), y0, t_eval=[end], args=args, rtol=RTOL, atol=ATOL, **options
-        )
-        gk.synchronize()
-        return solution
-
-    return Solver(solve, lambda solution: solution.y.get()[problem.checked, 0])
+    return _with_gpukern(problem, problem.source, args, **options)
 
 
 def with_every_feature(problem: Problem) -> Solver:
     """What is checked is the end state, the state half way, and the times of the event."""
     from gpukern.ode import Event
 
-    solver = with_gpukern(problem, method="DOP853", events=Event(EVENT), dense_output=True)
+    solver = from_cuda(problem, method="DOP853", events=Event(EVENT), dense_output=True)
 
     def fetch(solution: Any) -> Any:
         half_way = solution.sol(problem.end / 2).get()[problem.checked]

@@ -78,8 +78,8 @@ def _lorenz() -> Workload:
     host, last = np.linspace(0, 21, 2**20), problems.lorenz(rho=21.0, end=1.0)
     y0, rho = gk.asarray([1.0, 0, 0]), gk.ode.Each(gk.asarray(host))
 
-    def ours() -> Any:
-        ensemble = gk.ode.solve_ensemble(LORENZ, (0, 1), y0, args=(rho,), rtol=1e-8, atol=1e-8)
+    def ours(fun: Any = LORENZ) -> Any:
+        ensemble = gk.ode.solve_ensemble(fun, (0, 1), y0, args=(rho,), rtol=1e-8, atol=1e-8)
         return ensemble.y[-1, :, 0].get()
 
     contenders: dict[str, Run] = {OURS: ours}
@@ -93,7 +93,10 @@ def _lorenz() -> Workload:
         solve, values = jax.jit(jax.vmap(member)), arrays.asarray(host)
         contenders["diffrax"] = lambda: np.asarray(solve(values)[-1])
     name = "Lorenz ensemble, 2^20 members"
-    return Workload(name, last.expected(), contenders, tolerance=1e-6, shows_errors=True)
+    references = {"from NumPy": functools.partial(ours, functools.partial(last.slope, np))}
+    return Workload(
+        name, last.expected(), contenders, 1e-6, references=references, shows_errors=True
+    )
 
 
 def workloads() -> Iterator[Workload]:

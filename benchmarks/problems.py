@@ -57,7 +57,7 @@ __device__ %(T)s rhs(int i, double t, gk::State y,
 
 @dataclass
 class Problem:
-    source: str
+    source: str | None  # None if it cannot be written in CUDA C
     slope: Callable[..., Any]  # of the array module, t, y and `args`
     start: NDArray[Any]
     end: float
@@ -133,6 +133,42 @@ def condensate(side: int) -> Problem:
 
     source = CONDENSATE.replace("SIDE", str(side))
     return Problem(source, slope, start.ravel(), end, checked, lambda: _extrapolated(split, 2))
+
+
+def kuramoto(size: int) -> Problem:
+    """Oscillators that feel their mean field."""
+    random, end = np.random.default_rng(0), 20.0
+    omega, start = random.standard_normal(size), random.uniform(0, 2 * np.pi, size)
+    # Those near the edge of the locked group amplify errors, so the fastest are checked.
+    order = np.argsort(-abs(omega))
+    omega, start, checked = omega[order], start[order], slice(100)
+
+    def slope(module: Any, t: Any, y: Any) -> Any:
+        sine, cosine = module.sin(y), module.cos(y)
+        return omega + 2 * (module.mean(sine) * cosine - module.mean(cosine) * sine)
+
+    def expected() -> Any:
+        return converged(slope, end, start, rtol=1e-8, atol=1e-10).y[checked, -1]
+
+    return Problem(None, slope, start, end, checked, expected)
+
+
+def spectral(size: int) -> Problem:
+    """A second-order soliton of the nonlinear Schrodinger equation."""
+    x, spacing = np.linspace(-20, 20, size, endpoint=False, retstep=True)
+    squares, end = (2 * np.pi * np.fft.fftfreq(size, spacing)) ** 2, 0.2
+    checked = slice(3 * size // 8, 5 * size // 8)
+
+    def slope(module: Any, t: Any, y: Any) -> Any:
+        curvature = module.fft.ifft(-squares * module.fft.fft(y))
+        return 1j * (curvature / 2 + (y.real**2 + y.imag**2) * y)
+
+    def expected() -> Any:
+        """Satsuma and Yajima's closed form."""
+        top = 4 * np.exp(0.5j * end) * (np.cosh(3 * x) + 3 * np.exp(4j * end) * np.cosh(x))
+        return (top / (np.cosh(4 * x) + 4 * np.cosh(2 * x) + 3 * np.cos(4 * end)))[checked]
+
+    return Problem(None, slope, 2 / np.cosh(x) + 0j, end, checked, expected)
 
 
 def _liouvillians(spins: int) -> tuple[Any, Any]:

@@ -1,5 +1,6 @@
 """`gpukern demo`: the errors of 1,000 complex ODEs, beside NumPy and an exact solution."""
 
+import functools
 import math
 import statistics
 import timeit
@@ -60,25 +61,34 @@ def _measure_errors() -> bool:
     return agree
 
 
+def _chain(t: float, y: Any) -> Any:
+    return 1j * (np.roll(y, 1) + np.roll(y, -1))
+
+
 def _solve_chain() -> bool:
-    source, end = read_source(KERNELS / "demo_chain.cu"), 10.0
+    end, agree = 10.0, True
     y0 = np.exp(-(((np.arange(SIZE) - SIZE / 2) / 5) ** 2) + 1j * np.arange(SIZE))
     # Each Fourier mode only turns.
     exact = np.fft.ifft(
         np.fft.fft(y0) * np.exp(2j * end * np.cos(2 * np.pi * np.fft.fftfreq(SIZE)))
     )
 
-    def solve(global_error: bool = False) -> gk.ode.Solution:
+    def solve(fun: Any, global_error: bool = False) -> gk.ode.Solution:
         return gk.ode.solve_ivp(
-            source, (0, end), y0, t_eval=[end], rtol=RTOL, atol=ATOL, global_error=global_error
+            fun, (0, end), y0, t_eval=[end], rtol=RTOL, atol=ATOL, global_error=global_error
         )
 
     print(f"\n{SIZE:,} coupled complex ODEs, y[j]' = i (y[j-1] + y[j+1]), to t = {end:g}\n")
-    solution = solve(global_error=True)
-    estimated, true = abs(solution.global_error).max(), abs(solution.y[:, 0] - exact).max()
-    print(f"{len(solution.steps)} steps of RK45 in {_microseconds(solve, 5) / 1000:.2f} ms")
-    print(f"largest error: estimated {estimated:.3g}, true {true:.3g}")
-    return bool(true / 3 < estimated < 3 * true)
+    print(f"{'written in':12}{'RK45 steps':>12}{'time':>14}{'estimated error':>18}{'true':>12}")
+    for form, fun in (("NumPy", _chain), ("CUDA C", read_source(KERNELS / "demo_chain.cu"))):
+        solution = solve(fun, global_error=True)
+        estimated, true = abs(solution.global_error).max(), abs(solution.y[:, 0] - exact).max()
+        milliseconds = _microseconds(functools.partial(solve, fun), 5) / 1000
+        print(
+            f"{form:12}{len(solution.steps):12}{milliseconds:11.2f} ms{estimated:18.3g}{true:12.3g}"
+        )
+        agree &= bool(true / 3 < estimated < 3 * true)
+    return agree
 
 
 def run() -> bool:

@@ -9,6 +9,8 @@ def test_the_demo_agrees_with_numpy(device):
     assert (result.returncode, result.stderr) == (0, "")
     assert "The results agree." in result.stdout
     assert result.stdout.count(" us") == 8
+    assert "\nNumPy " in result.stdout
+    assert "\nCUDA C " in result.stdout
 
 
 def test_info_shows_what_was_found(capsys):

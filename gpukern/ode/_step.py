@@ -71,8 +71,8 @@ def step(
 
     `fun` and the rest are as for solve_ivp. The error is the new state minus the embedded one;
     DOP853 blends its two estimates per component. `gk.error_norm(err, y, y_new)` weighs it. The
-    results are NumPy arrays if `y` is one, and otherwise device arrays. With those and a function that
-    is CUDA C or traced, only the first call waits for the device.
+    results are NumPy arrays if `y` is one, and otherwise device arrays. With those, unless `fun`
+    cannot be traced, only the first call waits for the device.
     """
     start = _inputs.initial_state(y, (1,), "(N,)", "y")
     t, h, args = _inputs.real_number("t", t), _inputs.real_number("h", h), listed(args)

@@ -55,7 +55,11 @@ class Reads:
     def whole(self, thing: Any) -> None:
         """For an object such as a sparse matrix, any of whose attributes may have been read."""
         has_slots = any(vars(cls).get("__slots__") for cls in type(thing).__mro__)
-        if has_slots or isinstance(thing, np.ndarray | dict | list) or not hasattr(thing, "__dict__"):
+        if (
+            has_slots
+            or isinstance(thing, np.ndarray | dict | list)
+            or not hasattr(thing, "__dict__")
+        ):
             self.is_incomplete = True
         else:
             for value in self.items(lambda: vars(thing).values()):

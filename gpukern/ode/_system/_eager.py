@@ -33,7 +33,7 @@ class EagerFunction:
         refusal: Refusal | None = None,
         vectorized: bool = False,
     ) -> None:
-        """A `refusal` is told once the function has worked: until then it may be a plain mistake."""
+        """A `refusal` is told once the function has worked: until then it may be a mistake."""
         self._refusal = None if refusal and refusal.uses_device else refusal
         self._fun, self._given, self._vectorized = fun, args, vectorized
         first = [_Kind.NUMPY, _Kind.DEVICE] if on_host else [_Kind.DEVICE, _Kind.NUMPY]
