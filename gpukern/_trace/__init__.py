@@ -1,5 +1,6 @@
 """From a Python function in NumPy to a graph, and from that to CUDA C."""
 
+from gpukern._trace import _library  # noqa: F401
 from gpukern._trace._checking import check
 from gpukern._trace._emit import Kind, Model, Parameter, Teamwork, event, right_hand_side
 from gpukern._trace._graph import Node, Structure, separate

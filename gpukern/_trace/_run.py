@@ -21,6 +21,9 @@ class Run(Protocol):
     def decide(self, condition: Node) -> bool:
         """Which way this run goes at a bool of shape ()."""
 
+    def require(self, condition: Node) -> None:
+        """The result of this run is NaN unless that bool of shape () is true."""
+
     def note_refusal(self, refusal: Untraceable) -> None:
         """It stands even if a bare `except` swallows it."""
 

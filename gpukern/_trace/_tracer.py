@@ -1,5 +1,6 @@
 """Tracing a function: running a copy of it on stand-ins, once for each path through it."""
 
+import functools
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -60,7 +61,15 @@ def _stand_in(number: int, variable: Variable) -> Any:
 def _root(result: Any) -> Node:
     if result is None:
         refuse("it returns None")
+    if isinstance(result, _values.Overriding):
+        result = result.override(np.asarray, (result,), {})
     return _values.node_of(result)
+
+
+def _nan_unless(root: Node, condition: Node) -> Node:
+    if root.dtype.kind not in "fc":
+        refuse("it can raise an error, and its result has no NaN to show that with")
+    return _graph.where(condition, root, _graph.constant(np.nan, root.dtype))
 
 
 class Tracer:
@@ -71,6 +80,7 @@ class Tracer:
         self._likeness = Likeness()
         self._paths: Paths[Roots] = Paths(self._likeness)
         self._operations = 0
+        self._requirements: list[Node] = []  # of the current run
         self._refusal: Untraceable | None = None
         self.is_tuple: bool | None = None
         self.has_branches = False
@@ -78,6 +88,9 @@ class Tracer:
     def decide(self, condition: Node) -> bool:
         self.has_branches = True
         return self._paths.decide(condition)
+
+    def require(self, condition: Node) -> None:
+        self._requirements.append(condition)
 
     def note_refusal(self, refusal: Untraceable) -> None:
         if not refusal.line:
@@ -90,6 +103,7 @@ class Tracer:
             refuse(f"it does more than {MAX_OPERATIONS:,} operations")
 
     def _run(self, function: Any, arguments: Sequence[Any]) -> Roots:
+        self._requirements = []
         result = function(*arguments)
         if self._refusal:
             raise self._refusal
@@ -99,7 +113,8 @@ class Tracer:
         if self.is_tuple not in (None, is_tuple):
             refuse("it returns a tuple on some paths only")
         self.is_tuple = is_tuple
-        return tuple(map(_root, result)) if is_tuple else (_root(result),)
+        roots = map(_root, result if is_tuple else [result])
+        return tuple(functools.reduce(_nan_unless, self._requirements, root) for root in roots)
 
     def _merge(self, condition: Node, true: Roots, false: Roots) -> Roots:
         if [x.shape for x in true] != [x.shape for x in false]:

@@ -26,11 +26,19 @@ from gpukern._trace._values._conversion import (
 )
 from gpukern._trace._values._registry import implements
 from gpukern._trace._values._replacement import replacement
-from gpukern._trace._values._stand_ins import Array, Scalar, StandIn, Substitute, stand_in
+from gpukern._trace._values._stand_ins import (
+    Array,
+    Overriding,
+    Scalar,
+    StandIn,
+    Substitute,
+    stand_in,
+)
 from gpukern._trace._values._ufuncs import implement_ufunc
 
 __all__ = [
     "Array",
+    "Overriding",
     "Scalar",
     "StandIn",
     "Substitute",

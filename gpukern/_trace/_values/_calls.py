@@ -9,7 +9,7 @@ from gpukern._trace._run import refuse
 from gpukern._trace._values._conversion import is_traced, known, outer, wrap
 from gpukern._trace._values._memory import refuse_outer_write
 from gpukern._trace._values._registry import count_operation, implementation_of
-from gpukern._trace._values._stand_ins import Array
+from gpukern._trace._values._stand_ins import Array, Overriding
 
 Keywords = dict[str, Any]
 
@@ -53,6 +53,9 @@ def _refuse_unless_accepted(function: Any, ours: Any, args: Any, keywords: Keywo
 
 
 def call_ours(function: Any, args: tuple[Any, ...], keywords: Keywords) -> Any:
+    for x in args:
+        if issubclass(type(x), Overriding):
+            return x.override(function, args, keywords)
     ours = implementation_of(function)
     if ours is None:
         refuse(f"it calls {name_of(function)} on a value that is computed from its arguments")

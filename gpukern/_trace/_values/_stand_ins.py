@@ -33,6 +33,15 @@ class Substitute:
         raise NotImplementedError
 
 
+class Overriding(Substitute):
+    """It decides what a function means when it is an argument, as np.matrix does."""
+
+    __slots__ = ()
+
+    def override(self, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+
 class StandIn(Substitute):
     __slots__ = ()
 

@@ -79,6 +79,8 @@ def is_open(module: str) -> bool:
 def kind_of(module: str, name: str) -> Kind:
     if module in ("math", "cmath") or (module == "builtins" and name in _BUILTINS):
         return Kind.NUMERICAL
+    if module.startswith("scipy.") and name == "issparse":  # Its home is a private module.
+        return Kind.HARMLESS
     if module in _HARMLESS_MODULES or name in _HARMLESS.get(module, ()):
         return Kind.HARMLESS
     package, part, *_ = *module.split("."), ""

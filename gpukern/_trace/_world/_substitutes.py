@@ -144,6 +144,8 @@ def _instance(world: World, real: Any) -> Any:
         return real
     if id(real) in _INDEXERS:
         return _values.replacement(real)
+    if (module, cls.__name__) == ("uarray", "_Function"):  # as those of scipy.fft are
+        return _listed(world, real, module_of(real))
     for adopt in _values.adopters:
         if (adopted := adopt(real)) is not NotImplemented:
             world.reads.whole(real)

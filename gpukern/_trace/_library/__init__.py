@@ -1,0 +1,12 @@
+"""Products, transforms, interpolation and SciPy's objects. Importing this registers them all."""
+
+from gpukern._trace._library import (  # noqa: F401
+    _einsum,
+    _fourier,
+    _interpolants,
+    _linear_systems,
+    _products,
+    _sparse,
+    _special,
+    _tables,
+)

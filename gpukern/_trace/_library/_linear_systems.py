@@ -1,0 +1,162 @@
+"""Solving, inverting and determinants. A known matrix is inverted once, on the host."""
+
+import functools
+import importlib
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpukern._trace import _graph
+from gpukern._trace._library._operands import as_array, must_know, refuse_options
+from gpukern._trace._library._products import matmul
+from gpukern._trace._run import refuse
+from gpukern._trace._values import implements, is_traced, known, node_of, stand_in
+
+MAX_TRACED_ORDER = 8  # of a traced matrix, whose elimination is written out
+MAX_KNOWN_ORDER = 1024  # of a banded or sparse matrix, whose inverse is dense
+
+Rows = list[list[Any]]  # each element holds that entry of every matrix in a stack
+
+
+def _dtypes(*arrays: Any) -> tuple[np.dtype[Any], np.dtype[Any]]:
+    """That of the result, and that which np.linalg computes in."""
+    dtypes = [node_of(array).dtype for array in arrays]
+    result = np.result_type(*(x if x.kind in "fc" else np.float64 for x in dtypes))
+    return result, np.promote_types(result, np.float64)
+
+
+def _rows(a: Any) -> Rows:
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
+    if not 0 < (order := a.shape[-1]) <= MAX_TRACED_ORDER:
+        limit = f"{MAX_TRACED_ORDER} x {MAX_TRACED_ORDER}"
+        refuse(f"it factorises a {order} x {order} matrix that varies, and the limit is {limit}")
+    entries = [[a[..., i, j] for j in range(order)] for i in range(order)]
+    return [[as_array(x) for x in row] for row in entries]
+
+
+def _pivot(rows: Rows, column: int) -> list[Any]:
+    """Brings up the row with the largest entry. Gives, for each exchange, whether it was made."""
+    exchanges = []
+    for other in rows[column + 1 :]:
+        top, is_larger = rows[column], abs(other[column]) > abs(rows[column][column])
+        for k in range(column, len(top)):
+            top[k], other[k] = (
+                _choose(is_larger, other[k], top[k]),
+                _choose(is_larger, top[k], other[k]),
+            )
+        exchanges.append(is_larger)
+    return exchanges
+
+
+def _choose(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return stand_in(_graph.where(node_of(condition), node_of(if_true), node_of(if_false)))
+
+
+def _eliminate(rows: Rows) -> list[Any]:
+    """Leaves an upper triangle, and nothing of meaning below it. Gives the exchanges."""
+    exchanges = []
+    for column, top in enumerate(rows):
+        exchanges += _pivot(rows, column)
+        for row in rows[column + 1 :]:
+            # A singular matrix has the determinant 0, not 0 / 0.
+            factor = _choose(row[column] == 0, row[column], row[column] / top[column])
+            for k in range(column + 1, len(row)):
+                row[k] = row[k] - factor * top[k]
+    return exchanges
+
+
+def _solve_by_elimination(a: Any, b: Any) -> Any:
+    """b is a vector, or a stack of matrices. So is each entry beside a's rows, less an axis."""
+    rows = _rows(a if b.ndim == 1 or a.ndim == 2 else a[..., None, :, :])
+    sides = list(b if b.ndim == 1 else np.moveaxis(b, -2, 0))
+    if len(sides) != len(rows):
+        raise ValueError(f"solve: shapes {a.shape} and {b.shape} not aligned")
+    for row, side in zip(rows, sides, strict=True):
+        row.append(side)
+    _eliminate(rows)
+    for k in reversed(range(len(rows))):
+        for j in range(k + 1, len(rows)):
+            rows[k][-1] = rows[k][-1] - rows[k][j] * rows[j][-1]
+        rows[k][-1] = rows[k][-1] / rows[k][k]
+    return np.stack([row[-1] for row in rows], axis=-1 if b.ndim == 1 else -2)
+
+
+@implements(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    dtype, wide = _dtypes(a, b)
+    if is_traced(a):
+        return as_array(_solve_by_elimination(as_array(a, wide), as_array(b, wide)), dtype)
+    matrix = np.asarray(known(a))
+    return as_array(matmul(np.linalg.inv(matrix.astype(_dtypes(a)[1], copy=False)), b), dtype)
+
+
+@implements(np.linalg.inv)
+def inv(a: Any) -> Any:
+    a = as_array(a)
+    return solve(a, np.eye(a.shape[-1] if a.ndim else 0, dtype=a.dtype))
+
+
+@implements(np.linalg.det)
+def det(a: Any) -> Any:
+    dtype, wide = _dtypes(a)
+    rows = _rows(as_array(a, wide))
+    exchanges = _eliminate(rows)
+    product = functools.reduce(operator.mul, [row[k] for k, row in enumerate(rows)])
+    if exchanges:
+        product = _choose(functools.reduce(operator.xor, exchanges), -product, product)
+    return as_array(product, dtype)
+
+
+def _of_scipy(name: str, function: Callable[..., Any], arity: int) -> None:
+    @implements(f"scipy.linalg.{name}")
+    def plainly(*arrays: Any, **options: Any) -> Any:
+        for hint in ("check_finite", "overwrite_a", "overwrite_b"):
+            options.pop(hint, None)
+        refuse_options(f"scipy.linalg.{name}", **options)
+        dtypes = [node_of(array).dtype for array in arrays]
+        if len(arrays) != arity or not all(x.char in "dDlq" for x in dtypes):
+            refuse(f"it calls scipy.linalg.{name} with options, or not in double precision")
+        return function(*arrays)
+
+
+_of_scipy("solve", solve, 2)
+_of_scipy("inv", inv, 1)
+_of_scipy("det", det, 1)
+
+
+def through_inverse(solve_for: Callable[[Any], Any], b: Any, name: str) -> Any:
+    """`solve_for` is a real solver with a known matrix."""
+    b = as_array(b)
+    if b.ndim not in (1, 2) or len(b) > MAX_KNOWN_ORDER:
+        refuse(f"it calls {name} with a stack, or with more than {MAX_KNOWN_ORDER} unknowns")
+    identity = np.eye(len(b), dtype=b.real.dtype)
+    return matmul(np.reshape(solve_for(identity), identity.shape), b)
+
+
+def _linalg() -> Any:
+    return importlib.import_module("scipy.linalg")
+
+
+@implements("scipy.linalg.lu_solve")
+def lu_solve(
+    lu_and_piv: Any, b: Any, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True
+) -> Any:
+    factors = must_know(lu_and_piv, "the factors of lu_solve")
+    return through_inverse(lambda b: _linalg().lu_solve(factors, b, trans), b, "lu_solve")
+
+
+@implements("scipy.linalg.cho_solve")
+def cho_solve(
+    c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite: bool = True
+) -> Any:
+    factors = must_know(c_and_lower, "the factors of cho_solve")
+    return through_inverse(lambda b: _linalg().cho_solve(factors, b), b, "cho_solve")
+
+
+@implements("scipy.linalg.solve_banded")
+def solve_banded(l_and_u: Any, ab: Any, b: Any, *, check_finite: bool = True) -> Any:
+    band = must_know((l_and_u, ab), "the matrix of solve_banded")
+    return through_inverse(lambda b: _linalg().solve_banded(*band, b), b, "solve_banded")
