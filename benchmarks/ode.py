@@ -93,7 +93,9 @@ def _lorenz() -> Workload:
         solve, values = jax.jit(jax.vmap(member)), arrays.asarray(host)
         contenders["diffrax"] = lambda: np.asarray(solve(values)[-1])
     name = "Lorenz ensemble, 2^20 members"
-    references = {"from NumPy": functools.partial(ours, functools.partial(last.slope, np))}
+    references: dict[str, Run] = {
+        "from NumPy": functools.partial(ours, functools.partial(last.slope, np))
+    }
     return Workload(
         name, last.expected(), contenders, 1e-6, references=references, shows_errors=True
     )

@@ -15,7 +15,7 @@ from gpukern.ode._memory import FEWER_TIMES, allocate_output, require_host_bytes
 from gpukern.ode._methods import Method
 from gpukern.ode._progress import Progress
 from gpukern.ode._recording import Recording
-from gpukern.ode._system import EagerFunction, Sources
+from gpukern.ode._system import EagerFunction, Refusal, Sources
 
 
 class Plan(NamedTuple):
@@ -31,6 +31,11 @@ class Plan(NamedTuple):
     form: str
     function: Callable[..., Any] | None  # the right-hand side, if it must be called
 
+    @property
+    def task(self) -> Task:
+        """For one member."""
+        return Task(self.norm, needs_interpolation(self.times, self.options.t0, self.options.t_end))
+
     def solution(self, y: Any, records: Any) -> EnsembleSolution:
         source, method = self.sources.rhs_text, self.method_name
         return EnsembleSolution(
@@ -39,18 +44,23 @@ class Plan(NamedTuple):
 
 
 def _solve_in_turn(
-    plan: Plan, task: Task, start: Start, args: Sequence[Any], members: int, progress: bool | None
+    plan: Plan,
+    start: Start,
+    args: Sequence[Any],
+    members: int,
+    progress: bool | None,
+    refusal: Refusal | None,
 ) -> EnsembleSolution:
     """Each member has its own times, so a function that is called serves one at a time."""
     assert plan.function
     y0, rows = start.y, {k: x._rows() for k, x in enumerate(args) if isinstance(x, Each)}
-    solver = build(_system.problem_for(plan.sources, y0), plan.method, task)
+    solver = build(_system.problem_for(plan.sources, y0), plan.method, plan.task)
     states = allocate_output((members, y0.shape[-1], plan.times.size), y0, FEWER_TIMES)
     controls = np.empty(members, solver.records["control"])
     with Progress(progress, "solve_ensemble") as bar:
         for member in range(members):
             own = [rows[k][member] if k in rows else x for k, x in enumerate(args)]
-            eager = EagerFunction(plan.function, own, on_host=True)
+            eager = EagerFunction(plan.function, own, True, None if member else refusal)
             y = y0[member] if y0.ndim == 2 else y0
             engine = Engine(solver, y, own, eager)
             recording = Recording(engine, plan.options.job(), y)
@@ -64,16 +74,22 @@ def _solve_in_turn(
 
 
 def solve_batch(
-    plan: Plan, start: Start, args: Sequence[Any], members: int, progress: bool | None
+    plan: Plan,
+    start: Start,
+    args: Sequence[Any],
+    members: int,
+    progress: bool | None,
+    refusal: Refusal | None = None,
 ) -> EnsembleSolution:
     y0 = start.y
     if start.on_host:
         require_host_bytes(members * y0.shape[-1] * plan.times.size * y0.itemsize, FEWER_TIMES)
-    task = Task(plan.norm, needs_interpolation(plan.times, plan.options.t0, plan.options.t_end))
     with y0.device:
         if plan.function:
-            return _solve_in_turn(plan, task, start, args, members, progress)
-        task = task._replace(ensemble=True, per_member=tuple(isinstance(x, Each) for x in args))
+            return _solve_in_turn(plan, start, args, members, progress, refusal)
+        task = plan.task._replace(
+            ensemble=True, per_member=tuple(isinstance(x, Each) for x in args)
+        )
         solver = build(_system.problem_for(plan.sources, y0), plan.method, task)
         engine = Engine(solver, y0, args, members=members)
         recording = Recording(engine, plan.options.job(members), y0)

@@ -71,8 +71,8 @@ def solve_ensemble(
     given = listed(args, may_have_each=True)
     members = _count_members(y, given)
     equations = _system.read_equations(fun, span[0], y, given, params, trace)
-    if equations.refusal:
-        equations.refusal.warn()
+    # Even a function that is written for the device loses much when members take turns.
+    refusal = equations.refusal and equations.refusal._replace(uses_device=False)
     plan = Plan(
         sources=equations.sources,
         method=find_method(method),
@@ -87,7 +87,9 @@ def solve_ensemble(
     if executor is not None:
         from gpukern.ode import _spread
 
+        if refusal:
+            refusal.warn()
         return _spread.solve_on(executor, plan, y, arguments, members, batch_size, progress)
     if batch_size is not None:
         raise TypeError("batch_size goes with executor")
-    return solve_batch(plan, _inputs.start_from(y), arguments, members, progress)
+    return solve_batch(plan, _inputs.start_from(y), arguments, members, progress, refusal)

@@ -70,7 +70,7 @@ def test_a_slow_component_moves_in_an_ensemble_and_in_python():
         component(SLOW.format("i")), (0, 0.1), [y0], t_eval=[0.07, 0.1]
     )
     assert abs(ensemble.y[0, 1] - 1j * np.exp([-3.5e-6, -5e-6])).max() < 1e-7
-    sol = gk.ode.solve_ivp(lambda t, y: [1e4 * (1 - y[0]), -5e-5 * y[1]], (0, 0.1), y0)
+    sol = gk.ode.solve_ivp(lambda t, y: [1e4 * (1 - y[0]), -5e-5 * y[1]], (0, 0.1), y0, trace=False)
     assert abs(sol.y[1, -1] - expected) < 1e-7
 
 
@@ -100,7 +100,9 @@ def test_a_pulse_that_the_outputs_resolve_is_not_stepped_over(method, shape, dec
 def test_pulses_backwards_in_python_in_ensembles_and_by_a_clock_component():
     backwards = gk.ode.solve_ivp(PULSES, (100, 0), [1.0], t_eval=TIMES[::-1], args=(1, 0))
     assert backwards.y[0, -1] == pytest.approx(0, abs=0.01)
-    python = gk.ode.solve_ivp(lambda t, y: [0.05 * (30 < t < 50)], (0, 100), [0.0], t_eval=TIMES)
+    python = gk.ode.solve_ivp(
+        lambda t, y: [0.05 * (30 < t < 50)], (0, 100), [0.0], t_eval=TIMES, trace=False
+    )
     assert python.y[0, -1] == pytest.approx(1, abs=0.05)
     args = (gk.ode.Each([0, 1]), 0)
     ensemble = gk.ode.solve_ensemble(PULSES, (0, 100), [0.0], t_eval=TIMES, args=args)

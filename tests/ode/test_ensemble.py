@@ -86,8 +86,6 @@ def test_mistakes(y0, rho, error, message):
         sweep(y0, rho)
 
 
-def test_values_that_do_not_fit_and_python_functions():
+def test_values_that_do_not_fit():
     with pytest.raises(OverflowError, match="int which"):
         gk.ode.solve_ensemble(PAIR, (0, 1), [1, 1], args=(Each([2**40]), Each([0])))
-    with pytest.raises(TypeError, match="CUDA C"):
-        gk.ode.solve_ensemble(lorenz, (0, 1), np.ones((2, 3)))

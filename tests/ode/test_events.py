@@ -164,7 +164,7 @@ def test_outputs_end_at_the_first_of_two_terminal_events_in_a_step():
     events = [watching("y[0] - 6", terminal=True), watching("y[0] - 4.5", terminal=True)]
     for fun in (component("1"), lambda t, y: [1]):
         options = {"t_eval": np.arange(11), "first_step": 10, "events": events}
-        sol = gk.ode.solve_ivp(fun, (0, 10), [0.0], **options)
+        sol = gk.ode.solve_ivp(fun, (0, 10), [0.0], trace=False, **options)
         assert [len(times) for times in sol.t_events] == [0, 1]
         np.testing.assert_allclose(sol.y, [np.arange(5)], atol=1e-14, equal_nan=False)
 

@@ -202,7 +202,7 @@ def test_a_python_function_and_an_event_share_an_argument(device, place):
         return 0 * y + 1
 
     shared, event = np.array([9.0, 0]), watching("a[1] = 7, y[0] - a[0]", ", double *a")
-    sol = solve_ivp(fun, (0, 1), place([0.0]), args=(shared,), events=event)
+    sol = solve_ivp(fun, (0, 1), place([0.0]), args=(shared,), events=event, trace=False)
     assert (sol.t_events[0].tolist(), shared.tolist()) == ([pytest.approx(0.5)], [0.5, 7])
 
 
@@ -214,14 +214,14 @@ def test_an_upload_that_goes_stale_is_refused_and_one_that_is_written_outlasts_a
         return k * y
 
     with pytest.raises(ValueError, match=r"args\[0\] changed on the host"):
-        solve_ivp(through_closure, (0, 2), gk.ones(1), args=(rate,))
+        solve_ivp(through_closure, (0, 2), gk.ones(1), args=(rate,), trace=False)
 
     def failing(t, y, k):
         k[0] = 5
         return y if t < 0.5 else 1 / 0
 
     with pytest.raises(ZeroDivisionError):
-        solve_ivp(failing, (0, 1), gk.ones(1), args=(rate,))
+        solve_ivp(failing, (0, 1), gk.ones(1), args=(rate,), trace=False)
     assert rate[0] == 5
 
 

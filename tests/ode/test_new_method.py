@@ -35,7 +35,7 @@ def test_a_solve(device, fun, size):
     y0 = chain_start(size or beyond_registers(device))
     options = {"t_eval": [0.1, 0.2], "dense_output": True, "args": (1,), "first_step": 0.2}
     ours = gk.ode.solve_ivp(
-        fun, (0, 0.2), y0, "doubling", events=watching("real(y[0]) - 1.2"), **options
+        fun, (0, 0.2), y0, "doubling", events=watching("real(y[0]) - 1.2"), trace=False, **options
     )
     theirs = integrate.solve_ivp(
         chain, (0, 0.2), y0, events=lambda t, y, g: y[0].real - 1.2, rtol=1e-9, **options

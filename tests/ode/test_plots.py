@@ -111,7 +111,7 @@ def test_bad_requests_leave_no_figure(device):
 def test_a_narrow_peak_and_dip_stay_visible(device, place, t_eval):
     y0 = np.ones(2999)
     y0[[1234, 2998]] = 0.25, 7
-    sol = gk.ode.solve_ivp(lambda t, y: 0 * y, (0, 1), place(y0), t_eval=t_eval)
+    sol = gk.ode.solve_ivp(lambda t, y: 0 * y, (0, 1), place(y0), t_eval=t_eval, trace=False)
     ax = sol.plot(ax=Figure().subplots())
     drawn = ax.collections[0].get_array() if ax.collections else ax.lines[0].get_ydata()
     assert (len(drawn), drawn.min(), drawn.max()) == (1000, 0.25, 7)

@@ -1,5 +1,6 @@
-"""What a right-hand side in Python costs, and the mistakes that people make in passing one."""
+"""A right-hand side in Python that is called, and the mistakes that people make in passing one."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import scipy.integrate
 import gpukern as gk
 
 pytestmark = pytest.mark.usefixtures("device")
+solve_ivp = partial(gk.ode.solve_ivp, trace=False)
 
 
 def test_it_is_called_at_scipys_times_with_scipys_states():
@@ -23,13 +25,13 @@ def test_it_is_called_at_scipys_times_with_scipys_states():
         return calls
 
     np.testing.assert_allclose(
-        calls_by(gk.ode.solve_ivp), calls_by(scipy.integrate.solve_ivp), 1e-7, equal_nan=False
+        calls_by(solve_ivp), calls_by(scipy.integrate.solve_ivp), 1e-7, equal_nan=False
     )
 
 
 def test_the_host_waits_for_attempts_and_not_for_stages():
     with gk.profile() as profile:
-        solution = gk.ode.solve_ivp(lambda t, y: -y, (0, 1), gk.ones(2), max_step=0.05)
+        solution = solve_ivp(lambda t, y: -y, (0, 1), gk.ones(2), max_step=0.05)
     (downloads,) = (row.calls for row in profile.rows if row.kind == "download")
     assert downloads <= 2 * len(solution.steps) + 3
     assert "gk.ode" in [row.name for row in profile.rows]  # so its spills are not the user's
@@ -38,7 +40,7 @@ def test_the_host_waits_for_attempts_and_not_for_stages():
 @pytest.mark.parametrize("name", ["models/chain.cu", Path("models/chain.cu")])
 def test_a_files_name_is_no_source(name):
     with pytest.raises(TypeError, match=r"pass Path\('models/chain.cu'\).read_text\(\)"):
-        gk.ode.solve_ivp(name, (0, 1), [1.0])
+        solve_ivp(name, (0, 1), [1.0])
 
 
 def test_a_kernel_is_no_right_hand_side():
@@ -64,7 +66,7 @@ def test_augmented_assignment_changes_neither_the_state_nor_an_argument(place):
         k /= volume
         return [v, -k * x]
 
-    sol = gk.ode.solve_ivp(fun, (0, 1), place([2.0, 0]), args=(np.array([2.0, 2]),), rtol=1e-6)
+    sol = solve_ivp(fun, (0, 1), place([2.0, 0]), args=(np.array([2.0, 2]),), rtol=1e-6)
     np.testing.assert_allclose(np.asarray(sol.y)[:, -1], [1 + np.cos(1), -np.sin(1)], rtol=1e-5)
 
 
@@ -77,7 +79,7 @@ def test_what_it_keeps_stays_right_and_what_it_writes_arrives(place):
         latest[0] = t
         return -y
 
-    gk.ode.solve_ivp(fun, (0, 1), place([1.0]), args=(latest,), **TIGHT)
+    solve_ivp(fun, (0, 1), place([1.0]), args=(latest,), **TIGHT)
     assert {type(y) for _, y in seen} == {type(place([1.0]))}
     np.testing.assert_allclose([y.item() for _, y in seen], [np.exp(-t) for t, _ in seen], 1e-2)
     assert latest[0] == 1
@@ -89,7 +91,7 @@ def test_a_function_that_needs_numpy_gets_it_with_a_warning_at_its_line():
         return y
 
     with pytest.warns(gk.PerformanceWarning, match="gets NumPy arrays.*read-only") as caught:
-        sol = gk.ode.solve_ivp(fun, (0, 1), gk.ones(2), **TIGHT)
+        sol = solve_ivp(fun, (0, 1), gk.ones(2), **TIGHT)
     (warning,) = caught
     assert (warning.filename, warning.lineno) == (__file__, fun.__code__.co_firstlineno + 1)
     gk.testing.assert_allclose(sol.y[:, -1], np.exp([-1, -1]), rtol=1e-7)
@@ -104,7 +106,7 @@ def test_a_function_that_needs_device_arrays_gets_them(place):
         return y
 
     for fun in (in_place, lambda t, y: -y if t < 0.5 else -y.get()):
-        sol = gk.ode.solve_ivp(fun, (0, 1), place([1.0]), **TIGHT)
+        sol = solve_ivp(fun, (0, 1), place([1.0]), **TIGHT)
         assert float(sol.y[0, -1]) == pytest.approx(np.exp(-1), rel=1e-7)
 
 
@@ -116,12 +118,12 @@ def test_its_own_errors_pass_through():
         return -y if t < 0.5 else {}["late"]
 
     with pytest.raises(KeyError, match="late"):
-        gk.ode.solve_ivp(fun, (0, 1), [1.0])
+        solve_ivp(fun, (0, 1), [1.0])
     assert sum(t >= 0.5 for t in calls) == 1
     with pytest.raises(ZeroDivisionError):
-        gk.ode.solve_ivp(lambda t, y: (y.get(), 1 / 0), (0, 1), [1.0])
+        solve_ivp(lambda t, y: (y.get(), 1 / 0), (0, 1), [1.0])
     with pytest.raises(TypeError, match="mask"):
-        gk.ode.solve_ivp(lambda t, y: np.ma.log(y), (0, 1), [-1.0])
+        solve_ivp(lambda t, y: np.ma.log(y), (0, 1), [-1.0])
 
 
 @pytest.mark.filterwarnings(
@@ -131,5 +133,5 @@ def test_a_matrix_among_args_keeps_its_product():
     def fun(t, y, a):
         return np.asarray(a * y[:, None]).ravel()
 
-    sol = gk.ode.solve_ivp(fun, (0, 1), gk.asarray([1.0, 0]), args=(np.matrix([[0, 1], [-1, 0]]),))
+    sol = solve_ivp(fun, (0, 1), gk.asarray([1.0, 0]), args=(np.matrix([[0, 1], [-1, 0]]),))
     gk.testing.assert_allclose(sol.y[:, -1], np.array([np.cos(1), -np.sin(1)]), rtol=2e-3)

@@ -13,8 +13,8 @@ import gpukern as gk
 pytestmark = pytest.mark.usefixtures("device")
 
 
-def assert_as_scipy(fun, y0=(2.0, 0.0), place=np.asarray, **options):
-    ours = gk.ode.solve_ivp(fun, (0, 1), place(y0), **options)
+def assert_as_scipy(fun, y0=(2.0, 0.0), place=np.asarray, trace=False, **options):
+    ours = gk.ode.solve_ivp(fun, (0, 1), place(y0), trace=trace, **options)
     theirs = integrate.solve_ivp(fun, (0, 1), y0, **options)
     assert ours.nfev == theirs.nfev
     np.testing.assert_allclose(np.asarray(ours.y), theirs.y, rtol=0, atol=1e-9, equal_nan=False)
@@ -57,14 +57,16 @@ def test_options_of_implicit_methods_only_warn():
     assert (len(caught), caught[0].filename) == (2, __file__)  # The second is SciPy's.
 
 
-@pytest.mark.parametrize("place", [np.asarray, gk.asarray])
+@pytest.mark.parametrize(
+    ("place", "trace"), [(np.asarray, False), (gk.asarray, False), (list, True)]
+)
 @pytest.mark.parametrize("fun", [lambda t, y: t, lambda t, y: [2], lambda t, y: -y[:1]])
-def test_one_slope_serves_every_component(fun, place):
-    assert_as_scipy(fun, place=place)
+def test_one_slope_serves_every_component(fun, place, trace):
+    assert_as_scipy(fun, place=place, trace=trace)
 
 
 def test_the_result_is_a_mapping_with_an_identity():
-    sol, other = (gk.ode.solve_ivp(lambda t, y: -y, (0, 1), [1, 2]) for _ in range(2))
+    sol, other = (gk.ode.solve_ivp(lambda t, y: -y, (0, 1), [1, 2], trace=False) for _ in range(2))
     assert isinstance(sol, Mapping)
     assert sol.keys() >= integrate.solve_ivp(lambda t, y: -y, (0, 1), [1, 2]).keys()
     assert all(value is getattr(sol, name) for name, value in sol.items())
@@ -77,7 +79,7 @@ def test_the_result_is_a_mapping_with_an_identity():
 
 def test_a_solution_tells_what_ran():
     for place, form in [(np.asarray, "numpy"), (gk.asarray, "device")]:
-        sol = gk.ode.solve_ivp(lambda t, y: -y, (0, 1), place([1.0, 2]))
+        sol = gk.ode.solve_ivp(lambda t, y: -y, (0, 1), place([1.0, 2]), trace=False)
         assert (sol.form, sol.source, sol.method) == (form, None, "RK45")
     assert gk.ode.solve_ivp(lambda t, y: -y.get(), (0, 1), [1, 2]).form == "device"
     with ThreadPoolExecutor(1) as pool:

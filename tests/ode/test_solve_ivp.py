@@ -208,15 +208,16 @@ def test_a_python_function_of_device_arrays(method):
     assert len(calls) == ours.nfev
 
 
-def test_a_python_function_may_be_vectorized_or_stepped():
+@pytest.mark.parametrize("trace", [True, False])
+def test_a_python_function_may_be_vectorized_or_stepped(trace):
     def fun(t, y):
         return -np.asarray(y)
 
     sol = gk.ode.solve_ivp(
-        lambda t, y: fun(t, y)[:, :1], (0, 1), [1, 2], vectorized=True, rtol=1e-8
+        lambda t, y: fun(t, y)[:, :1], (0, 1), [1, 2], vectorized=True, rtol=1e-8, trace=trace
     )
     np.testing.assert_allclose(sol.y[:, -1], np.exp(-1) * np.array([1, 2]), rtol=1e-6)
-    y, error = gk.ode.step(fun, 0, [1, 2], -0.1)
+    y, error = gk.ode.step(fun, 0, [1, 2], -0.1, trace=trace)
     np.testing.assert_allclose(y, np.exp(0.1) * np.array([1, 2]), rtol=1e-9)
     assert 0 < abs(error).max() < 1e-7
 

@@ -84,7 +84,7 @@ def test_output_that_cannot_fit_points_to_t_eval(device, place):
     y0 = place(chain_start(_strategy.MAX_STREAMING_BLOCK + 1))
     times = np.linspace(0, 1, 20_000_000)
     with pytest.raises(gk.OutOfMemoryError, match="fewer times in t_eval"):
-        gk.ode.solve_ivp(lambda t, y: y, (0, 1), y0, t_eval=times)
+        gk.ode.solve_ivp(lambda t, y: y, (0, 1), y0, t_eval=times, trace=False)
 
 
 WHOLE_CHAIN = """

@@ -34,7 +34,8 @@ def _total_bytes(node: Node) -> int:
 
 def _rounds(kept: Sequence[Node]) -> list[list[Node]]:
     """What is in one round needs no array or total of the same round."""
-    is_kept, ready = set(kept), {}  # the round from which each node can be read
+    is_kept = set(kept)
+    ready: dict[Node, int] = {}  # the round from which each node can be read
     rounds: dict[int, list[Node]] = {}
     for node in in_order(kept):
         ready[node] = max((ready[x] for x in node.inputs), default=0)

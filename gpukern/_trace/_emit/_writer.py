@@ -103,7 +103,8 @@ class Writer:
 
     def element(self, node: Node, index: Index = ZERO) -> str:
         """The name of a variable with the element at this flat index."""
-        pending, answer = [self._steps(node, index)], None
+        pending = [self._steps(node, index)]
+        answer: str | None = None
         while pending:
             try:
                 wanted = next(pending[-1]) if answer is None else pending[-1].send(answer)

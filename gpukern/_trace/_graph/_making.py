@@ -37,7 +37,7 @@ def cast(x: Node, dtype: DTypeLike) -> Node:
     if is_known(x) and not x.shape:
         # A real factor of a complex number stays visible as one.
         stays_real = dtype.kind == "c" and x.dtype.kind != "c"
-        x = constant(x.detail.astype(np.finfo(dtype).dtype if stays_real else dtype))
+        x = constant(x.detail.astype(np.empty(0, dtype).real.dtype if stays_real else dtype))
     return x if x.dtype == dtype else Node(Op.MAP, (x,), x.shape, dtype, Function("cast"))
 
 

@@ -4,6 +4,7 @@ from gpukern.ode._system._cuda import describe, layouts
 from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System
 from gpukern.ode._system._eager import EagerFunction
 from gpukern.ode._system._equations import Equations, read_equations
+from gpukern.ode._system._refusal import Refusal
 from gpukern.ode._system._sources import Event, filled_in, problem_for, read_sources, unit
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Event",
     "Form",
     "Problem",
+    "Refusal",
     "Sources",
     "Survey",
     "System",
