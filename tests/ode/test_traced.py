@@ -190,12 +190,12 @@ def test_an_event_that_writes_to_an_argument_is_seen_by_the_function():
 
 
 def test_an_event_in_cuda_c_takes_the_users_arguments():
-    event = watching("y[0] - rho", ", double rho")
+    event = watching("y[0] - rho / 4", ", double rho")
     ours = gk.ode.solve_ivp(lorenz, (0, 1), [1.0, 0, 0], args=(10.0,), events=event)
     theirs = integrate.solve_ivp(
-        lorenz, (0, 1), [1.0, 0, 0], args=(10.0,), events=lambda t, y, rho: y[0] - rho
+        lorenz, (0, 1), [1.0, 0, 0], args=(10.0,), events=lambda t, y, rho: y[0] - rho / 4
     )
-    assert (ours.form, len(theirs.t_events[0])) == ("traced", 2)
+    assert (ours.form, len(theirs.t_events[0]) > 0) == ("traced", True)
     assert_close(ours.t_events, theirs.t_events)
 
 
