@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from gpukern._trace import _graph, _places, _run, _values
 from gpukern._trace._branches import Paths
 from gpukern._trace._graph import Node, Shape
+from gpukern._trace._loops import reroll
 from gpukern._trace._merging import Likeness, merge
 from gpukern._trace._run import Untraceable, refuse
 from gpukern._trace._world import Reads, World, new_world
@@ -148,7 +149,7 @@ def trace(function: Any, arguments: Sequence[Any], several: bool = False) -> Tra
     returned is a root. It raises Untraceable, and the function has then had no effect."""
     world = new_world()
     tracer = Tracer(world, several=several)
-    roots = tracer.roots_of(function, arguments)
+    roots = reroll(tracer.roots_of(function, arguments))
     variables = {k: x for k, x in enumerate(arguments) if type(x) is Variable}
     is_tuple, has_branches = bool(tracer.is_tuple), tracer.has_branches
     return Trace(roots, world.reads, variables, is_tuple=is_tuple, has_branches=has_branches)
