@@ -1,6 +1,7 @@
 """Which of Python's, NumPy's and SciPy's functions are pure. One that is not listed is not."""
 
 import enum
+import os
 import sys
 from typing import Any
 
@@ -50,6 +51,7 @@ _SETTINGS = _names(
     info printoptions register_backend set_backend set_global_backend set_printoptions set_workers
     setbufsize seterr seterrcall show_config show_options show_runtime skip_backend"""
 )
+_STANDARD_FOLDER = os.path.dirname(enum.__file__) + os.sep
 _DEVICE_PACKAGES = _names("gpukern cupy cupyx cupy_backends pycuda cuda triton")
 _EFFECTS = {
     "draws random numbers": _names("random secrets uuid numpy.random"),
@@ -65,6 +67,14 @@ def package_of(module: str) -> str:
     return module.partition(".")[0]
 
 
+def is_standard(package: str) -> bool:
+    """A user's own wave.py or trace.py hides the standard library's."""
+    if package not in sys.stdlib_module_names:
+        return False
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return not file or file.startswith(_STANDARD_FOLDER) or not file.endswith(".py")
+
+
 def is_for_device(module: str) -> bool:
     return package_of(module) in _DEVICE_PACKAGES or module.startswith("numba.cuda")
 
@@ -72,7 +82,7 @@ def is_for_device(module: str) -> bool:
 def is_open(module: str) -> bool:
     """Whether its Python code is run as copies. Whatever is impure in that refuses in its turn."""
     package = package_of(module)
-    is_closed = package in sys.stdlib_module_names or package in _NUMERICAL_PARTS
+    is_closed = is_standard(package) or package in _NUMERICAL_PARTS
     return not is_closed and package != "tqdm" and not is_for_device(module)
 
 

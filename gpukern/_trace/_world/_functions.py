@@ -1,11 +1,11 @@
 """Copies of Python functions, whose globals, cells, defaults and builtins are substitutes."""
 
 import builtins
-import sys
 import types
 from typing import Any, NoReturn
 
 from gpukern._trace._run import Untraceable, current, refuse
+from gpukern._trace._world._catalogue import is_standard
 from gpukern._trace._world._code import objection_to
 from gpukern._trace._world._reads import MISSING
 from gpukern._trace._world._world import World
@@ -47,7 +47,7 @@ def is_users(frame: types.FrameType) -> bool:
     if type(frame.f_builtins) is not Names or frame.f_code.co_qualname.startswith("__create_fn__"):
         return False
     package = str(frame.f_globals["__name__"]).partition(".")[0]
-    return package not in sys.stdlib_module_names and not package.startswith("namedtuple_")
+    return not is_standard(package) and not package.startswith("namedtuple_")
 
 
 def _cell(world: World, real: types.CellType) -> types.CellType:
