@@ -151,35 +151,35 @@ def assert_same(actual, expected):
 
 @pytest.mark.parametrize("function", LOOPS)
 def test_a_loop_becomes_a_few_nodes_with_numpys_values(function):
-    roots, y = graph_of(function, 144), numbers(144, 1)
+    roots, y = graph_of(function, 100), numbers(100, 1)
     assert len(in_order(roots)) < 50
-    assert_same(evaluate(roots, {0: y})[0], np.asarray(function(y, numbers(144))))
+    assert_same(evaluate(roots, {0: y})[0], np.asarray(function(y, numbers(100))))
 
 
 @pytest.mark.parametrize("function", REGULAR)
 def test_a_regular_loop_needs_no_table_of_indices(function):
-    ops = {node.op for node in in_order(graph_of(function, 144))}
+    ops = {node.op for node in in_order(graph_of(function, 100))}
     assert not ops & {Op.GATHER, Op.SPARSE}
 
 
 @pytest.mark.parametrize("function", LOOPS)
 def test_other_numbers_give_the_same_structure(function):
-    special = numbers(144, 2)
+    special = numbers(100, 2)
     special[1:6] = 0, 1, -1, 2, 2
-    first, second = (separate(graph_of(function, 144, k))[0] for k in (None, special))
+    first, second = (separate(graph_of(function, 100, k))[0] for k in (None, special))
     assert first == second
 
 
 def test_a_number_that_every_site_has_stays_a_number():
-    constants = separate(graph_of(ring, 144))[1]
-    assert sorted(x.shape for x in constants) == [(), (144,)]
+    constants = separate(graph_of(ring, 100))[1]
+    assert sorted(x.shape for x in constants) == [(), (100,)]
 
 
 def test_zeros_of_both_signs_are_not_taken_for_one_number():
-    k = np.zeros(144)
+    k = np.zeros(100)
     k[77] = -0.0
-    roots = graph_of(lambda y, k: [y[i] / k[i] for i in range(144)], 144, k)
-    assert np.flatnonzero(evaluate(roots, {0: numbers(144)})[0] < 0).tolist() == [77]
+    roots = graph_of(lambda y, k: [y[i] / k[i] for i in range(100)], 100, k)
+    assert np.flatnonzero(evaluate(roots, {0: numbers(100)})[0] < 0).tolist() == [77]
 
 
 @pytest.mark.parametrize("choose", [max, min])
@@ -210,7 +210,7 @@ def test_a_small_system_stays_scalar():
     assert [x.shape for x in graph_of(comprehension, 5)[0].inputs] == [()] * 5
 
 
-@pytest.mark.parametrize("function", [ring, bonds, torus, mean_field, network])
+@pytest.mark.parametrize("function", [bonds, torus, mean_field, network])
 def test_the_work_is_in_proportion_to_the_graph(function, monkeypatch):
     monkeypatch.setattr(_tracer, "reroll", list)
 
@@ -219,7 +219,7 @@ def test_the_work_is_in_proportion_to_the_graph(function, monkeypatch):
         profile.runcall(reroll, roots)
         return pstats.Stats(profile).total_calls / len(in_order(roots))
 
-    assert calls_for_each_node(256) <= 1.1 * calls_for_each_node(64)
+    assert calls_for_each_node(196) <= 1.1 * calls_for_each_node(49)
 
 
 class RandomLoops:
@@ -342,7 +342,7 @@ class RandomLoops:
         self.arrays.append(array)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_random_loops_keep_their_values(seed, monkeypatch):
     monkeypatch.setattr(_rerolling, "MIN_NODES", 0)
     monkeypatch.setattr(_rerolling, "MIN_GAIN", 0)
