@@ -3,6 +3,7 @@
 
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))
+#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
 #define __forceinline__ inline

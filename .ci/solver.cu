@@ -9,6 +9,7 @@ constexpr bool shows_accesses = false, is_cheap = true, uses_time = true;
 constexpr bool takes_start = true, takes_steps = true;
 constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
+constexpr bool has_pieces = true, has_switches = true;
 } // namespace gk::ode
 
 namespace gk::ode::explicit_rk {
@@ -39,7 +40,8 @@ namespace gk::ode {
 template <class Store, class Source>
 __device__ void run(const Space &space, const Job &job, Source source) {
     auto event = [](int, double, State y) -> double { return y[0].real(); };
-    explicit_rk::Method<Store, Source> method{Store(space), source};
+    auto pieces = in_pieces(source, job, [](double t, double later) { return t > 1 == later > 1; });
+    explicit_rk::Method<Store, decltype(pieces)> method{Store(space), pieces};
     Driver<decltype(method), explicit_rk::Needs, decltype(event)>(job, method, event).solve();
 }
 

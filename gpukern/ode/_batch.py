@@ -34,7 +34,11 @@ class Plan(NamedTuple):
     @property
     def task(self) -> Task:
         """For one member."""
-        return Task(self.norm, needs_interpolation(self.times, self.options.t0, self.options.t_end))
+        return Task(
+            self.norm,
+            needs_interpolation(self.times, self.options.t0, self.options.t_end),
+            has_breakpoints=self.options.has_breakpoints,
+        )
 
     def solution(self, y: Any, records: Any) -> EnsembleSolution:
         source, method = self.sources.rhs_text, self.method_name

@@ -39,6 +39,7 @@ class Task(NamedTuple):
     one_step: bool = False
     ensemble: bool = False
     per_member: tuple[bool, ...] = ()  # for each of `args`
+    has_breakpoints: bool = False
 
 
 class Part(enum.Flag):
@@ -120,6 +121,8 @@ def _settings(system: System, task: Task, part: Part, team: Team) -> dict[str, A
         "SOURCE_FILLS_OUTPUT": system.form == Form.PYTHON or team == Team.THREAD,
         "INTERPOLATES": task.interpolates,
         "KEEPS_POLYNOMIALS": task.dense,
+        "HAS_PIECES": task.has_breakpoints or system.has_switches,
+        "HAS_SWITCHES": system.has_switches,
     }
 
 
@@ -270,7 +273,8 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     load, starter = _loader(system, task, plan, layouts), None
     if is_split:
         # What it is to output makes no difference to the start, so solves share that kernel.
-        first = blueprint(system, method, Task(task.norm), processors, Part.START)
+        plain = Task(task.norm, has_breakpoints=task.has_breakpoints)
+        first = blueprint(system, method, plain, processors, Part.START)
         starting = in_background(_loader(system, task, first, lambda: _system.layouts(system)))
     kernel = load()
     strategy = _fitted(plan.strategy, kernel, problem)

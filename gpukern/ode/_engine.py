@@ -35,6 +35,7 @@ class Engine:
         self.solver, self.members, self._eager = solver, members, eager
         self._kernel, self._arguments = solver.fresh_kernel(), Arguments(solver.system, args)
         self.unfinished = members  # after the last launch
+        self.ignores_switches = False  # since some member had too many
         self._first_control: NDArray[Any] = np.empty(0)
         self._grid = solver.strategy.grid(members)
         size = solver.system.problem.size
@@ -71,6 +72,7 @@ class Engine:
                 self.queue(own)
                 summary = self._fetch_news()
                 self.unfinished = int(summary["unfinished"])
+                self.ignores_switches |= bool(summary["ignores_switches"])
                 after_launch()
                 self._space.resume, self._space.supplied = True, int(summary["supplied"])
                 if summary["request_count"]:

@@ -45,6 +45,7 @@ def solve_ensemble(
     atol: ArrayLike = 1e-6,
     first_step: float | None = None,
     max_step: float = math.inf,
+    breakpoints: ArrayLike | None = (),
     norm: Literal["rms", "max"] | None = None,
     step_limit: int = 1_000_000,
     params: Mapping[str, Any] | None = None,
@@ -67,7 +68,9 @@ def solve_ensemble(
     y = _inputs.checked_state(y0, (1, 2), "(N,) or (members, N)")
     span = _inputs.time_span(t_span)
     times = _inputs.output_times([span[1]] if t_eval is None else t_eval, *span)
-    options = _inputs.step_options(y, span, rtol, atol, first_step, max_step, step_limit)
+    options = _inputs.step_options(
+        y, span, rtol, atol, first_step, max_step, step_limit, breakpoints
+    )
     given = listed(args, may_have_each=True)
     members = _count_members(y, given)
     equations = _system.read_equations(fun, span[0], y, given, params, trace)

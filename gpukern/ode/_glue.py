@@ -40,10 +40,12 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
         if call is system.rhs:
             preparation = "".join(f", {x}" for x in arguments[len(call.leading) :])
     events = calls[1:] if system.rhs else calls
+    same_piece = f"::is_same_piece(t, later{preparation})" if system.has_switches else "true"
     placeholders = {
         "PARAMETERS": "".join(f", {text}" for text in texts),
         "RHS_ARGUMENTS": preparation,
         "RHS_CALL": calls[0] if system.rhs else "0",
+        "SAME_PIECE_CALL": same_piece,
         "EVENT_CALLS": "".join(f"event == {i} ? {call} : " for i, call in enumerate(events)),
     }
     return Glue(placeholders, declared)

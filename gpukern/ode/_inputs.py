@@ -136,6 +136,27 @@ def needs_interpolation(times: NDArray[np.float64] | None, start: float, end: fl
     return bool(times[0] < end if end >= start else times[0] > end)
 
 
+def breakpoints_within(
+    breakpoints: ArrayLike | None, start: float, end: float
+) -> NDArray[np.float64] | None:
+    """In the span's direction, and each once. None if there are none."""
+    if breakpoints is None or (isinstance(breakpoints, tuple) and not breakpoints):
+        return None
+    refuse_mask("breakpoints", breakpoints)
+    times = np.asarray(breakpoints)
+    if times.dtype.kind not in "iuf":
+        raise TypeError(f"breakpoints must be real numbers, not {times.dtype}")
+    if times.ndim > 1:
+        raise ValueError(f"breakpoints must be 1-D, not of shape {times.shape}")
+    if np.isnan(times).any():
+        raise ValueError("a breakpoint is NaN")
+    times = np.unique(times.astype(float))
+    times = times[(times >= min(start, end)) & (times <= max(start, end)) & np.isfinite(times)]
+    if not times.size:
+        return None
+    return np.ascontiguousarray(times if end >= start else times[::-1])
+
+
 Tolerance = float | NDArray[np.float64]  # for all components, or for each
 
 
@@ -170,6 +191,11 @@ class StepOptions(NamedTuple):
     first_step: float  # 0 to have it chosen
     max_step: float
     step_limit: int
+    breakpoints: NDArray[np.float64] | None
+
+    @property
+    def has_breakpoints(self) -> bool:
+        return self.breakpoints is not None
 
     def job(self, members: int = 1) -> Job:
         """On the current device."""
@@ -182,6 +208,8 @@ class StepOptions(NamedTuple):
             max_step=self.max_step,
             tolerances=Tolerances(rtol, atol, rtols, atols),
             step_limit=self.step_limit,
+            breakpoint_count=0 if self.breakpoints is None else self.breakpoints.size,
+            breakpoints=None if self.breakpoints is None else asarray(self.breakpoints),
         )
 
 
@@ -193,6 +221,7 @@ def step_options(
     first_step: Any,
     max_step: Any,
     step_limit: Any,
+    breakpoints: ArrayLike | None = None,
 ) -> StepOptions:
     epsilon = 2.0**-23 if y.real.itemsize == 4 else 2.0**-52
     # An infinite tolerance, which ignores a component, would look like a state that has blown up.
@@ -207,8 +236,9 @@ def step_options(
         raise ValueError(f"first_step must be positive and within the span, not {first_step}")
     if operator.index(step_limit) < 1:
         raise ValueError(f"step_limit must be at least 1, not {step_limit}")
+    limit = min(operator.index(step_limit), MAX_STEPS)
     return StepOptions(
-        *span, rtol, atol, first, longest, min(operator.index(step_limit), MAX_STEPS)
+        *span, rtol, atol, first, longest, limit, breakpoints_within(breakpoints, *span)
     )
 
 

@@ -117,7 +117,8 @@ def _global_error(setting: _Setting, path: _Path) -> DeviceArray:
     job = setting.options.job()
     job.mesh, job.t_end = asarray(mesh), ends[-1]
     job.first_step, job.step_limit = 1, _inputs.MAX_STEPS  # No first step need be chosen.
-    task = Task(setting.task.norm, _inputs.needs_interpolation(path.t, ends[0], ends[-1]))
+    interpolates = _inputs.needs_interpolation(path.t, ends[0], ends[-1])
+    task = setting.task._replace(interpolates=interpolates, dense=False)
     problem = setting.problem._replace(sources=setting.problem.sources._replace(events=()))
     engine = setting._replace(problem=problem, task=task).new_engine()
     recording = Recording(engine, job, setting.start.y)
@@ -148,6 +149,7 @@ def solve_ivp(
     atol: ArrayLike = 1e-6,
     first_step: float | None = None,
     max_step: float = math.inf,
+    breakpoints: ArrayLike | None = (),
     jac: Any = None,
     jac_sparsity: Any = None,
     lband: int | None = None,
@@ -180,6 +182,7 @@ def solve_ivp(
     is more. `norm="rms"` is the first alone, and `norm="max"` is the largest component.
     `reach=r` promises that component i reads only within r sites, periodically, which makes large
     systems much faster; reads like `y.wrap(i + 1)` need no such promise.
+    `breakpoints` are times at which `fun` jumps: a step ends at each, and none mixes the sides.
     `global_error=True` estimates y minus the true solution, at twice the cost again. `step_limit`
     bounds the attempts. `progress` forces or forbids a bar.
 
@@ -197,16 +200,22 @@ def solve_ivp(
     if equations.form is None:
         assert callable(fun)
         eager = EagerFunction(fun, args, start.on_host, equations.refusal, vectorized)
+    options = _inputs.step_options(
+        start.y, span, rtol, atol, first_step, max_step, step_limit, breakpoints
+    )
     setting = _Setting(
         problem=_system.problem_for(sources, start.y, reach),
         method=find_method(method),
         task=Task(
-            _inputs.find_norm(norm), _inputs.needs_interpolation(times, *span), bool(dense_output)
+            _inputs.find_norm(norm),
+            _inputs.needs_interpolation(times, *span),
+            bool(dense_output),
+            has_breakpoints=options.has_breakpoints,
         ),
         start=start,
         args=equations.args,
         eager=eager,
-        options=_inputs.step_options(start.y, span, rtol, atol, first_step, max_step, step_limit),
+        options=options,
         progress=progress,
     )
     _inputs.warn_of_implicit_options(

@@ -73,6 +73,10 @@ class Job:
     event_states: DeviceArray | None = None
     event_room: int = 0
 
+    breakpoint_count: int = 0
+    breakpoints: DeviceArray | None = None
+    pieces: DeviceArray | None = None
+
 
 _CAUSES = {
     Status.BAD_STATE: "y0 is not finite in component {worst}",

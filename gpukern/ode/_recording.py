@@ -1,6 +1,7 @@
 """Running a solve, and collecting for each member what its launches leave."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -76,6 +77,8 @@ class Recording:
         job.controls, job.slice = engine.controls, engine.time_slice
         if size := engine.solver.memory_bytes:
             job.memories = empty(job.members * size, np.uint8)
+        if job.breakpoint_count or engine.solver.system.has_switches:
+            job.pieces = empty(job.members, self._records["piece"])
         self.log: Entries | None = None
         self.steps: Entries | None = None
         self.polynomials: Entries | None = None
@@ -130,6 +133,13 @@ class Recording:
         with Progress(progress, description) as bar:
             self._engine.run([vars(self._job)], lambda: self._collect(bar))
             bar.finish()
+        if self._engine.ignores_switches:
+            warnings.warn(
+                "the right-hand side switches too often to step to each within step_limit, so the "
+                "later switches were left to the step control. Raise step_limit if they matter",
+                RuntimeWarning,
+                stacklevel=4,
+            )
 
     @property
     def _row_bytes(self) -> int:

@@ -40,10 +40,15 @@ __device__ __forceinline__ double next_step(double step, double squared_error,
                                                                           : least_factor);
 }
 
-// Stiffness is tested now and then, and may fade, so a hundredth of the limit is spent in any case.
+// What holds the steps back may fade, so this many are spent in any case.
+__device__ __forceinline__ int patience(const Job &job) {
+    return ::min(::max(1000, job.step_limit / 100), job.step_limit / 2);
+}
+
+// Stiffness is tested now and then.
 __device__ __forceinline__ bool is_stiffness_due(const Job &job, const Control &control) {
     const int attempt = control.attempts + 1;
-    if (attempt < ::min(::max(1000, job.step_limit / 100), job.step_limit / 2)) return false;
+    if (attempt < patience(job)) return false;
     return control.stiff_signs != 0 || attempt % 16 == 0;
 }
 

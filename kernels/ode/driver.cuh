@@ -4,6 +4,7 @@
 
 #include "events.cuh"
 #include "outputs.cuh"
+#include "pieces.cuh"
 
 namespace gk::ode {
 
@@ -33,8 +34,10 @@ template <class Method, class Needs, class EventFunction> class Driver {
         if (store.is_resumed()) {
             control = job.controls[Team::member()];
             if constexpr (has_memory<Method>) method.memory = *memory;
-        } else if (!method.source.suits_size(store, job.t0)) {
-            return;
+            if constexpr (has_pieces) method.source.piece = job.pieces[Team::member()];
+        } else {
+            if constexpr (has_pieces) method.source.enter_first(control);
+            if (!method.source.suits_size(store, job.t0)) return;
         }
         Scan own_scan;
         if constexpr (takes_steps && event_count > 0) events.load(own_scan);
@@ -49,6 +52,10 @@ template <class Method, class Needs, class EventFunction> class Driver {
         if (Team::rank() != 0) return;
         job.controls[Team::member()] = control;
         if constexpr (has_memory<Method>) *memory = method.memory;
+        if constexpr (has_pieces) {
+            job.pieces[Team::member()] = method.source.piece;
+            if (method.source.ignores_switches()) store.space.summary->ignores_switches = true;
+        }
         if (!takes_steps || control.status != RUNNING) return;
         atomicAdd(&store.space.summary->unfinished, 1);
         if (method.source.supplied() > 0) store.space.summary->supplied = method.source.supplied();
@@ -69,7 +76,11 @@ template <class Method, class Needs, class EventFunction> class Driver {
 
     // Returns false if the launch must end first, as does attempt().
     __device__ __forceinline__ bool start() {
-        const Start start = method.start(job);
+        Start start;
+        if constexpr (has_pieces)
+            start = start_piece(method, job, job.t0, job.first_step);
+        else
+            start = method.start(job);
         if (start.is_waiting) return false;
         method.source.forget_all();
         control.status = start.status == RUNNING && job.t0 == job.t_end ? FINISHED : start.status;
@@ -80,8 +91,26 @@ template <class Method, class Needs, class EventFunction> class Driver {
         return true;
     }
 
+    // The steps keep their size. A slope that is not finite spoils the attempts, which report it.
+    __device__ __forceinline__ bool restart() {
+        method.source.enter(control);
+        const Start start = start_piece(method, job, control.t, 1);
+        if (start.is_waiting) {
+            method.source.piece.end = control.t; // The next launch comes here again.
+            return false;
+        }
+        method.source.forget_all();
+        control.nfev += start.evaluations;
+        return true;
+    }
+
     __device__ __forceinline__ bool attempt() {
-        const double t = control.t, end = propose_end(job, control);
+        const double t = control.t, proposed = propose_end(job, control);
+        double end = proposed;
+        if constexpr (has_pieces) {
+            if (t == method.source.piece.end && !restart()) return false;
+            end = method.source.cut(t, proposed);
+        }
         const bool tests_stiffness = is_stiffness_due(job, control);
         const bool wants_stiffness = tests_stiffness && is_hopeless(job, control, end);
         Trial trial = method.attempt(t, end, job.tolerances, wants_stiffness);
@@ -91,6 +120,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
                                                      control.after_rejection);
         // A tiny max_step may not move the time at all.
         bool accepted = trial.squared_error < (job.mesh ? INFINITY : 1) && end != t;
+        if (has_pieces && accepted && end != proposed) step = ::fmax(step, control.step);
         const bool has_output = accepted && outputs.is_due(end);
         if constexpr (interpolates || keeps_polynomials || event_count > 0) {
             const bool looks_inside = keeps_polynomials || event_count > 0 || has_output;

@@ -16,7 +16,7 @@ enum Status {
     STIFF,
 };
 
-// All that one member's solve carries from launch to launch, besides its vectors and its Scan.
+// All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
 struct Control {
     double t;
     double step;     // the size of the next attempt; 0 before the start
@@ -48,6 +48,7 @@ struct Summary {
     unsigned unfinished;        // members
     int supplied;               // evaluations that this attempt has had before these requests
     int request_count;
+    bool ignores_switches;           // some member does
     Request requests[most_requests]; // each after the first needs a launch, which makes its input
 };
 
@@ -109,6 +110,14 @@ struct Scan {
     Bracket bracket;
 };
 
+// The part of the span that a member is in; see pieces.cuh.
+struct Piece {
+    double first, last; // of the times that the right-hand side may get
+    double end;         // as far as is known
+    int passed;         // breakpoints
+    int switches;       // found so far; -1 once they are ignored
+};
+
 // Each buffer has the members' parts one after another, and each part has its `room`.
 struct Job {
     long long members;
@@ -135,6 +144,10 @@ struct Job {
     Occurrence *occurrences;
     Number *event_states;
     int event_room;
+
+    int breakpoint_count;
+    const double *breakpoints; // within the span, in its direction
+    Piece *pieces;
 };
 
 __device__ inline double direction(const Job &job) { return job.t_end < job.t0 ? -1 : 1; }

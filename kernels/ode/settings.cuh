@@ -21,6 +21,7 @@ constexpr bool has_effects = %(HAS_EFFECTS)s; // it writes or prints
 constexpr bool source_fills_output = %(SOURCE_FILLS_OUTPUT)s; // see sources.cuh
 constexpr bool interpolates = %(INTERPOLATES)s; // some output time is before the end
 constexpr bool keeps_polynomials = %(KEEPS_POLYNOMIALS)s; // for dense output
+constexpr bool has_pieces = %(HAS_PIECES)s, has_switches = %(HAS_SWITCHES)s; // see pieces.cuh
 
 } // namespace gk::ode
 // clang-format on

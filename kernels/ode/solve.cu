@@ -11,7 +11,8 @@ gk_solve(const Space space, const Job job %(PARAMETERS)s) {
     if (member >= job.members) return;
     auto rhs = [&](int i, double t, State y, auto &&more) { return %(RHS_CALL)s; };
     auto event = [&](int event, double t, State y) -> double { return %(EVENT_CALLS)s 0; };
-    auto source = %(SOURCE)s;
+    auto is_same_piece = [&](double t, double later) -> bool { return %(SAME_PIECE_CALL)s; };
+    auto source = in_pieces(%(SOURCE)s, job, is_same_piece);
     chosen::Method<Store, decltype(source)> method{Store(space), source};
     Driver<decltype(method), chosen::Needs, decltype(event)>(job, method, event).solve();
 }

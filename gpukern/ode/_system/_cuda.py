@@ -1,6 +1,7 @@
 """Making a System of CUDA C, from what its functions declare and what their code does."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,11 +16,14 @@ from gpukern._compile import (
     declaration,
     in_background,
     is_const,
+    without_comments_and_strings,
 )
 from gpukern._errors import CompileError
 from gpukern.ode._system import _survey
 from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System, Traced
 from gpukern.ode._system._sources import FORMS, event_name, filled_in, unit
+
+_SAME_PIECE = re.compile(r"\bbool\s+is_same_piece\s*\(")
 
 
 def _points_to_state(ctype: CType, dtype: np.dtype[Any]) -> bool:
@@ -133,6 +137,8 @@ def _describe_written(problem: Problem) -> System:
 @functools.lru_cache(maxsize=128)
 def _describe(problem: Problem) -> System:
     system, rhs = _describe_written(problem), problem.sources.rhs
+    if rhs and _SAME_PIECE.search(without_comments_and_strings(rhs.text)):
+        system = system._replace(has_switches=True)
     written = iter(system.events)
     events = tuple(
         x.call._replace(name=event_name(i)) if isinstance(x, Traced) else next(written)

@@ -87,6 +87,7 @@ class System(NamedTuple):
     events: tuple[Call, ...]
     survey: Survey
     layouts: Mapping[str, CType] | None  # if reading the user's declarations gave them too
+    has_switches: bool = False  # the right-hand side's source defines is_same_piece
 
     @property
     def is_traced(self) -> bool:

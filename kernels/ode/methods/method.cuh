@@ -3,14 +3,14 @@
 // Method`. tests/ode/doubling.cuh is a small example. A Method has:
 //
 //   store, source           its first two members
-//   memory                  a struct of what it keeps from step to step, such as an order or a
-//   count.
-//                           It starts as zeros. Other members may be lost between any two attempts
+//   memory                  a struct of what it keeps from step to step, such as an order. It
+//                           starts as zeros. Other members may be lost between any two attempts
 //   error_order             the estimate shrinks as h^(error_order + 1)
 //   degree                  of the interpolant
 //   extension_cost          the evaluations that extend() takes
 //
-//   Start start(job)        fills the carried vectors; take_first_slope() does the usual work
+//   Start start(job)        fills the carried vectors; take_first_slope() does the usual work.
+//                           It is called again after each jump, with that time for job.t0
 //   Trial attempt(t, end, tolerances, wants_stiffness)
 //                           In store.for_patches(), it takes its slopes, as with evaluate(). Then
 //                           for each site it publishes the RESULT, sets the successors and calls
