@@ -1,58 +1,81 @@
-"""Running a function down each side of its branches, and making one graph of the results."""
+"""Running a function down each side of its branches, and making one result of them all."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any
 
 from gpukern._trace._graph import Node
+from gpukern._trace._knowledge import Knowledge
 from gpukern._trace._merging import Likeness
 from gpukern._trace._run import refuse
 
 MAX_PATHS = 256
 
-Result = TypeVar("Result")
+# The result of a path that only a NaN can take, and on which the function fails.
+NO_RESULT: Any = object()
+_VARIES = "it does not do the same each time that it is called"
 
 
-class _Fork(Generic[Result]):
+class _Fork:
     """A condition on the path of the current run. The true side is run first."""
 
     def __init__(self, condition: Node) -> None:
-        self.condition = condition
-        self.if_true: list[Result] = []  # holds that side's result, once it is done
+        self.condition, self.side = condition, True
 
 
-class Paths(Generic[Result]):
-    def __init__(self, likeness: Likeness) -> None:
-        self._likeness = likeness
-        self._forks: list[_Fork[Result]] = []
-        self._answers: dict[int, bool] = {}  # in this run, by the condition's kind
-        self._count = 1
+class Paths:
+    def __init__(self, likeness: Likeness, limit: int, outer: "Paths | None" = None) -> None:
+        """`outer` are those of the caller, if these are a helper's."""
+        self._likeness, self.limit = likeness, limit
+        self._outer_knowledge = outer._knowledge if outer else None
+        self._knowledge: Knowledge = Knowledge(likeness, self._outer_knowledge)
+        self._forks: list[_Fork] = []
+        self._passed = 0  # forks, in this run
+        self.count = 1
+        self.requirements: list[Node] = []  # of this run
 
     def decide(self, condition: Node) -> bool:
-        kind = self._likeness.kind_of(condition)
-        if kind not in self._answers:
-            place = len(self._answers)
-            if place == len(self._forks):
-                self._count += 1
-                if self._count > MAX_PATHS:
-                    refuse(f"its branches make more than {MAX_PATHS} paths")
-                self._forks.append(_Fork(condition))
-            elif self._likeness.kind_of(self._forks[place].condition) != kind:
-                refuse("it does not do the same each time that it is called")
-            self._answers[kind] = not self._forks[place].if_true
-        return self._answers[kind]
+        answer = self._knowledge.answer(condition)
+        if answer is not None:
+            return answer
+        if self._passed == len(self._forks):
+            self.count += 1
+            if self.count > self.limit:
+                refuse(f"its branches make more than {self.limit} paths")
+            self._forks.append(_Fork(condition))
+        fork, kind_of = self._forks[self._passed], self._likeness.kind_of
+        if kind_of(fork.condition) != kind_of(condition):
+            refuse(_VARIES)
+        self._passed += 1
+        self._knowledge.learn(condition, fork.side)
+        return fork.side
 
-    def follow(
-        self, run: Callable[[], Result], merge: Callable[[Node, Result, Result], Result]
-    ) -> Result:
-        """Calls `run` once for each path. `merge` takes a condition and its two results."""
-        while True:
-            self._answers = {}
+    def _result(self, run: Callable[[], Any]) -> Any:
+        try:
             result = run()
-            if len(self._answers) != len(self._forks):
-                refuse("it does not do the same each time that it is called")
-            while self._forks and self._forks[-1].if_true:
-                fork = self._forks.pop()
-                result = merge(fork.condition, fork.if_true[0], result)
+        except Exception:
+            if self._knowledge.needs_nan:
+                return NO_RESULT
+            raise
+        if self._passed != len(self._forks):
+            refuse(_VARIES)
+        return NO_RESULT if result is None and self._knowledge.needs_nan else result
+
+    def follow(self, run: Callable[[], Any], merge: Callable[[Node, Any, Any], Any]) -> Any:
+        """Calls `run` once for each path. `merge` takes a condition and its two results."""
+        steps: list[Any] = []  # Results, and after each two their fork. A refusal skips the merges.
+        while True:
+            steps.append(self._result(run))
+            while self._forks and not self._forks[-1].side:
+                steps.append(self._forks.pop())
             if not self._forks:
-                return result
-            self._forks[-1].if_true.append(result)
+                break
+            self._forks[-1].side = False
+            self._knowledge = Knowledge(self._likeness, self._outer_knowledge)
+            self._passed, self.requirements = 0, []
+        results: list[Any] = []
+        for step in steps:
+            if type(step) is _Fork:
+                false, true = results.pop(), results.pop()
+                step = true if true is false else merge(step.condition, true, false)
+            results.append(step)
+        return results[0]

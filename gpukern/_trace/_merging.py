@@ -1,14 +1,14 @@
 """One graph from those of a branch's two sides, with `where` only at the places that differ."""
 
 import collections
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._trace import _graph
-from gpukern._trace._graph import Node, Op, Region, in_order
+from gpukern._trace._graph import Node, Op, Region
 
 SAMPLE = 64  # elements of a constant that are hashed
 MAX_UNMATCHED_PIECES = 32  # up to which two sides' assignments are merged one by one
@@ -120,27 +120,37 @@ def _with_same_regions(a: Node, b: Node) -> Pair:
     return a, b
 
 
+def _in_order(roots: Sequence[Node], given: Collection[Node]) -> list[Node]:
+    """As _graph.in_order, without `given` and what only they depend on."""
+    order = dict.fromkeys(given)
+    start, pending = len(order), list(roots)[::-1]
+    while pending:
+        node = pending[-1]
+        if node not in order and (missing := [x for x in node.inputs if x not in order]):
+            pending += missing[::-1]
+        else:
+            order[pending.pop()] = None
+    return list(order)[start:]
+
+
 class _Merge:
-    def __init__(
-        self, likeness: Likeness, condition: Node, true: Sequence[Node], false: Sequence[Node]
-    ) -> None:
-        self._likeness, self._condition = likeness, condition
+    def __init__(self, likeness: Likeness, condition: Node, given: Collection[Node]) -> None:
+        self._likeness, self._condition, self._given = likeness, condition, given
         self._merged: dict[Pair, Node] = {}
         self._opened: dict[Pair, Pair] = {}
-        self._opened_nodes: set[Node] = set()
-        self.shared = self._share([*true, condition], false)
+        self._opened_nodes: set[Node] = set(given)
 
-    def _share(self, true: Sequence[Node], false: Sequence[Node]) -> dict[Node, Node]:
+    def share(self, true: Sequence[Node], false: Sequence[Node]) -> dict[Node, Node]:
         """The false side's nodes, made of the true side's where those are alike. No node stands
         for two, and no lone number for another: they may be equal only by chance."""
         kind_of = self._likeness.kind_of
         unclaimed: dict[int, list[Node]] = collections.defaultdict(list)
-        of_true = in_order(true)
+        of_true = _in_order(true, self._given)
         for node in reversed(of_true):
             if node.shape or node.op is not Op.CONSTANT:
                 unclaimed[kind_of(node)].append(node)
-        shared = {node: node for node in of_true}
-        for node in in_order(false):
+        shared = {node: node for node in (*of_true, *self._given)}
+        for node in _in_order(false, self._given):
             if node not in shared:
                 twins = unclaimed.get(kind_of(node))
                 inputs = tuple([shared[x] for x in node.inputs])
@@ -149,7 +159,7 @@ class _Merge:
 
     def _open(self, a: Node, b: Node) -> Pair | None:
         """The two as one operation on different inputs, if the `where` is better put on those."""
-        if a in self._opened_nodes or a.shape != b.shape:
+        if a in self._opened_nodes or b in self._given or a.shape != b.shape:
             return None  # With each opened once, the graph stays as small as the two together.
         if Op.ASSEMBLE in (a.op, b.op) and (a.op is not b.op or a.detail != b.detail):
             a, b = _with_same_regions(a, b)
@@ -191,8 +201,14 @@ class _Merge:
 
 
 def merge(
-    likeness: Likeness, condition: Node, true: Sequence[Node], false: Sequence[Node]
+    likeness: Likeness,
+    condition: Node,
+    true: Sequence[Node],
+    false: Sequence[Node],
+    given: Collection[Node] = (),
 ) -> tuple[Node, ...]:
-    """The two nodes of each pair have one dtype. They have one shape too, or one is a scalar."""
-    merging = _Merge(likeness, condition, true, false)
-    return tuple(merging.of(a, merging.shared[b]) for a, b in zip(true, false, strict=True))
+    """The two nodes of each pair have one dtype and one shape. `given` were made before the sides
+    parted, and are left as they are."""
+    merging = _Merge(likeness, condition, given)
+    shared = merging.share([*true, condition], false)
+    return tuple(merging.of(a, shared[b]) for a, b in zip(true, false, strict=True))

@@ -12,6 +12,10 @@ from gpukern._trace._world import is_users
 MAX_WRAPPERS = 20
 
 
+class ReturnsNone(Exception):
+    pass
+
+
 def _place(refusal: Untraceable, frames: Iterable[tuple[types.FrameType, int]]) -> None:
     """The frames are innermost first. The user's own file tells more than a library's."""
     places = [(frame.f_code.co_filename, line) for frame, line in frames if is_users(frame)]
@@ -45,6 +49,8 @@ def place_at_definition(refusal: Untraceable, function: Any) -> None:
 def refusal_for(error: BaseException) -> Untraceable:
     if isinstance(error, Untraceable):
         return error
+    if isinstance(error, ReturnsNone):
+        return Untraceable("it can return None")
     name = type(error).__name__
     is_plain = all(type(x) is str for x in error.args)  # A stand-in cannot be printed.
     text = str(error).partition("\n")[0] if is_plain else ""

@@ -1,7 +1,8 @@
 """One run of a function on stand-ins: what they and the function's surroundings report to."""
 
 import contextvars
-from typing import NoReturn, Protocol
+from collections.abc import Callable, Collection
+from typing import Any, NoReturn, Protocol
 
 from gpukern._trace._graph import Node
 
@@ -22,7 +23,11 @@ class Run(Protocol):
         """Which way this run goes at a bool of shape ()."""
 
     def require(self, condition: Node) -> None:
-        """The result of this run is NaN unless that bool of shape () is true."""
+        """The real call would raise unless this bool of shape () holds. The result is NaN then."""
+
+    def join(self, call: Callable[[], Any], given: Collection[Node], *, may_require: bool) -> Any:
+        """One result for all paths through a call that changes nothing. `given` are the nodes that
+        it is given. It raises CannotJoin unless the paths give numbers of like types."""
 
     def note_refusal(self, refusal: Untraceable) -> None:
         """It stands even if a bare `except` swallows it."""

@@ -1,23 +1,24 @@
 """Tracing a function: running a copy of it on stand-ins, once for each path through it."""
 
-import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpukern._trace import _graph, _places, _run, _values
-from gpukern._trace._branches import Paths
+from gpukern._trace._branches import MAX_PATHS, NO_RESULT, Paths
 from gpukern._trace._graph import Node, Shape
+from gpukern._trace._helpers import CannotJoin, joined
 from gpukern._trace._loops import reroll
 from gpukern._trace._merging import Likeness, merge
 from gpukern._trace._run import Untraceable, refuse
-from gpukern._trace._world import Reads, World, new_world
+from gpukern._trace._world import Reads, World, mentions_device, new_world
 
 MAX_OPERATIONS = 500_000  # on traced values, on all paths together
-MAX_NODES = 500_000  # of the finished graph
+MAX_NODES = 100_000  # of the finished graph
+FEW_PATHS = 16  # beyond which it is worth joining the paths through helpers
 
 Roots = tuple[Node, ...]
 
@@ -51,47 +52,60 @@ class Trace:
         self.has_branches = has_branches
 
 
-def _stand_in(number: int, variable: Variable) -> Any:
+def _stand_in(world: World, number: int, variable: Variable) -> Any:
     node = _graph.argument(number, tuple(variable.shape), variable.dtype)
     value = _values.stand_in(node, variable.is_python)
     if node.shape:
         value.memory.is_outer = value.memory.has_known_order = True
+        world.keeping_shape(value)
     return value
 
 
 def _root(result: Any) -> Node:
-    if result is None:
-        refuse("it returns None")
     if isinstance(result, _values.Overriding):
         result = result.override(np.asarray, (result,), {})
     return _values.node_of(result)
 
 
-def _nan_unless(root: Node, condition: Node) -> Node:
-    if root.dtype.kind not in "fc":
+def _or_nan(condition: Node, roots: Roots, *, when: bool = True) -> Roots:
+    """Where the real call would raise, the result is NaN."""
+    if any(root.dtype.kind not in "fc" for root in roots):
         refuse("it can raise an error, and its result has no NaN to show that with")
-    return _graph.where(condition, root, _graph.constant(np.nan, root.dtype))
+    pairs = [(root, _graph.constant(np.nan, root.dtype)) for root in roots]
+    return tuple(_graph.where(condition, *(pair if when else pair[::-1])) for pair in pairs)
 
 
 class Tracer:
     """The Run of one trace."""
 
-    def __init__(self, world: World, *, several: bool) -> None:
-        self._world, self._several = world, several
+    def __init__(self, world: World, *, several: bool, max_paths: int = MAX_PATHS) -> None:
+        self.world, self._several = world, several
         self._likeness = Likeness()
-        self._paths: Paths[Roots] = Paths(self._likeness)
+        self.paths = self._deciding = Paths(self._likeness, max_paths)
         self._operations = 0
-        self._requirements: list[Node] = []  # of the current run
         self._refusal: Untraceable | None = None
         self.is_tuple: bool | None = None
-        self.has_branches = False
+        self.has_joined = False  # the paths through some helper
 
     def decide(self, condition: Node) -> bool:
-        self.has_branches = True
-        return self._paths.decide(condition)
+        self.count_operation()
+        return self._deciding.decide(condition)
 
     def require(self, condition: Node) -> None:
-        self._requirements.append(condition)
+        self._deciding.requirements.append(condition)
+
+    def join(self, call: Callable[[], Any], given: Collection[Node], *, may_require: bool) -> Any:
+        outer = self._deciding
+        paths = self._deciding = Paths(self._likeness, MAX_PATHS, outer)
+        try:
+            result = joined(paths, self._likeness, call, given)
+        finally:
+            self._deciding = outer
+        if paths.requirements and not may_require:
+            raise CannotJoin
+        outer.requirements += paths.requirements
+        self.has_joined |= paths.count > 1
+        return result
 
     def note_refusal(self, refusal: Untraceable) -> None:
         if not refusal.line:
@@ -103,40 +117,52 @@ class Tracer:
         if self._operations > MAX_OPERATIONS:
             refuse(f"it does more than {MAX_OPERATIONS:,} operations")
 
+    def is_exhausted(self) -> bool:
+        return self._operations > MAX_OPERATIONS or self.paths.count > MAX_PATHS
+
     def _run(self, function: Any, arguments: Sequence[Any]) -> Roots:
-        self._requirements = []
         result = function(*arguments)
-        if self._refusal:
-            raise self._refusal
-        for audit in self._world.audits:
-            audit()
-        is_tuple = self._several and isinstance(result, tuple)
+        if result is None:
+            raise _places.ReturnsNone
+        is_tuple = self._several and issubclass(type(result), tuple)
         if self.is_tuple not in (None, is_tuple):
             refuse("it returns a tuple on some paths only")
         self.is_tuple = is_tuple
-        roots = map(_root, result if is_tuple else [result])
-        return tuple(functools.reduce(_nan_unless, self._requirements, root) for root in roots)
+        roots = tuple(map(_root, result if is_tuple else [result]))
+        for condition in self.paths.requirements:
+            roots = _or_nan(condition, roots)
+        if self._refusal:
+            raise self._refusal
+        for audit in self.world.audits:
+            audit()
+        return roots
 
     def _merge(self, condition: Node, true: Roots, false: Roots) -> Roots:
+        if true is NO_RESULT or false is NO_RESULT:
+            when = false is NO_RESULT
+            return _or_nan(condition, true if when else false, when=when)
         if [x.shape for x in true] != [x.shape for x in false]:
             refuse("the shape of its result depends on the values of its arguments")
         dtypes = [np.promote_types(a.dtype, b.dtype) for a, b in zip(true, false, strict=True)]
         sides = [list(map(_graph.cast, side, dtypes)) for side in (true, false)]
-        return merge(self._likeness, condition, *sides)
+        return merge(self._likeness, condition, sides[0], sides[1])
 
     def roots_of(self, function: Any, arguments: Sequence[Any]) -> list[Node]:
-        world, token = self._world, _run.current.set(self)
+        world, token = self.world, _run.current.set(self)
         try:
             copy = world.substitute(function)
             given = [
-                _stand_in(k, x) if type(x) is Variable else world.substitute(x)
+                _stand_in(world, k, x) if type(x) is Variable else world.substitute(x)
                 for k, x in enumerate(arguments)
             ]
             with np.errstate(all="ignore"):
-                return list(self._paths.follow(lambda: self._run(copy, given), self._merge))
+                roots = self.paths.follow(lambda: self._run(copy, given), self._merge)
+            if self._refusal:
+                raise self._refusal
+            return list(roots)
         except (Untraceable, Exception, SystemExit) as error:
             refusal = self._refusal or _places.refusal_for(error)
-            refusal.uses_device |= world.uses_device
+            refusal.uses_device |= world.uses_device or mentions_device(function)
             _places.place_at_definition(refusal, function)
             raise refusal from (None if refusal is error else error)
         finally:
@@ -144,12 +170,38 @@ class Tracer:
             world.close()
 
 
+def _follow(function: Any, arguments: Sequence[Any], several: bool) -> tuple[Tracer, list[Node]]:
+    """Joined paths give a number that is traced, which cannot serve as a count or a key, and which
+    has one type for all paths. So they are the second choice."""
+    tracer = Tracer(new_world(), several=several, max_paths=FEW_PATHS)
+    try:
+        return tracer, tracer.roots_of(function, arguments)
+    except Untraceable:
+        if tracer.paths.count <= FEW_PATHS:
+            raise
+    tracer = Tracer(new_world(joins_paths=True), several=several)
+    try:
+        return tracer, tracer.roots_of(function, arguments)
+    except Untraceable:
+        if not tracer.has_joined or tracer.is_exhausted():
+            raise
+    tracer = Tracer(new_world(), several=several)
+    return tracer, tracer.roots_of(function, arguments)
+
+
 def trace(function: Any, arguments: Sequence[Any], several: bool = False) -> Trace:
     """Each argument is a Variable or a real object. With `several`, each item of a tuple that is
     returned is a root. It raises Untraceable, and the function has then had no effect."""
-    world = new_world()
-    tracer = Tracer(world, several=several)
-    roots = reroll(tracer.roots_of(function, arguments))
-    variables = {k: x for k, x in enumerate(arguments) if type(x) is Variable}
-    is_tuple, has_branches = bool(tracer.is_tuple), tracer.has_branches
-    return Trace(roots, world.reads, variables, is_tuple=is_tuple, has_branches=has_branches)
+    tracer, roots = _follow(function, arguments, several)
+    roots = reroll(roots)
+    if len(_graph.in_order(roots)) > MAX_NODES:
+        refusal = Untraceable(f"its graph has more than {MAX_NODES:,} nodes")
+        _places.place_at_definition(refusal, function)
+        raise refusal
+    return Trace(
+        roots,
+        tracer.world.reads,
+        {k: x for k, x in enumerate(arguments) if type(x) is Variable},
+        is_tuple=bool(tracer.is_tuple),
+        has_branches=tracer.paths.count > 1 or tracer.has_joined,
+    )

@@ -26,6 +26,8 @@ def name_of(function: Any) -> str:
 
 
 def call_real(function: Any, args: tuple[Any, ...], keywords: Keywords) -> Any:
+    if function is np.ndarray.tofile or function is np.ndarray.dump:
+        refuse("it uses a file")
     # A real array that reaches us is not the function's own, so neither is a view of it.
     foreign = [outer(x) for x in args if type(x) is np.ndarray and x.dtype != object]
     try:

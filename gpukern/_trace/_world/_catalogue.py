@@ -46,10 +46,11 @@ _FILES = _names(
     """DataSource fromfile fromregex genfromtxt load load_npz loadtxt memmap open_memmap save
     save_npz savetxt savez savez_compressed read_array write_array"""
 )
-_SETTINGS = _names(
+_IMPURE = _names(
     """add_docstring add_newdoc datetime64 errstate get_printoptions getbufsize geterr geterrcall
     info printoptions register_backend set_backend set_global_backend set_printoptions set_workers
-    setbufsize seterr seterrcall show_config show_options show_runtime skip_backend"""
+    setbufsize seterr seterrcall show_config show_options show_runtime skip_backend
+    from_dlpack"""
 )
 _STANDARD_FOLDER = os.path.dirname(enum.__file__) + os.sep
 _DEVICE_PACKAGES = _names("gpukern cupy cupyx cupy_backends pycuda cuda triton")
@@ -68,11 +69,11 @@ def package_of(module: str) -> str:
 
 
 def is_standard(package: str) -> bool:
-    """A user's own wave.py or trace.py hides the standard library's."""
+    """A user's own file may have the name of one in the standard library."""
     if package not in sys.stdlib_module_names:
         return False
-    file = getattr(sys.modules.get(package), "__file__", None)
-    return not file or file.startswith(_STANDARD_FOLDER) or not file.endswith(".py")
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return not file.endswith(".py") or file.startswith(_STANDARD_FOLDER)
 
 
 def is_for_device(module: str) -> bool:
@@ -83,7 +84,7 @@ def is_open(module: str) -> bool:
     """Whether its Python code is run as copies. Whatever is impure in that refuses in its turn."""
     package = package_of(module)
     is_closed = is_standard(package) or package in _NUMERICAL_PARTS
-    return not is_closed and package != "tqdm" and not is_for_device(module)
+    return not is_closed and package not in ("numba", "tqdm") and not is_for_device(module)
 
 
 def kind_of(module: str, name: str) -> Kind:
@@ -95,7 +96,7 @@ def kind_of(module: str, name: str) -> Kind:
         return Kind.HARMLESS
     package, part, *_ = *module.split("."), ""
     if module == "numpy" or part in _NUMERICAL_PARTS.get(package, ()):
-        is_pure = name not in _RANDOM and name not in _FILES and name not in _SETTINGS
+        is_pure = name not in _RANDOM and name not in _FILES and name not in _IMPURE
         return Kind.NUMERICAL if is_pure else Kind.UNKNOWN
     return Kind.UNKNOWN
 

@@ -91,4 +91,6 @@ def outer_dict(world: World, real: dict[Any, Any]) -> OuterDict:
 
 
 def outer_set(world: World, real: set[Any]) -> OuterSet:
-    return OuterSet(substitutes(world, world.reads.items(lambda: real)))
+    copy = OuterSet(substitutes(world, world.reads.items(lambda: real)))
+    _audit(world, "set", lambda: copy)
+    return copy

@@ -1,14 +1,19 @@
 """Copies of Python functions, whose globals, cells, defaults and builtins are substitutes."""
 
 import builtins
+import contextlib
+import functools
 import types
 from typing import Any, NoReturn
 
+from gpukern._trace import _values
+from gpukern._trace._graph import Node
+from gpukern._trace._helpers import CannotJoin
 from gpukern._trace._run import Untraceable, current, refuse
 from gpukern._trace._world._catalogue import is_standard
 from gpukern._trace._world._code import objection_to
 from gpukern._trace._world._reads import MISSING
-from gpukern._trace._world._world import World
+from gpukern._trace._world._world import PLAIN, World
 
 MAX_CALL_DEPTH = 100
 
@@ -19,7 +24,7 @@ class Names(dict[str, Any]):
 
     __slots__ = ("real_builtins", "real_globals", "world")
 
-    def __init__(self, world: World, function: types.FunctionType) -> None:
+    def __init__(self, world: World, function: Any) -> None:
         self.world = world
         self.real_globals, self.real_builtins = function.__globals__, function.__builtins__
         self["__import__"] = self._import
@@ -76,6 +81,30 @@ def _copy(world: World, real: types.FunctionType) -> types.FunctionType:
     return copy
 
 
+def fixed_nodes(world: World, values: list[Any]) -> set[Node] | None:
+    """The nodes in these values, or None if one of them could be changed by what it is given to."""
+    nodes, pending, seen = set(), list(values), set()
+    while pending:
+        value = pending.pop()
+        cls = type(value)
+        if cls is _values.Scalar:
+            nodes.add(value.node)
+        elif cls in PLAIN or id(value) in world.originals or id(value) in seen:
+            continue
+        elif cls is tuple:
+            pending += value
+        elif cls is types.MethodType:
+            pending += value.__func__, value.__self__
+        elif cls is types.FunctionType and not objection_to(value.__code__):
+            seen.add(id(value))
+            pending += [cell.cell_contents for cell in value.__closure__ or ()]
+            pending += *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
+            pending += vars(value).values()
+        elif cls is not _values.Array or not value.memory.is_outer:
+            return None
+    return nodes
+
+
 class Function:
     """The copy is made on the first call. It is hidden, since a function takes any attribute."""
 
@@ -98,6 +127,12 @@ class Function:
             refuse(f"its calls are nested more than {MAX_CALL_DEPTH} deep")
         world.depth += 1
         try:
+            if world.joins_paths and world.depth > 1:
+                given = fixed_nodes(world, [*args, *kwargs.values()])
+                with contextlib.suppress(CannotJoin):
+                    if given is not None:
+                        call = functools.partial(copy, *args, **kwargs)
+                        return current.get().join(call, given, may_require=True)
             return copy(*args, **kwargs)
         finally:
             world.depth -= 1
@@ -119,4 +154,4 @@ class Function:
     __delattr__ = __setattr__
 
     def __reduce__(self) -> str:
-        return self._real.__name__  # To the copy module, a name means "itself".
+        return str(self._real.__name__)  # To the copy module, a name means "itself".

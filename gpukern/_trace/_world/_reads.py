@@ -22,7 +22,7 @@ class Reads:
     __slots__ = ("_arrays", "_bytes", "_collections", "_reads", "is_incomplete")
 
     def __init__(self) -> None:
-        self._reads: list[tuple[Callable[[Any, Any, Any], Any], Any, Any, Any]] = []
+        self._reads: dict[Any, tuple[Callable[[Any, Any, Any], Any], Any, Any, Any]] = {}
         self._collections: list[tuple[Callable[[], Iterable[Any]], list[Any]]] = []
         self._arrays: list[tuple[NDArray[Any], tuple[Any, ...]]] = []
         self._bytes = 0
@@ -31,12 +31,12 @@ class Reads:
     def item(self, mapping: dict[str, Any], key: str) -> Any:
         """Gives MISSING if there is none."""
         value = dict.get(mapping, key, MISSING)
-        self._reads.append((dict.get, mapping, key, value))
+        self._reads.setdefault((id(mapping), key), (dict.get, mapping, key, value))
         return value
 
     def attribute(self, owner: object, name: Any, get: Callable[..., Any] = getattr) -> Any:
         value = get(owner, name, MISSING)
-        self._reads.append((get, owner, name, value))
+        self._reads.setdefault((id(owner), name, get), (get, owner, name, value))
         return value
 
     def items(self, get: Callable[[], Iterable[Any]]) -> list[Any]:
@@ -73,7 +73,7 @@ class Reads:
         if self.is_incomplete:
             return False
         try:
-            for get, owner, key, value in self._reads:  # all() would take twice as long
+            for get, owner, key, value in self._reads.values():  # all() is twice as slow
                 if get(owner, key, MISSING) is not value:
                     return False
         except ValueError:  # A cell has been emptied.

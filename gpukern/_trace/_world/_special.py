@@ -2,6 +2,7 @@
 
 import builtins
 import contextlib
+import functools
 import types
 from collections.abc import Callable
 from typing import Any
@@ -10,11 +11,11 @@ import numpy as np
 
 from gpukern._trace import _values
 from gpukern._trace._run import refuse
-from gpukern._trace._world._containers import OuterDict, OuterList, OuterSet
 from gpukern._trace._world._foreign import Foreign
+from gpukern._trace._world._vectorizing import Vectorized
 from gpukern._trace._world._world import World
 
-_OURS = (OuterDict, OuterList, OuterSet)
+_ACTS = "it asks NumPy to act on errors in arithmetic, which the device does not report"
 
 
 class _Type:
@@ -41,7 +42,7 @@ class _Type:
 
 def _errstate(**settings: Any) -> contextlib.AbstractContextManager[None]:
     if not {None, "ignore", "warn"}.issuperset(settings.values()):
-        refuse("it asks NumPy to act on errors in arithmetic, which the device does not report")
+        refuse(_ACTS)
     return contextlib.nullcontext()
 
 
@@ -52,19 +53,12 @@ def under_errstate(world: World, real: types.FunctionType) -> Any:
     settings = [getattr(state, f"_{x}") for x in ("all", "divide", "over", "under", "invalid")]
     if {None, "ignore", "warn"}.issuperset(settings):
         return function
-    return Foreign("it asks NumPy to act on errors in arithmetic, which the device does not report")
-
-
-def jitted(world: World, real: Any) -> Any:
-    return None
-
-
-def vectorized(world: World, real: Any) -> Any:
-    return Foreign("it uses np.vectorize")
+    return Foreign(_ACTS)
 
 
 BY_ID: dict[int, Callable[[World], Any]] = {
     id(type): _Type,
     id(builtins.callable): lambda world: lambda value: callable(world.original(value)),
+    id(np.vectorize): lambda world: functools.partial(Vectorized, world),
     id(np.errstate): lambda world: _errstate,
 }

@@ -14,7 +14,14 @@ import numpy as np
 from gpukern._core import DeviceArray
 from gpukern._trace import _values
 from gpukern._trace._run import refuse
-from gpukern._trace._world import _catalogue, _classes, _containers, _special
+from gpukern._trace._world import (
+    _catalogue,
+    _classes,
+    _containers,
+    _jitting,
+    _special,
+    _vectorizing,
+)
 from gpukern._trace._world._caches import CachedFunction
 from gpukern._trace._world._catalogue import Kind, module_of
 from gpukern._trace._world._foreign import Foreign
@@ -25,8 +32,17 @@ from gpukern._trace._world._world import World
 _Pair = collections.namedtuple("_Pair", "first second")
 _INDEXERS = frozenset(map(id, (np.r_, np.c_, np.s_, np.index_exp, np.mgrid, np.ogrid)))
 # Instances of these hold nothing that can change.
-_FIXED = (np.dtype, np.finfo, np.iinfo, operator.itemgetter, operator.attrgetter)
-_FIXED_TOO = (types.GenericAlias, types.UnionType, type(vars(_Pair)["first"]))
+_FIXED = (
+    np.dtype,
+    np.finfo,
+    np.iinfo,
+    operator.itemgetter,
+    operator.attrgetter,
+    type(sys.float_info),
+    types.GenericAlias,
+    types.UnionType,
+    type(vars(_Pair)["first"]),
+)
 _ROUTINES = (types.BuiltinFunctionType, type(np.sum))
 
 
@@ -45,6 +61,8 @@ def _listed(world: World, real: Any, module: str) -> Any:
     """For a function or a class whose code is not followed."""
     if special := _special.BY_ID.get(id(real)):
         return special(world)
+    if real.__name__ == "prange" and module.startswith("numba."):
+        return range
     match _catalogue.kind_of(module, real.__name__):
         case Kind.HARMLESS:
             return real
@@ -84,6 +102,12 @@ def _routine(world: World, real: Any) -> Any:
     return _method(world, real)
 
 
+def _descriptor(world: World, real: Any) -> Any:
+    """Such as dict.get. The audits see what one of these changes."""
+    is_plain = real.__objclass__ in (dict, list, tuple, set, str, object)
+    return real if is_plain else _foreign(world, module_of(real.__objclass__), real.__name__)
+
+
 def _ufunc(world: World, real: np.ufunc) -> Any:
     """np.frompyfunc and Numba make them too, of any code."""
     for name in ("numpy", "scipy.special", "scipy.special._ufuncs"):
@@ -107,21 +131,14 @@ def _array(world: World, real: Any) -> Any:
     if real.dtype.hasobject:
         return Foreign("it uses an array of objects that exists outside it")
     world.reads.array(real)
-    array, shape = _values.outer(real), real.shape
-
-    def audit() -> None:
-        if array.shape != shape:
-            refuse("it assigns to the shape of an array that exists outside it")
-
-    world.audits.append(audit)
-    return array
+    return world.keeping_shape(_values.outer(real))
 
 
 def _device_array(world: World, real: DeviceArray) -> Any:
     world.uses_device = True
     if real.dtype.kind not in "biufc" or real.dtype == np.float16:
         return Foreign(f"it uses a device array of {real.dtype}", uses_device=True)
-    return _values.outer(real.get() if world.is_on_host else real)
+    return world.keeping_shape(_values.outer(real.get() if world.is_on_host else real))
 
 
 def _partial(world: World, real: "functools.partial[Any]") -> Any:
@@ -140,18 +157,22 @@ def _partial(world: World, real: "functools.partial[Any]") -> Any:
 
 def _instance(world: World, real: Any) -> Any:
     cls, module = type(real), module_of(type(real))
-    if isinstance(real, _FIXED + _FIXED_TOO) or module == typing.__name__:
+    if issubclass(cls, _FIXED) or module == typing.__name__:
         return real
     if id(real) in _INDEXERS:
         return _values.replacement(real)
-    if (module, cls.__name__) == ("uarray", "_Function"):  # as those of scipy.fft are
+    # SciPy has functions of these two types.
+    if cls.__name__ == "cython_function_or_method" or (module, cls.__name__) == (
+        "uarray",
+        "_Function",
+    ):
         return _listed(world, real, module_of(real))
     for adopt in _values.adopters:
         if (adopted := adopt(real)) is not NotImplemented:
             world.reads.whole(real)
             return adopted
     if module.startswith("numba.") and not _catalogue.is_for_device(module):
-        return _special.jitted(world, real) or _foreign_instance(world, real)
+        return _jitting.jitted(world, real) or _foreign_instance(world, real)
     if cls is types.SimpleNamespace or (_catalogue.is_open(module) and _classes.can_mirror(cls)):
         return _classes.outer_instance(world, real)
     return _foreign_instance(world, real)
@@ -163,10 +184,12 @@ _BY_TYPE: dict[type, Callable[[World, Any], Any]] = {
     types.MethodType: _method,
     types.MethodWrapperType: _method,
     **dict.fromkeys(_ROUTINES, _routine),
+    types.MethodDescriptorType: _descriptor,
+    types.WrapperDescriptorType: _descriptor,
     np.ufunc: _ufunc,
     np.ndarray: _array,
     np.memmap: _array,
-    np.vectorize: _special.vectorized,
+    np.vectorize: _vectorizing.vectorized,
     DeviceArray: _device_array,
     tuple: lambda world, real: tuple(_containers.substitutes(world, real)),
     frozenset: lambda world, real: frozenset(_containers.substitutes(world, real)),
@@ -189,5 +212,5 @@ def _make(world: World, real: Any) -> Any:
     return _class(world, real) if issubclass(type(real), type) else _instance(world, real)
 
 
-def new_world(*, is_on_host: bool = False) -> World:
-    return World(_make, is_on_host=is_on_host)
+def new_world(*, is_on_host: bool = False, joins_paths: bool = False) -> World:
+    return World(_make, is_on_host=is_on_host, joins_paths=joins_paths)

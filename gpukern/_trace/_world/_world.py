@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gpukern._trace._run import refuse
 from gpukern._trace._world._reads import Reads
 
 T = TypeVar("T")
@@ -19,9 +20,12 @@ PLAIN = frozenset(
 
 
 class World:
-    def __init__(self, make: Callable[["World", Any], Any], *, is_on_host: bool) -> None:
+    def __init__(
+        self, make: Callable[["World", Any], Any], *, is_on_host: bool, joins_paths: bool
+    ) -> None:
         self._make = make
         self.is_on_host = is_on_host  # whether device arrays are replaced with NumPy's
+        self.joins_paths = joins_paths  # through each helper, where it returns
         self._substitutes: dict[int, Any] = {}  # by the id of the real object
         self.originals: dict[int, Any] = {}  # by the id of the substitute
         self._kept: list[Any] = []  # so that no id is used twice
@@ -44,6 +48,17 @@ class World:
         if id(real) in self._substitutes:
             return self._substitutes[id(real)]
         return self.remember(real, self._make(self, real))
+
+    def keeping_shape(self, array: Any) -> Any:
+        """For the stand-in of an array that exists outside the function."""
+        shape = array.shape
+
+        def audit() -> None:
+            if array.shape != shape:
+                refuse("it assigns to the shape of an array that exists outside it")
+
+        self.audits.append(audit)
+        return array
 
     def has_substitute(self, real: Any) -> bool:
         return id(real) in self._substitutes
