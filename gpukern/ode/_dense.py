@@ -64,10 +64,14 @@ class Interpolant:
         result = out.get() if self._on_host else out
         return result.T if times.ndim else result[0]
 
-    def _refuse_outside(self, times: NDArray[np.float64]) -> None:
+    def _allowed_span(self) -> tuple[float, float]:
         """A step's polynomial is soon far from the solution. Rounding in the times does no harm."""
         slack = max(1e-9 * (self.t_max - self.t_min), 4 * math.ulp(max(-self.t_min, self.t_max)))
-        outside = ~((times >= self.t_min - slack) & (times <= self.t_max + slack))
+        return self.t_min - slack, self.t_max + slack
+
+    def _refuse_outside(self, times: NDArray[np.float64]) -> None:
+        low, high = self._allowed_span()
+        outside = ~((times >= low) & (times <= high))
         if outside.any():
             raise ValueError(
                 f"the solution is known from t = {self.t_min} to {self.t_max}, "

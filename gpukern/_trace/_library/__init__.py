@@ -6,7 +6,9 @@ from gpukern._trace._library import (  # noqa: F401
     _interpolants,
     _linear_systems,
     _products,
+    _signals,
     _sparse,
+    _sparse_making,
     _special,
     _tables,
 )

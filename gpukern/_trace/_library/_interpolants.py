@@ -210,6 +210,23 @@ def _on_grid(real: Any, xi: Any, method: Any = None, *, nu: Any = None) -> Any:
     return _values.as_array(value)
 
 
+@_evaluates("gpukern.ode._dense", "Interpolant")
+def _dense_output(real: Any, t: Any) -> Any:
+    """Of an earlier solve, as when a controller follows a Riccati equation's solution."""
+    t, ends, polynomials = as_array(_real_array(t), float), real._ends, real._polynomials
+    if not real._on_host or t.ndim > 1:
+        refuse("it uses a solution that is on the device", uses_device=not real._on_host)
+    sign = np.sign(ends[-1] - ends[0])
+    step = search(sign * ends[1:-1], sign * t, "left")
+    start, end = (look_up(_graph.constant(ends), k) for k in (step, step + 1))
+    terms = np.moveaxis(look_up(_graph.constant(np.asarray(polynomials)), step), -2, 0)
+    fraction, total = column((t - start) / (end - start), terms[0]), 0
+    for power in reversed(range(len(terms) - 1)):
+        total = (total + terms[power + 1]) * (1 - fraction if power % 2 else fraction)
+    low, high = real._allowed_span()
+    return require((t >= low) & (t <= high), as_array(terms[0] + total, polynomials.dtype).T)
+
+
 def _horner(coefficients: Any, x: Any) -> Any:
     """The highest power comes first."""
     return functools.reduce(lambda value, c: value * x + c, coefficients, np.zeros_like(x))

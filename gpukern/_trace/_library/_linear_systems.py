@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from gpukern._trace import _graph
+from gpukern._trace._library._adopting import Adopted, adopts
 from gpukern._trace._library._operands import as_array, must_know, refuse_options
 from gpukern._trace._library._products import matmul
 from gpukern._trace._run import refuse
-from gpukern._trace._values import implements, is_traced, known, node_of, stand_in
+from gpukern._trace._values import implements, is_traced, known, node_of, stand_in, wrap
 
 MAX_TRACED_ORDER = 8  # of a traced matrix, whose elimination is written out
-MAX_KNOWN_ORDER = 1024  # of a banded or sparse matrix, whose inverse is dense
+MAX_KNOWN_ORDER = 1024  # of a factorised, banded or sparse matrix, whose inverse is dense
 
 Rows = list[list[Any]]  # each element holds that entry of every matrix in a stack
 
@@ -136,27 +137,46 @@ def through_inverse(solve_for: Callable[[Any], Any], b: Any, name: str) -> Any:
     return matmul(np.reshape(solve_for(identity), identity.shape), b)
 
 
-def _linalg() -> Any:
-    return importlib.import_module("scipy.linalg")
+def _with_known_matrix(name: str, place: int) -> None:
+    """For one of SciPy's solvers, whose argument number `place` is the right-hand side."""
+    module, _, function = name.rpartition(".")
+
+    @implements(name)
+    def solve_known(*args: Any, **options: Any) -> Any:
+        b = args[place] if len(args) > place else options.pop("b")
+        given = (args[:place], args[place + 1 :], options)
+        before, after, options = must_know(given, f"the matrix of {function}")
+        real = getattr(importlib.import_module(module), function)
+        x = through_inverse(lambda b: real(*before, b, *after, **options), b, function)
+        return x[:, 0] if function == "spsolve" and x.shape[1:] == (1,) else x
 
 
-@implements("scipy.linalg.lu_solve")
-def lu_solve(
-    lu_and_piv: Any, b: Any, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True
+for _name in ("lu_solve", "cho_solve", "solve_triangular", "solveh_banded", "cho_solve_banded"):
+    _with_known_matrix(f"scipy.linalg.{_name}", 1)
+_with_known_matrix("scipy.linalg.solve_banded", 2)
+_with_known_matrix("scipy.sparse.linalg.spsolve", 1)
+
+
+@adopts("scipy.sparse.linalg", "SuperLU")
+class Factors(Adopted):
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    shape = property(lambda self: self._real.shape)
+
+    def unwrapped(self) -> Any:
+        return self._real
+
+    def solve(self, rhs: Any, trans: str = "N") -> Any:
+        if not is_traced(rhs):
+            return wrap(self._real.solve(known(rhs), trans))
+        if not np.can_cast(node_of(rhs).dtype, self._real.L.dtype):
+            raise TypeError("Cannot cast array data to the dtype of the factors")
+        return through_inverse(lambda b: self._real.solve(b, trans), rhs, "SuperLU.solve")
+
+
+@implements("scipy.linalg.norm")
+def norm(
+    a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
 ) -> Any:
-    factors = must_know(lu_and_piv, "the factors of lu_solve")
-    return through_inverse(lambda b: _linalg().lu_solve(factors, b, trans), b, "lu_solve")
-
-
-@implements("scipy.linalg.cho_solve")
-def cho_solve(
-    c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite: bool = True
-) -> Any:
-    factors = must_know(c_and_lower, "the factors of cho_solve")
-    return through_inverse(lambda b: _linalg().cho_solve(factors, b), b, "cho_solve")
-
-
-@implements("scipy.linalg.solve_banded")
-def solve_banded(l_and_u: Any, ab: Any, b: Any, *, check_finite: bool = True) -> Any:
-    band = must_know((l_and_u, ab), "the matrix of solve_banded")
-    return through_inverse(lambda b: _linalg().solve_banded(*band, b), b, "solve_banded")
+    return np.linalg.norm(as_array(a), ord, axis, keepdims)

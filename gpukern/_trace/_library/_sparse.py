@@ -224,6 +224,10 @@ class Sparse(Adopted):
     def copy(self) -> "Sparse":
         return Sparse(self._cls, self._shape, self._dtype, self._map, self._make)
 
+    def as_class(self, cls: type) -> "Sparse":
+        """Of one that varies."""
+        return Sparse(cls, self._shape, self._dtype, self._map)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not (hasattr(self._cls, name) or hasattr(self._real(), name)):
             raise AttributeError(f"{self._cls.__name__!r} object has no attribute {name!r}")
@@ -240,8 +244,7 @@ class Sparse(Adopted):
             return wrap(getattr(self.unwrapped(), name)(*known(args), **known(keywords)))
         if name.removeprefix("to") in FORMATS:
             kind = "matrix" if self._is_matrix else "array"
-            cls = getattr(sys.modules["scipy.sparse"], f"{name[2:]}_{kind}")
-            return Sparse(cls, self._shape, self._dtype, self._map)
+            return self.as_class(getattr(sys.modules["scipy.sparse"], f"{name[2:]}_{kind}"))
         if name not in _OF_VARYING:
             self._refuse(f"uses .{name} of")
         return _OF_VARYING[name](self, *args, **keywords)

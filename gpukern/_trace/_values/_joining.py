@@ -198,6 +198,14 @@ def _tile(A: Any, reps: Any) -> Array:
     return array_from(_graph.reshape(node, tuple(map(math.prod, pairs))), a)
 
 
+@implements(np.resize)
+def _resize(a: Any, new_shape: Any) -> Array:
+    a = as_array(a)
+    if not a.size:
+        refuse("it resizes an empty array")
+    return array_from(_graph.take(a.to_node(), np.resize(np.arange(a.size), known(new_shape))))
+
+
 @implements(np.repeat)
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     (a, axis), counts = _with_axis(a, axis), np.asarray(known(repeats))

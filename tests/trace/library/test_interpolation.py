@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import scipy.interpolate as si
 
+import gpukern as gk
+
 rng = np.random.default_rng(0)
 KNOTS = np.cumsum(rng.uniform(0.5, 1, 9))
 VALUES, ROWS = rng.normal(size=9), rng.normal(size=(2, 9, 3))
@@ -88,3 +90,11 @@ def test_splev_and_polynomials_are_traced(assert_traces):
     tck, old = si.splrep(KNOTS, VALUES), np.poly1d([1, 2, 3])
     new = np.polynomial.Polynomial.fit(KNOTS, VALUES, 3)
     assert_traces(lambda t, y: si.splev(y, tck, ext=3) + old(y) + old.deriv()(t) + new(y), POINTS)
+
+
+@pytest.mark.parametrize("span", [(0, 2), (2, 0)])
+def test_an_earlier_solution_is_a_function_of_the_time(assert_traces, traced, span):
+    earlier = gk.ode.solve_ivp(lambda t, y: -t * y, span, [1.0, 2.0], dense_output=True)
+    at = earlier.sol
+    assert_traces(lambda t, y: at(t)[:, None] * at(y), earlier.t, times=[0.0, 0.77, 2.0])
+    assert np.isnan(traced(lambda t, y: at(t), INSIDE)(2.001, INSIDE)).all()

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.linalg
+from scipy.sparse.linalg import factorized, splu, spsolve
 
 from gpukern._trace import Untraceable
 
@@ -9,6 +10,8 @@ A, WIDE, CUBE = rng.normal(size=(4, 4)), rng.normal(size=(3, 4)), rng.normal(siz
 REAL = rng.normal(size=(4, 4))
 STATES = [REAL, REAL + 1j * rng.normal(size=(4, 4))]
 LU, CHOLESKY = scipy.linalg.lu_factor(A), scipy.linalg.cho_factor(A @ A.T)
+SPARSE = scipy.sparse.csc_array(A)
+FACTORS, FACTORIZED = splu(SPARSE), factorized(SPARSE)
 M, COLUMN = A.view(np.matrix), WIDE[:1].T.view(np.matrix)
 
 PRODUCTS = {
@@ -43,6 +46,9 @@ PRODUCTS = {
     "det": lambda t, y: np.linalg.det(y),
     "lu_solve": lambda t, y: scipy.linalg.lu_solve(LU, y[0]),
     "cho_solve": lambda t, y: scipy.linalg.cho_solve(CHOLESKY, y),
+    "solve_triangular": lambda t, y: scipy.linalg.solve_triangular(A, y[0], lower=True),
+    "spsolve": lambda t, y: spsolve(SPARSE, y[:, :1]) + FACTORS.solve(y[0].real, "T"),
+    "factorized": lambda t, y: FACTORIZED(y.real) / scipy.linalg.norm(y),
     "solve_banded": lambda t, y: scipy.linalg.solve_banded((1, 1), WIDE, y[0]),
 }
 MATRICES = {

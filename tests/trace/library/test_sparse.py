@@ -50,6 +50,22 @@ def test_dtypes_promote_as_in_scipy(assert_traces, dtype, state):
     assert_traces(lambda t, y: (a + a) @ y + (4 * a) @ y, REAL.astype(state))
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda t, y: sp.diags(y[0]) + sp.diags([t, -2, y[1, 1:]], [-1, 0, 1], (5, 5), "csr"),
+        lambda t, y: sp.diags_array([y[0, :3], y[1]], offsets=[2, 0]).T,
+        lambda t, y: sp.spdiags(y[:2], [-1, 2], 5, 5) + sp.dia_array((y[:1], [1]), shape=(5, 5)),
+        lambda t, y: sp.csr_matrix((y[0], ([4, 0, 4, 2, 0], [1, 3, 1, 2, 0])), shape=(5, 5)),
+        lambda t, y: sp.csc_array((y[0, :3], [2, 2, 0], [0, 2, 2, 2, 3, 3]), shape=(5, 5)),
+        lambda t, y: sp.csr_array(t * sp.coo_matrix(y), dtype=complex),
+    ],
+)
+def test_matrices_are_made_of_traced_values(assert_traces, make):
+    for y in STATES:
+        assert_traces(lambda t, y: make(t, y) @ y + make(t, y).toarray(), y)
+
+
 def test_a_matrix_may_be_empty_or_oblong(assert_traces):
     empty, wide = sp.csr_array((3, 5)), sp.csc_array(DENSE[0, :3])
     assert_traces(lambda t, y: (empty + t * wide) @ y + (y[:3, :3] @ wide), REAL)
