@@ -1,8 +1,10 @@
 """What a graph means, in NumPy. It serves to check a trace; solves and fused calls never use it."""
 
 import collections
+import functools
 import importlib
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +16,17 @@ from gpukern._trace._graph._nodes import Fold, Node, Op, in_order
 Array = NDArray[Any]
 
 MAX_TERMS = 2**22  # of a sparse product, formed at a time
+
+
+# These can be in a graph though SciPy is not installed.
+_IN_MATH = {"erf": math.erf, "erfc": math.erfc, "gamma": math.gamma, "gammaln": math.lgamma}
+
+
+def _or_nan(function: Any, x: float) -> Any:
+    try:
+        return function(x)
+    except (ValueError, OverflowError):
+        return math.nan
 
 
 def _map(node: Node, *inputs: Array) -> Any:
@@ -29,6 +42,8 @@ def _map(node: Node, *inputs: Array) -> Any:
             return result
         case name if hasattr(np, name):
             return getattr(np, name)(*inputs)
+        case name if name in _IN_MATH and "scipy.special" not in sys.modules:
+            return np.vectorize(functools.partial(_or_nan, _IN_MATH[name]), [float])(*inputs)
         case name:
             return getattr(importlib.import_module("scipy.special"), name)(*inputs)
 

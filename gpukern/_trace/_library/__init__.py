@@ -2,9 +2,11 @@
 
 from gpukern._trace._library import (  # noqa: F401
     _einsum,
+    _filters,
     _fourier,
     _interpolants,
     _linear_systems,
+    _measures,
     _products,
     _signals,
     _sparse,

@@ -67,12 +67,21 @@ def _is_real_number(x: Any) -> bool:
     return is_number and x.dtype.kind in "biuf"
 
 
+def _may_be_held(x: Any, dtype: np.dtype[Any]) -> bool:
+    """Whether a number still computes as it did, within rounding, once it has this dtype."""
+    if not is_python(x) or dtype.itemsize == 8 or dtype.kind == "b":
+        return True
+    if dtype.kind != "f":
+        return False
+    limits = np.finfo(dtype)
+    return is_traced(x) or x == 0 or float(limits.tiny) <= abs(x) <= float(limits.max)
+
+
 def _first_unless_beaten(beats: Any, best: Any, other: Any) -> Any:
     """Python's min and max keep the earlier of two that do not compare, as with NaN."""
-    is_beaten = beats(other, best)
-    if not is_traced(is_beaten):
+    is_beaten, dtype = beats(other, best), common_dtype(best, other)
+    if not (is_traced(is_beaten) and _may_be_held(best, dtype) and _may_be_held(other, dtype)):
         return other if is_beaten else best
-    dtype = common_dtype(best, other)
     node = _graph.where(is_beaten.node, operand_node(other, dtype), operand_node(best, dtype))
     return Scalar(node, is_python(best) and is_python(other))
 

@@ -188,6 +188,8 @@ def operand_node(value: Any, dtype: np.dtype[Any]) -> Node:
     """Of what as_operand() gave."""
     if type(value) in NUMBERS:
         return number_node(value, dtype)
+    if dtype.char in "bBhHILQ" and dtype_key(value) is int:
+        refuse(f"it computes in {dtype} with a Python integer that may not fit")
     node = value.to_node() if isinstance(value, StandIn) else node_of(value)
     return node if node.dtype is dtype else _graph.cast(node, dtype)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpukern._trace._run import refuse
 from gpukern._trace._values._choosing import as_strong
-from gpukern._trace._values._conversion import as_array, as_operand, known, node_of
+from gpukern._trace._values._conversion import as_array, as_operand, common_dtype, known, node_of
 from gpukern._trace._values._registry import implements
 from gpukern._trace._values._stand_ins import Array, stand_in
 
@@ -99,9 +99,10 @@ def _outer(a: Any, b: Any) -> Any:
 def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
     if np.ndim(start) or np.ndim(stop) or known(num) < 2:
         refuse("it calls np.linspace with arrays for its ends, or for fewer than two points")
-    start, stop = as_operand(start) * 1.0, as_operand(stop) * 1.0
-    step = as_array((stop - start) / (num - 1 if endpoint else num))
-    points = np.arange(num, dtype=step.dtype) * step + start
+    dtype = common_dtype(as_operand(start), as_operand(stop), 1.0)
+    start, stop = (stand_in(node_of(x, dtype)) for x in (start, stop))
+    step = (stop - start) / (num - 1 if endpoint else num)
+    points = np.arange(num, dtype=dtype) * step + start
     if endpoint:
         points[-1] = stop
     return points

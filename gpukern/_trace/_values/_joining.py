@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from gpukern._trace import _graph
+from gpukern._trace._graph import Node
 from gpukern._trace._run import refuse
 from gpukern._trace._values._conversion import (
     as_array,
@@ -25,6 +26,13 @@ from gpukern._trace._values._shapes import along, broadcast_to
 from gpukern._trace._values._stand_ins import Array, array_from, new_array
 
 MAX_INSERTIONS = 8  # beyond which a table of indices is smaller than the pieces
+
+
+def _piece(part: Array, dtype: np.dtype[Any]) -> Node:
+    """A lone number, such as the [0] at a chain's end, needs no table."""
+    if part.size == 1 and not part.is_traced():
+        return _graph.broadcast(node_of(part.unwrapped().flat[0], dtype), part.shape)
+    return node_of(part, dtype)
 
 
 @implements(np.concatenate, np.concat)
@@ -46,7 +54,7 @@ def concatenate(
     for own in dtypes:
         if not np.can_cast(own, dtype, casting):
             raise TypeError(f"Cannot cast array data from {own!r} to {dtype!r} by {casting!r}")
-    return array_from(_graph.concatenate([node_of(x, dtype) for x in parts], axis), *parts)
+    return array_from(_graph.concatenate([_piece(x, dtype) for x in parts], axis), *parts)
 
 
 @implements(np.stack)

@@ -42,7 +42,7 @@ def unselected(a: Any, axis: Any, where: Any) -> tuple[Any, Any]:
     is_flat = len(a.axes) == len(a.node.shape)
     if where is not True or not (axis is None or (is_flat and axis in (0, -1))):
         a.to_node()
-    flat = (a.node.size,)
+    flat = (1,) * (len(a.node.shape) - len(a.axes)) + (a.node.size,)
     return array_from(_graph.reshape(a.node, flat)), array_from(_graph.reshape(a.mask, flat))
 
 

@@ -10,11 +10,19 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from gpukern._trace import _graph
 from gpukern._trace._graph import Region, Shape
 from gpukern._trace._run import refuse
-from gpukern._trace._values._conversion import as_array, as_operand, known, node_of, wrap
+from gpukern._trace._values._conversion import (
+    NUMBERS,
+    as_array,
+    as_operand,
+    common_dtype,
+    known,
+    node_of,
+    wrap,
+)
 from gpukern._trace._values._memory import checked, part_dtype
 from gpukern._trace._values._regions import blank, halved, long_axes, permuted, reshaped, scaled
 from gpukern._trace._values._registry import forwarding, implements
-from gpukern._trace._values._stand_ins import Array, Scalar, Selection, new_array, stand_in
+from gpukern._trace._values._stand_ins import Array, Scalar, Selection, StandIn, new_array, stand_in
 
 
 def traced_array(value: Any) -> Array:
@@ -329,11 +337,17 @@ def shape_of(a: Any) -> Shape:
     return shape
 
 
+def _for_promotion(value: Any) -> Any:
+    is_value = type(value) in NUMBERS or isinstance(value, StandIn)
+    return value if is_value else blank((), np.result_type(known(value)))
+
+
 implements(np.ndim)(lambda a: len(shape_of(a)))
 implements(np.size)(lambda a, axis=None: np.size(blank(shape_of(a)), axis))
 implements(np.ndarray.itemsize)(lambda a: a.dtype.itemsize)
 implements(np.ndarray.nbytes)(lambda a: a.dtype.itemsize * math.prod(shape_of(a)))
 implements(np.isscalar)(lambda element: type(element) is Scalar)
 implements(np.iterable)(lambda y: type(y) is not Scalar and (type(y) is not Array or y.ndim > 0))
+implements(np.result_type)(lambda *values: common_dtype(*map(_for_promotion, values)))
 implements(np.iscomplexobj)(lambda x: as_operand(x).dtype.kind == "c")
 implements(np.isrealobj)(lambda x: as_operand(x).dtype.kind != "c")
