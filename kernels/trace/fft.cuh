@@ -10,7 +10,7 @@ namespace gk::trace {
 // The transform of x, in place.
 template <int Sign, int Radix, class R>
 __device__ __forceinline__ void butterfly(complex<R> (&x)[Radix]) {
-    auto turned = [](complex<R> z) { return Sign > 0 ? times_i(z) : -times_i(z); };
+    auto turned = [](complex<R> z) { return Sign > 0 ? trace::times_i(z) : -trace::times_i(z); };
     auto set_pair = [&](int first, int second, complex<R> even, complex<R> odd) {
         x[first] = even + odd, x[second] = even - odd;
     };
