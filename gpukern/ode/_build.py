@@ -35,7 +35,7 @@ class Task(NamedTuple):
 
     norm: Norm = Norm.BOUNDED_RMS
     interpolates: bool = False  # some output time is before the end
-    dense: bool = False
+    dense: bool = False  # each step's polynomial is wanted
     one_step: bool = False
     ensemble: bool = False
     per_member: tuple[bool, ...] = ()  # for each of `args`

@@ -66,7 +66,8 @@ class Engine:
         return LAUNCH_NANOSECONDS // max(math.ceil(self._grid * strategy.threads / at_once), 1)
 
     def run(self, own: Sequence[Any], after_launch: Callable[[], object] = lambda: None) -> None:
-        """Launch until every member is done. `own` are the kernel's arguments after the Space."""
+        """Launch until no member is `unfinished`, which `after_launch` may bring about. `own` are
+        the kernel's arguments after the Space."""
         try:
             while self.unfinished:
                 self.queue(own)
@@ -75,7 +76,7 @@ class Engine:
                 self.ignores_switches |= bool(summary["ignores_switches"])
                 after_launch()
                 self._space.resume, self._space.supplied = True, int(summary["supplied"])
-                if summary["request_count"]:
+                if summary["request_count"] and self.unfinished:
                     self._serve(summary["requests"][: summary["request_count"]].tolist(), own)
         except BaseException:
             with contextlib.suppress(Exception):  # After a fault, nothing can be copied.
@@ -107,6 +108,11 @@ class Engine:
         if self._eager:
             self._pass_on([], self._eager.loans)
             self._eager.finish()
+
+    def update_originals(self) -> None:
+        """Let the host see what the user's code has so far written to copies of `args`."""
+        for loan in (*self._arguments.loans, *(self._eager.loans if self._eager else ())):
+            loan.give_back()
 
     def fetch_controls(self) -> NDArray[Any]:
         """Each member's Control, after a launch."""

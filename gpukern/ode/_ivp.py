@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from gpukern._array import asarray, take, typed_kernel, zeros
+from gpukern._array import asarray, typed_kernel, zeros
 from gpukern._core import DeviceArray
 from gpukern.ode import _inputs, _system
 from gpukern.ode._arguments import listed
@@ -19,8 +19,9 @@ from gpukern.ode._inputs import Start, StepOptions
 from gpukern.ode._job import Status, describe_end
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, require_host_bytes
 from gpukern.ode._methods import Method, Tableau, find_method, method_name
+from gpukern.ode._path import Path, Watched, follow
 from gpukern.ode._recording import Recording
-from gpukern.ode._solution import Solution, Steps, Vector
+from gpukern.ode._solution import Solution, Steps
 from gpukern.ode._system import EagerFunction, Event, Problem
 
 
@@ -41,63 +42,7 @@ class _Setting(NamedTuple):
         return Engine(solver, self.start.y, self.args, self.eager)
 
 
-class _Path(NamedTuple):
-    """One solve, with its vectors still on the device."""
-
-    control: np.void
-    log: NDArray[Any]
-    ends: Vector  # the start, and the end of each step
-    t: Vector
-    states: DeviceArray  # a row for each of t
-    polynomials: DeviceArray | None
-    t_events: list[Vector]
-    y_events: list[DeviceArray]
-
-
-def _event_list(events: Any) -> list[Event]:
-    if events is None:
-        return []
-    given = list(events) if isinstance(events, list | tuple) else [events]
-    if not all(isinstance(event, Event) for event in given):
-        raise TypeError("events run on the device: give each as gk.ode.Event(source)")
-    return given
-
-
-def _follow(setting: _Setting, times: Vector | None, events: Sequence[Event]) -> _Path:
-    engine = setting.new_engine()
-    recording = Recording(engine, setting.options.job(), setting.start.y)
-    at_times = None if times is None else recording.keep_times(times)
-    recording.keep_steps(states=times is None, polynomials=setting.task.dense)
-    if events:
-        recording.watch(events)
-    recording.run(setting.progress, "solve_ivp")
-
-    control = engine.fetch_controls()[0]
-    if control["status"] == Status.BAD_STATE:
-        raise ValueError(f"y0 must be finite, but component {control['worst']} is not")
-    assert recording.log
-    log = recording.log.of(0)
-    ends = np.concatenate([[setting.options.t0], log["end"][log["accepted"]]])
-    if recording.steps:
-        t, states = np.append(ends[:-1], control["t"]), recording.steps.of(0)
-    else:
-        assert times is not None
-        assert at_times is not None
-        t, states = times[: control["outputs"]], at_times[0, : control["outputs"]]
-    t_events, y_events = [], []
-    if recording.occurrences and recording.event_states:
-        occurrences, event_states = recording.occurrences.of(0), recording.event_states.of(0)
-        if recording.steps and control["status"] == Status.STOPPED_BY_EVENT:
-            states[-1] = event_states[-1]
-        for event in range(len(events)):
-            rows = np.flatnonzero(occurrences["event"] == event)
-            t_events.append(occurrences["t"][rows])
-            y_events.append(take(event_states, rows, axis=0))
-    polynomials = recording.polynomials.of(0) if recording.polynomials else None
-    return _Path(control, log, ends, t, states, polynomials, t_events, y_events)
-
-
-def _interpolant(path: _Path, start: Start) -> Interpolant | None:
+def _interpolant(path: Path, start: Start) -> Interpolant | None:
     if path.polynomials is None:
         return None
     stop = float(path.control["t"])
@@ -107,7 +52,7 @@ def _interpolant(path: _Path, start: Start) -> Interpolant | None:
     return Interpolant(np.array([stop, np.nextafter(stop, np.inf)]), stop, constant, start.on_host)
 
 
-def _global_error(setting: _Setting, path: _Path) -> DeviceArray:
+def _global_error(setting: _Setting, path: Path) -> DeviceArray:
     """Solve again with each step halved, and compare (Richardson extrapolation)."""
     ends, coarse = path.ends, path.states
     if len(ends) == 1:
@@ -141,7 +86,7 @@ def solve_ivp(
     method: str | type | Tableau = "RK45",
     t_eval: ArrayLike | None = None,
     dense_output: bool = False,
-    events: Event | Sequence[Event] | None = None,
+    events: Event | Callable[..., Any] | Iterable[Event | Callable[..., Any]] | None = None,
     vectorized: bool = False,
     args: Iterable[Any] | None = None,
     *,
@@ -182,6 +127,7 @@ def solve_ivp(
     is more. `norm="rms"` is the first alone, and `norm="max"` is the largest component.
     `reach=r` promises that component i reads only within r sites, periodically, which makes large
     systems much faster; reads like `y.wrap(i + 1)` need no such promise.
+    `events` are Python functions as in SciPy, or Events, which may also be CUDA C.
     `breakpoints` are times at which `fun` jumps: a step ends at each, and none mixes the sides.
     `global_error=True` estimates y minus the true solution, at twice the cost again. `step_limit`
     bounds the attempts. `progress` forces or forbids a bar.
@@ -192,9 +138,9 @@ def solve_ivp(
     if global_error and not start.on_host:  # The user's code may write to y0 in the first solve.
         start = start._replace(y=start.y.copy())
     times = None if t_eval is None else _inputs.output_times(t_eval, *span)
-    watched, args = _event_list(events), listed(args)
+    listed_events, args = _system.listed_events(events), listed(args)
     equations = _system.read_equations(
-        fun, span[0], start.y, args, params, trace, watched, vectorized
+        fun, span[0], start.y, args, params, trace, listed_events, vectorized
     )
     sources, eager = equations.sources, None
     if equations.form is None:
@@ -209,7 +155,7 @@ def solve_ivp(
         task=Task(
             _inputs.find_norm(norm),
             _inputs.needs_interpolation(times, *span),
-            bool(dense_output),
+            dense=bool(dense_output) or len(equations.device_events) < len(listed_events),
             has_breakpoints=options.has_breakpoints,
         ),
         start=start,
@@ -224,7 +170,16 @@ def solve_ivp(
     if times is not None and start.on_host:
         require_host_bytes(times.size * start.y.nbytes, FEWER_TIMES)
     with start.y.device:
-        path = _follow(setting, times, watched)
+        watched = Watched(listed_events, equations.device_events, args)
+        path = follow(
+            setting.new_engine(),
+            options.job(),
+            start.y,
+            times,
+            bool(dense_output),
+            watched,
+            progress,
+        )
         if start.on_host:
             require_host_bytes(path.states.nbytes * (2 if global_error else 1), EVERY_STEP)
         error = start.deliver(_global_error(setting, path)).T if global_error else None

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpukern import _core
 from gpukern._array import asarray
 from gpukern._core import DeviceArray, empty
+from gpukern.ode._called_events import CalledEvents
 from gpukern.ode._engine import Engine
 from gpukern.ode._job import Job
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, allocate_output
@@ -37,6 +38,9 @@ class Entries:
 
     def add(self, member: int, piece: Any) -> None:
         self._pieces[member].append(piece)
+
+    def latest(self, member: int) -> Any:
+        return self._pieces[member][-1]
 
     def take(self, counts: Sequence[int], *, is_last: bool) -> None:
         """The last launch's entries can stay where they are."""
@@ -84,6 +88,7 @@ class Recording:
         self.polynomials: Entries | None = None
         self.occurrences: Entries | None = None
         self.event_states: Entries | None = None
+        self._called: CalledEvents | None = None
         self._attempts: list[int] = []  # of each member, up to the last launch
         self._accepted: list[int] = []
 
@@ -96,16 +101,25 @@ class Recording:
         job.time_stride, job.component_stride = (1, times.size) if time_last else (size, 1)
         return job.out
 
-    def keep_steps(self, *, states: bool, polynomials: bool) -> None:
-        """Keep the log of attempts and, for each step, what is asked for."""
-        job, size = self._job, self._size
+    def keep_steps(
+        self, *, states: bool, polynomials: bool, called: CalledEvents | None = None
+    ) -> None:
+        """Keep the log of attempts and, for each step, what is asked for. `called` follows the
+        steps of a single solve, through their polynomials."""
+        job, size, self._called = self._job, self._size, called
         job.log_room = max(1, LOG_ROOM // job.members)
         job.log = empty((job.members, job.log_room), self._records["attempt"])
         self.log = Entries(job.log, on_host=True)
         self._attempts = self._accepted = [0] * job.members
         terms = self._engine.solver.method.degree + 1
-        if states or polynomials:
-            job.step_room = _room(job.members, (terms if polynomials else 1) * self._row_bytes)
+        if polynomials or called:
+            job.step_room = _room(job.members, terms * self._row_bytes)
+        elif states:
+            job.step_room = _room(job.members, self._row_bytes)
+        if called and (called.may_stop or self._engine.solver.system.survey.has_stores):
+            # Further steps might fail beyond the event, or overwrite what it is to read.
+            job.step_room = 1
+            job.may_end_early |= called.may_stop
         if states:
             self.steps = self._entries(job.step_room, size)
             job.out = self.steps.buffer
@@ -113,16 +127,17 @@ class Recording:
             starts = self._y0.copy().reshape(-1, 1, size)  # The user's code may write to y0.
             for member in range(job.members):
                 self.steps.add(member, starts[member % len(starts)])
-        if polynomials:
-            self.polynomials = self._entries(job.step_room, terms, size)
-            job.polynomials = self.polynomials.buffer
+        if polynomials or called:
+            entries = self._entries(job.step_room, terms, size)
+            job.polynomials, self.polynomials = entries.buffer, entries if polynomials else None
 
     def watch(self, events: Sequence[Event]) -> None:
         job = self._job
         scans = np.zeros(job.members, self._records["scan"])
         scans["watches"]["direction"] = [np.sign(event.direction) for event in events]
         scans["watches"]["left"] = [int(event.terminal) for event in events]
-        job.scans, job.may_end_early = asarray(scans), any(event.terminal for event in events)
+        job.scans = asarray(scans)
+        job.may_end_early |= any(event.terminal for event in events)
         job.event_room = _room(job.members, self._row_bytes)
         job.occurrences = empty((job.members, job.event_room), self._records["occurrence"])
         self.occurrences = Entries(job.occurrences, on_host=True)
@@ -157,6 +172,8 @@ class Recording:
             self.log.take(_differences(attempts, self._attempts), is_last=is_last)
             for entries in filter(None, (self.steps, self.polynomials)):
                 entries.take(_differences(accepted, self._accepted), is_last=is_last)
+            if self._called and accepted != self._accepted:
+                self._call_events(self._called, self.log.latest(0), float(controls["t"][0]))
             self._attempts, self._accepted = attempts, accepted
         if job.scans is not None:
             recorded = job.scans.get()["recorded"].tolist()
@@ -166,6 +183,14 @@ class Recording:
             many = job.members > 1
             reached = _core.mean(engine.controls["t"]) if many else engine.fetch_controls()["t"][0]
             bar.update((reached - job.t0) / (job.t_end - job.t0 or 1))
+
+    def _call_events(self, called: CalledEvents, attempts: NDArray[Any], reached: float) -> None:
+        steps, polynomials = attempts[attempts["accepted"]], self._job.polynomials
+        assert polynomials is not None
+        self._engine.update_originals()
+        called.follow(steps, polynomials[0, : len(steps)], reached)
+        if called.stop:
+            self._engine.unfinished = 0
 
 
 def _differences(now: Sequence[int], before: Sequence[int]) -> list[int]:

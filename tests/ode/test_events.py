@@ -76,7 +76,7 @@ def test_mistakes_in_events():
         gk.ode.solve_ivp(PAIR, (0, 1), [1, 1], events=events, args=(FALL, 1))
 
     with pytest.raises(TypeError, match=r"gk\.ode\.Event"):
-        attempt(lambda t, y: y[0])
+        attempt(POSITION)
     with pytest.raises(gk.CompileError, match=r"<event 1>\(2\).*oops"):
         attempt([gk.ode.Event(POSITION), gk.ode.Event("\n" + POSITION.replace("y[0]", "oops"))])
     with pytest.raises(TypeError, match="real number that passes through 0"):

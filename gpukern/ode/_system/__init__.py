@@ -4,8 +4,9 @@ from gpukern.ode._system._cuda import describe, layouts
 from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System
 from gpukern.ode._system._eager import EagerFunction
 from gpukern.ode._system._equations import Equations, read_equations
+from gpukern.ode._system._events import Event, listed_events
 from gpukern.ode._system._refusal import Refusal
-from gpukern.ode._system._sources import Event, filled_in, problem_for, read_sources, unit
+from gpukern.ode._system._sources import filled_in, problem_for, read_sources, unit
 
 __all__ = [
     "Call",
@@ -21,6 +22,7 @@ __all__ = [
     "describe",
     "filled_in",
     "layouts",
+    "listed_events",
     "problem_for",
     "read_equations",
     "read_sources",

@@ -7,13 +7,16 @@ from gpukern._core import DeviceArray, current_device
 from gpukern.ode._inputs import State
 from gpukern.ode._system._cuda import describe
 from gpukern.ode._system._description import Problem, Sources, Traced
+from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
-from gpukern.ode._system._sources import Event, read_sources
+from gpukern.ode._system._sources import read_sources
 
 
 class Equations(NamedTuple):
     sources: Sources
     args: Sequence[Any]  # for the sources; the user's own start at sources.first_argument
+    # For each of sources.events, its place among those given. The others are called on the host.
+    device_events: tuple[int, ...]
     refusal: Refusal | None = None  # why the Python functions are not traced, if that was tried
 
     @property
@@ -46,16 +49,17 @@ def read_equations(
     if trace not in (None, True, False):
         raise TypeError(f"trace must be None, True or False, not {trace!r}")
     sources = read_sources(fun, y0, params, events)
+    device_events = tuple(i for i, event in enumerate(events) if isinstance(event.source, str))
     if isinstance(fun, str) or (trace is not None and not trace):
-        return Equations(sources, args)
+        return Equations(sources, args, device_events)
 
     from gpukern.ode._system._tracing import traced
 
     outcome = traced(sources, fun, t0, y0, args, vectorized)
     if not isinstance(outcome, Refusal):
         if not _writes_to_memory(outcome[0], y0):
-            return Equations(*outcome)
+            return Equations(*outcome, device_events)
         outcome = Refusal.of(fun, "an event in CUDA C writes to memory")
     if trace:
         raise outcome.error()
-    return Equations(sources, args, outcome)
+    return Equations(sources, args, device_events, outcome)

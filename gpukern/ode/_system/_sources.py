@@ -1,7 +1,6 @@
 """The user's CUDA C: checking and filling in its text, and joining it to ours."""
 
 import functools
-import math
 import operator
 import os
 import re
@@ -14,6 +13,7 @@ from gpukern._compile import KERNELS, Rendering, Unit, expand, read_source, rend
 from gpukern._core import DeviceArray, Kernel
 from gpukern.ode._inputs import State
 from gpukern.ode._system._description import Problem, Sources, Traced
+from gpukern.ode._system._events import Event
 
 FOLDER = KERNELS / "ode"
 MAX_EVENTS = 64
@@ -25,26 +25,6 @@ FORMS = """A right-hand side defines one function, as either of
   __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, ...)    // all components
 and an event defines
   __device__ double event(double t, gk::State y, ...)"""
-
-
-class Event:
-    """Something to locate during a solve: the times at which a function passes through 0.
-
-    `source` defines `__device__ double event(double t, gk::State y, ...)`, which may take the
-    first of the solve's `args`, or all. `terminal` ends the solve at the first occurrence, or if
-    it is a number, at that occurrence. A positive `direction` counts only rises through 0, and a
-    negative one only falls.
-    """
-
-    def __init__(self, source: str, terminal: bool | int = False, direction: float = 0) -> None:
-        if not isinstance(source, str):
-            raise TypeError(f"an event's source is CUDA C, not {type(source).__name__}")
-        count = int(terminal) if isinstance(terminal, np.bool_) else operator.index(terminal)
-        if not 0 <= count < 2**31:
-            raise ValueError(f"terminal must be a bool or a count, not {terminal}")
-        if math.isnan(direction):
-            raise ValueError("direction is NaN")
-        self.source, self.terminal, self.direction = source, terminal, direction
 
 
 @functools.lru_cache(maxsize=128)
@@ -78,11 +58,13 @@ def _check_right_hand_side(fun: Any) -> None:
 def read_sources(
     fun: Any, y: State, params: Mapping[str, Any] | None, events: Sequence[Event] = ()
 ) -> Sources:
+    """Of the events, those in CUDA C."""
     _check_right_hand_side(fun)
-    if len(events) > MAX_EVENTS:
-        raise ValueError(f"there may be {MAX_EVENTS} events, not {len(events)}")
+    written = [event.source for event in events if isinstance(event.source, str)]
+    if len(written) > MAX_EVENTS:
+        raise ValueError(f"there may be {MAX_EVENTS} events in CUDA C, not {len(written)}")
     rhs = _expand(fun, y, params) if isinstance(fun, str) else None
-    texts = tuple(_expand(event.source, y, params).text for event in events)
+    texts = tuple(_expand(source, y, params).text for source in written)
     return Sources(rhs, texts, snapshot((rhs.text if rhs else "", *texts)))
 
 

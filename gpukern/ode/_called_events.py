@@ -1,0 +1,131 @@
+"""Events whose Python functions are called on the host, after the steps that they look at.
+
+As in SciPy, a step has an event where a function's sign differs between its ends.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukern._core import DeviceArray
+from gpukern.ode._inputs import refuse_mask
+from gpukern.ode._system import Event
+
+# Beyond this, a step's polynomial is only downloaded if it has a root.
+MOST_BYTES_AT_ONCE = 1 << 18
+MOST_TURNS = 200
+
+
+class Occurrence(NamedTuple):
+    t: float
+    event: int
+    y: NDArray[Any]
+
+
+class _Step:
+    """`terms` are its start and the coefficients of x, x(1 - x), x^2(1 - x) and so on."""
+
+    def __init__(self, t: float, end: float, terms: DeviceArray | NDArray[Any]) -> None:
+        self.t, self._end, self._terms = t, end, terms
+
+    def state(self, time: float) -> NDArray[Any]:
+        if time == self._end:
+            start, change = np.asarray(self._terms[:2])
+            return np.asarray(start + change)
+        self._terms = terms = np.asarray(self._terms)
+        x = (time - self.t) / (self._end - self.t)
+        factors = np.cumprod([1 - x if power % 2 else x for power in range(len(terms) - 1)])
+        return np.asarray(terms[0] + factors @ terms[1:], terms.dtype)
+
+
+def _root(
+    function: Callable[[float], float], a: float, at_a: float, b: float, at_b: float
+) -> float:
+    """Regula falsi in the Illinois form, with a bisection every third turn so that it ends."""
+    if at_a == 0:
+        return a
+    tolerance = 4 * sys.float_info.epsilon * max(abs(a), abs(b))
+    for turn in range(MOST_TURNS):
+        if at_b == 0 or abs(b - a) <= tolerance:
+            break
+        t = b - (b - a) * (at_b / (at_b - at_a)) if at_b != at_a else math.nan
+        if turn % 3 == 2 or not min(a, b) < t < max(a, b):
+            t = a + (b - a) / 2
+        value = function(t)
+        if (value < 0) == (at_b < 0):
+            at_a /= 2
+        else:
+            a, at_a = b, at_b
+        b, at_b = t, value
+    return b
+
+
+def _real_level(result: Any) -> float:
+    if isinstance(result, float):
+        return float(result)
+    refuse_mask("an event's result", result)
+    level = np.asarray(result)
+    if level.dtype.kind not in "biuf" or level.size != 1:
+        given = f"{level.dtype} of shape {level.shape}" if level.ndim else type(result).__name__
+        raise TypeError(f"an event must return a real number that passes through 0, not {given}")
+    return float(level.item())
+
+
+class CalledEvents:
+    """Follows them along one solve. `occurrences` are in the order of their times."""
+
+    def __init__(self, events: Sequence[Event], args: Sequence[Any]) -> None:
+        self._events, self._args = events, args
+        self._left = [int(event.terminal) for event in events]  # until it ends the solve
+        self._levels: list[float] = []  # at the end of the last step
+        self.may_stop = any(self._left)
+        self.occurrences: list[Occurrence] = []
+        self.stop: Occurrence | None = None
+
+    def follow(self, steps: NDArray[Any], polynomials: DeviceArray, reached: float) -> None:
+        """`steps` are lines of the log. The last ends at `reached`, or another event stops it."""
+        terms = polynomials.get() if polynomials.nbytes <= MOST_BYTES_AT_ONCE else polynomials
+        starts, ends = steps["t"].tolist(), steps["end"].tolist()
+        for row, stop in enumerate([*ends[:-1], reached]):
+            self._follow_step(_Step(starts[row], ends[row], terms[row]), stop)
+
+    def _level(self, event: int, t: float, y: NDArray[Any]) -> float:
+        function = self._events[event].source
+        assert callable(function)
+        return _real_level(function(t, y, *self._args))
+
+    def _levels_at(self, step: _Step, t: float) -> list[float]:
+        y = step.state(t)
+        return [self._level(event, t, y.copy()) for event in range(len(self._events))]
+
+    def _follow_step(self, step: _Step, end: float) -> None:
+        is_first = not self._levels
+        earlier = self._levels or self._levels_at(step, step.t)
+        self._levels = self._levels_at(step, end)
+        roots = []
+        for event, (before, after) in enumerate(zip(earlier, self._levels, strict=True)):
+            # A root counts in the step that reaches it, and one at the very start in the first.
+            leaves_start = is_first and before == 0
+            rises = (before < 0 or leaves_start) and after >= 0
+            falls = (before > 0 or leaves_start) and after <= 0
+            direction = self._events[event].direction
+            if (rises and direction >= 0) or (falls and direction <= 0):
+                roots.append((self._locate(event, step, before, end, after), event))
+        for t, event in sorted(roots, key=lambda root: root[0], reverse=end < step.t):
+            self._record(Occurrence(t, event, step.state(t)))
+
+    def _locate(self, event: int, step: _Step, before: float, end: float, after: float) -> float:
+        return _root(lambda t: self._level(event, t, step.state(t)), step.t, before, end, after)
+
+    def _record(self, occurrence: Occurrence) -> None:
+        """After a terminal event, only others at the same time count."""
+        if self.stop and occurrence.t != self.stop.t:
+            return
+        self.occurrences.append(occurrence)
+        self._left[occurrence.event] -= 1
+        if self._left[occurrence.event] == 0:
+            self.stop = occurrence
