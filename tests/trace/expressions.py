@@ -202,6 +202,7 @@ scipy.signal.convolve(z, X[:4], "same"), scipy.signal.convolve(y[:3], X, "same")
     scipy.signal.convolve(X, y)
 scipy.spatial.distance.cdist(m, M[:2]), scipy.spatial.distance.cdist(m, m, "sqeuclidean")
 pairs = scipy.spatial.distance.pdist(m.T); pairs, scipy.spatial.distance.squareform(pairs)
+np.resize(y, (4, 5)), np.resize(m, 2)
 scipy.linalg.norm(z), scipy.linalg.norm(m), scipy.linalg.norm(y, 1), scipy.linalg.norm(c, axis=1)
 scipy.integrate.cumulative_trapezoid(y, X, initial=0),
     scipy.integrate.cumulative_trapezoid(m, dx=t, axis=0)

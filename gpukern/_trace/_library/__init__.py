@@ -8,9 +8,9 @@ from gpukern._trace._library import (  # noqa: F401
     _linear_systems,
     _measures,
     _products,
-    _signals,
     _sparse,
     _sparse_making,
     _special,
     _tables,
+    _waveforms,
 )

@@ -173,10 +173,3 @@ class Factors(Adopted):
         if not np.can_cast(node_of(rhs).dtype, self._real.L.dtype):
             raise TypeError("Cannot cast array data to the dtype of the factors")
         return through_inverse(lambda b: self._real.solve(b, trans), rhs, "SuperLU.solve")
-
-
-@implements("scipy.linalg.norm")
-def norm(
-    a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
-) -> Any:
-    return np.linalg.norm(as_array(a), ord, axis, keepdims)
