@@ -10,7 +10,8 @@ from gpukern._trace._run import refuse
 
 MAX_PATHS = 256
 
-# The result of a path that only a NaN can take, and on which the function fails.
+# The result of a path on which the function fails, but which only a NaN can take, or an argument
+# that is out of its bounds.
 NO_RESULT: Any = object()
 _VARIES = "it does not do the same each time that it is called"
 
@@ -26,12 +27,20 @@ class Paths:
     def __init__(self, likeness: Likeness, limit: int, outer: "Paths | None" = None) -> None:
         """`outer` are those of the caller, if these are a helper's."""
         self._likeness, self.limit = likeness, limit
-        self._outer_knowledge = outer._knowledge if outer else None
+        self._outer_knowledge = outer._knowledge if outer else Knowledge(likeness)
         self._knowledge: Knowledge = Knowledge(likeness, self._outer_knowledge)
         self._forks: list[_Fork] = []
         self._passed = 0  # forks, in this run
-        self.count = 1
+        self.count, self.relies_on_bounds = 1, False
         self.requirements: list[Node] = []  # of this run
+
+    def promise(self, argument: Node, bounds: tuple[float, float]) -> None:
+        self._knowledge.promise(argument, bounds)
+
+    def _may_fail(self) -> bool:
+        """Whether no real call takes the path of this run."""
+        self.relies_on_bounds |= self._knowledge.is_out_of_bounds and not self._knowledge.needs_nan
+        return self._knowledge.needs_nan or self._knowledge.is_out_of_bounds
 
     def decide(self, condition: Node) -> bool:
         answer = self._knowledge.answer(condition)
@@ -53,12 +62,12 @@ class Paths:
         try:
             result = run()
         except Exception:
-            if self._knowledge.needs_nan:
+            if self._may_fail():
                 return NO_RESULT
             raise
         if self._passed != len(self._forks):
             refuse(_VARIES)
-        return NO_RESULT if result is None and self._knowledge.needs_nan else result
+        return NO_RESULT if result is None and self._may_fail() else result
 
     def follow(self, run: Callable[[], Any], merge: Callable[[Node, Any, Any], Any]) -> Any:
         """Calls `run` once for each path. `merge` takes a condition and its two results."""

@@ -54,6 +54,13 @@ class Knowledge:
         self._answers: dict[int, bool] = dict(outer._answers) if outer else {}  # by kind
         self._ranges: dict[Hashable, _Range] = dict(outer._ranges) if outer else {}
         self.needs_nan = False  # whether only a NaN leads this way
+        # What the caller has promised of some arguments, and whether only breaking that leads here.
+        self._bounds: dict[Hashable, tuple[float, float]] = outer._bounds if outer else {}
+        self.is_out_of_bounds = False
+
+    def promise(self, argument: Node, bounds: tuple[float, float]) -> None:
+        """It rules out no branch, or the graph would change with the bounds."""
+        self._bounds[self._likeness.kind_of(argument)] = bounds
 
     def _comparison(self, condition: Node) -> tuple[Hashable, str, float] | None:
         """A quantity, and how it is compared with a number. Of two values it is their order."""
@@ -86,3 +93,5 @@ class Knowledge:
             part = self._ranges.get(quantity, _Range()).where(name, bound, answer)
             self._ranges[quantity] = part
             self.needs_nan |= not part.has_numbers()
+            low, high = self._bounds.get(quantity, (-math.inf, math.inf))
+            self.is_out_of_bounds |= part.high < low or part.low > high

@@ -29,6 +29,8 @@ class Variable(NamedTuple):
     shape: Shape
     dtype: DTypeLike
     is_python: bool = False
+    # Of a real number. The function may fail beyond them, as a schedule does after its last time.
+    bounds: tuple[float, float] | None = None
 
 
 class Trace:
@@ -104,6 +106,7 @@ class Tracer:
         if paths.requirements and not may_require:
             raise CannotJoin
         outer.requirements += paths.requirements
+        outer.relies_on_bounds |= paths.relies_on_bounds
         self.has_joined |= paths.count > 1
         return result
 
@@ -155,10 +158,14 @@ class Tracer:
                 _stand_in(world, k, x) if type(x) is Variable else world.substitute(x)
                 for k, x in enumerate(arguments)
             ]
+            for x, value in zip(arguments, given, strict=True):
+                if type(x) is Variable and x.bounds:
+                    self.paths.promise(value.node, x.bounds)
             with np.errstate(all="ignore"):
                 roots = self.paths.follow(lambda: self._run(copy, given), self._merge)
             if self._refusal:
                 raise self._refusal
+            world.reads.is_incomplete |= self.paths.relies_on_bounds
             return list(roots)
         except (Untraceable, Exception, SystemExit) as error:
             refusal = self._refusal or _places.refusal_for(error)

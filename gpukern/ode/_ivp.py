@@ -140,7 +140,7 @@ def solve_ivp(
     times = None if t_eval is None else _inputs.output_times(t_eval, *span)
     listed_events, args = _system.listed_events(events), listed(args)
     equations = _system.read_equations(
-        fun, span[0], start.y, args, params, trace, listed_events, vectorized
+        fun, span[0], start.y, args, params, trace, listed_events, vectorized, span[1]
     )
     sources, eager = equations.sources, None
     if equations.form is None:

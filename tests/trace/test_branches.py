@@ -2,11 +2,13 @@
 
 import itertools
 import math
-from trace.surroundings import Y, assert_same, count_of, refusal_of, traced, value_of
+from trace.surroundings import T, Y, assert_same, count_of, refusal_of, traced, value_of
 
 import numpy as np
 import pytest
 import scipy.interpolate
+
+from gpukern._trace import Untraceable, Variable, trace
 
 TIMES = (-1.0, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0)
 STATES = [np.array(signs) * Y for signs in itertools.product([1, -1], repeat=3)] + [0 * Y]
@@ -120,6 +122,34 @@ def test_a_path_that_raises_makes_it_untraceable():
     refusal = refusal_of(slope)
     assert refusal.reason == "it can raise ValueError: negative"
     assert (refusal.file, refusal.line) == (__file__, slope.__code__.co_firstlineno + 2)
+
+
+def test_a_schedule_may_end_where_the_times_do():
+    def slope(t, y):
+        if t < 0:
+            raise ValueError
+        return y * next(rate for end, rate in [(1, 2.0), (3, 5.0)] if t <= end)
+
+    def within(*bounds):
+        return trace(slope, [T._replace(bounds=bounds), Variable(Y.shape, Y.dtype)])
+
+    result = within(0, 3)
+    assert [value_of(result, t, Y)[2] for t in (0.0, 1.0, 3.0)] == [4, 4, 10]
+    assert np.isnan(value_of(result, 3.5, Y)).all()
+    assert not result.is_current()
+    for bounds, error in [((0, 3.001), "StopIteration"), ((-1e-9, 3), "ValueError")]:
+        with pytest.raises(Untraceable, match=error):
+            within(*bounds)
+
+
+@pytest.mark.parametrize(
+    "items",
+    [[0.5, 0, 2], [3, 1, 2], list(np.arange(3.0)), [Y, 2 * Y, 1.5], [[1, 2, 3], Y, (4, 5, 6)]],
+)
+def test_a_list_is_indexed_by_the_time(items):
+    result = assert_same(lambda t, y: y * items[math.floor(t)], [-3.0, -0.5, 0.0, 1.5, 2.9])
+    for t in (-3.5, 3.0):
+        assert np.isnan(value_of(result, t, Y)).all()
 
 
 def test_paths_must_agree_on_the_shape():

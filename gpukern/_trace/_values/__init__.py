@@ -24,6 +24,7 @@ from gpukern._trace._values._conversion import (
     outer,
     wrap,
 )
+from gpukern._trace._values._lists import item_at
 from gpukern._trace._values._registry import implements
 from gpukern._trace._values._replacement import replacement
 from gpukern._trace._values._stand_ins import (
@@ -47,6 +48,7 @@ __all__ = [
     "implement_ufunc",
     "implements",
     "is_traced",
+    "item_at",
     "known",
     "node_of",
     "outer",

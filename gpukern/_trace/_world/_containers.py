@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from gpukern._trace._run import refuse
+from gpukern._trace._values import Scalar, item_at
 from gpukern._trace._world._world import PLAIN, World
 
 
@@ -20,6 +21,9 @@ class OuterList(list[Any]):
     __slots__ = ()
     append = clear = extend = insert = pop = remove = reverse = sort = _refusing("list")
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refusing("list")
+
+    def __getitem__(self, key: Any) -> Any:
+        return item_at(self, key) if type(key) is Scalar else list.__getitem__(self, key)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return list, (list(self),)  # A copy is the function's own.

@@ -44,6 +44,7 @@ def read_equations(
     trace: bool | None,
     events: Sequence[Event] = (),
     vectorized: bool = False,
+    t_end: float | None = None,
 ) -> Equations:
     """The Python functions are traced all or none, since one with effects may change the others."""
     if trace not in (None, True, False):
@@ -55,7 +56,7 @@ def read_equations(
 
     from gpukern.ode._system._tracing import traced
 
-    outcome = traced(sources, fun, t0, y0, args, vectorized)
+    outcome = traced(sources, fun, t0, y0, args, vectorized, t_end)
     if not isinstance(outcome, Refusal):
         if not _writes_to_memory(outcome[0], y0):
             return Equations(*outcome, device_events)

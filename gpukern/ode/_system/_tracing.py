@@ -65,7 +65,8 @@ def _rows(each: Each) -> State:
 class _Tracing:
     """The functions of one solve. `values` collects what their CUDA C takes."""
 
-    def __init__(self, t0: float, y0: State, args: Sequence[Any]) -> None:
+    def __init__(self, t0: float, y0: State, args: Sequence[Any], t_end: float | None) -> None:
+        self._bounds = None if t_end is None else (min(t0, t_end), max(t0, t_end))
         self._t0, self._y0, self._args = t0, y0, args
         self._rows = {k: _rows(x) for k, x in enumerate(args, 2) if isinstance(x, Each)}
         self.values: list[Any] = []
@@ -89,7 +90,8 @@ class _Tracing:
         convert: Callable[[_trace.Node], _trace.Node],
         write: Callable[[Structure], Model | None],
     ) -> Traced | None:
-        arguments = [Variable((), np.dtype(float), True), Variable(shape, self._y0.dtype)]
+        time = Variable((), np.dtype(float), True, self._bounds)
+        arguments = [time, Variable(shape, self._y0.dtype)]
         arguments += self._args
         for k, rows in self._rows.items():
             arguments[k] = Variable(rows.shape[1:], np.dtype(rows.dtype.name))
@@ -115,11 +117,17 @@ class _Tracing:
 
 
 def traced(
-    sources: Sources, fun: Any, t0: float, y0: State, args: Sequence[Any], vectorized: bool
+    sources: Sources,
+    fun: Any,
+    t0: float,
+    y0: State,
+    args: Sequence[Any],
+    vectorized: bool,
+    t_end: float | None,
 ) -> tuple[Sources, list[Any]] | Refusal:
     """The sources with the Python functions among them, and the arguments that they then take."""
     try:
-        tracing = _Tracing(t0, y0, args)
+        tracing = _Tracing(t0, y0, args, t_end)
         rhs = tracing.right_hand_side(fun, vectorized)
     except Untraceable as error:
         refusal = Refusal.of(fun, error.reason)._replace(uses_device=error.uses_device)

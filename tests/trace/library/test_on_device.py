@@ -1,12 +1,13 @@
 """What only the device's code can get wrong. Each test is one compile."""
 
+from trace.emitted import model_of, slope
+
 import numpy as np
 import scipy.interpolate
 import scipy.sparse as sp
 from scipy import special
 
 from gpukern._trace import Variable, trace
-from trace.emitted import model_of, slope
 
 
 def on_device(function, t, y):
