@@ -1,6 +1,6 @@
 """Running a function down each side of its branches, and making one result of them all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gpukern._trace._graph import Node
@@ -17,10 +17,13 @@ _VARIES = "it does not do the same each time that it is called"
 
 
 class _Fork:
-    """A condition on the path of the current run. The true side is run first."""
+    """A condition, and the way to it. The run that finds it takes its true side."""
 
-    def __init__(self, condition: Node) -> None:
-        self.condition, self.side = condition, True
+    def __init__(self, condition: Node, way: "tuple[Turn, ...]") -> None:
+        self.condition, self.way = condition, way
+
+
+Turn = tuple[_Fork, bool]
 
 
 class Paths:
@@ -30,7 +33,8 @@ class Paths:
         self._outer_knowledge = outer._knowledge if outer else Knowledge(likeness)
         self._knowledge: Knowledge = Knowledge(likeness, self._outer_knowledge)
         self._forks: list[_Fork] = []
-        self._passed = 0  # forks, in this run
+        self._way: list[Turn] = []  # of this run
+        self._passed = 0  # turns of that
         self.count, self.relies_on_bounds = 1, False
         self.requirements: list[Node] = []  # of this run
 
@@ -46,17 +50,18 @@ class Paths:
         answer = self._knowledge.answer(condition)
         if answer is not None:
             return answer
-        if self._passed == len(self._forks):
+        if self._passed == len(self._way):
             self.count += 1
             if self.count > self.limit:
                 refuse(f"its branches make more than {self.limit} paths")
-            self._forks.append(_Fork(condition))
-        fork, kind_of = self._forks[self._passed], self._likeness.kind_of
+            self._forks.append(_Fork(condition, tuple(self._way)))
+            self._way.append((self._forks[-1], True))
+        (fork, side), kind_of = self._way[self._passed], self._likeness.kind_of
         if kind_of(fork.condition) != kind_of(condition):
             refuse(_VARIES)
         self._passed += 1
-        self._knowledge.learn(condition, fork.side)
-        return fork.side
+        self._knowledge.learn(condition, side)
+        return side
 
     def _result(self, run: Callable[[], Any]) -> Any:
         try:
@@ -65,26 +70,24 @@ class Paths:
             if self._may_fail():
                 return NO_RESULT
             raise
-        if self._passed != len(self._forks):
+        if self._passed != len(self._way):
             refuse(_VARIES)
         return NO_RESULT if result is None and self._may_fail() else result
 
     def follow(self, run: Callable[[], Any], merge: Callable[[Node, Any, Any], Any]) -> Any:
         """Calls `run` once for each path. `merge` takes a condition and its two results."""
-        steps: list[Any] = []  # Results, and after each two their fork. A refusal skips the merges.
-        while True:
-            steps.append(self._result(run))
-            while self._forks and not self._forks[-1].side:
-                steps.append(self._forks.pop())
-            if not self._forks:
-                break
-            self._forks[-1].side = False
+        results: dict[Turn | None, Any] = {}
+
+        def note(way: Sequence[Turn], result: Any) -> None:
+            results[way[-1] if way else None] = result
+
+        note(self._way, self._result(run))
+        # The earliest forks have the most behind them, so too many paths show within a few runs.
+        for fork in self._forks:  # It grows meanwhile.
             self._knowledge = Knowledge(self._likeness, self._outer_knowledge)
-            self._passed, self.requirements = 0, []
-        results: list[Any] = []
-        for step in steps:
-            if type(step) is _Fork:
-                false, true = results.pop(), results.pop()
-                step = true if true is false else merge(step.condition, true, false)
-            results.append(step)
-        return results[0]
+            self._way, self._passed, self.requirements = [*fork.way, (fork, False)], 0, []
+            note(self._way, self._result(run))
+        for fork in reversed(self._forks):
+            true, false = results.pop((fork, True)), results.pop((fork, False))
+            note(fork.way, true if true is false else merge(fork.condition, true, false))
+        return results[None]

@@ -91,7 +91,7 @@ EFFECTS = {
     "y[y < 0] = 0": "writes to an array",
     "y *= 2": "writes to an array",
     "y.shape = (3, 1)": "shape of an array",
-    "objects[0] = t": "array of objects",
+    "objects[0] = t": "changes a NumPy array",
     "each(1)": "may have effects",
     "print('called')": "prints",
     "sys.stdout.write('called')": "",

@@ -33,6 +33,11 @@ def test_a_branch_at_each_of_many_sites_is_refused_within_the_first_run(monkeypa
     assert refusal.line == signs.__code__.co_firstlineno + 1
 
 
+def test_too_many_paths_show_within_a_few_runs(monkeypatch):
+    monkeypatch.setattr(_tracer, "MAX_OPERATIONS", 1000)
+    assert "more than 256 paths" in refusal_of(signs, np.ones(100)).reason
+
+
 def test_a_loop_with_no_bound_is_refused():
     def slope(t, y):
         while t > 1:

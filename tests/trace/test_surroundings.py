@@ -1,6 +1,7 @@
 """What a function reads from around it is seen, afresh in each trace."""
 
 import abc
+import argparse
 import collections
 import concurrent.futures
 import copy
@@ -53,6 +54,11 @@ class Slotted:
 class Mode(enum.Enum):
     FAST = 2.0
     SLOW = 0.5
+
+
+class Place(enum.IntEnum):
+    FIRST = 0
+    LAST = 2
 
 
 class Base(abc.ABC):
@@ -194,6 +200,10 @@ SPRING, FROZEN, SLOTTED, POINT, TYPED = (
 SPACE, DOTTED = types.SimpleNamespace(k=2, inner=FROZEN), Attributes(k=3.0)
 BY_MODE, GET, DOT = {Mode.FAST: 5.0}, TABLE.get, np.eye(3)[::-1].dot
 SPARSE_DOT = scipy.sparse.csr_array(np.eye(3)[::-1]).dot
+OPTIONS, OPERATORS = argparse.Namespace(k=2), np.array([np.eye(3), np.sin, None], object)
+SHRUNK = set(range(100))  # A copy has another order.
+for member in SHRUNK - {7, 33, 64}:
+    SHRUNK.remove(member)
 CYCLE = [2.0]
 CYCLE.append(CYCLE)
 
@@ -227,6 +237,9 @@ FUNCTIONS = {
     "returned tuple": lambda t, y: Typed(y[0], Typed(t).total()),
     "namespaces": lambda t, y: SPACE.k * SPACE.inner.k * y + DOTTED.k + vars(SPACE)["k"],
     "enum": lambda t, y: y * Mode.SLOW.value * BY_MODE[Mode.FAST] * (Mode.FAST is not Mode.SLOW),
+    "named places": lambda t, y: [y[Place.LAST] * OPTIONS.k, y[Place(0)], *(y[k] for k in Place)],
+    "array of objects": lambda t, y: OPERATORS[0] @ OPERATORS[1](y),
+    "order of a set": lambda t, y: y * list(SHRUNK),
     "functional": lambda t, y: [functools.reduce(operator.mul, y), *itertools.accumulate(y)],
     "isinstance": lambda t, y: [
         *(isinstance(t, float), isinstance(y, np.ndarray), isinstance(t, numbers.Real)),

@@ -120,6 +120,10 @@ class Mirrored:
         return self.__dict__ | {name: getattr(self, name) for name in names if hasattr(self, name)}
 
 
+class _Numbers(enum.IntEnum):
+    ONE = 1
+
+
 class _Member:
     name = property(lambda self: self._name_)
     value = property(lambda self: self._value_)
@@ -151,6 +155,21 @@ _BASES: dict[Any, type | None] = {
     **{tuple: _Tuple, list: _List, dict: _Dict, enum.Enum: _Member},
     types.SimpleNamespace: _Namespace,
 }
+
+
+def is_namespace(cls: type) -> bool:
+    return cls is types.SimpleNamespace or (cls.__module__, cls.__name__) == (
+        "argparse",
+        "Namespace",
+    )
+
+
+def only_names_numbers(cls: type) -> bool:
+    """Whether it is an IntEnum with no code of the user's, which needs no mirror."""
+    if cls.__bases__ != (enum.IntEnum,):
+        return False
+    added = vars(cls).keys() - vars(_Numbers).keys()
+    return added <= typing.cast(enum.EnumType, cls).__members__.keys()
 
 
 def can_mirror(cls: type) -> bool:
@@ -211,7 +230,7 @@ def mirror(world: World, real: type) -> Mirror:
 
 def outer_instance(world: World, real: Any) -> Any:
     kind = type(real)
-    if kind is types.SimpleNamespace:
+    if is_namespace(kind):
         cls: Any = _new_mirror(world, kind.__name__, [_Namespace])
     else:
         cls = world.substitute(kind)

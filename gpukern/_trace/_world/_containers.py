@@ -2,8 +2,11 @@
 
 import collections
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gpukern._trace._run import refuse
 from gpukern._trace._values import Scalar, item_at
@@ -44,7 +47,18 @@ class OuterDefaultDict(OuterDict):
 
 
 class OuterSet(set[Any]):
-    __slots__ = ()
+    __slots__ = ("_order",)
+
+    def __init__(self, items: list[Any]) -> None:
+        super().__init__(items)
+        self._order = items
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._order)  # The real set's order depends on its history.
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return set, (self._order,)
+
     add = clear = discard = pop = remove = update = _refusing("set")
     difference_update = intersection_update = symmetric_difference_update = _refusing("set")
     __iand__ = __ior__ = __isub__ = __ixor__ = _refusing("set")
@@ -94,7 +108,17 @@ def outer_dict(world: World, real: dict[Any, Any]) -> OuterDict:
     return copy
 
 
+def outer_objects(world: World, real: NDArray[Any]) -> NDArray[Any]:
+    """An array of objects, such as a table of operators."""
+    world.reads.is_incomplete = True
+    copy = world.remember(real, np.empty_like(real))
+    for index in np.ndindex(real.shape):
+        copy[index] = world.substitute(real[index])
+    _audit(world, "NumPy array", lambda: copy.flat)
+    return copy
+
+
 def outer_set(world: World, real: set[Any]) -> OuterSet:
     copy = OuterSet(substitutes(world, world.reads.items(lambda: real)))
-    _audit(world, "set", lambda: copy)
+    _audit(world, "set", lambda: set.__iter__(copy))
     return copy

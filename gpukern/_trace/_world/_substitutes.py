@@ -27,7 +27,7 @@ from gpukern._trace._world._catalogue import Kind, module_of
 from gpukern._trace._world._foreign import Foreign
 from gpukern._trace._world._functions import Function
 from gpukern._trace._world._modules import Module
-from gpukern._trace._world._world import World
+from gpukern._trace._world._world import PLAIN, World
 
 _Pair = collections.namedtuple("_Pair", "first second")
 _INDEXERS = frozenset(map(id, (np.r_, np.c_, np.s_, np.index_exp, np.mgrid, np.ogrid)))
@@ -122,14 +122,18 @@ def _class(world: World, real: type) -> Any:
         return real
     if not _catalogue.is_open(module):
         return _listed(world, real, module)
+    if _classes.only_names_numbers(real):
+        return real
     if _classes.can_mirror(real):
         return _classes.mirror(world, real)
     return _foreign(world, module, real.__name__)
 
 
 def _array(world: World, real: Any) -> Any:
+    if real.dtype == object:
+        return _containers.outer_objects(world, real)
     if real.dtype.hasobject:
-        return Foreign("it uses an array of objects that exists outside it")
+        return Foreign("it uses an array of records that hold objects")
     world.reads.array(real)
     return world.keeping_shape(_values.outer(real))
 
@@ -157,7 +161,7 @@ def _partial(world: World, real: "functools.partial[Any]") -> Any:
 
 def _instance(world: World, real: Any) -> Any:
     cls, module = type(real), module_of(type(real))
-    if issubclass(cls, _FIXED) or module == typing.__name__:
+    if issubclass(cls, _FIXED) or _classes.only_names_numbers(cls) or module == typing.__name__:
         return real
     if id(real) in _INDEXERS:
         return _values.replacement(real)
@@ -173,7 +177,7 @@ def _instance(world: World, real: Any) -> Any:
             return adopted
     if module.startswith("numba.") and not _catalogue.is_for_device(module):
         return _jitting.jitted(world, real) or _foreign_instance(world, real)
-    if cls is types.SimpleNamespace or (_catalogue.is_open(module) and _classes.can_mirror(cls)):
+    if _classes.is_namespace(cls) or (_catalogue.is_open(module) and _classes.can_mirror(cls)):
         return _classes.outer_instance(world, real)
     return _foreign_instance(world, real)
 
@@ -192,7 +196,9 @@ _BY_TYPE: dict[type, Callable[[World, Any], Any]] = {
     np.vectorize: _vectorizing.vectorized,
     DeviceArray: _device_array,
     tuple: lambda world, real: tuple(_containers.substitutes(world, real)),
-    frozenset: lambda world, real: frozenset(_containers.substitutes(world, real)),
+    frozenset: lambda world, x: (
+        x if PLAIN.issuperset(map(type, x)) else _foreign_instance(world, x)
+    ),
     slice: lambda world, x: slice(*_containers.substitutes(world, (x.start, x.stop, x.step))),
     list: _containers.outer_list,
     set: _containers.outer_set,
