@@ -1,6 +1,7 @@
 """The primitives that a traced function is made of."""
 
 import enum
+import functools
 import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -48,6 +49,11 @@ class Fold(enum.Enum):
     MIN = "minimum"
 
 
+@functools.lru_cache(maxsize=256)
+def _strides_of(shape: Shape) -> tuple[int, ...]:
+    return tuple(math.prod(shape[k + 1 :]) for k in range(len(shape)))
+
+
 class Region(NamedTuple):
     """The flat indices offset + k0 * strides[0] + k1 * strides[1] + ..., for each k in `shape`."""
 
@@ -57,7 +63,7 @@ class Region(NamedTuple):
 
     @staticmethod
     def whole(shape: Shape, offset: int = 0) -> "Region":
-        return Region(offset, shape, tuple(math.prod(shape[k + 1 :]) for k in range(len(shape))))
+        return Region(offset, shape, _strides_of(shape))
 
     @property
     def size(self) -> int:
@@ -79,7 +85,7 @@ class Region(NamedTuple):
 
     def is_run(self) -> bool:
         """Whether the indices are consecutive."""
-        return self.merged().strides in ((), (1,))
+        return self.strides == _strides_of(self.shape) or self.merged().strides in ((), (1,))
 
     def is_nested(self) -> bool:
         """Whether each axis steps over all the finer ones, as in any slice of an array. Then no
