@@ -63,6 +63,7 @@ class Place(enum.IntEnum):
 
 class Base(abc.ABC):
     scale = 2.0
+    report, identity = staticmethod(print), property(id)  # They do no harm unless they are used.
 
     def __init__(self, k):
         self.k = k
@@ -310,7 +311,7 @@ def f(t, y):
     return (number + helper() + helper.a + bound() + closure() + w[0] + w.ndim) * (2 * matrix @ y)
 """
 CHANGES = [
-    *("k = 3.0", "w = w + 1", "w[0] = 5", "w.shape = (3, 1)", "w.dtype = np.int64"),
+    *("k = 3.0", "w = w + 1", "w[0] = 5", "w.resize(3, 1, refcheck=False)"),
     *("items[0] = 2.0", "items.append(1.0)", "table['a'] = 2.0", "table['b'] = 2.0"),
     *("members.add(2)", "other.a = 2.0", "space.a = 2.0", "thing.own = 2.0", "thing.shared = 2.0"),
     *("Base.shared = 2.0", "Thing.shared = 2.0", "Base.method = lambda self: 2.0"),

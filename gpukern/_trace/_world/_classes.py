@@ -22,6 +22,7 @@ from gpukern._trace._world._containers import (
     fill_list,
     substitutes,
 )
+from gpukern._trace._world._foreign import Foreign
 from gpukern._trace._world._reads import MISSING
 from gpukern._trace._world._world import World
 
@@ -187,9 +188,10 @@ def can_mirror(cls: type) -> bool:
 def _member(world: World, name: str, value: Any) -> Any:
     kind, substitute = type(value), world.substitute
     if kind is property:
-        return property(substitute(value.fget), substitute(value.fset), substitute(value.fdel))
+        return property(*map(substitute, (value.fget, value.fset, value.fdel)), doc="")
     if kind is staticmethod or kind is classmethod:
-        return kind(substitute(value.__func__))
+        function = substitute(value.__func__)
+        return function if type(function) is Foreign else kind(function)  # It would read its name.
     if kind is functools.cached_property:
         return CachedProperty(world, substitute(value.func), name)
     if name in ("__setattr__", "__delattr__"):
