@@ -4,7 +4,7 @@ import numpy as np
 
 import gpukern as gk
 from gpukern._compile import C_TYPES, KERNELS
-from gpukern._trace import _emit, _graph
+from gpukern._trace import Variable, _emit, _graph, as_slope, trace
 
 FRAME = """
 namespace gk::ode {
@@ -64,3 +64,8 @@ def slope(model, constants, t, y):
     kernel(t, gk.asarray(y), dy, memory, misread, *arguments, grid=1, block=64)
     assert misread[0] == 0
     return dy.get()
+
+
+def traced_model(f, y0):
+    arguments = [Variable((), float, is_python=True), Variable(y0.shape, y0.dtype)]
+    return model_of(as_slope(trace(f, arguments).roots[0], y0.shape, y0.dtype))
