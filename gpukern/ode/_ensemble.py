@@ -73,7 +73,7 @@ def solve_ensemble(
     )
     given = listed(args, may_have_each=True)
     members = _count_members(y, given)
-    equations = _system.read_equations(fun, span[0], y, given, params, trace, t_end=span[1])
+    equations = _system.read_equations(fun, span, y, given, params, trace)
     # Even a function that is written for the device loses much when members take turns.
     refusal = equations.refusal and equations.refusal._replace(uses_device=False)
     plan = Plan(

@@ -17,6 +17,7 @@ from gpukern.ode._dense import Interpolant
 from gpukern.ode._engine import Engine
 from gpukern.ode._inputs import Start, StepOptions
 from gpukern.ode._job import Status, describe_end
+from gpukern.ode._loans import read_only
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, require_host_bytes
 from gpukern.ode._methods import Method, Tableau, find_method, method_name
 from gpukern.ode._path import Path, Watched, follow
@@ -140,7 +141,7 @@ def solve_ivp(
     times = None if t_eval is None else _inputs.output_times(t_eval, *span)
     listed_events, args = _system.listed_events(events), listed(args)
     equations = _system.read_equations(
-        fun, span[0], start.y, args, params, trace, listed_events, vectorized, span[1]
+        fun, span, start.y, args, params, trace, listed_events, vectorized
     )
     sources, eager = equations.sources, None
     if equations.form is None:
@@ -170,7 +171,9 @@ def solve_ivp(
     if times is not None and start.on_host:
         require_host_bytes(times.size * start.y.nbytes, FEWER_TIMES)
     with start.y.device:
-        watched = Watched(listed_events, equations.device_events, args)
+        # What an event on the host wrote to an array would not reach its copy on the device.
+        seen_by_events = args if eager else list(map(read_only, args))
+        watched = Watched(listed_events, equations.device_events, seen_by_events)
         path = follow(
             setting.new_engine(),
             options.job(),
@@ -180,6 +183,8 @@ def solve_ivp(
             watched,
             progress,
         )
+        if equations.refusal and not eager:
+            equations.refusal.warn()
         if start.on_host:
             require_host_bytes(path.states.nbytes * (2 if global_error else 1), EVERY_STEP)
         error = start.deliver(_global_error(setting, path)).T if global_error else None

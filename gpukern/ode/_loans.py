@@ -15,6 +15,15 @@ def changed(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(before.view(raw) != after.astype(before.dtype, copy=False).view(raw))
 
 
+def read_only(value: Any) -> Any:
+    """A view of a NumPy array, or anything else as it is."""
+    if not isinstance(value, np.ndarray):
+        return value
+    view = value.view()
+    view.flags.writeable = False
+    return view
+
+
 def write_back(original: Any, where: Any, values: NDArray[Any], name: str) -> None:
     """original[where] = values"""
     shared = share_array(original)

@@ -17,7 +17,7 @@ from gpukern._core import DeviceArray
 from gpukern._nested import map_values
 from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._inputs import Each, Start
-from gpukern.ode._loans import Loan, changed, write_back
+from gpukern.ode._loans import Loan, changed, read_only, write_back
 from gpukern.ode._members import ENDING, EnsembleSolution
 from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
 from gpukern.ode._progress import Progress
@@ -50,13 +50,7 @@ def _receive(value: Any) -> Any:
     """A member's row is its own, and can go back. What all share is each worker's copy."""
     if isinstance(value, Each):
         return Each(value.values.copy())
-    return _read_only(value) if isinstance(value, np.ndarray) else value
-
-
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    view = array.view()
-    view.flags.writeable = False
-    return view
+    return read_only(value)
 
 
 class _Solved(NamedTuple):
@@ -81,7 +75,7 @@ class _Batch:
             if not isinstance(value, _Sent):
                 return _receive(value)
             array = asarray(value.values)
-            uploads.append(Loan(_read_only(value.values), array, "an array in args"))
+            uploads.append(Loan(read_only(value.values), array, "an array in args"))
             return array
 
         start, args = Start(asarray(self.y0), on_host=True), map_values(receive, self.args)

@@ -89,7 +89,7 @@ def step(
             stepper.queue(state, own, args)
             return result, error
 
-        equations = _system.read_equations(fun, t, state, args, params, trace)
+        equations = _system.read_equations(fun, (t, t + h), state, args, params, trace)
         problem = _system.problem_for(equations.sources, state, reach)
         key = key or (problem, find_method(method))
         if not start.on_host and (stepper := _steppers.get(key)):

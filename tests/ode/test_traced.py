@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from ode.problems import beyond_registers, chain, chain_start, watching
+from ode.problems import LORENZ, beyond_registers, chain, chain_start, component, watching
 from scipy import integrate, sparse
 
 import gpukern as gk
@@ -197,6 +197,57 @@ def test_an_event_in_cuda_c_takes_the_users_arguments():
     )
     assert (ours.form, len(theirs.t_events[0]) > 0) == ("traced", True)
     assert_close(ours.t_events, theirs.t_events)
+
+
+def test_events_in_python_are_traced_with_any_right_hand_side():
+    def crossing(t, y, rho):
+        return y[0] - rho / 4
+
+    def far(t, y, rho):
+        return 1 if np.linalg.norm(y) < rho else -1
+
+    far.terminal = True
+    options = {"args": (10.0,), "events": [crossing, far], "rtol": 1e-6}
+    theirs = integrate.solve_ivp(lorenz, (0, 1), [1.0, 0, 0], **options)
+    for fun in (lorenz, LORENZ):
+        ours = gk.ode.solve_ivp(fun, (0, 1), [1.0, 0, 0], trace=True, **options)
+        assert (ours.status, ours.nfev) == (1, theirs.nfev)
+        assert_close(ours.t_events, theirs.t_events)
+
+
+def test_an_event_with_effects_leaves_the_right_hand_side_untraced_too():
+    valve = {"flow": 1.0}
+
+    def closing(t, y):
+        valve["flow"] = float(y[0] < 0.5)
+        return 1
+
+    with pytest.warns(gk.PerformanceWarning, match="closing cannot be traced"):
+        sol = gk.ode.solve_ivp(
+            lambda t, y: [valve["flow"]], (0, 1), [0.0], events=closing, max_step=0.02
+        )
+    assert sol.y[0, -1] == pytest.approx(0.5, abs=0.05)
+
+
+def test_an_event_on_the_host_cannot_write_to_what_cuda_c_reads():
+    def writing(t, y, a):
+        a[0] = 0
+
+    source = component("a[0]", ", const double *a")
+    with pytest.raises(ValueError, match="read-only"):
+        gk.ode.solve_ivp(source, (0, 1), [0.0], args=(np.ones(1),), events=writing)
+
+
+@pytest.mark.parametrize(
+    ("fun", "integral"),
+    [
+        (lambda t, y: 1000 if 1 < t < 1.001 else 0, 1),
+        (lambda t, y: np.where(t % 7 < 0.01, 100, 0), 15),
+        (lambda t, y: np.sin(t) > 0.9999, 32 * np.arccos(0.9999)),
+    ],
+)
+def test_no_switch_is_stepped_over(fun, integral):
+    assert_close(gk.ode.solve_ivp(fun, (0, 100), [0.0]).y[0, -1], integral)
 
 
 def test_bad_options():

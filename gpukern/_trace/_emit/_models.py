@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpukern._trace import _graph
 from gpukern._trace._emit import _indices, _keeping, _parameters, _switches
-from gpukern._trace._emit._functions import type_name
+from gpukern._trace._emit._functions import cost, type_name
 from gpukern._trace._emit._indices import Index
 from gpukern._trace._emit._lowering import lower
 from gpukern._trace._emit._parameters import Parameter
@@ -15,8 +15,9 @@ from gpukern._trace._emit._writer import Reader, Writer
 from gpukern._trace._graph import Node, Op, Structure, in_order
 
 TIME, STATE = 0, 1  # the numbers of those arguments
-# One thread takes a system of up to this size, unless that would be more operations than this.
-MAX_WHOLE_SIZE, MAX_WHOLE_OPERATIONS = 16, 2000
+# One thread takes a system of up to this size, unless spelling out its arrays would take more
+# instructions than this, which compile slowly.
+MAX_WHOLE_SIZE, MAX_SPELLED_OUT = 16, 3000
 MAX_EVENT_WORK = 2_000_000  # for its one thread; NumPy on the host is quicker for more
 # Of the 4 kB for a kernel's parameters.
 MOST_PARAMETERS, MOST_PARAMETERS_OF_EVENT = 100, 4
@@ -111,16 +112,17 @@ def _suits_one_thread(root: Node) -> bool:
     order = in_order([root])
     if any(node.op in (Op.SCAN, Op.FFT) for node in order):
         return False
-    operations = sum(x.size for x in order if x.op is Op.MAP)
-    operations += sum(x.inputs[0].size for x in order if x.op is Op.REDUCE)
-    operations += sum(x.inputs[2].size * x.size // x.shape[0] for x in order if x.op is Op.SPARSE)
     if any(x.op is Op.GATHER and x.inputs[0].op is Op.REDUCE for x in order):
         return False  # Its loops would nest.
+    maps = [x for x in order if x.op is Op.MAP]
+    of_scalars = sum(cost(x) for x in maps if x.size == 1)
+    of_arrays = sum(cost(x) * x.size for x in maps if x.size > 1)
+    of_arrays += sum(x.inputs[0].size for x in order if x.op is Op.REDUCE)
+    of_arrays += sum(x.inputs[2].size * x.size // x.shape[0] for x in order if x.op is Op.SPARSE)
     if root.size <= MAX_WHOLE_SIZE:
-        return operations <= MAX_WHOLE_OPERATIONS
+        return of_arrays <= max(MAX_SPELLED_OUT, of_scalars)
     # Where each component has an expression of its own, a team's threads would only take turns.
-    scalars = sum(x.op is Op.MAP and x.size == 1 for x in order)
-    return root.size <= scalars and operations <= 2 * scalars
+    return root.size <= sum(x.size == 1 for x in maps) and of_arrays <= of_scalars
 
 
 def _model(

@@ -1,9 +1,9 @@
 """The user's equations, in CUDA C or as a Python function. Nothing here knows of a method."""
 
 from gpukern.ode._system._cuda import describe, layouts
-from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System
+from gpukern.ode._system._description import Call, Equations, Form, Problem, Sources, Survey, System
 from gpukern.ode._system._eager import EagerFunction
-from gpukern.ode._system._equations import Equations, read_equations
+from gpukern.ode._system._equations import read_equations
 from gpukern.ode._system._events import Event, listed_events
 from gpukern.ode._system._refusal import Refusal
 from gpukern.ode._system._sources import filled_in, problem_for, read_sources, unit

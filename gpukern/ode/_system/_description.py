@@ -1,7 +1,7 @@
 """What is known about the user's equations."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from gpukern._compile import CType, Rendering, Snapshot
 from gpukern._core import Device
+from gpukern.ode._system._refusal import Refusal
 
 if TYPE_CHECKING:
     from gpukern._trace import Teamwork
@@ -68,6 +69,21 @@ class Sources(NamedTuple):
     @property
     def rhs_text(self) -> str | None:
         return self.rhs.text if self.rhs else None
+
+
+class Equations(NamedTuple):
+    sources: Sources
+    args: Sequence[Any]  # for the sources; the user's own start at sources.first_argument
+    # For each of sources.events, its place among those given. The others are called on the host.
+    device_events: tuple[int, ...]
+    refusal: Refusal | None = None  # why the Python functions are not traced, if that was tried
+
+    @property
+    def form(self) -> str | None:
+        """As Solution.form names it. None for a function that is called."""
+        if self.sources.rhs is None:
+            return None
+        return "traced" if isinstance(self.sources.rhs, Traced) else "cuda"
 
 
 class Problem(NamedTuple):

@@ -11,9 +11,11 @@ from gpukern import _trace
 from gpukern._compile import C_TYPES, CType, number_type, pointer_to
 from gpukern._trace import Kind, Model, Parameter, Structure, Untraceable, Variable
 from gpukern.ode._inputs import Each, State
-from gpukern.ode._system._description import Call, Form, Sources, Survey, Traced
+from gpukern.ode._system._description import Call, Equations, Form, Survey, Traced
+from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
 
+MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
 # By a model's kind: its form, and what the solver passes first.
 _CALLS = {
     Kind.WHOLE: (Form.WHOLE, ("t", "y", "more")),
@@ -55,6 +57,10 @@ def _write(
     return _Written(traced, model.parameters)
 
 
+def _nothing(structure: Structure) -> None:
+    return None
+
+
 def _rows(each: Each) -> State:
     rows = each._rows()
     if rows.dtype.name not in C_TYPES:
@@ -65,9 +71,8 @@ def _rows(each: Each) -> State:
 class _Tracing:
     """The functions of one solve. `values` collects what their CUDA C takes."""
 
-    def __init__(self, t0: float, y0: State, args: Sequence[Any], t_end: float | None) -> None:
-        self._bounds = None if t_end is None else (min(t0, t_end), max(t0, t_end))
-        self._t0, self._y0, self._args = t0, y0, args
+    def __init__(self, span: tuple[float, float], y0: State, args: Sequence[Any]) -> None:
+        self._t0, self._bounds, self._y0, self._args = span[0], (min(span), max(span)), y0, args
         self._rows = {k: _rows(x) for k, x in enumerate(args, 2) if isinstance(x, Each)}
         self.values: list[Any] = []
 
@@ -79,9 +84,10 @@ class _Tracing:
         assert traced
         return traced
 
-    def event(self, function: Callable[..., Any]) -> Traced | None:
-        """None if it has no effects, but is quicker on the host."""
-        return self._traced(function, self._y0.shape[-1:], _trace.as_level, _trace.event)
+    def event(self, function: Callable[..., Any], is_wanted: bool) -> Traced | None:
+        """None if it has no effects, but is to be called on the host all the same."""
+        write = _trace.event if is_wanted else _nothing
+        return self._traced(function, self._y0.shape[-1:], _trace.as_level, write)
 
     def _traced(
         self,
@@ -117,19 +123,30 @@ class _Tracing:
 
 
 def traced(
-    sources: Sources,
+    written: Equations,
     fun: Any,
-    t0: float,
+    events: Sequence[Event],
+    span: tuple[float, float],
     y0: State,
-    args: Sequence[Any],
     vectorized: bool,
-    t_end: float | None,
-) -> tuple[Sources, list[Any]] | Refusal:
-    """The sources with the Python functions among them, and the arguments that they then take."""
+) -> Equations | Refusal:
+    """Adds the Python functions to what is written in CUDA C."""
+    sources, places, function = written.sources, written.device_events, fun
     try:
-        tracing = _Tracing(t0, y0, args, t_end)
-        rhs = tracing.right_hand_side(fun, vectorized)
+        tracing = _Tracing(span, y0, written.args)
+        if callable(fun):
+            sources = sources._replace(rhs=tracing.right_hand_side(fun, vectorized))
+        for place, event in enumerate(events):
+            function = event.source
+            is_wanted = len(places) < MAX_TRACED_EVENTS
+            if callable(function) and (found := tracing.event(function, is_wanted)):
+                sources, places = (
+                    sources._replace(events=(*sources.events, found)),
+                    (*places, place),
+                )
     except Untraceable as error:
-        refusal = Refusal.of(fun, error.reason)._replace(uses_device=error.uses_device)
+        refusal = Refusal.of(function, error.reason)
+        refusal = refusal._replace(uses_device=error.uses_device and function is fun)
         return refusal._replace(file=error.file, line=error.line) if error.line else refusal
-    return sources._replace(rhs=rhs, first_argument=len(tracing.values)), [*tracing.values, *args]
+    sources = sources._replace(first_argument=len(tracing.values))
+    return Equations(sources, [*tracing.values, *written.args], places)
