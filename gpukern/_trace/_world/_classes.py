@@ -188,7 +188,7 @@ def can_mirror(cls: type) -> bool:
 def _member(world: World, name: str, value: Any) -> Any:
     kind, substitute = type(value), world.substitute
     if kind is property:
-        return property(*map(substitute, (value.fget, value.fset, value.fdel)), doc="")
+        return property(substitute(value.fget), substitute(value.fset), substitute(value.fdel), "")
     if kind is staticmethod or kind is classmethod:
         function = substitute(value.__func__)
         return function if type(function) is Foreign else kind(function)  # It would read its name.
