@@ -11,6 +11,7 @@ SUITES = [
     "arithmetic",
     "reductions",
     "axes",
+    "fuse",
     "transfers",
     "startup",
     "ode",

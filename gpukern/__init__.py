@@ -165,6 +165,7 @@ from gpukern._errors import (
     PerformanceWarning,
     TemplateError,
 )
+from gpukern._fusing import fuse
 from gpukern._module import Module
 from gpukern._timing import Profile, ProfileRow, Timing, benchmark, profile
 
@@ -254,6 +255,7 @@ __all__ = [
     "from_dlpack",
     "full",
     "full_like",
+    "fuse",
     "greater",
     "greater_equal",
     "heaviside",

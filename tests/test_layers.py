@@ -17,7 +17,7 @@ LAYERS = [
     {"_array"},
     {"_pickling", "_module", "_module_code", "_module_values"},
     {"_trace"},
-    {"ode"},
+    {"ode", "_fusing"},
     {"testing", "_notebook", "_timing", "_hooks"},
     {""},
     {"pycuda", "_demo", "_cli", "__main__"},

@@ -6,6 +6,7 @@ from gpukern._array._assembly import (
     stack as stack,
     take as take,
 )
+from gpukern._array._bodies import Argument as Argument, kernel_around as kernel_around
 from gpukern._array._builtins import (
     own_program as own_program,
     plan_builtin as plan_builtin,
@@ -24,6 +25,10 @@ from gpukern._array._creation import (
     upload_tolerance as upload_tolerance,
     zeros as zeros,
     zeros_like as zeros_like,
+)
+from gpukern._array._declarations import (
+    MAX_ELEMENTWISE_ARRAYS as MAX_ELEMENTWISE_ARRAYS,
+    MAX_PARAMETERS as MAX_PARAMETERS,
 )
 from gpukern._array._display import (
     array_html as array_html,
@@ -55,7 +60,12 @@ from gpukern._array._numpy import (
     overrides_ufuncs as overrides_ufuncs,
 )
 from gpukern._array._omissions import instead_of as instead_of
-from gpukern._array._plans import computed_type as computed_type, stored_type as stored_type
+from gpukern._array._planner import Kind as Kind
+from gpukern._array._plans import (
+    Role as Role,
+    computed_type as computed_type,
+    stored_type as stored_type,
+)
 from gpukern._array._views import (
     diagonal as diagonal,
     imag as imag,

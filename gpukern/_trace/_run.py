@@ -18,6 +18,16 @@ class Untraceable(BaseException):
         self.file, self.line = "<unknown>", 0  # in the user's code; the tracer fills them in
 
 
+class Transparent:
+    """A wrapper of ours around a function, which a trace sees through."""
+
+    __wrapped__: Any
+
+    def substituted(self, substitute: Callable[[Any], Any]) -> Any:
+        """What is called in its place. `substitute` gives that for the function."""
+        raise NotImplementedError
+
+
 class Run(Protocol):
     def decide(self, condition: Node) -> bool:
         """Which way this run goes at a bool of shape ()."""

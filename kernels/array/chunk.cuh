@@ -115,4 +115,14 @@ template <int Width, class... Operands> struct Chunk : Run<Operands, Width>... {
     }
 };
 
+// Whether a reduction's map also has conclude(), which makes the result of what the fold gave.
+template <class Map> constexpr bool concludes = false;
+
+template <class Result, class Map, class T> __device__ Result concluded(const Map &map, T folded) {
+    if constexpr (concludes<Map>)
+        return map.conclude(folded);
+    else
+        return cast<Result>(folded);
+}
+
 } // namespace gk

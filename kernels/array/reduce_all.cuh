@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(1024) reduce_all(Walk walk, Map map, Job job) 
         if (!gather_blocks<Fold>(state, job)) return;
         state = detail::fold_threads(state, merge, ::min(gridDim.x, blockDim.x), threadIdx.x, ~0u);
     }
-    if (threadIdx.x == 0) deliver(cast<Result>(Fold::finish(state, walk.size)), job);
+    if (threadIdx.x == 0) deliver(concluded<Result>(map, Fold::finish(state, walk.size)), job);
 }
 
 } // namespace gk

@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(team_block)
         results;
 #pragma unroll
     for (int i = 0; i < depth; ++i)
-        results.values[i] = cast<Result>(Fold::finish(states[i], line.size));
+        results.values[i] = concluded<Result>(map, Fold::finish(states[i], line.size));
     results.store(start, depth);
 }
 

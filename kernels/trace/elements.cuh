@@ -13,7 +13,7 @@ template <class T, class I> __device__ __forceinline__ T load(const T *array, I 
     return copy.value;
 }
 
-template <class T> __device__ __forceinline__ void store(T *array, int index, T value) {
+template <class T, class I> __device__ __forceinline__ void store(T *array, I index, T value) {
     reinterpret_cast<Aligned<T> *>(array)[index] = Aligned<T>{value};
 }
 

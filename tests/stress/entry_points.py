@@ -132,7 +132,7 @@ VALID = {
     **same("reduce reduce_expr scan_expr", "a + b"),
     **same("identity neutral", "0"),
     **same("name", "add"),
-    **same("fn fun", cut_short),
+    **same("fn fun function", cut_short),
     **same("t_span", (0, 1)),
     **same("samples", [1.0]),
     **same("path filename", __file__),

@@ -114,6 +114,18 @@ def generated(seed):
     return axpy(3, gk.asarray(host), gk.asarray(host)).get(), 4 * host
 
 
+@functools.cache
+def fused_function():
+    return gk.fuse(lambda a, x: (a * x + x, x.max()))
+
+
+@job
+def fused(seed):
+    host = numbers(seed)
+    y, largest = fused_function()(3.0, gk.asarray(host))
+    return np.append(y.get(), largest), np.append(4 * host, host.max())
+
+
 @job
 def graph(seed):
     x, total, add = gk.asarray(numbers(seed)), gk.empty((), np.float32), add_kernel()

@@ -13,7 +13,7 @@ import numpy as np
 
 from gpukern._core import DeviceArray
 from gpukern._trace import _values
-from gpukern._trace._run import refuse
+from gpukern._trace._run import Transparent, refuse
 from gpukern._trace._world import (
     _catalogue,
     _classes,
@@ -163,6 +163,8 @@ def _instance(world: World, real: Any) -> Any:
     cls, module = type(real), module_of(type(real))
     if issubclass(cls, _FIXED) or _classes.only_names_numbers(cls) or module == typing.__name__:
         return real
+    if issubclass(cls, Transparent):
+        return real.substituted(world.substitute)
     if id(real) in _INDEXERS:
         return _values.replacement(real)
     # SciPy has functions of these two types.

@@ -1,0 +1,20 @@
+"""gk.fuse, which imports the tracer when it is first used."""
+
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+P = ParamSpec("P")
+
+
+def fuse(function: Callable[P, Any], /) -> Callable[P, Any]:
+    """Runs a NumPy function of device arrays in as few launches as its reductions allow.
+
+    It returns new device arrays and NumPy scalars, one or a tuple of them. Numbers, and whatever
+    the function reads from outside, may change between calls. A function that cannot be traced is
+    called as it is, with a PerformanceWarning that says why.
+    """
+    if not callable(function):
+        raise TypeError(f"fuse() takes a function, not {type(function).__name__}")
+    from gpukern._trace import Fused
+
+    return Fused(function)
