@@ -221,6 +221,7 @@ u = y.copy(); np.asarray(u)[0] = 1; np.array(u)[1] = 2; u.astype(float, copy=Fal
 u = y.copy(); np.split(u, 2)[1][:] = 0; np.flip(u)[-1] = 1; np.roll(u, 0)[1] = 2; u[[2]][0] = 3; u
 u = y.copy(); np.concatenate([u])[0] = 1; np.tile(u, 1)[1] = 2; np.pad(u, 0)[2] = 3;
     u.clip(-9)[3] = 4; u
+u = y.copy(); u.conj()[0] = 1; np.conj(u)[1] = 2; v = k.copy(); v.round()[0] = 9; u, v, b.conj()
 u = m.copy(); line = np.diag(u); u[1, 1] = t; line
 u = np.zeros(4); v = u[2:]; u[3] = t; v[0] = y[1]; u[0] = 2; u, v
 u = np.zeros(3, int); u[0] = t * 9; u[1:] = y[:2] * 9; u

@@ -72,6 +72,8 @@ MOVES = _assigning("""
     {a}[{slices}]
     {a}[{slices}]
     {a}.T
+    {a}.conj()
+    {a}.real
     {a}.ravel()
     {a}.reshape({other_shape})
     {a}.reshape({other_shape})

@@ -115,7 +115,7 @@ def test_new_numbers_leave_the_structure_as_it_is(code):
         "np.convolve(y, [1, -2, 1], 'same'), np.r_[0, y, 0], np.insert(y, 0, 1), np.delete(y, 3)",
         "np.tile(y, 2), np.repeat(y, 2), np.stack(np.split(y, 2), 1), np.diag(m[0]), np.triu(m)",
         "u = np.zeros(len(y)); u[0] = 1; u[1:-1] = y[2:] - y[:-2]; u[u < 0] = 0; u",
-        "u = m + np.ones_like(m); np.fill_diagonal(u, 0); u * m.mean(0) + max(y) + sum(y) + y.std()",
+        "u = m + np.ones_like(m); np.fill_diagonal(u, 0); u * m.mean(0), max(y), sum(y), y.std()",
     ],
 )
 def test_stencils_need_no_tables_of_the_states_size(code):

@@ -11,9 +11,19 @@ from gpukern._trace._values._registry import implements
 from gpukern._trace._values._stand_ins import Array, stand_in
 
 
+# Older versions of NumPy round integers by giving back the very array.
+_ROUNDING_KEEPS_INTEGERS = np.round(_integers := np.arange(1)) is _integers
+
+
 def _plain(result: Any) -> Any:
     """A scalar for shape ()."""
     return result[()] if type(result) is Array and not result.ndim else result
+
+
+@implements(np.ndarray.conj, np.ndarray.conjugate)
+def _conjugate(a: Any) -> Any:
+    """Unlike the ufunc, it gives a real array itself."""
+    return np.conjugate(a) if a.dtype.kind == "c" else a
 
 
 @implements(np.angle)
@@ -34,7 +44,7 @@ def _sinc(x: Any) -> Any:
 def _round(a: Any, decimals: Any = 0) -> Any:
     a, decimals = as_strong(a), known(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
-        return _plain(a.copy("K"))
+        return _plain(a if _ROUNDING_KEEPS_INTEGERS else a.copy("K"))
     if a.dtype.kind != "f":
         refuse(f"it rounds values of type {a.dtype}")
     if not decimals:

@@ -33,7 +33,7 @@ _USUAL_OPERANDS = NUMBERS | {Scalar, Array, np.float64}
 _OPERANDS = (StandIn, np.generic, np.ndarray, list, tuple, range, DeviceArray)
 # Methods that take the same arguments as NumPy's function of the same name.
 _AS_FUNCTIONS = """
-    all any argmax argmin conj conjugate cumprod cumsum diagonal dot max mean min prod ravel repeat
+    all any argmax argmin cumprod cumsum diagonal dot max mean min prod ravel repeat
     round squeeze std sum swapaxes take trace var
 """.split()  # noqa: SIM905
 _VIEW_METHODS = ("reshape", "transpose", "swapaxes", "squeeze")
