@@ -3,6 +3,7 @@
 from gpukern._trace._values import (  # noqa: F401
     _builtins,
     _choosing,
+    _copies,
     _creation,
     _formulas,
     _joining,

@@ -9,9 +9,10 @@ from gpukern._trace import _graph
 from gpukern._trace._run import refuse
 from gpukern._trace._values._calls import call_real, name_of
 from gpukern._trace._values._conversion import as_array, is_traced, known, node_of, wrap
+from gpukern._trace._values._copies import copied, in_order
 from gpukern._trace._values._memory import DTYPES, checked
 from gpukern._trace._values._registry import forwarding, implements
-from gpukern._trace._values._shapes import copied, in_order, shape_of
+from gpukern._trace._values._shapes import shape_of
 from gpukern._trace._values._stand_ins import Array, Scalar, Selection, new_array
 from gpukern._trace._values._ufuncs import fitted
 

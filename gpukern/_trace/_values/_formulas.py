@@ -10,7 +10,6 @@ from gpukern._trace._values._conversion import as_array, as_operand, common_dtyp
 from gpukern._trace._values._registry import implements
 from gpukern._trace._values._stand_ins import Array, stand_in
 
-
 # Older versions of NumPy round integers by giving back the very array.
 _ROUNDING_KEEPS_INTEGERS = np.round(_integers := np.arange(1)) is _integers
 

@@ -1,4 +1,4 @@
-"""Views and copies of one array: its shape, the order of its axes, its parts and its dtype."""
+"""Views of one array: its shape, the order of its axes, and its pieces."""
 
 import itertools
 import math
@@ -17,12 +17,10 @@ from gpukern._trace._values._conversion import (
     common_dtype,
     known,
     node_of,
-    wrap,
 )
-from gpukern._trace._values._memory import checked, part_dtype
-from gpukern._trace._values._regions import blank, halved, long_axes, permuted, reshaped, scaled
+from gpukern._trace._values._regions import blank, long_axes, permuted, reshaped
 from gpukern._trace._values._registry import forwarding, implements
-from gpukern._trace._values._stand_ins import Array, Scalar, Selection, StandIn, new_array, stand_in
+from gpukern._trace._values._stand_ins import Array, Scalar, StandIn, new_array
 
 
 def traced_array(value: Any) -> Array:
@@ -30,13 +28,13 @@ def traced_array(value: Any) -> Array:
     return array if array.is_traced() else new_array(array.to_node(), array.is_in_c_order())
 
 
-def _like(source: Any, result: Array) -> Any:
+def like(source: Any, result: Array) -> Any:
     """A NumPy scalar's methods give a scalar for shape ()."""
     is_scalar = type(source) is Scalar and not source.is_python and not result.shape
     return result[()] if is_scalar else result
 
 
-def _is_contiguous(a: Array) -> bool:
+def is_contiguous(a: Array) -> bool:
     step = 2 if a.dtype.kind == "c" and a.memory.dtype.kind != "c" else 1
     return a.region.merged().strides in ((), (step,))
 
@@ -46,13 +44,13 @@ def _is_fortran(a: Array, order: Any) -> bool:
     if order not in ("C", "F", "A", "K"):
         raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
     if order in "AK" and not a.is_in_c_order():
-        if not (a.memory.has_known_order and _is_contiguous(transpose(a))):
+        if not (a.memory.has_known_order and is_contiguous(transpose(a))):
             refuse(f"it uses order={order!r}, which depends on how NumPy has laid an array out")
         return True
     return bool(order == "F")
 
 
-def _twin(a: Array, shape: Shape) -> Array:
+def twin_of(a: Array, shape: Shape) -> Array:
     result = new_array(_graph.reshape(a.to_node(), shape))
     result.memory.is_outer = a.memory.is_outer
     a.memory.twin(result.memory)
@@ -67,9 +65,9 @@ def reshape(a: Any, shape: Any = None, order: Any = "C", *, newshape: Any = None
         return transpose(reshape(transpose(array), shape[::-1]))
     keeps_axes = [n for n in shape if n != 1] == [n for n in array.shape if n != 1]
     if not (array.memory.has_known_order or keeps_axes or long_axes(array.shape) < 2):
-        return _twin(array, shape)
+        return twin_of(array, shape)
     if region := reshaped(array.region, shape):
-        return _like(a, array.at(region))
+        return like(a, array.at(region))
     return new_array(_graph.reshape(array.to_node(), shape), in_c_order=True)
 
 
@@ -84,8 +82,8 @@ def ravel(a: Any, order: Any = "C") -> Array:
     if order != "C" and _is_fortran(array, order):
         array = transpose(array)
     if not array.memory.has_known_order:
-        return _twin(array, (array.size,))
-    return reshape(array, -1) if _is_contiguous(array) else _flatten(array)
+        return twin_of(array, (array.size,))
+    return reshape(array, -1) if is_contiguous(array) else _flatten(array)
 
 
 @implements(np.ndarray.flatten)
@@ -103,7 +101,7 @@ def transpose(a: Any, axes: Any = None) -> Any:
     )
     if len(order) != array.ndim:
         raise ValueError("axes don't match array")
-    return _like(a, array.at(permuted(array.region, order)))
+    return like(a, array.at(permuted(array.region, order)))
 
 
 @implements(np.ndarray.transpose)
@@ -221,114 +219,6 @@ def _vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
     if len(shape_of(ary)) < 2:
         raise ValueError("vsplit only works on arrays of 2 or more dimensions")
     return _split(ary, indices_or_sections)
-
-
-def _in_real_numbers(a: Array) -> Region:
-    """The places of a complex array's real parts."""
-    return scaled(a.region, 2) if a.dtype == a.memory.dtype else a.region
-
-
-def _part(name: str, val: Any) -> Any:
-    x = as_operand(val)
-    dtype = part_dtype(x.dtype)
-    if x.dtype.kind != "c" and name == "real":
-        return x
-    if type(x) is Array and x.dtype.kind == "c":
-        return x.at(scaled(_in_real_numbers(x), 1, name == "imag"), dtype)
-    if type(x) is Array:
-        return wrap(blank(x.shape, dtype))
-    if x.dtype.kind == "c":
-        node = _graph.elementwise(name, [x.node], dtype)
-    else:
-        node = _graph.broadcast(_graph.constant(0, dtype), x.node.shape)
-    return Selection(node, x.mask, x.axes) if type(x) is Selection else stand_in(node, x.is_python)
-
-
-for _name in ("real", "imag"):
-    forwarding(getattr(np, _name), _part, _name)
-    forwarding(getattr(np.ndarray, _name), _part, _name)
-
-
-@implements(np.ndarray.view)
-def _view(a: Any, dtype: Any = None) -> Any:
-    if type(a) is not Array:
-        refuse("it views a number as another type")
-    dtype = known(dtype)
-    dtype = a.dtype if dtype is None or dtype is np.ndarray else np.dtype(dtype)
-    if dtype == a.dtype:
-        return a.at(a.region)
-    if part_dtype(dtype) != part_dtype(a.dtype):
-        refuse(f"it views an array of {a.dtype} as {dtype}")
-    offset, shape, strides = _in_real_numbers(a) if a.dtype.kind == "c" else a.region
-    if not shape or (shape[-1] > 1 and strides[-1] != (2 if a.dtype.kind == "c" else 1)):
-        refuse(f"it views an array as {dtype}, and its last axis is not contiguous")
-    if a.dtype.kind == "c":
-        return a.at(Region(offset, (*shape[:-1], 2 * shape[-1]), (*strides[:-1], 1)), dtype)
-    if shape[-1] % 2:
-        raise ValueError("When changing to a larger dtype, its size must divide the last axis.")
-    pairs = Region(offset, (*shape[:-1], shape[-1] // 2), (*strides[:-1], 2))
-    if dtype != a.memory.dtype:
-        return a.at(pairs, dtype)
-    if offset % 2 or not (region := halved(pairs)):
-        refuse("it makes complex numbers of the parts of different complex numbers")
-    return a.at(region, dtype)
-
-
-def copied(a: Array, dtype: np.dtype[Any], order: Any) -> Array:
-    order = (order or "K").upper()
-    if order == "F":
-        return transpose(copied(transpose(a), dtype, "C"))  # type: ignore[no-any-return]
-    return new_array(node_of(a, dtype), order == "C" or a.is_in_c_order())
-
-
-@implements(np.ndarray.astype, np.astype)
-def _astype(
-    a: Any, dtype: Any, order: Any = "K", casting: Any = "unsafe", *, copy: bool = True
-) -> Any:
-    dtype = checked(np.dtype(known(dtype)))
-    if not np.can_cast(a.dtype, dtype, casting):
-        raise TypeError(f"Cannot cast array data from {a.dtype!r} to {dtype!r} by {casting!r}")
-    if type(a) is Selection:
-        return Selection(_graph.cast(a.node, dtype), a.mask, a.axes)
-    if not copy and dtype == a.dtype:
-        return in_order(a, order) if type(a) is Array else a
-    return _like(a, copied(as_array(a), dtype, order))
-
-
-def in_order(a: Array, order: Any) -> Array:
-    """The array itself if it is laid out in that order, and otherwise a copy."""
-    order = (order or "K").upper()
-    if order in "AK":
-        return a
-    if not a.memory.has_known_order:
-        return _twin(a, a.shape)
-    return a if _is_contiguous(transpose(a) if order == "F" else a) else copied(a, a.dtype, order)
-
-
-@implements(np.ndarray.copy)
-def _copy_method(a: Any, order: Any = "C") -> Any:
-    return _astype(a, a.dtype, order)
-
-
-@implements(np.ndarray.fill)
-def _fill(a: Array, value: Any) -> None:
-    a[...] = as_array(value).reshape(())
-
-
-@implements(np.ndarray.item)
-def _item(a: Any, *index: Any) -> Any:
-    a = as_array(a)
-    if not index and a.size != 1:
-        raise ValueError("can only convert an array of size 1 to a Python scalar")
-    place = index[0] if len(index) == 1 else index or 0
-    return stand_in(node_of(a[place] if type(place) is tuple else a.flatten()[place]), python=True)
-
-
-@implements(np.ndarray.tolist)
-def _tolist(a: Any) -> Any:
-    if not a.shape:
-        return stand_in(node_of(a), python=True)
-    return [_tolist(row) for row in a]
 
 
 @implements(np.shape)
