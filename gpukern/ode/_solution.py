@@ -111,6 +111,10 @@ class Solution(_Record, Mapping[str, Any]):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         """It is one item of an array, as a dict is. NumPy would take it for a list of its keys."""
+        if dtype is not None and np.dtype(dtype) != object:
+            raise TypeError(f"a Solution is no array of {np.dtype(dtype)}; its states are in .y")
+        if copy not in (None, True):
+            raise ValueError("an array that holds a Solution is new, so copy must be None or True")
         holder = np.empty((), object)
         holder[()] = self
         return holder

@@ -75,6 +75,10 @@ def test_the_result_is_a_mapping_with_an_identity():
     assert (
         np.array([sol, other]).tolist() == np.array([sol, other], object).tolist() == [sol, other]
     )
+    with pytest.raises(TypeError, match="no array of float64; its states are in .y"):
+        np.asarray(sol, float)
+    with pytest.raises(ValueError, match="copy"):
+        np.asarray(sol, copy=False)
 
 
 def test_a_solution_tells_what_ran():
