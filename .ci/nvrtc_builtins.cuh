@@ -55,6 +55,7 @@ template <class T> T atomicAdd(T *, int);
 template <class T> T atomicExch(T *, T);
 template <class T> T __shfl_xor_sync(unsigned, T, int);
 void __syncwarp();
+int __clz(int);
 int __double2hiint(double);
 int __double2loint(double);
 double __hiloint2double(int, int);

@@ -33,7 +33,37 @@ __device__ constexpr double weights[][slopes] = {{}, {1},        {0.5, 0.5},  {-
 #include "../kernels/ode/stores/streaming.cuh"
 #include "../kernels/ode/stores/tiled.cuh"
 #include "../kernels/ode/survey.cuh"
+#include "../kernels/trace/fft.cuh"
+#include "../kernels/trace/passes.cuh"
 #include "../tests/ode/doubling.cuh"
+
+// What gpukern/_trace/_emit writes for a traced function, with a pass of each kind.
+namespace gk::trace {
+
+using ode::Number;
+
+struct Shared {
+    static constexpr bool reads_state = true, needs_exchange = true;
+    unsigned char *memory;
+    Number sum, product;
+    float largest;
+    __device__ Number *array(long long number) const { return (Number *)memory + 256 * number; }
+};
+
+template <class Team> __device__ void prepare(Team &team, State y, Shared &shared) {
+    auto element = [&](int row, int k) { return ode::in_range(y, clamped<ode::size>(row + k)); };
+    auto root = [](int k) { return unit_circle(float(k)); };
+    fft<2, 120, -1>(team, shared.array(0), shared.array(1), root, element);
+    sum_up_rows<4, 4>(team, shared.array(2), element);
+    fold_rows<Min<float>, 2, 300>(team, shared.array(3),
+                                  [&](int row, int k) { return element(row, k).real(); });
+    Totals<Sum<Number>, Product<Number>, Max<float>> totals = {};
+    const Number own = element(0, team.rank());
+    totals.add(times_i(own), power<-3>(own), own.real());
+    team.total(totals).store(shared.sum, shared.product, shared.largest);
+}
+
+} // namespace gk::trace
 
 namespace gk::ode {
 
@@ -54,6 +84,14 @@ __global__ void solve(Space space, Job job) {
     run<Tiled<GridTeam<128, 40>, Needs, 2>>(space, job, source);
     run<Sliced<GridTeam<128, 9>, Needs, 1>>(space, job, source);
     run<Streaming<GridTeam<128, 40>, Needs>>(space, job, FromHost(space));
+
+    using trace::Shared;
+    auto fill = [](auto &team, double, State y, Shared &shared) { prepare(team, y, shared); };
+    auto traced = [](int i, double, State, const Shared &shared) {
+        return trace::load(shared.array(0), i) * shared.sum + trace::times_i(shared.largest);
+    };
+    run<Resident<BlockTeam<512>, Needs, 2>>(space, job, prepared<Shared, 0>(fill, traced));
+    run<Streaming<GridTeam<128, 40>, Needs>>(space, job, prepared<Shared, 8192>(fill, traced));
 }
 
 } // namespace gk::ode

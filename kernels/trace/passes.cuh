@@ -36,7 +36,7 @@ template <class Fold> struct Totals<Fold> {
 __device__ constexpr int lanes_for_row(long long rows, int length, int threads) {
     int lanes = 1;
     while (lanes < 32 && 4 * lanes <= length &&
-           (2 * lanes * rows <= threads || (length >= 256 && lanes < 8)))
+           (2 * rows * lanes <= threads || (length >= 256 && lanes < 8)))
         lanes *= 2;
     return lanes;
 }
