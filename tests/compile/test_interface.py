@@ -25,7 +25,7 @@ def unit(source=SOURCE, **keywords):
 def test_declared_parameters_change_one_kernel_only(device):
     program = Program(unit())
     declared = [("x", pointer_to(DOUBLE)), ("a", DOUBLE)]
-    told = program.load("k", device, "told", declared=declared, computes_float64=False)
+    told = program.load("k", device, "told", declared=lambda: declared, computes_float64=False)
     plain = program.load("k", device, "plain")
     assert told.signature == "k(double* x, double a)"
     assert "double" not in plain.signature
@@ -33,7 +33,7 @@ def test_declared_parameters_change_one_kernel_only(device):
     with pytest.raises(TypeError, match="float32"):
         told(gk.zeros(1, np.float32), 1)
     with pytest.raises(gk.CompileError, match=r"\[8, 8\] bytes"):
-        program.load("k", device, "short", declared=declared[:1])
+        program.load("k", device, "short", declared=lambda: declared[:1])
 
 
 def test_a_kernel_knows_its_variables_and_its_author(device):
