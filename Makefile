@@ -3,7 +3,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP ?= $(BIN)/python -m pip
-DIST ?= loadgroup
+# Neighbouring tests share kernels, which two workers would both compile, so each worker takes a long
+# run of tests. With a GPU, those that fill its memory must stay in one group instead.
+DIST ?= $(if $(shell nvidia-smi --list-gpus 2>/dev/null | grep '^GPU'),loadgroup,worksteal)
+# The tests start hundreds of interpreters, and each would compile our modules again.
+unexport PYTHONDONTWRITEBYTECODE
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist $(DIST)
 
 # CUDA 13 needs driver 580 and compute capability 7.5. With no GPU, either version will do.

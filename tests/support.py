@@ -53,6 +53,11 @@ def without_unused_cubin():
     return ["-arch=compute_90"] if gk.devices() == ["cpu"] else []
 
 
+def groups_module():
+    """The kernels that use cooperative groups."""
+    return gk.Module.load(Path(__file__).with_name("groups.cu"))
+
+
 def run_python(code, device=None, *, arguments=None, timeout=120, **environment):
     """Run code in a new interpreter, away from the checkout, with `gk` and `np` imported."""
     if device is not None:

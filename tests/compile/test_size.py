@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import assert_same
+from support import assert_same, groups_module
 
 import gpukern as gk
 
@@ -151,17 +151,7 @@ def test_nor_do_they_in_ptx(module, tmp_path):
 
 
 def test_cooperative_groups_give_flat_and_plain_indices(device):
-    module = gk.Module("""#include <cooperative_groups.h>
-    __global__ void flat(int *u, int n) {
-        int i = blockIdx.x * blockDim.x + threadIdx.x;
-        if (i < n) atomicAdd(u + i, cooperative_groups::this_thread_block().thread_rank() < 2000);
-    }
-    __global__ void plane(int *u, int h, int w) {
-        auto block = cooperative_groups::this_thread_block();
-        int x = block.group_index().x * block.dim_threads().x + block.thread_index().x;
-        int y = block.group_index().y * block.dim_threads().y + block.thread_index().y;
-        if (x < w && y < h) ++u[y * w + x];
-    }""")
+    module = groups_module()
     u, v = counters(40, 50), counters(40, 50)
     module["flat"](u, u.size, size=u)
     module["plane"](v, *v.shape, size=v)

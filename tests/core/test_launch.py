@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from support import assert_same, output_of, run_python
+from support import assert_same, groups_module, output_of, run_python
 
 import gpukern as gk
 
@@ -281,13 +281,7 @@ def test_malformed_configurations(module, keywords, error):
 
 
 def test_a_cooperative_grid_can_synchronise(device):
-    source = """#include <cooperative_groups.h>
-    __global__ void reverse(int *x, int *scratch, int n) {
-        for (auto i : gk::grid_stride(n)) scratch[i] = x[i];
-        cooperative_groups::this_grid().sync();
-        for (auto i : gk::grid_stride(n)) x[i] = scratch[n - 1 - i];
-    }"""
-    n, kernel = 500_000, gk.Module(source)["reverse"]
+    n, kernel = 500_000, groups_module()["reverse"]
     x = gk.arange(n, dtype=np.int32)
     kernel(x, gk.empty_like(x), n, size=n, grid_stride=True, cooperative=True)
     assert_same(x, np.arange(n, dtype=np.int32)[::-1])

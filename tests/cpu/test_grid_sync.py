@@ -1,25 +1,16 @@
-"""The checks on grid.sync(). They share a module, since its header takes seconds to compile."""
+"""The checks on grid.sync()."""
 
 import numpy as np
 import pytest
+from support import groups_module
 
 import gpukern as gk
 
 pytestmark = pytest.mark.usefixtures("cpu")
 
-SOURCE = """#include <cooperative_groups.h>
-__global__ void meet(int absent) {
-    if (blockIdx.x != absent) cooperative_groups::this_grid().sync();
-}
-__global__ void mirror(int *x, int *out, bool whole_grid) {
-    auto sync = [=] { whole_grid ? cooperative_groups::this_grid().sync() : __syncthreads(); };
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    for (int j = 1; j < 4; j++) { x[i] = i * j; sync(); out[i] += x[191 - i]; sync(); }
-}"""
-
 
 def test_it_needs_a_cooperative_launch_and_every_block():
-    meet = gk.Module(SOURCE)["meet"]
+    meet = groups_module()["meet"]
     meet(-1, grid=3, block=32, cooperative=True)
     with pytest.raises(gk.KernelFault, match="cooperative=True"):
         meet(-1, grid=3, block=32)
@@ -29,7 +20,7 @@ def test_it_needs_a_cooperative_launch_and_every_block():
 
 
 def test_it_orders_blocks_and_a_block_barrier_does_not():
-    mirror, x, out = gk.Module(SOURCE)["mirror"], gk.zeros(192, "i4"), gk.zeros(192, "i4")
+    mirror, x, out = groups_module()["mirror"], gk.zeros(192, "i4"), gk.zeros(192, "i4")
     with gk.sanitize():
         mirror(x, out, True, grid=3, block=64, cooperative=True)
         np.testing.assert_array_equal(out.get(), 6 * np.arange(192)[::-1])

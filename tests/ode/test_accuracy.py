@@ -26,9 +26,9 @@ def test_the_default_norm_is_the_larger_of_the_rms_and_a_tenth_of_the_max():
         )
         return [sol.steps.error[0] for sol in solves]
 
-    default, rms, largest = first_errors(CHAIN, np.eye(1, 700, dtype=complex)[0], args=(1,))
+    default, rms, largest = first_errors(CHAIN, np.eye(1, 1000, dtype=complex)[0], args=(1,))
     assert rms < default == pytest.approx(largest / 10)
-    default, rms, largest = first_errors(CHAIN, chain_start(700), args=(1,))
+    default, rms, largest = first_errors(CHAIN, chain_start(1000), args=(1,))
     assert default == rms > largest / 10
 
 

@@ -117,7 +117,15 @@ def test_a_long_problem_is_not_called_stiff(method):
 
 def test_steps_that_cannot_advance_the_time():
     assert "step size fell" in solve(CONSTANT, t_span=(1, 2), max_step=1e-20).message
-    assert solve(CONSTANT, t_span=(0, np.inf), t_eval=[]).status == -1
+
+
+@pytest.mark.parametrize("start", [0, 1.797e308], ids=["longest_steps", "time_overflows"])
+def test_an_endless_span_ends_at_the_step_limit(start):
+    sol = solve(CONSTANT, t_span=(start, np.inf), step_limit=1000)
+    assert (sol.status, len(sol.steps)) == (-1, 1000)
+    assert "step_limit was reached" in sol.message
+    assert 1e304 < sol.t[-1] < np.inf
+    assert (sol.y == 1).all()
 
 
 @pytest.mark.parametrize(

@@ -37,11 +37,11 @@ def test_orders_of_the_step_and_of_its_estimate(device, method):
 def test_order_of_the_interpolant(device, method):
     def error_at(t, h):
         times, options = t + h * np.array([0.2, 0.5, 0.9]), {"first_step": h, "atol": 1}
-        sol = gk.ode.solve_ivp(
-            PAIR, (t, t + h), smooth_solution(t), method, times, True, args=ARGS, **options
-        )
-        assert len(sol.steps) == 1
-        np.testing.assert_allclose(sol.sol(times), sol.y, rtol=1e-13, equal_nan=False)
+        problem = (PAIR, (t, t + h), smooth_solution(t), method)
+        sol = gk.ode.solve_ivp(*problem, t_eval=times, args=ARGS, **options)
+        dense = gk.ode.solve_ivp(*problem, dense_output=True, args=ARGS, **options)
+        assert len(sol.steps) == len(dense.steps) == 1
+        np.testing.assert_allclose(dense.sol(times), sol.y, rtol=1e-13, equal_nan=False)
         return sol.y - smooth_solution(times)
 
     assert observed_order(error_at, method) == pytest.approx(ORDERS[method][2], abs=0.5)

@@ -1,4 +1,5 @@
 import gc
+import sys
 import threading
 import weakref
 
@@ -138,7 +139,16 @@ def test_profiles_nest_and_survive_exceptions(module):
         pass
 
 
-def test_threads_launch_while_profiles_come_and_go(device, module):
+@pytest.fixture
+def quick_turns():
+    """Otherwise a thread waits 5 ms for the GIL after each launch."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def test_threads_launch_while_profiles_come_and_go(device, module, quick_turns):
     add, arrays = module["add"], [gk.zeros(1, np.float32) for _ in range(3)]
 
     def work(x):
