@@ -14,7 +14,7 @@ from gpukern._trace._helpers import CannotJoin, joined
 from gpukern._trace._loops import reroll
 from gpukern._trace._merging import Likeness, merge
 from gpukern._trace._run import Untraceable, refuse
-from gpukern._trace._world import Reads, World, mentions_device, new_world
+from gpukern._trace._world import World, mentions_device, new_world
 
 MAX_OPERATIONS = 500_000  # on traced values, on all paths together
 MAX_NODES = 100_000  # of the finished graph
@@ -34,12 +34,12 @@ class Variable(NamedTuple):
 
 
 class Trace:
-    __slots__ = ("has_branches", "is_current", "is_tuple", "roots", "variables")
+    __slots__ = ("has_branches", "is_current", "is_light", "is_tuple", "roots", "variables")
 
     def __init__(
         self,
         roots: list[Node],
-        reads: Reads,
+        world: World,
         variables: dict[int, Variable],
         *,
         is_tuple: bool,
@@ -48,7 +48,9 @@ class Trace:
         self.roots = roots
         # Whether tracing the same function with the very same arguments would give the same graph,
         # with the same values in its constants on the host. Those on the device are references.
-        self.is_current: Callable[[], bool] = reads.are_current
+        self.is_current: Callable[[], bool] = world.reads.are_current
+        # Whether it may stay current, and refers to little memory.
+        self.is_light = not world.reads.is_incomplete and not world.uses_device
         self.variables = variables  # by the number of the argument
         self.is_tuple = is_tuple  # whether the roots are the items of a tuple that was returned
         self.has_branches = has_branches
@@ -207,7 +209,7 @@ def trace(function: Any, arguments: Sequence[Any], several: bool = False) -> Tra
         raise refusal
     return Trace(
         roots,
-        tracer.world.reads,
+        tracer.world,
         {k: x for k, x in enumerate(arguments) if type(x) is Variable},
         is_tuple=bool(tracer.is_tuple),
         has_branches=tracer.paths.count > 1 or tracer.has_joined,

@@ -335,7 +335,7 @@ def test_a_change_is_seen(change):
 
 
 def test_a_trace_that_read_a_large_array_is_not_taken_for_current():
-    large = np.ones(10**5)
+    large = np.ones(10**6)
     result = traced(lambda t, y: large.sum() * y)
     large[-1] = 2
     assert not result.is_current()

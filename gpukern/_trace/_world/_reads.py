@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 MISSING: Any = object()
 # Of all host arrays together. To compare more would take about as long as to trace again.
-MAX_BYTES = 2**18
+MAX_BYTES = 2**20
 
 _UNCHANGING = (bool, int, float, complex, str, type(None), np.generic, np.dtype)
 

@@ -11,11 +11,13 @@ from gpukern import _trace
 from gpukern._compile import C_TYPES, CType, number_type, pointer_to
 from gpukern._trace import Kind, Model, Parameter, Structure, Untraceable, Variable
 from gpukern.ode._inputs import Each, State
+from gpukern.ode._system import _latest
 from gpukern.ode._system._description import Call, Equations, Form, Survey, Traced
 from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
 
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
+RHS_ROLE = -1  # That of an event is its place.
 # By a model's kind: its form, and what the solver passes first.
 _CALLS = {
     Kind.WHOLE: (Form.WHOLE, ("t", "y", "more")),
@@ -75,22 +77,24 @@ class _Tracing:
         self._t0, self._bounds, self._y0, self._args = span[0], (min(span), max(span)), y0, args
         self._rows = {k: _rows(x) for k, x in enumerate(args, 2) if isinstance(x, Each)}
         self.values: list[Any] = []
+        self.recorded: dict[int, _latest.Recorded] = {}
 
     def right_hand_side(self, fun: Callable[..., Any], vectorized: bool) -> Traced:
         size, dtype = self._y0.shape[-1], self._y0.dtype
         shape = (size, 1) if vectorized else (size,)
         slope = functools.partial(_trace.as_slope, shape=shape, dtype=dtype)
-        traced = self._traced(fun, shape, slope, _trace.right_hand_side)
+        traced = self._traced(RHS_ROLE, fun, shape, slope, _trace.right_hand_side)
         assert traced
         return traced
 
-    def event(self, function: Callable[..., Any], is_wanted: bool) -> Traced | None:
+    def event(self, place: int, function: Callable[..., Any], is_wanted: bool) -> Traced | None:
         """None if it has no effects, but is to be called on the host all the same."""
         write = _trace.event if is_wanted else _nothing
-        return self._traced(function, self._y0.shape[-1:], _trace.as_level, write)
+        return self._traced(place, function, self._y0.shape[-1:], _trace.as_level, write)
 
     def _traced(
         self,
+        role: int,
         function: Callable[..., Any],
         shape: tuple[int, ...],
         convert: Callable[[_trace.Node], _trace.Node],
@@ -101,8 +105,11 @@ class _Tracing:
         arguments += self._args
         for k, rows in self._rows.items():
             arguments[k] = Variable(rows.shape[1:], np.dtype(rows.dtype.name))
-        trace = _trace.trace(function, arguments)
-        structure, constants = _trace.separate([convert(trace.roots[0])])
+        if not (recorded := _latest.recall(role, function, arguments)):
+            trace = _trace.trace(function, arguments)
+            parts = _trace.separate([convert(trace.roots[0])])
+            recorded = _latest.Recorded(function, arguments, trace, *parts)
+        _, _, trace, structure, constants = self.recorded[role] = recorded
         written = _write(write, structure, len(self.values))
         if not written.is_checked and (start := self._first_arguments(shape)):
             _trace.check(trace, function, start)
@@ -139,7 +146,7 @@ def traced(
         for place, event in enumerate(events):
             function = event.source
             is_wanted = len(places) < MAX_TRACED_EVENTS
-            if callable(function) and (found := tracing.event(function, is_wanted)):
+            if callable(function) and (found := tracing.event(place, function, is_wanted)):
                 sources, places = (
                     sources._replace(events=(*sources.events, found)),
                     (*places, place),
@@ -148,5 +155,6 @@ def traced(
         refusal = Refusal.of(function, error.reason)
         refusal = refusal._replace(uses_device=error.uses_device and function is fun)
         return refusal._replace(file=error.file, line=error.line) if error.line else refusal
+    _latest.keep(tracing.recorded)
     sources = sources._replace(first_argument=len(tracing.values))
     return Equations(sources, [*tracing.values, *written.args], places)
