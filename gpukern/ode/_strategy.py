@@ -144,8 +144,10 @@ def _choose_for_teamwork(demand: Demand, teamwork: "Teamwork") -> Strategy:
         if (slots := math.ceil(size / threads)) <= most_slots:
             return Strategy(Team.BLOCK, Store.RESIDENT, threads, slots)
         return Strategy(Team.BLOCK, Store.STREAMING, threads)
-    threads = min(MAX_THREADS, max(MIN_GRID_THREADS, _whole_warps(widest / demand.processors)))
+    share = widest / demand.processors
+    threads = min(MAX_THREADS, max(MIN_GRID_THREADS, _whole_warps(share)))
     if (slots := math.ceil(size / (demand.processors * threads))) <= most_slots:
+        threads = min(threads, max(MIN_GRID_THREADS, _whole_warps(share / slots)))
         return _grid(demand, Store.RESIDENT, threads, slots, 1, widest / (threads * slots))
     return _grid(demand, Store.STREAMING, 256, 0, 3, widest / 256)
 

@@ -255,3 +255,8 @@ def test_bad_options():
         gk.ode.solve_ivp(lambda t, y: -y, (0, 1), [1.0], trace="yes")
     with pytest.raises(TypeError, match="reach needs"):
         gk.ode.solve_ivp(chain, (0, 1), chain_start(50), args=(1,), reach=1)
+
+
+def test_a_sine_and_a_cosine_of_one_angle_are_computed_together():
+    sol = assert_as_scipy(lambda t, y: np.sin(y) - 2 * np.cos(y), np.array([0.0, 1, -40]))
+    assert (sol.source.count("unit_circle("), sol.source.count("sin(")) == (3, 0)

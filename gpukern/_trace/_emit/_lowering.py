@@ -70,7 +70,7 @@ def _without_zero_parts(node: Node) -> Node:
     if _is(node, "exp") and _is(node.inputs[0], "times_i"):
         (angle,) = node.inputs[0].inputs
         if angle.dtype.kind != "c":
-            return Node(Op.MAP, (angle,), node.shape, node.dtype, Function("unit_circle"))
+            return _on_unit_circle(angle)
     return node
 
 
@@ -124,16 +124,31 @@ def _is_squared_modulus(node: Node) -> bool:
     return is_square and _is(node.inputs[0], "absolute") and node.dtype.kind == "f"
 
 
+def _angles_of(name: str, order: Sequence[Node]) -> set[Node]:
+    return {x.inputs[0] for x in order if _is(x, name) and x.dtype in (np.float32, np.float64)}
+
+
+def _on_unit_circle(angle: Node) -> Node:
+    dtype = np.promote_types(angle.dtype, np.complex64)
+    return Node(Op.MAP, (angle,), angle.shape, dtype, Function("unit_circle"))
+
+
 def lower(roots: Sequence[Node], *, for_team: bool) -> list[Node]:
     """`for_team` also cuts long sums into pieces for many threads. Leaves stay the same nodes."""
     order = in_order(roots)
     before_cut = set(in_order(filter(_has_cut, order)))
+    paired_angles = _angles_of("sin", order) & _angles_of("cos", order)
+    points: dict[Node, Node] = {}  # by angle, since its sine and cosine cost no more than one
     lowered: dict[Node, Node] = {}
     for original in order:
         node = original.with_inputs(tuple(lowered[x] for x in original.inputs))
         if _is_squared_modulus(node):
             modulus = node.inputs[0]
             node = Node(Op.MAP, modulus.inputs, node.shape, node.dtype, Function("squared_modulus"))
+        elif (_is(node, "sin") or _is(node, "cos")) and original.inputs[0] in paired_angles:
+            point = points.setdefault(node.inputs[0], _on_unit_circle(node.inputs[0]))
+            part = Function("imag" if _is(node, "sin") else "real")
+            node = Node(Op.MAP, (point,), node.shape, node.dtype, part)
         elif node.op is Op.SCAN and for_team:
             node = _scan_in_levels(node.inputs[0])
         elif node.op is Op.REDUCE and for_team:
