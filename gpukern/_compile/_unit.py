@@ -179,8 +179,11 @@ class Unit:
             return with_half.compile(capability, instance, typed=typed, cubin=cubin)
 
         def build(options: list[str]) -> bytes:
-            compiled = self._build(options if cubin else _nvrtc.for_ptx(options), instance, typed)
-            return _results.encode(compiled)
+            if not cubin:
+                options = _nvrtc.for_ptx(options)
+            elif self.ours:  # Line numbers take a tenth of the time, and are of no use to users.
+                options = [x for x in options if x != "-lineinfo"]
+            return _results.encode(self._build(options, instance, typed))
 
         start = time.perf_counter()
         content, cached = self._cached(capability, (instance, typed, cubin), build)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukern._compile import in_background
 from gpukern._core import DeviceArray
 from gpukern._trace import _graph, _places
 from gpukern._trace._graph import Fold, Node, Op
@@ -136,10 +137,12 @@ def _real_results(trace: Trace, function: Any, values: list[Any], has_device: bo
 def _compare(trace: Trace, function: Any, values: Sequence[Any]) -> None:
     given = [_host_value(x, trace.variables.get(k)) for k, x in enumerate(values)]
     roots, arguments = _on_host(trace.roots), {k: given[k] for k in trace.variables}
+    # For a large system each takes a tenth of a second, most of it without the GIL.
+    evaluated = in_background(np.errstate(all="ignore")(lambda: _graph.evaluate(roots, arguments)))
     results = _real_results(trace, function, given, has_device=roots != trace.roots)
     if [x.shape for x in results] != [x.shape for x in roots]:
         raise Untraceable("its trace and a real call give results of different shapes")
-    for root, ours, real in zip(roots, _graph.evaluate(roots, arguments), results, strict=True):
+    for root, ours, real in zip(roots, evaluated(), results, strict=True):
         # Branches that give different dtypes have been given a common one.
         may_be_wider = trace.has_branches or real.dtype.kind in "biu"
         if real.dtype != ours.dtype and not (may_be_wider and np.can_cast(real.dtype, ours.dtype)):
