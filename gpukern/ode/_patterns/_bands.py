@@ -3,7 +3,6 @@
 import functools
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from gpukern.ode._patterns._pattern import Pattern
