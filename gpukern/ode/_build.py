@@ -5,13 +5,13 @@ import functools
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gpukern._array import guard_bytes
+from gpukern._array import asarray, guard_bytes
 from gpukern._compile import CType, Program, Unit, in_background, number_type, to_dtype
-from gpukern._core import Device, Kernel
+from gpukern._core import Device, DeviceArray, Kernel
 from gpukern._errors import DeviceError
 from gpukern.ode import _strategy, _system
 from gpukern.ode._glue import Glue, glue
@@ -19,6 +19,10 @@ from gpukern.ode._inputs import Norm
 from gpukern.ode._methods import Method
 from gpukern.ode._strategy import Demand, Store, Strategy, Team
 from gpukern.ode._system import Form, Problem, System, filled_in
+from gpukern.ode._workspace import Workspace
+
+if TYPE_CHECKING:
+    from gpukern.ode._algebra import Algebra
 
 # Up to this many instructions for each component, every stage gets its own copy of the right-hand
 # side. Beyond it they share one, which compiles several times sooner and is a few percent slower.
@@ -60,8 +64,10 @@ class Solver(NamedTuple):
     work_vectors: int  # for each member
     memory_bytes: int  # likewise, for the method
     scratch_bytes: int
-    intermediate_bytes: int  # for each member, of a trace's kept arrays in global memory...
-    shared_bytes: int  # ...or in shared memory
+    intermediate_bytes: int  # for each member, of a trace's kept arrays in global memory
+    array_bytes: int  # likewise, for an implicit method's matrices
+    shared_bytes: int  # for those of either that are in shared memory
+    tables: DeviceArray | None
     records: dict[str, np.dtype[Any]]  # the structs of kernels/ode/job.cuh
 
     def fresh_kernel(self) -> Kernel:
@@ -71,16 +77,17 @@ class Solver(NamedTuple):
 
 def _choose(
     system: System, method: Method, task: Task, processors: int
-) -> tuple[Problem, Strategy]:
+) -> tuple[Problem, Strategy, "Algebra | None"]:
     """The problem comes back with the reach that its code shows, if that is of use."""
     problem = system.problem
     reach = system.survey.reach if problem.reach is None else problem.reach
+    has_halo = method.is_local and not method.is_implicit
     demand = Demand(
         size=problem.size,
         itemsize=problem.dtype.itemsize,
         live_vectors=method.live_vectors,
         processors=processors,
-        halo=None if reach is None else reach * (method.depth + 1),
+        halo=None if reach is None or not has_halo else reach * (method.depth + 1),
         needs_one_thread=system.form == Form.WHOLE,
         is_on_host=system.form == Form.PYTHON,
         is_heavy=system.survey.sums_in_loop,
@@ -89,9 +96,14 @@ def _choose(
         teamwork=system.teamwork,
         needs_warps=system.form == Form.PREPARED,
     )
+    if method.is_implicit:
+        from gpukern.ode import _algebra
+
+        algebra = _algebra.choose(system, method, demand)
+        return problem, algebra.offer.strategy, algebra
     strategy = _strategy.choose(demand)
     is_local = strategy.store in (Store.SLICED, Store.TILED)
-    return (problem._replace(reach=reach) if is_local else problem), strategy
+    return (problem._replace(reach=reach) if is_local else problem), strategy, None
 
 
 def _is_cheap(system: System, task: Task) -> bool:
@@ -102,7 +114,9 @@ def _is_cheap(system: System, task: Task) -> bool:
     return system.survey.instructions <= most * components
 
 
-def _settings(system: System, task: Task, part: Part, team: Team) -> dict[str, Any]:
+def _settings(
+    system: System, method: Method, task: Task, part: Part, workspace: Workspace
+) -> dict[str, Any]:
     """For kernels/ode/settings.cuh."""
     problem, itemsize = system.problem, system.problem.dtype.itemsize
     gap = guard_bytes(problem.device, problem.size * itemsize)
@@ -115,10 +129,15 @@ def _settings(system: System, task: Task, part: Part, team: Team) -> dict[str, A
         "SHOWS_ACCESSES": gap > 0 and any(call.has_raw_state for call in system.calls),
         "TAKES_START": Part.START in part,
         "TAKES_STEPS": Part.STEPS in part,
-        "IS_CHEAP": _is_cheap(system, task),
+        "IS_IMPLICIT": method.is_implicit,
+        "IS_ENSEMBLE": task.ensemble,
+        "ARRAY_BYTES": workspace.member_bytes,
+        "IS_ON_HOST": system.form == Form.PYTHON,
+        "IS_CHEAP": _is_cheap(system, task) and not method.is_implicit,
         "USES_TIME": 0 in system.survey.time_users,
         "HAS_EFFECTS": system.survey.has_effects,
-        "SOURCE_FILLS_OUTPUT": system.form == Form.PYTHON or team == Team.THREAD,
+        "SOURCE_FILLS_OUTPUT": system.form in (Form.PYTHON, Form.WHOLE)
+        or workspace.strategy.team == Team.THREAD,
         "INTERPOLATES": task.interpolates,
         "KEEPS_POLYNOMIALS": task.dense,
         "HAS_PIECES": task.has_breakpoints or system.has_switches,
@@ -126,14 +145,19 @@ def _settings(system: System, task: Task, part: Part, team: Team) -> dict[str, A
     }
 
 
-def _shared_bytes(system: System, strategy: Strategy) -> int:
-    """Those of a trace's kept arrays, if they fit beside the store's buffers."""
-    if not system.teamwork or strategy.team != Team.BLOCK:
-        return 0
+def _shared_room(system: System, strategy: Strategy) -> int:
+    """The shared memory that is left beside the store's buffers."""
     problem = system.problem
     buffers = 2 * problem.size * problem.dtype.itemsize if strategy.store == Store.RESIDENT else 0
-    room = problem.device.attributes["max_shared_memory_per_block_optin"] - OWN_SHARED_BYTES
-    return system.teamwork.bytes if buffers + system.teamwork.bytes <= room else 0
+    most: int = problem.device.attributes["max_shared_memory_per_block_optin"]
+    return most - OWN_SHARED_BYTES - buffers
+
+
+def _shared_bytes(system: System, strategy: Strategy) -> int:
+    """Those of a trace's kept arrays, if they fit."""
+    if not system.teamwork or strategy.team != Team.BLOCK:
+        return 0
+    return system.teamwork.bytes if system.teamwork.bytes <= _shared_room(system, strategy) else 0
 
 
 def _intermediate_bytes(system: System, strategy: Strategy) -> int:
@@ -158,18 +182,24 @@ class Blueprint(NamedTuple):
     unit: Unit
     strategy: Strategy
     glue: Glue
+    workspace: Workspace
 
 
 def blueprint(
     system: System, method: Method, task: Task, processors: int, part: Part = Part.ALL
 ) -> Blueprint:
     """The source of a solver, for a device with so many multiprocessors."""
-    problem, strategy = _choose(system, method, task, processors)
+    problem, strategy, algebra = _choose(system, method, task, processors)
     joined = glue(system, task.per_member)
+    workspace = Workspace(strategy, _shared_bytes(system, strategy), _shared_room(system, strategy))
+    code = algebra.write(workspace, joined) if algebra else None
+    source = _source(system, strategy, joined)
     before = filled_in("job.cuh") | filled_in(
-        "settings.cuh", _settings(system, task, part, strategy.team)
+        "settings.cuh", _settings(system, method, task, part, workspace)
     )
     before |= filled_in("parameters.cuh") | filled_in(f"stores/{strategy.store.name.lower()}.cuh")
+    if code:
+        before |= code.before
     for name, constants in method.headers:
         before |= filled_in(os.path.join("methods", name), dict(constants))
     if not task.one_step:
@@ -185,10 +215,11 @@ def blueprint(
         **joined.placeholders,
         "THREADS": strategy.threads,
         "RESIDENT_BLOCKS": strategy.resident_blocks,
-        "SOURCE": _source(system, strategy, joined),
+        "SOURCE": f"differentiable({source}, {code.expression})" if code else source,
     }
     entry = filled_in("step.cu" if task.one_step else "solve.cu", values)
-    return Blueprint(_system.unit(problem, before, entry), strategy, joined)
+    after = {**code.after, **entry} if code else entry
+    return Blueprint(_system.unit(problem, before, after), strategy, joined, workspace)
 
 
 def _own_parameters(layouts: Mapping[str, CType], task: Task) -> list[tuple[str, CType]]:
@@ -286,6 +317,12 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
         for name in ("gk_work_vectors", "gk_memory_bytes", "gk_scratch_bytes")
     )
     records = {name: to_dtype(x) for name, x in layouts().items() if x.kind == "struct"}
-    sizes = vectors, memory, scratch, _intermediate_bytes(system, strategy)
-    shared = _shared_bytes(system, strategy)
-    return Solver(system, method, strategy, starter, kernel, load, *sizes, shared, records)
+    tables = np.frombuffer(plan.workspace.tables, np.uint8)
+    return Solver(
+        *(system, method, strategy, starter, kernel, load, vectors, memory, scratch),
+        intermediate_bytes=_intermediate_bytes(system, strategy),
+        array_bytes=plan.workspace.member_bytes,
+        shared_bytes=plan.workspace.shared_bytes,
+        tables=asarray(tables, device=device) if tables.size else None,
+        records=records,
+    )

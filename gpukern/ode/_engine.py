@@ -51,7 +51,10 @@ class Engine:
             work=guarded_rows(members * solver.work_vectors, size * y0.itemsize).view(y0.dtype),
             scratch=empty(solver.scratch_bytes, np.uint8) if solver.scratch_bytes else None,
             summary=self._summary.view(summary),
+            tables=solver.tables,
         )
+        if solver.array_bytes:
+            self._space.arrays = empty(members * solver.array_bytes, np.uint8)
         if solver.intermediate_bytes:
             self._space.intermediates = empty(members * solver.intermediate_bytes, np.uint8)
 
@@ -103,7 +106,7 @@ class Engine:
 
     def finish(self) -> None:
         """Free the work vectors, and hand back what the user's code wrote to copies of `args`."""
-        self._space.work = self._space.intermediates = None
+        self._space.work = self._space.intermediates = self._space.arrays = None
         self._arguments.give_back()
         if self._eager:
             self._pass_on([], self._eager.loans)

@@ -165,9 +165,10 @@ def solve_ivp(
         options=options,
         progress=progress,
     )
-    _inputs.warn_of_implicit_options(
-        jac=jac, jac_sparsity=jac_sparsity, lband=lband, uband=uband, min_step=min_step
-    )
+    if not setting.method.is_implicit:
+        _inputs.warn_of_implicit_options(
+            jac=jac, jac_sparsity=jac_sparsity, lband=lband, uband=uband, min_step=min_step
+        )
     if times is not None and start.on_host:
         require_host_bytes(times.size * start.y.nbytes, FEWER_TIMES)
     with start.y.device:
@@ -196,6 +197,8 @@ def solve_ivp(
             t_events=None if events is None else path.t_events,
             y_events=None if events is None else list(map(start.deliver, path.y_events)),
             nfev=int(path.control["nfev"]),
+            njev=int(path.control["njev"]),
+            nlu=int(path.control["nlu"]),
             status={Status.FINISHED: 0, Status.STOPPED_BY_EVENT: 1}.get(status, -1),
             message=describe_end(path.control),
             steps=Steps(

@@ -20,6 +20,10 @@ class Status(enum.IntEnum):
     NOT_FINITE = 6
     TOO_MANY_STEPS = 7
     STIFF = 8
+    SINGULAR = 9
+    UNCONVERGED = 10
+    NEWTON_FAILED = 11
+    INCONSISTENT = 12
 
 
 @dataclass
@@ -30,6 +34,9 @@ class Space:
     scratch: DeviceArray | None
     summary: DeviceArray
     intermediates: DeviceArray | None = None
+    tables: DeviceArray | None = None
+    arrays: DeviceArray | None = None
+    mass: DeviceArray | None = None
     supplied: int = 0
     resume: bool = False
 
@@ -90,6 +97,14 @@ _CAUSES = {
     Status.STIFF: "the problem looks stiff. Stability holds the steps near {step:.3g}, too small "
     "to finish within step_limit; raise it, or use an implicit solver. The worst component is "
     "{worst}",
+    Status.SINGULAR: "the matrix of the implicit step is singular in component {worst}, however "
+    "small the step. With `mass`, the constraints may not fix the algebraic unknowns (index 1)",
+    Status.UNCONVERGED: "the iterative linear solver does not converge, however small the step; "
+    "the worst component is {worst}",
+    Status.NEWTON_FAILED: "Newton's iteration does not converge, however small the step. The "
+    "solution may be singular there, or `jac` wrong; the worst component is {worst}",
+    Status.INCONSISTENT: "the state does not meet the constraints that a singular `mass` sets, and "
+    "Newton's iteration finds none near it that does; the worst component is {worst}",
 }
 
 

@@ -19,15 +19,24 @@ ENDING = np.dtype(
     [
         *[("t", "f8"), ("step", "f8"), ("nfev", "i8")],
         *[("status", "i4"), ("attempts", "i4"), ("worst", "i4")],
+        *[("njev", "i4"), ("nlu", "i4")],
     ]
 )
+
+
+def _as_endings(records: NDArray[Any]) -> NDArray[Any]:
+    """Pickles from before the implicit methods lack their counts."""
+    endings = np.zeros(len(records), ENDING)
+    for name in set(ENDING.names or ()) & set(records.dtype.names or ()):
+        endings[name] = records[name]
+    return endings
 
 
 class EnsembleSolution:
     """What solve_ensemble returns.
 
     `y` has shape (members, N, len(t)), and is NaN at the times that a failed member did not reach.
-    It, `status` and `nfev` are NumPy arrays if `y0` was one, and otherwise device arrays.
+    It, `status` and the counts are NumPy arrays if `y0` was one, and otherwise device arrays.
     `form`, `source` and `method` are as in a Solution.
     """
 
@@ -57,7 +66,20 @@ class EnsembleSolution:
     @functools.cached_property
     def nfev(self) -> Any:
         """For each member, the evaluations of the right-hand side."""
-        return self._place(np.ascontiguousarray(np.asarray(self._records["nfev"])))
+        return self._count("nfev")
+
+    @functools.cached_property
+    def njev(self) -> Any:
+        """For each member, the Jacobians that were taken."""
+        return self._count("njev")
+
+    @functools.cached_property
+    def nlu(self) -> Any:
+        """For each member, the matrices that were factored."""
+        return self._count("nlu")
+
+    def _count(self, name: str) -> Any:
+        return self._place(np.ascontiguousarray(np.asarray(self._records[name])))
 
     @property
     def success(self) -> bool:
@@ -69,22 +91,19 @@ class EnsembleSolution:
         return describe_end(np.asarray(self._records[member])[()])
 
     def _endings(self) -> NDArray[Any]:
-        records = np.asarray(self._records)
-        endings = np.empty(len(records), ENDING)
-        for name in ENDING.names or ():
-            endings[name] = records[name]
-        return endings
+        return _as_endings(np.asarray(self._records))
 
     def __getstate__(self) -> _pickling.State:
         origin = {name: getattr(self, name) for name in UNKNOWN_ORIGIN}
-        own = ("t", "y", "status", "nfev", "_records", *origin)
+        own = ("t", "y", "status", "nfev", "njev", "nlu", "_records", *origin)
         state = {"t": self.t, "y": self.y, "endings": self._endings(), **origin}
         return _pickling.stamp(state | {"attributes": _pickling.added_attributes(self, *own)})
 
     def __setstate__(self, state: _pickling.State) -> None:
         state = UNKNOWN_ORIGIN | _pickling.unstamp(state, "EnsembleSolution")
         origin = {name: state[name] for name in UNKNOWN_ORIGIN}
-        EnsembleSolution.__init__(self, state["t"], state["y"], state["endings"], **origin)
+        endings = _as_endings(state["endings"])
+        EnsembleSolution.__init__(self, state["t"], state["y"], endings, **origin)
         vars(self).update(state["attributes"])
 
     def __repr__(self) -> str:

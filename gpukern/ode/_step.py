@@ -89,6 +89,11 @@ def step(
             stepper.queue(state, own, args)
             return result, error
 
+        if find_method(method).is_implicit:
+            raise ValueError(
+                f"gk.ode.step takes explicit methods, and {method!r} is implicit. For one step of "
+                "it, call solve_ivp over (t, t + h) with first_step=abs(h)"
+            )
         equations = _system.read_equations(fun, (t, t + h), state, args, params, trace)
         problem = _system.problem_for(equations.sources, state, reach)
         key = key or (problem, find_method(method))

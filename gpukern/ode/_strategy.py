@@ -51,9 +51,12 @@ class Strategy(NamedTuple):
     resident_blocks: int = 1  # on a multiprocessor; this caps the registers
     blocks: int = 0  # of a grid
 
+    @property
+    def cpp_team(self) -> str:
+        return self.team.value.format(threads=self.threads, blocks=self.blocks)
+
     def cpp_type(self, needs: str) -> str:
-        team = self.team.value.format(threads=self.threads, blocks=self.blocks)
-        return self.store.value.format(team=team, needs=needs, slots=self.slots)
+        return self.store.value.format(team=self.cpp_team, needs=needs, slots=self.slots)
 
     def within(self, most_blocks: int) -> "Strategy":
         """The other stores of a grid need a block on each multiprocessor, which always fits."""
@@ -81,6 +84,16 @@ class Demand(NamedTuple):
     is_one_step: bool = False
     teamwork: "Teamwork | None" = None  # before each evaluation
     needs_warps: bool = False
+
+    @property
+    def suits_thread(self) -> bool:
+        """Whether one thread can evaluate the right-hand side."""
+        return not (self.needs_warps or self.is_on_host)
+
+    @property
+    def fills_output(self) -> bool:
+        """The slopes arrive all at once, so a team of several needs them in memory."""
+        return self.needs_one_thread or self.is_on_host
 
 
 def _whole_warps(threads: float) -> int:
@@ -126,12 +139,20 @@ def _choose_local(demand: Demand, halo: int) -> Strategy | None:
     return None
 
 
-def _choose_for_thread(demand: Demand) -> Strategy:
+def for_thread(demand: Demand) -> Strategy:
     threads = 128 if demand.is_ensemble else 1
     if demand.size * demand.itemsize > THREAD_STATE_BYTES:
         return Strategy(Team.THREAD, Store.STREAMING, threads)
     resident = 4 if demand.size <= _fitting(demand) else 1
     return Strategy(Team.THREAD, Store.PRIVATE, threads, demand.size, resident)
+
+
+def for_block(demand: Demand, threads: int) -> Strategy:
+    """For a linear solver that needs a block of this size."""
+    slots = math.ceil(demand.size / threads)
+    if slots <= _most_slots(demand) and not demand.fills_output:
+        return Strategy(Team.BLOCK, Store.RESIDENT, threads, slots)
+    return Strategy(Team.BLOCK, Store.STREAMING, threads)
 
 
 def _choose_for_teamwork(demand: Demand, teamwork: "Teamwork") -> Strategy:
@@ -158,7 +179,7 @@ def choose(demand: Demand) -> Strategy:
         return _choose_for_teamwork(demand, demand.teamwork)
     is_tiny = demand.is_ensemble and size <= MAX_THREAD_COMPONENTS and not demand.needs_warps
     if demand.needs_one_thread or is_tiny:
-        return _choose_for_thread(demand)
+        return for_thread(demand)
     may_spread = not demand.is_ensemble and size > MAX_LONE_BLOCK
     if may_spread and demand.halo is not None and (local := _choose_local(demand, demand.halo)):
         return local

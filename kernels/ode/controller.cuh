@@ -19,6 +19,8 @@ __device__ __forceinline__ double at_least_smallest(const Job &job, double t, do
 }
 
 __device__ __forceinline__ bool is_too_small(const Job &job, double t, double step) {
+    // Near t = 0, the 1 / h in an implicit method's matrix would overflow first.
+    if (is_implicit && step < (is_same<Real, float> ? 1e-33 : 1e-290)) return true;
     return at_least_smallest(job, t, step) > step;
 }
 
@@ -48,7 +50,7 @@ __device__ __forceinline__ int patience(const Job &job) {
 // Stiffness is tested now and then.
 __device__ __forceinline__ bool is_stiffness_due(const Job &job, const Control &control) {
     const int attempt = control.attempts + 1;
-    if (attempt < patience(job)) return false;
+    if (is_implicit || attempt < patience(job)) return false;
     return control.stiff_signs != 0 || attempt % 16 == 0;
 }
 

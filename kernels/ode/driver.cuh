@@ -50,8 +50,10 @@ template <class Method, class Needs, class EventFunction> class Driver {
         else if (takes_start && was_running)
             outputs.fill_rest(control);
         if (Team::rank() != 0) return;
+        if constexpr (!is_implicit) control.njev = control.nlu = 0; // so they take no registers
         job.controls[Team::member()] = control;
-        if constexpr (has_memory<Method>) *memory = method.memory;
+        if constexpr (has_memory<Method>)
+            if (control.status == RUNNING) *memory = method.memory;
         if constexpr (has_pieces) {
             job.pieces[Team::member()] = method.source.piece;
             if (method.source.ignores_switches()) store.space.summary->ignores_switches = true;
@@ -120,7 +122,9 @@ template <class Method, class Needs, class EventFunction> class Driver {
                                                      control.after_rejection);
         // A tiny max_step may not move the time at all.
         bool accepted = trial.squared_error < (job.mesh ? INFINITY : 1) && end != t;
-        if (has_pieces && accepted && end != proposed) step = ::fmax(step, control.step);
+        const double least = has_pieces && accepted && end != proposed ? control.step : 0;
+        if (least > step) step = least;
+        bool is_aimed = false; // at a pulse
         const bool has_output = accepted && outputs.is_due(end);
         if constexpr (interpolates || keeps_polynomials || event_count > 0) {
             const bool looks_inside = keeps_polynomials || event_count > 0 || has_output;
@@ -133,7 +137,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
                 accepted = false;
                 control.has_met_pulse |= found.squared_defect > flagrant * flagrant;
                 trial.squared_error = found.squared_defect;
-                step = ::fabs(found.worst_time - t);
+                step = ::fabs(found.worst_time - t), is_aimed = true;
                 control.written = control.outputs;
                 method.source.withdraw(method.store);
             } else if (found.is_waiting) {
@@ -148,13 +152,18 @@ template <class Method, class Needs, class EventFunction> class Driver {
         ++attempts;
         ++control.attempts;
         control.nfev += trial.evaluations;
+        control.njev += trial.jacobians, control.nlu += trial.factorisations;
+        if constexpr (chooses_steps<Method>) {
+            const double own = method.conclude(accepted, step);
+            step = is_aimed ? ::fmin(own, step) : ::fmax(own, least);
+        }
         control.step = step;
         control.worst = trial.worst;
         control.after_rejection = !accepted;
         if (control.status == RUNNING)
             control.status = find_failure(trial, tests_stiffness, wants_stiffness);
         if (interpolates && accepted) control.last_peak = ::sqrtf(float(trial.squared_peak));
-        method.conclude(accepted);
+        if constexpr (!chooses_steps<Method>) method.conclude(accepted);
         method.source.forget_all();
         return true;
     }
@@ -189,11 +198,13 @@ template <class Method, class Needs, class EventFunction> class Driver {
     __device__ __forceinline__ Status find_failure(const Trial &trial, bool tests_stiffness,
                                                    bool has_stiffness) {
         if (control.after_rejection) {
-            if (job.mesh || is_too_small(job, control.t, control.step))
+            if (job.mesh || is_too_small(job, control.t, control.step)) {
+                if (trial.failure != RUNNING) return trial.failure;
                 return trial.squared_error == trial.squared_error ? STEP_TOO_SMALL : NOT_FINITE;
-        } else if (tests_stiffness) {
+            }
+        } else if constexpr (!is_implicit) {
             const bool is_sign = has_stiffness && method.is_near_stability_limit();
-            if (confirms_stiffness(control, is_sign)) return STIFF;
+            if (tests_stiffness && confirms_stiffness(control, is_sign)) return STIFF;
         }
         return control.attempts >= job.step_limit ? TOO_MANY_STEPS : RUNNING;
     }

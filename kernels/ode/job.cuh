@@ -14,6 +14,10 @@ enum Status {
     NOT_FINITE,
     TOO_MANY_STEPS,
     STIFF,
+    SINGULAR,
+    UNCONVERGED,
+    NEWTON_FAILED,
+    INCONSISTENT,
 };
 
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
@@ -24,6 +28,7 @@ struct Control {
     float last_peak; // the error of the last step's worst component, if there are outputs to check
     int status;
     int attempts, accepted;
+    int njev, nlu;
     int outputs; // how many of the requested times lie in accepted steps
     int written; // and how many have a row, which the attempt may yet take back
     int worst;   // the component to blame for a failure
@@ -60,7 +65,10 @@ struct Space {
     unsigned char *scratch; // for what a grid's blocks tell each other
     Summary *summary;
     unsigned char *intermediates; // for the arrays that a traced right-hand side keeps
-    int supplied;                 // evaluations of this attempt that the host has made
+    const unsigned char *tables;  // for an implicit method, as are the next two; see workspace.cuh
+    unsigned char *arrays;
+    const void *mass; // a Real for each entry of the MassPattern
+    int supplied;     // evaluations of this attempt that the host has made
     bool resume;
 };
 

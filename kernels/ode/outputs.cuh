@@ -90,18 +90,25 @@ template <class Method, class Needs> struct Outputs {
     __device__ __forceinline__ bool add_defects(Tally &defects, const Curve &curve, int row,
                                                 double h) {
         auto &store = method.store;
-        auto compare = [&](Site site, Number slope) {
+        auto add = [&](Site site, Number y, Number defect) {
             if (!store.owns(site)) return;
-            const double weight = shared_error_weight(job.tolerances, site.index, store.state(site),
-                                                      store.published(SPARE, site));
-            const double square =
-                weighted_square(Real(h) * (slope - curve.derivative(site)), weight);
+            const double weight =
+                shared_error_weight(job.tolerances, site.index, store.state(site), y);
+            const double square = weighted_square(defect, weight);
             // An interpolant may leave the right-hand side's domain where no stage did.
             defects.add(square == square ? square : 0, row);
         };
         const Stage stage = {job.times[row], SPARE, Needs::vectors, Needs::depth};
         auto value = [&](Site site) { return curve.value(site); };
-        if (!evaluate(store, method.source, stage, value, compare)) return false;
+        if constexpr (measures_defects<Method>) {
+            auto take = [&](Site site, Number defect) { add(site, value(site), defect); };
+            if (!method.measure_defect(curve, stage, job.tolerances, take)) return false;
+        } else {
+            auto compare = [&](Site site, Number slope) {
+                add(site, store.published(SPARE, site), Real(h) * (slope - curve.derivative(site)));
+            };
+            if (!evaluate(store, method.source, stage, value, compare)) return false;
+        }
         method.source.forget_last();
         return true;
     }

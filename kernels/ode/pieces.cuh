@@ -40,7 +40,7 @@ template <class Source, class Test> struct InPieces : Source {
         Source::announce(store, inside(stage));
     }
     template <class Store> __device__ __forceinline__ bool suits_size(Store &store, double t) {
-        return Source::suits_size(store, inside(t));
+        return Source::suits_size(store, time_inside(t));
     }
 
     __device__ __forceinline__ void enter_first(const Control &control) {
@@ -71,7 +71,7 @@ template <class Source, class Test> struct InPieces : Source {
         if constexpr (has_switches) {
             // The next step's search starts one margin after its time, so they overlap.
             const double from = advance(job, t, margin(t));
-            const double to = inside(advance(job, end, 2 * margin(end)));
+            const double to = time_inside(advance(job, end, 2 * margin(end)));
             const bool searches = !job.mesh && !ignores_switches() && is_before(job, from, to);
             if (searches && !is_same_piece(from, to)) end_at_switch(find_switch(from, to));
         }
@@ -80,13 +80,14 @@ template <class Source, class Test> struct InPieces : Source {
 
     __device__ __forceinline__ bool ignores_switches() const { return piece.switches < 0; }
 
-  private:
-    __device__ __forceinline__ double inside(double t) const {
+    __device__ __forceinline__ double time_inside(double t) const {
         if (is_before(job, t, piece.first)) return piece.first;
         return is_before(job, piece.last, t) ? piece.last : t;
     }
+
+  private:
     __device__ __forceinline__ Stage inside(Stage stage) const {
-        stage.time = inside(stage.time);
+        stage.time = time_inside(stage.time);
         return stage;
     }
     __device__ __forceinline__ double short_of(double t) const {

@@ -15,6 +15,10 @@ constexpr bool shows_accesses = %(SHOWS_ACCESSES)s;
 // Two kernels may share a solve, so that they compile at the same time: one starts, and one steps.
 constexpr bool takes_start = %(TAKES_START)s, takes_steps = %(TAKES_STEPS)s;
 
+constexpr bool is_implicit = %(IS_IMPLICIT)s, is_ensemble = %(IS_ENSEMBLE)s;
+constexpr long long array_bytes = %(ARRAY_BYTES)s; // of each member; see workspace.cuh
+
+constexpr bool is_on_host = %(IS_ON_HOST)s; // the right-hand side is
 constexpr bool is_cheap = %(IS_CHEAP)s;   // so that each stage may have its own copy of rhs
 constexpr bool uses_time = %(USES_TIME)s; // the right-hand side does, or may
 constexpr bool has_effects = %(HAS_EFFECTS)s; // it writes or prints

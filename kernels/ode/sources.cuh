@@ -23,6 +23,7 @@ struct SourceBase {
     __device__ static void forget_last() {}
     __device__ static void forget_all() {}
     __device__ static int supplied() { return 0; }
+    __device__ static double time_inside(double t) { return t; } // see pieces.cuh
     template <class Store> __device__ static bool suits_size(Store &, double) { return true; }
 };
 
@@ -93,7 +94,7 @@ template <class Function> struct OneAfterAnother : FillsOutput {
     }
 };
 
-// The user's function computes all components, in a team of one thread.
+// The user's function computes all components. In a larger team, the first thread calls it.
 template <class Function, bool MayOverrun = true> struct AllAtOnce : FillsOutput {
     Function rhs;
 
@@ -101,7 +102,9 @@ template <class Function, bool MayOverrun = true> struct AllAtOnce : FillsOutput
         store.with_both(stage.buffer, stage.output, [&](State y, Number *dy) {
             // A component that the function leaves out must not pass for a number.
             store.each([&](Site site) { dy[site.index] = NAN; });
-            rhs(0, stage.time, y, dy);
+            store.exchange();
+            if (store.team.rank() == 0) rhs(0, stage.time, y, dy);
+            store.exchange();
         });
         return true;
     }

@@ -148,7 +148,7 @@ def test_an_endless_span_ends_at_the_step_limit(start):
         ({"y0": [[1, 1]]}, ValueError, r"shape \(N,\)"),
         ({"y0": []}, ValueError, "N from 1"),
         ({"y0": np.ones(2, "f2")}, TypeError, "float16"),
-        ({"method": "Radau"}, ValueError, "none for stiff"),
+        ({"method": "Euler"}, ValueError, "must be one of RK23, .*Rodas5P"),
         ({"norm": "l1"}, ValueError, "None, 'rms' or 'max'"),
         ({"reach": 1}, TypeError, "gk::State"),
         ({"params": {"N": 3}}, ValueError, "come from y0"),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from gpukern.ode._methods._built_in import TABLEAUS
 from gpukern.ode._methods._explicit import explicit_method
+from gpukern.ode._methods._implicit import rodas
 from gpukern.ode._methods._method import Method
 from gpukern.ode._methods._tableau import Tableau
 
@@ -17,7 +18,10 @@ def _built_in_explicit(name: str) -> Method:
 
 
 # Each function gets the name, and is called when that is first used.
-_MAKERS: dict[str, Callable[[str], Method]] = dict.fromkeys(TABLEAUS, _built_in_explicit)
+_MAKERS: dict[str, Callable[[str], Method]] = {
+    **dict.fromkeys(TABLEAUS, _built_in_explicit),
+    "Rodas5P": rodas,
+}
 
 
 @functools.cache
@@ -36,8 +40,7 @@ def method_name(method: str | type | Tableau) -> str:
     name = method.__name__ if isinstance(method, type) and _is_scipys(method) else method
     if not isinstance(name, str) or name not in _MAKERS:
         raise ValueError(
-            f"method must be one of {', '.join(_MAKERS)}, or a gk.ode.Tableau, not {method!r}. "
-            "All are explicit: there is none for stiff problems"
+            f"method must be one of {', '.join(_MAKERS)}, or a gk.ode.Tableau, not {method!r}"
         )
     return name
 

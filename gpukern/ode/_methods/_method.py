@@ -11,3 +11,6 @@ class Method(NamedTuple):
     degree: int  # of the interpolant
     live_vectors: int  # that a step works on at once, the state included
     depth: int  # as in its Needs
+    is_local: bool = True  # `depth` bounds a step, so a part of the system can take one alone
+    is_implicit: bool = False  # It needs a Jacobian and a linear solver...
+    has_complex_shift: bool = False  # ...and another for these.

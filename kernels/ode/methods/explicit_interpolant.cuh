@@ -8,10 +8,6 @@ namespace gk::ode::explicit_rk {
 // The rows of `weights`: one for each slope's state, and then these.
 enum Row { ERROR = slopes, COARSE_ERROR, SLOPE_CHANGE, STATE_CHANGE, POLYNOMIAL };
 
-// In single precision a slow component's increment can be too small to change it. What the sum
-// loses is kept in a vector, and added to the next increment (Kahan's summation).
-constexpr bool compensates = is_same<Real, float>;
-
 // The vectors. Slope s is FIRST + s.
 enum Vector {
     LOST = 0,

@@ -24,6 +24,17 @@
 //   void conclude(accepted) ends the attempt, and if it was accepted, calls store.commit()
 //   bool step(t, end, put)  for gk.ode.step, with no start(): put(index, result, local error)
 //
+// A method may take over more of the driver's work:
+//
+//   double conclude(accepted, step)     in place of the other. It gets the controller's size for
+//                           the next attempt, and gives its own. The driver may still shorten that
+//   bool measure_defect(curve, stage, tolerances, take)     with a constant `measures_defects`.
+//                           It evaluates `stage` on the curve, and calls take(site, defect) with
+//                           what Outputs is to take for h (f - p')
+//
+// An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
+// solvers of linear/linear.cuh. It needs no is_near_stability_limit(), replay() or step().
+//
 // A function that must wait for the host gives false, or `waiting`. The same attempt is then made
 // again in the next launch, as it is after a pause. So each evaluation in it needs an output vector
 // of its own, and only conclude() may change `memory` or update a vector in place.
@@ -46,6 +57,10 @@ template <int Power> __device__ __forceinline__ double inverse_root(double x) {
     return estimate + estimate * residual * (first + second * residual);
 }
 
+// In single precision a slow component's increment can be too small to change it. What the sum
+// loses is kept in a vector, and added to the next increment (Kahan's summation).
+constexpr bool compensates = is_same<Real, float>;
+
 struct Start {
     bool is_waiting;
     Status status; // RUNNING, BAD_STATE or BAD_SLOPE
@@ -60,9 +75,19 @@ struct Trial {
     double squared_peak;  // the same of the worst component alone
     int worst;
     int evaluations;
+    Status failure; // what to report if no smaller step is left; RUNNING for the usual reasons
+    int jacobians, factorisations;
 };
 
 template <class Method> constexpr bool has_memory = !__is_empty(decltype(Method::memory));
+
+template <class Method, class = double> constexpr bool chooses_steps = false;
+template <class Method>
+constexpr bool chooses_steps<Method, decltype(((Method *)0)->conclude(true, 0.0))> = true;
+
+template <class Method, class = const bool> constexpr bool measures_defects = false;
+template <class Method>
+constexpr bool measures_defects<Method, decltype(Method::measures_defects)> = true;
 
 // The Start or Trial of a method that waits for the host.
 template <class Outcome> __device__ __forceinline__ Outcome waiting() { return {true}; }

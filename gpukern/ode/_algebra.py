@@ -1,0 +1,47 @@
+"""Joining a Jacobian's provider and a linear solver, for an implicit method."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpukern.ode import _jacobians, _linear
+from gpukern.ode._glue import Glue
+from gpukern.ode._jacobians import Code, Provider
+from gpukern.ode._linear import Need, Offer
+from gpukern.ode._methods import Method
+from gpukern.ode._strategy import Demand
+from gpukern.ode._system import System, filled_in
+from gpukern.ode._workspace import Workspace
+
+
+class Algebra(NamedTuple):
+    system: System
+    provider: Provider
+    need: Need
+    offer: Offer
+
+    def write(self, workspace: Workspace, glue: Glue) -> Code:
+        """The expression is the provider's. The solvers have the first call on shared memory."""
+        offer, pattern, mass = self.offer, self.need.jacobian, self.need.mass
+        real = np.finfo(self.system.problem.dtype).dtype
+        solvers = {"REAL_SOLVER": offer.write(workspace, real), "COMPLEX_SOLVER": "void"}
+        if self.need.has_complex_shift:
+            solvers["COMPLEX_SOLVER"] = offer.write(workspace, np.result_type(real, np.complex64))
+        provider = self.provider.write(workspace, glue)
+        matrices = {
+            "PATTERN": pattern.cpp_type(workspace, literal=offer.is_literal),
+            "ENTRIES": workspace.lasting(real, pattern.entry_count if offer.reads_entries else 1),
+            "HAS_MASS": mass is not None,
+            "MASS_PATTERN": mass.cpp_type(workspace, literal=offer.is_literal, coloured=False)
+            if mass
+            else "Pattern",
+        }
+        before = filled_in("jacobians/patterns.cuh") | filled_in("jacobians/matrices.cuh", matrices)
+        before |= {**provider.before, **offer.headers, **filled_in("linear/solvers.cuh", solvers)}
+        return provider._replace(before=before)
+
+
+def choose(system: System, method: Method, demand: Demand) -> Algebra:
+    provider = _jacobians.provider_for(system)
+    need = Need(provider.pattern, None, demand, method.has_complex_shift)
+    return Algebra(system, provider, need, _linear.choose(need))

@@ -1,0 +1,25 @@
+"""The linear solvers, which are chosen by a system's size and pattern."""
+
+from collections.abc import Callable
+
+from gpukern.ode._linear import _dense, _unrolled
+from gpukern.ode._linear._offer import Need, Offer
+
+__all__ = ["Need", "Offer", "choose"]
+
+# The first that makes an offer is taken.
+_CANDIDATES: list[Callable[[Need], Offer | None]] = [
+    _unrolled.offer,
+    _dense.offer_thread,
+    _dense.offer_block,
+]
+
+
+def choose(need: Need) -> Offer:
+    for candidate in _CANDIDATES:
+        if offer := candidate(need):
+            return offer
+    raise ValueError(
+        f"an implicit method takes up to {_dense.MOST_UNKNOWNS:,} real unknowns, not "
+        f"{need.unknowns:,}"
+    )

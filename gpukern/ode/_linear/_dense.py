@@ -1,0 +1,49 @@
+"""The dense solvers: thread_lu.cuh and block_lu.cuh in kernels/ode/linear."""
+
+from typing import Any
+
+import numpy as np
+
+from gpukern._compile import C_TYPES
+from gpukern.ode import _strategy
+from gpukern.ode._linear._offer import Need, Offer
+from gpukern.ode._system import filled_in
+from gpukern.ode._workspace import Workspace
+
+MOST_UNKNOWNS = 1024
+MOST_UNKNOWNS_OF_THREAD = 32  # in an ensemble; a single solve has no use for the other threads
+
+
+def offer_thread(need: Need) -> Offer | None:
+    n, demand = need.unknowns, need.demand
+    if not demand.is_ensemble or n > MOST_UNKNOWNS_OF_THREAD or not demand.suits_thread:
+        return None
+
+    def write(workspace: Workspace, scalar: np.dtype[Any]) -> str:
+        sizes = [(scalar, n * n), (scalar, n), (np.dtype(np.int32), n)]
+        arrays = ", ".join(workspace.near(*size) for size in sizes)
+        return f"ThreadLU<{C_TYPES[scalar.name]}, {arrays}>"
+
+    return Offer(_strategy.for_thread(demand), filled_in("linear/thread_lu.cuh"), write)
+
+
+def _threads(unknowns: int) -> int:
+    return 32 if unknowns <= 32 else 128 if unknowns <= 64 else 256 if unknowns <= 256 else 512
+
+
+def offer_block(need: Need) -> Offer | None:
+    n = need.unknowns
+    if n > MOST_UNKNOWNS:
+        return None
+    strategy = _strategy.for_block(need.demand, _threads(n))
+    pitch = n | 1  # So a row, like a column, lies in all banks of shared memory.
+
+    def write(workspace: Workspace, scalar: np.dtype[Any]) -> str:
+        vector = workspace.near(scalar, n)
+        # A function that is called ends a launch with each evaluation.
+        take = workspace.in_memory if need.demand.is_on_host else workspace.near
+        rows, matrix = take(np.int32, 2 * n), take(scalar, n * pitch)
+        scalars = C_TYPES[scalar.name]
+        return f"BlockLU<{strategy.threads}, {scalars}, {pitch}, {matrix}, {vector}, {rows}>"
+
+    return Offer(strategy, filled_in("linear/block_lu.cuh"), write)

@@ -1,0 +1,34 @@
+"""What the host knows of a linear solver; kernels/ode/linear/linear.cuh has the device's side."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpukern.ode._jacobians import Pattern
+from gpukern.ode._strategy import Demand, Strategy
+from gpukern.ode._workspace import Workspace
+
+
+class Need(NamedTuple):
+    """All that the choice of a linear solver depends on."""
+
+    jacobian: Pattern
+    mass: Pattern | None  # with one, a diagonal entry may be 0 for every shift
+    demand: Demand
+    has_complex_shift: bool  # as well as a real one
+
+    @property
+    def unknowns(self) -> int:
+        return self.jacobian.unknowns
+
+
+class Offer(NamedTuple):
+    """A linear solver that suits a Need."""
+
+    strategy: Strategy  # with a Private, Resident or Streaming store
+    headers: Mapping[str, str]  # by name
+    # Takes memory for a solver whose Scalar has that dtype, and gives the solver's C++ type.
+    write: Callable[[Workspace, np.dtype[Any]], str]
+    reads_entries: bool = True  # as in C++; if not, the Jacobian's take no memory
+    is_literal: bool = False  # It indexes them only with constants, so they may be in registers.

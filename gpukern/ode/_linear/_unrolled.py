@@ -1,0 +1,86 @@
+"""Writing out a small sparse LU, for kernels/ode/linear/unrolled_lu.cuh."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpukern._compile import C_TYPES
+from gpukern.ode import _strategy
+from gpukern.ode._jacobians import Pattern
+from gpukern.ode._linear._offer import Need, Offer
+from gpukern.ode._strategy import Store
+from gpukern.ode._system import filled_in
+from gpukern.ode._workspace import Workspace
+
+# With its fill-in. Far more would leave the registers, and compile for a long time.
+MOST_ENTRIES = 200
+
+
+class _Step(NamedTuple):
+    """Of the elimination."""
+
+    pivot: int
+    rows: list[int]  # still to be eliminated, with an entry in the pivot's column
+    columns: list[int]  # likewise in its row
+
+
+def _eliminate(pattern: Pattern) -> list[_Step]:
+    """Each step takes the diagonal entry that makes the least work (Markowitz, 1957)."""
+    places, left, steps = set(pattern.places()), list(range(pattern.unknowns)), []
+
+    def step_at(pivot: int) -> _Step:
+        others = [x for x in left if x != pivot]
+        rows = [row for row in others if (row, pivot) in places]
+        return _Step(pivot, rows, [column for column in others if (pivot, column) in places])
+
+    while left:
+        step = min(map(step_at, left), key=lambda step: len(step.rows) * len(step.columns))
+        left.remove(step.pivot)
+        places.update((row, column) for row in step.rows for column in step.columns)
+        steps.append(step)
+    return steps
+
+
+def _code(pattern: Pattern, steps: list[_Step]) -> dict[str, object]:
+    names = {place: f"w[{entry}]" for entry, place in enumerate(pattern.places())}
+    factor = [
+        f"{name} = {'shift ' if row == column else ''}- system.jacobian({entry});"
+        for entry, ((row, column), name) in enumerate(names.items())
+    ]
+    forward: list[str] = []
+    backward: list[str] = []
+    for pivot, rows, columns in steps:
+        inverse = names[pivot, pivot]
+        factor.append(f"invert({inverse}, {pivot});")
+        for row in rows:
+            multiple = names[row, pivot]
+            factor.append(f"{multiple} *= {inverse};")
+            forward.append(f"x[{row}] -= {multiple} * x[{pivot}];")
+            for column in columns:
+                operator = "-=" if (row, column) in names else "= -"
+                name = names.setdefault((row, column), f"w[{len(names)}]")
+                factor.append(f"{name} {operator} {multiple} * {names[pivot, column]};")
+        known = "".join(f" - {names[pivot, column]} * x[{column}]" for column in columns)
+        backward.insert(0, f"x[{pivot}] = (x[{pivot}]{known}) * {inverse};")
+    return {
+        "ENTRY_COUNT": len(names),
+        "FACTOR": "\n".join(factor),
+        "SUBSTITUTE": "\n".join(forward + backward),
+    }
+
+
+def _write(workspace: Workspace, scalar: np.dtype[Any]) -> str:
+    return f"UnrolledLU<{C_TYPES[scalar.name]}>"
+
+
+def offer(need: Need) -> Offer | None:
+    if need.mass or need.jacobian.entry_count > MOST_ENTRIES or not need.demand.suits_thread:
+        return None
+    strategy = _strategy.for_thread(need.demand)
+    if strategy.store == Store.STREAMING:
+        return None
+    steps = _eliminate(need.jacobian)
+    if sum(1 + len(step.rows) + len(step.columns) for step in steps) > MOST_ENTRIES:
+        return None
+    header = filled_in("linear/unrolled_lu.cuh", _code(need.jacobian, steps))
+    return Offer(strategy, header, _write, is_literal=True)

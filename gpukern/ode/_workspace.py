@@ -1,0 +1,57 @@
+"""Laying out an implicit method's matrices and tables; see kernels/ode/workspace.cuh."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpukern._compile import C_TYPES
+from gpukern.ode._strategy import Strategy, Team
+
+ALIGNMENT = 16
+# Of one array. A device sets aside a kernel's local memory for every thread that it could run.
+MOST_LOCAL_BYTES = 8192
+
+
+def aligned(size: int) -> int:
+    return size + -size % ALIGNMENT
+
+
+class Workspace:
+    """Each request gives the C++ type through which the kernel reaches that memory."""
+
+    def __init__(self, strategy: Strategy, shared_taken: int, shared_room: int) -> None:
+        """Of the block's dynamic shared memory, so many bytes are taken, of so many in all."""
+        self.strategy, self._shared_room = strategy, shared_room
+        self.shared_bytes = shared_taken
+        self.member_bytes = 0  # in global memory
+        self.tables = bytearray()
+
+    def table(self, values: NDArray[Any]) -> str:
+        """Constants, which are uploaded once with the kernel."""
+        offset = len(self.tables)
+        self.tables += values.tobytes().ljust(aligned(values.nbytes), b"\0")
+        return f"Table<{C_TYPES[values.dtype.name]}, {offset}>"
+
+    def in_memory(self, dtype: DTypeLike, count: int) -> str:
+        """A member's array in global memory."""
+        offset, element = self.member_bytes, np.dtype(dtype)
+        self.member_bytes += aligned(count * element.itemsize)
+        return f"InMemory<{self.strategy.cpp_team}, {C_TYPES[element.name]}, {offset}>"
+
+    def lasting(self, dtype: DTypeLike, count: int) -> str:
+        """A member's array that outlives a launch, as part of the method's `memory`."""
+        is_alone = self.strategy.team == Team.THREAD
+        return self.near(dtype, count) if is_alone else self.in_memory(dtype, count)
+
+    def near(self, dtype: DTypeLike, count: int) -> str:
+        """A member's array, as near to its team as there is room. The first to ask get that."""
+        element = np.dtype(dtype)
+        name, size = C_TYPES[element.name], count * element.itemsize
+        if self.strategy.team == Team.THREAD and size <= MOST_LOCAL_BYTES:
+            return f"InThread<{name}, {count}>"
+        offset = aligned(self.shared_bytes)
+        if self.strategy.team == Team.BLOCK and offset + size <= self._shared_room:
+            self.shared_bytes = offset + size
+            return f"InShared<{name}, {offset}>"
+        return self.in_memory(dtype, count)

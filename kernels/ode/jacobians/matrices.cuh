@@ -1,0 +1,13 @@
+// The shapes of the Jacobian and the mass matrix. gpukern/ode/_algebra.py fills them in.
+#pragma once
+
+// clang-format off
+namespace gk::ode {
+
+using Pattern = %(PATTERN)s;
+using Entries = %(ENTRIES)s; // room for the Jacobian's; see workspace.cuh
+constexpr bool has_mass = %(HAS_MASS)s;
+using MassPattern = %(MASS_PATTERN)s; // of space.mass
+
+} // namespace gk::ode
+// clang-format on

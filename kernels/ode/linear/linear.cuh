@@ -1,0 +1,153 @@
+// A linear solver solves (shift M - J) x = b with a team. M is the mass matrix, or the identity. A
+// method holds a RealSolver, and for complex shifts a ComplexSolver; see solvers.cuh. Their Scalar
+// is Real or complex<Real>, and what they have for a site is a Number or a Pair (unknowns.cuh).
+//
+//   reads_entries           whether it needs the Jacobian's entries, and not only products with it
+//   outlives_launch         whether a setup does. If not, a method that goes on with an old one
+//                           repeats it in the next launch, and does not count that
+//
+//   Solved setup(system, Scalar shift)
+//   Solved solve(system, make, take, tolerance)
+//                           make(site) gives b, and take(site, x) gets the solution. It calls
+//                           `take` once for each site, owned or not, after its last `make` there.
+//                           An iteration may leave so much of an error, in the norm of the steps
+//
+// The whole team calls these, and all get the same answer. `system` is a Linearised. A solver may
+// use the SPARE buffer, and has its other memory from gpukern/ode/_workspace.py. Each call is
+// inlined, so a method has few places that call.
+#pragma once
+
+#include "../jacobians/jacobian.cuh"
+
+namespace gk::ode {
+
+// A smaller step may mend any failure.
+struct Solved {
+    bool is_waiting;
+    Status failure; // SINGULAR or UNCONVERGED; otherwise RUNNING
+    int worst;      // the component to blame
+
+    __device__ explicit operator bool() const { return !is_waiting && failure == RUNNING; }
+};
+
+// `unknown` is one whose pivot is 0, or -1.
+__device__ __forceinline__ Solved singular_in(int unknown) {
+    return {false, unknown < 0 ? RUNNING : SINGULAR, unknown / parts};
+}
+
+__device__ __forceinline__ float inverse_of(float x) { return 1 / x; }
+__device__ __forceinline__ double inverse_of(double x) { return reciprocal(x); }
+template <class R> __device__ __noinline__ complex<R> inverse_of(complex<R> z) {
+    return complex<R>(1) / z;
+}
+
+// Near enough to the modulus for choosing a pivot.
+template <class Scalar> __device__ __forceinline__ Real magnitude(Scalar x) {
+    if constexpr (is_complex<Scalar>)
+        return ::fabs(x.real()) + ::fabs(x.imag());
+    else
+        return ::fabs(x);
+}
+
+// An infinite entry would make every correction 0, and so pass for convergence.
+template <class T> __device__ __forceinline__ T finite_or_zero(T x) {
+    if constexpr (is_complex<T>)
+        return {finite_or_zero(x.real()), finite_or_zero(x.imag())};
+    else
+        return isfinite(x) ? x : 0;
+}
+
+// take(site, M v) for each site, where v(site) gives a Number. It may use the SPARE buffer.
+template <class Store, class Vector, class Take>
+__device__ __forceinline__ void times_mass(Store &store, Vector v, Take take) {
+    if constexpr (has_mass) {
+        const Real *mass = static_cast<const Real *>(store.space.mass);
+        store.each([&](Site site) { store.publish(SPARE, site, v(site)); });
+        store.exchange();
+        store.with_whole(SPARE, [&](State whole) {
+            auto in_row = [&](int row) {
+                Real sum = 0;
+                MassPattern::each_in_row(store.space, row, [&](int entry, int column) {
+                    sum +=
+                        mass[entry] * part_of(in_range(whole, column / parts), column & parts - 1);
+                });
+                return sum;
+            };
+            store.each([&](Site site) { take(site, gather(site, in_row)); });
+        });
+        store.exchange();
+    } else {
+        store.each([&](Site site) { take(site, v(site)); });
+    }
+}
+
+// The equations near a Point, as a method hands them to a linear solver. Products are taken at that
+// point, whereas the entries are those of the last update().
+template <class Store, class Source, class Point> struct Linearised {
+    Store &store;
+    Source &source;
+    Point at;
+    Entries &entries;
+
+    // `progress` is 0 for a new Jacobian. Where the host evaluates, it is in the method's `memory`.
+    __device__ __forceinline__ bool update(int &progress) {
+        Real *values = entries.in(store.space);
+        auto put = [&](int entry, Real value) { values[entry] = finite_or_zero(value); };
+        const bool is_complete = source.provider.entries(store, source, at, progress, put);
+        store.team.barrier();
+        return is_complete;
+    }
+    template <class Vector, class Take>
+    __device__ __forceinline__ bool product(Vector v, Take take) {
+        auto pass_on = [&](Site site, Number x) { take(site, finite_or_zero(x)); };
+        return source.provider.product(store, source, at, v, pass_on);
+    }
+    template <class Take> __device__ __forceinline__ bool time_derivative(Take take) {
+        auto pass_on = [&](Site site, Number x) { take(site, finite_or_zero(x)); };
+        return source.provider.time_derivative(store, source, at, pass_on);
+    }
+
+    __device__ __forceinline__ Real jacobian(int entry) const {
+        return entries.in(store.space)[entry];
+    }
+    __device__ __forceinline__ Real mass(int entry) const {
+        return static_cast<const Real *>(store.space.mass)[entry];
+    }
+
+    // Calls f(column, term) for a row of shift M - J. The terms of one column add up.
+    template <class Scalar, class F>
+    __device__ __forceinline__ void each_term(Scalar shift, int row, F f) const {
+        Pattern::each_in_row(store.space, row,
+                             [&](int entry, int column) { f(column, Scalar(-jacobian(entry))); });
+        if constexpr (has_mass)
+            MassPattern::each_in_row(
+                store.space, row, [&](int entry, int column) { f(column, shift * mass(entry)); });
+        else
+            f(row, shift);
+    }
+};
+
+// An exact provider does not go through the source, so the time is brought into the piece here.
+template <class Store, class Source, class Point>
+__device__ __forceinline__ auto linearised(Store &store, Source &source, Point at,
+                                           Entries &entries) {
+    at.time = source.time_inside(at.time);
+    return Linearised<Store, Source, Point>{store, source, at, entries};
+}
+
+// The largest sum of a row's moduli, which bounds the spectral radius.
+template <class Store>
+__device__ __forceinline__ double largest_row_sum(Store &store, Entries &entries) {
+    Tally sums = {};
+    each_owned(store, [&](Site site) {
+        scatter(site, Number(0), [&](int row, Real sum) {
+            Pattern::each_in_row(store.space, row, [&](int entry, int) {
+                sum += ::fabs(entries.in(store.space)[entry]);
+            });
+            sums.add(sum, row);
+        });
+    });
+    return store.team.total(sums).peak();
+}
+
+} // namespace gk::ode

@@ -1,0 +1,41 @@
+// One thread's sparse LU in its registers, with no pivoting. gpukern/ode/_linear/_unrolled.py
+// chooses the order of elimination, and writes each operation.
+#pragma once
+
+#include "linear.cuh"
+
+namespace gk::ode {
+
+// clang-format off
+template <class Scalar> class UnrolledLU {
+    Scalar w[%(ENTRY_COUNT)s];
+
+  public:
+    static constexpr bool reads_entries = true, outlives_launch = false;
+
+    template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
+        int vanished = -1;
+        auto invert = [&](Scalar &pivot, int unknown) {
+            if (pivot == 0) vanished = unknown;
+            pivot = inverse_of(pivot);
+        };
+        %(FACTOR)s
+        return singular_in(vanished);
+    }
+
+    template <class System, class Make, class Take>
+    __device__ __forceinline__ Solved solve(System &system, Make make, Take take, double) {
+        Scalar x[unknowns];
+        system.store.each([&](Site site) {
+            scatter(site, make(site), [&](int unknown, Scalar b) { x[unknown] = b; });
+        });
+        %(SUBSTITUTE)s
+        system.store.each([&](Site site) {
+            take(site, gather(site, [&](int unknown) { return x[unknown]; }));
+        });
+        return {};
+    }
+};
+// clang-format on
+
+} // namespace gk::ode
