@@ -24,6 +24,9 @@ class Status(enum.IntEnum):
     UNCONVERGED = 10
     NEWTON_FAILED = 11
     INCONSISTENT = 12
+    STIFF_TOO_SMALL = 13
+    STIFF_NOT_FINITE = 14
+    OSCILLATORY = 15
 
 
 @dataclass
@@ -95,8 +98,15 @@ _CAUSES = {
     Status.TOO_MANY_STEPS: "step_limit was reached, after {attempts} attempts; the worst component "
     "is {worst}",
     Status.STIFF: "the problem looks stiff. Stability holds the steps near {step:.3g}, too small "
-    "to finish within step_limit; raise it, or use an implicit solver. The worst component is "
-    "{worst}",
+    'to finish within step_limit; use method="auto". The worst component is {worst}',
+    Status.STIFF_TOO_SMALL: "the problem looks stiff, which can throw an explicit method off the "
+    'solution, and the step size fell to the spacing of numbers near t. Use method="auto"; if that '
+    "fails too, the solution may be singular there. The worst component is {worst}",
+    Status.STIFF_NOT_FINITE: "the problem looks stiff, which can throw an explicit method off the "
+    'solution; use method="auto". Every further step, however small, gives values that are not '
+    "finite, first in component {worst}",
+    Status.OSCILLATORY: "the problem oscillates with little damping, and RKC2 makes such modes "
+    'grow; it is for diffusion. Use method="auto". The worst component is {worst}',
     Status.SINGULAR: "the matrix of the implicit step is singular in component {worst}, however "
     "small the step. With `mass`, the constraints may not fix the algebraic unknowns (index 1)",
     Status.UNCONVERGED: "the iterative linear solver does not converge, however small the step; "

@@ -47,29 +47,4 @@ __device__ __forceinline__ int patience(const Job &job) {
     return ::min(::max(1000, job.step_limit / 100), job.step_limit / 2);
 }
 
-// Stiffness is tested now and then.
-__device__ __forceinline__ bool is_stiffness_due(const Job &job, const Control &control) {
-    const int attempt = control.attempts + 1;
-    if (is_implicit || attempt < patience(job)) return false;
-    return control.stiff_signs != 0 || attempt % 16 == 0;
-}
-
-// Whether steps like this one cannot finish within the limit. A solve that can is left to, and pays
-// nothing for the test.
-__device__ __forceinline__ bool is_hopeless(const Job &job, const Control &control, double end) {
-    const int left = job.step_limit - control.attempts - 1;
-    if (job.may_end_early || ::isinf(job.t_end)) return left < 100;
-    return ::fabs(job.t_end - end) > left * ::fabs(end - control.t);
-}
-
-// Counts a test. Returns whether there have now been enough signs that stability holds it back.
-__device__ __forceinline__ bool confirms_stiffness(Control &control, bool is_sign) {
-    if (is_sign) {
-        control.calm_signs = 0;
-        return ++control.stiff_signs == 15;
-    }
-    if (++control.calm_signs == 6) control.stiff_signs = control.calm_signs = 0;
-    return false;
-}
-
 } // namespace gk::ode

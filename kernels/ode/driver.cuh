@@ -5,6 +5,7 @@
 #include "events.cuh"
 #include "outputs.cuh"
 #include "pieces.cuh"
+#include "stiffness.cuh"
 
 namespace gk::ode {
 
@@ -113,9 +114,8 @@ template <class Method, class Needs, class EventFunction> class Driver {
             if (t == method.source.piece.end && !restart()) return false;
             end = method.source.cut(t, proposed);
         }
-        const bool tests_stiffness = is_stiffness_due(job, control);
-        const bool wants_stiffness = tests_stiffness && is_hopeless(job, control, end);
-        Trial trial = method.attempt(t, end, job.tolerances, wants_stiffness);
+        const StiffnessTest stiffness(method, job, control, end);
+        Trial trial = method.attempt(t, end, job.tolerances, stiffness.is_wanted);
         if (trial.is_waiting) return false;
         if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
@@ -160,8 +160,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
         control.step = step;
         control.worst = trial.worst;
         control.after_rejection = !accepted;
-        if (control.status == RUNNING)
-            control.status = find_failure(trial, tests_stiffness, wants_stiffness);
+        if (control.status == RUNNING) control.status = find_failure(trial, stiffness);
         if (interpolates && accepted) control.last_peak = ::sqrtf(float(trial.squared_peak));
         if constexpr (!chooses_steps<Method>) method.conclude(accepted);
         method.source.forget_all();
@@ -195,16 +194,14 @@ template <class Method, class Needs, class EventFunction> class Driver {
         return true;
     }
 
-    __device__ __forceinline__ Status find_failure(const Trial &trial, bool tests_stiffness,
-                                                   bool has_stiffness) {
-        if (control.after_rejection) {
-            if (job.mesh || is_too_small(job, control.t, control.step)) {
-                if (trial.failure != RUNNING) return trial.failure;
-                return trial.squared_error == trial.squared_error ? STEP_TOO_SMALL : NOT_FINITE;
-            }
-        } else if constexpr (!is_implicit) {
-            const bool is_sign = has_stiffness && method.is_near_stability_limit();
-            if (tests_stiffness && confirms_stiffness(control, is_sign)) return STIFF;
+    __device__ __forceinline__ Status find_failure(const Trial &trial, StiffnessTest stiffness) {
+        if constexpr (!is_implicit)
+            if (stiffness.confirms(method, control)) return STIFF;
+        if (control.after_rejection && (job.mesh || is_too_small(job, control.t, control.step))) {
+            if (trial.failure != RUNNING) return trial.failure;
+            const bool is_finite = trial.squared_error == trial.squared_error;
+            if (control.has_looked_stiff) return is_finite ? STIFF_TOO_SMALL : STIFF_NOT_FINITE;
+            return is_finite ? STEP_TOO_SMALL : NOT_FINITE;
         }
         return control.attempts >= job.step_limit ? TOO_MANY_STEPS : RUNNING;
     }

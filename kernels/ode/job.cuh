@@ -18,6 +18,9 @@ enum Status {
     UNCONVERGED,
     NEWTON_FAILED,
     INCONSISTENT,
+    STIFF_TOO_SMALL, // as STEP_TOO_SMALL, after signs of stiffness
+    STIFF_NOT_FINITE,
+    OSCILLATORY,
 };
 
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
@@ -33,7 +36,7 @@ struct Control {
     int written; // and how many have a row, which the attempt may yet take back
     int worst;   // the component to blame for a failure
     bool has_started, after_rejection;
-    bool has_met_pulse;
+    bool has_met_pulse, has_looked_stiff;
     bool has_root; // in the attempt
     signed char stiff_signs, calm_signs;
 };

@@ -39,9 +39,12 @@ __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, int which, double a) {
     case 6: dy[0] = -y[0], dy[1] = a * (y[0] - y[1]); break;
     case 7: dy[0] = y[1], dy[1] = -a; break;
     case 8: dy[0] = 0, dy[1] = t >= 0.1 && t <= a ? 1 : NAN; break;
+    case 9: // The third concentration is the rest.
+        dy[0] = -0.04 * y[0] + 1e4 * y[1] * (1 - y[0] - y[1]);
+        dy[1] = -dy[0] - 3e7 * y[1] * y[1];
     }
 }"""
-VAN_DER_POL, SMOOTH, CONSTANT, BLOW_UP, WALL, DRAIN, RELAXATION, FALL, FENCED = range(9)
+VAN_DER_POL, SMOOTH, CONSTANT, BLOW_UP, WALL, DRAIN, RELAXATION, FALL, FENCED, ROBERTSON = range(10)
 
 
 def van_der_pol(t, y, _, a):

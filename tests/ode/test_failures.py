@@ -8,6 +8,7 @@ from ode.problems import (
     METHODS,
     PAIR,
     RELAXATION,
+    ROBERTSON,
     SMOOTH,
     VAN_DER_POL,
     WALL,
@@ -93,15 +94,30 @@ def test_a_stiff_problem_is_called_stiff_promptly(method):
     assert "worst component is 1" in sol.message
 
 
-def test_robertsons_problem():
-    source = """__device__ void rhs(double t, const double *y, double *dy) {
-        dy[0] = -0.04 * y[0] + 1e4 * y[1] * y[2];
-        dy[2] = 3e7 * y[1] * y[1];
-        dy[1] = -dy[0] - dy[2];
-    }"""
-    sol = gk.ode.solve_ivp(source, (0, 1e5), [1, 0, 0], rtol=1e-6, atol=1e-10)
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("tolerances", [(1e-2, 1e-4), (1e-3, 1e-6), (1e-6, 1e-6), (1e-8, 1e-14)])
+def test_robertsons_problem_is_called_stiff(method, tolerances):
+    """At loose tolerances an unstable step makes a concentration negative, which then blows up."""
+    options = dict(zip(("rtol", "atol"), tolerances, strict=True), step_limit=5000, t_eval=[])
+    sol = solve(ROBERTSON, 0, (0, 1e5), (1, 0), method=method, **options)
+    assert (sol.status, len(sol.steps) < 5000) == (-1, True)
     assert "looks stiff" in sol.message
-    assert len(sol.steps) < 11_000
+    assert 'method="auto"' in sol.message
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_decay_that_is_too_fast_for_the_smallest_step_is_called_stiff(method):
+    assert "looks stiff" in solve(RELAXATION, 1e18, (1, 2), (1, 0), method=method).message
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("rtol", [1e-2, 1e-5])
+def test_other_failures_are_not_called_stiff(method, rtol):
+    for sol in (
+        solve(BLOW_UP, t_span=(0, 2), method=method, rtol=rtol),
+        solve(WALL, 0.5, method=method, rtol=rtol),
+    ):
+        assert (sol.status, "stiff" in sol.message) == (-1, False)
 
 
 def test_a_stiff_problem_that_can_finish_does():

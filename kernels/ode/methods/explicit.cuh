@@ -42,8 +42,9 @@ template <class Store, class Source> struct Method {
     Source source;
     struct {
     } memory;
-    double t = 0, end = 0;  // of the attempt
-    double excess_rate = 0; // this thread's share; see is_near_stability_limit
+    double t = 0, end = 0;    // of the attempt
+    bool heeds_waves = false; // Otherwise only a fast decay counts as near the stability limit.
+    double excess_rate = 0;   // this thread's share; see add_changes
 
     __device__ __forceinline__ Start start(const Job &job) {
         return take_first_slope<error_order, FIRST, FIRST + 1>(store, source, job);
@@ -54,11 +55,6 @@ template <class Store, class Source> struct Method {
         t = from, end = to;
         TwoTallies errors = {};
         excess_rate = 0;
-        auto add_changes = [&](Site site) {
-            constexpr double near = 0.7 * stability_limit;
-            excess_rate += squared_modulus(combine(SLOPE_CHANGE, last + 1, site)) -
-                           near * near * squared_modulus(combine(STATE_CHANGE, last + 1, site));
-        };
         auto wrap_up = [&](Site site) {
             if constexpr (compensates) {
                 Number increment = Real(h()) * combine(last, last, site) + store.get(LOST, site);
@@ -75,7 +71,7 @@ template <class Store, class Source> struct Method {
             if (store.owns(site)) errors = added;
             // In memory, that saves a pass. In registers, its branch would part the components.
             if constexpr (Store::is_in_memory) {
-                if (wants_stiffness) add_changes(site);
+                if (wants_stiffness) add_changes(site, tolerances);
                 wrap_up(site);
             }
         };
@@ -83,15 +79,14 @@ template <class Store, class Source> struct Method {
         store.for_patches([&] {
             is_complete = run_stages<usual_loop, !Store::keeps_all>(measure);
             if constexpr (!Store::is_in_memory) {
-                if (__builtin_expect(wants_stiffness, false)) each_owned(store, add_changes);
+                if (__builtin_expect(wants_stiffness, false))
+                    each_owned(store, [&](Site site) { add_changes(site, tolerances); });
                 store.each(wrap_up);
             }
         });
         return is_complete ? judge(errors) : waiting<Trial>();
     }
 
-    // Two slopes at nearly the same state give h times the system's largest rate (Hairer and
-    // Wanner, Solving Ordinary Differential Equations II, section IV.2).
     __device__ __forceinline__ bool is_near_stability_limit() {
         return store.team.total(Tally{excess_rate}).sum > 0;
     }
@@ -134,6 +129,21 @@ template <class Store, class Source> struct Method {
 
   private:
     __device__ double h() const { return end - t; }
+
+    // Two slopes at nearly the same state give z, which is h times the system's largest rate
+    // (Hairer and Wanner, Solving Ordinary Differential Equations II, section IV.2). In units of
+    // the limit, the sum is positive left of Re z = -0.5, or for waves, outside a circle through
+    // that and 0.7i.
+    __device__ __forceinline__ void add_changes(Site site, const Tolerances &given) {
+        const Wide slope = cast<Wide>(combine(SLOPE_CHANGE, last + 1, site));
+        const Wide state = stability_limit * cast<Wide>(combine(STATE_CHANGE, last + 1, site));
+        const double excess = (heeds_waves ? norm(slope) - 0.25 * norm(state) : 0) -
+                              0.48 * real(conj(state) * slope) - 0.24 * norm(state);
+        // Without a weight, a large slow component would hide a small fast one.
+        const Number y = store.state(site);
+        const double weight = shared_error_weight(given, site.index, y, y);
+        excess_rate += excess * weight * weight;
+    }
 
     // The buffers alternate, so that the last stage has the RESULT.
     __device__ __forceinline__ Stage stage(int s) const {
