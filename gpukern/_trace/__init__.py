@@ -1,5 +1,7 @@
 """From a Python function in NumPy to a graph, and from that to CUDA C."""
 
+from typing import TYPE_CHECKING
+
 from gpukern._trace import _library  # noqa: F401
 from gpukern._trace._checking import check
 from gpukern._trace._emit import Kind, Model, Parameter, Teamwork, event, right_hand_side
@@ -9,9 +11,23 @@ from gpukern._trace._results import as_level, as_slope
 from gpukern._trace._run import Untraceable
 from gpukern._trace._tracer import Trace, Variable, trace
 
+if TYPE_CHECKING:
+    from gpukern._trace._derivative import Derivative, Facts, Linearisation
+
+
+def derivative(structure: Structure) -> "Derivative | None":
+    """Of a right-hand side. None if it has a function with no rule. Only this imports the rules."""
+    from gpukern._trace._derivative import derivative
+
+    return derivative(structure)
+
+
 __all__ = [
+    "Derivative",
+    "Facts",
     "Fused",
     "Kind",
+    "Linearisation",
     "Model",
     "Node",
     "Parameter",
@@ -23,6 +39,7 @@ __all__ = [
     "as_level",
     "as_slope",
     "check",
+    "derivative",
     "event",
     "right_hand_side",
     "separate",

@@ -22,11 +22,12 @@ struct Team {
     }
 };
 %(MODEL)s
-__global__ void evaluate(double t, const %(T)s *state, %(T)s *dy, unsigned char *memory,
-                         unsigned long long *misread %(PARAMETERS)s) {
+__global__ void evaluate(double t, const %(T)s *state, %(T)s *dy, const %(T)s *direction,
+                         unsigned char *memory, unsigned long long *misread %(PARAMETERS)s) {
     auto *cells = (const gk::ode::Cell *)state;
     auto y = gk::ode::StateAccess::whole(cells, misread);
     auto at = [&](int i) { return gk::ode::StateAccess::at(cells, misread, i, state[i], false); };
+    auto v = [&](int j) { return direction[j]; };
     %(BODY)s
 }"""
 EACH = "for (int i = threadIdx.x; i < gk::ode::size; i += 64) dy[i] = rhs(i, t, at(i)"
@@ -43,9 +44,10 @@ def model_of(root):
     return _emit.right_hand_side(structure), constants
 
 
-def slope(model, constants, t, y):
-    """It fails if the code reads beyond the reach that the model claims."""
+def slope(model, constants, t, y, v=None):
+    """It fails if the code reads beyond the reach that the model claims. `v` is for a product."""
     headers = ["math/elements.cuh", "ode/state.cuh", *model.headers]
+    names = [*([] if v is None else ["v"]), *(x.name for x in model.parameters)]
     values = {
         "T": C_TYPES[y.dtype.name],
         "N": y.size,
@@ -53,7 +55,7 @@ def slope(model, constants, t, y):
         "INCLUDES": "\n".join(f'#include "{KERNELS / name}"' for name in headers),
         "MODEL": model.text,
         "PARAMETERS": "".join(f", {x.declaration}" for x in model.parameters),
-        "BODY": BODIES[model.kind].format("".join(f", {x.name}" for x in model.parameters)),
+        "BODY": BODIES[model.kind].format("".join(f", {x}" for x in names)),
     }
     options = ["-arch=compute_90", "-w"] if gk.devices() == ["cpu"] else ["-w"]
     kernel = gk.Module(FRAME % values, options=options)["evaluate"]
@@ -61,7 +63,8 @@ def slope(model, constants, t, y):
     arguments = [gk.asarray(x) if isinstance(x, np.ndarray) else x for x in arguments]
     memory = gk.empty(max(model.teamwork.bytes if model.teamwork else 0, 1), np.uint8)
     dy, misread = gk.full(y.size, np.nan, y.dtype), gk.zeros(1, np.uint64)
-    kernel(t, gk.asarray(y), dy, memory, misread, *arguments, grid=1, block=64)
+    direction = gk.asarray(y if v is None else v)
+    kernel(t, gk.asarray(y), dy, direction, memory, misread, *arguments, grid=1, block=64)
     assert misread[0] == 0
     return dy.get()
 

@@ -9,7 +9,17 @@ from gpukern._trace._emit._functions import expression, fold_type, header, type_
 from gpukern._trace._emit._indices import Index
 from gpukern._trace._emit._keeping import choose as choose_kept
 from gpukern._trace._emit._lowering import lower
-from gpukern._trace._emit._models import STATE, TIME, Kind, Model, Teamwork, event, right_hand_side
+from gpukern._trace._emit._models import (
+    STATE,
+    TIME,
+    Kind,
+    Model,
+    Teamwork,
+    derived,
+    event,
+    matrix,
+    right_hand_side,
+)
 from gpukern._trace._emit._parameters import Parameter
 from gpukern._trace._emit._passes import Passes
 from gpukern._trace._emit._writer import Reader, Writer
@@ -26,11 +36,13 @@ __all__ = [
     "Teamwork",
     "Writer",
     "choose_kept",
+    "derived",
     "event",
     "expression",
     "fold_type",
     "header",
     "lower",
+    "matrix",
     "right_hand_side",
     "type_name",
 ]

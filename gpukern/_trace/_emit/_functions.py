@@ -23,6 +23,7 @@ _FOR_ALL = {
     "minimum": "gk::min({}, {})",
     "positive": "{}",
     "times_i": "gk::trace::times_i({})",
+    "finite_or_zero": "gk::trace::finite_or_zero({})",
     "unit_circle": "gk::trace::unit_circle({})",
     "squared_modulus": "gk::norm({})",
     "turns_of_sin": "floor({} / M_PI + 0.5)",  # how many extremes it has passed

@@ -107,7 +107,7 @@ def _reduction_in_levels(node: Node) -> Node:
     length, axis = x.shape[-1], len(node.shape)
     if not 1 < node.size < FEW_ROWS or length < 8 * ROW_CHUNK:
         return node
-    is_extreme = fold in (Fold.MAX, Fold.MIN)
+    is_extreme = fold in (Fold.MAX, Fold.MIN, Fold.PEAK)
     filler = _part(x, 0, 1) if is_extreme else _graph.constant(fold is Fold.PRODUCT, x.dtype)
     partials = _graph.reduce(fold, _in_chunks(x, ROW_CHUNK, filler), [axis + 1])
     return _graph.reduce(fold, partials, [axis])

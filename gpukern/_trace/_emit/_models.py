@@ -63,14 +63,19 @@ class _Inputs:
         self.time, self.state = arguments.get(TIME), arguments.get(STATE)
         others = [x for x in leaves if x not in (self.time, self.state)]
         self.parameters, self._readers = _parameters.lay_out(others, most_parameters)
+        self.direction: Node | None = None  # of a derivative, which gets element j from v(j)
 
     def readers(self, read_state: Reader) -> dict[Node, Reader]:
         own = {self.time: _parameters.variable("t"), self.state: read_state}
+        own[self.direction] = lambda writer, index: f"v({writer.index(index)})"
         return self._readers | {node: reader for node, reader in own.items() if node}
 
     def function(self, start: str, leading: Sequence[str], body: Writer) -> str:
         """`start` is all that comes before the parameters."""
-        lines = [start + "("]
+        types = ["class Team"] if "Team &team" in leading else []
+        if self.direction:
+            types, leading = [*types, "class V"], [*leading, "V v"]
+        lines = [f"template <{', '.join(types)}>\n{start}(" if types else f"{start}("]
         for parameter in (*leading, *(x.declaration for x in self.parameters)):
             if len(lines[-1].rpartition("\n")[2]) + len(parameter) > 96:
                 lines[-1] = lines[-1].rstrip()
@@ -181,7 +186,7 @@ def _by_component(root: Node, inputs: _Inputs) -> Model:
         + "\n    ".join(members)
         + "\n};\n",
         inputs.function(
-            "template <class Team>\n__device__ __forceinline__ void prepare",
+            "__device__ __forceinline__ void prepare",
             ["Team &team", "double t", "gk::State y", "Shared &shared"],
             preparation,
         ),
@@ -215,6 +220,34 @@ def right_hand_side(structure: Structure) -> Model:
     is_whole = _suits_one_thread(root)
     (lowered,) = lower([root], for_team=not is_whole)
     return _with_switches((_whole if is_whole else _by_component)(lowered, inputs), root, inputs)
+
+
+def derived(
+    root: Node, result: Node, direction: Node | None = None, *, is_whole: bool
+) -> tuple[Model, bool]:
+    """A vector of the same leaves as the right-hand side `root`, such as a derivative of it. Its
+    functions have the same names and parameters, and `V v` before the `...` if it has a direction.
+    Also gives whether `prepare` reads v."""
+    inputs = _Inputs(root, MOST_PARAMETERS)
+    inputs.direction = direction
+    (lowered,) = lower([result], for_team=not is_whole)
+    if is_whole:
+        return _whole(lowered, inputs), False
+    return _by_component(lowered, inputs), direction in in_order(_keeping.choose([lowered]).kept)
+
+
+def matrix(root: Node, entries: Mapping[tuple[int, int], Node]) -> Model:
+    """`void jacobian(t, y, put, ...)`, which calls put(row, column, value) for these scalars. They
+    have the same leaves as the right-hand side `root`."""
+    inputs = _Inputs(root, MOST_PARAMETERS)
+    body = Writer(inputs.readers(_read_anywhere))
+    for (row, column), entry in zip(
+        entries, lower(list(entries.values()), for_team=False), strict=True
+    ):
+        body.line(f"put({row}, {column}, {body.element(entry)});")
+    start = "template <class Put>\n__device__ __forceinline__ void jacobian"
+    text = inputs.function(start, ["double t", "gk::State y", "Put put"], body)
+    return _model(Kind.WHOLE, inputs, [text], [body])
 
 
 def event(structure: Structure) -> Model | None:

@@ -140,8 +140,9 @@ class Writer:
     def _compute(self, node: Node, index: Index) -> Steps:
         ctype = type_name(node.dtype)
         match node.op:
-            case Op.CONSTANT:  # Only a small whole number that lowering has added is not held.
-                return f"{ctype}({int(node.detail.real)})"
+            case Op.CONSTANT:  # Only a real number that we have added is not held.
+                number = float(node.detail.real)
+                return f"{ctype}({int(number) if number.is_integer() else number!r})"
             case Op.MAP:
                 operands = []
                 for x in node.inputs:

@@ -40,6 +40,10 @@ def _map(node: Node, *inputs: Array) -> Any:
             result = np.empty(node.shape, node.dtype)
             result.real, result.imag = inputs
             return result
+        case "times_i":
+            return 1j * inputs[0]
+        case "finite_or_zero":
+            return np.where(np.isfinite(inputs[0]), inputs[0], 0)
         case name if hasattr(np, name):
             return getattr(np, name)(*inputs)
         case name if name in _IN_MATH and "scipy.special" not in sys.modules:
@@ -118,6 +122,9 @@ def value_of(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) 
         case Op.REDUCE:
             if _factors(node):
                 return _sum_of_products(node, *inputs)
+            if node.detail is Fold.PEAK:
+                heights = inputs[0].real
+                return inputs[0].mean(-1, where=heights == heights.max(-1, keepdims=True))
             return getattr(np, node.detail.value).reduce(inputs[0], axis=-1)
         case Op.SCAN:
             return np.cumsum(inputs[0], axis=-1)

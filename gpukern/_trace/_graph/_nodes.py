@@ -3,7 +3,7 @@
 import enum
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,15 +38,18 @@ class Function(NamedTuple):
 
 
 OWN_FUNCTIONS = ("cast", "where", "real", "imag", "complex", "whole_power")
+# A derivative may also have "times_i" and "finite_or_zero".
 
 
 class Fold(enum.Enum):
-    """Each has the name of its ufunc."""
+    """Each but the last has the name of its ufunc."""
 
     SUM = "add"
     PRODUCT = "multiply"
     MAX = "maximum"
     MIN = "minimum"
+    # For derivatives: the mean of the complex numbers that have the largest real part.
+    PEAK = "peak"
 
 
 @functools.lru_cache(maxsize=256)
@@ -128,13 +131,14 @@ class Node:
         return f"<{self.op.name}{detail}: {self.dtype} {self.shape}>"
 
 
-def in_order(roots: Iterable[Node]) -> list[Node]:
-    """All that the roots depend on, each after its inputs. Graphs are too deep for recursion."""
+def in_order(roots: Iterable[Node], done: Container[Node] = ()) -> list[Node]:
+    """All that the roots depend on, each after its inputs, as far as those that are `done`. Graphs
+    are too deep for recursion."""
     order: dict[Node, None] = {}
-    pending = list(roots)[::-1]
+    pending = [x for x in roots if x not in done][::-1]
     while pending:
         node = pending[-1]
-        missing = [x for x in node.inputs if x not in order]
+        missing = [x for x in node.inputs if x not in order and x not in done]
         if missing:
             pending += missing[::-1]
         else:
