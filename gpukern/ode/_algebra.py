@@ -6,7 +6,7 @@ import numpy as np
 
 from gpukern.ode import _jacobians, _linear
 from gpukern.ode._glue import Glue
-from gpukern.ode._jacobians import Code, Provider
+from gpukern.ode._jacobians import Code, Provider, pattern_type
 from gpukern.ode._linear import Need, Offer
 from gpukern.ode._methods import Method
 from gpukern.ode._strategy import Demand
@@ -29,10 +29,10 @@ class Algebra(NamedTuple):
             solvers["COMPLEX_SOLVER"] = offer.write(workspace, np.result_type(real, np.complex64))
         provider = self.provider.write(workspace, glue)
         matrices = {
-            "PATTERN": pattern.cpp_type(workspace, literal=offer.is_literal),
-            "ENTRIES": workspace.lasting(real, pattern.entry_count if offer.reads_entries else 1),
+            "PATTERN": pattern_type(pattern, workspace, literal=offer.is_literal),
+            "ENTRIES": workspace.lasting(real, pattern.entries if offer.reads_entries else 1),
             "HAS_MASS": mass is not None,
-            "MASS_PATTERN": mass.cpp_type(workspace, literal=offer.is_literal, coloured=False)
+            "MASS_PATTERN": pattern_type(mass, workspace, literal=offer.is_literal, coloured=False)
             if mass
             else "Pattern",
         }

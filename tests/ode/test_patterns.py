@@ -61,7 +61,8 @@ def test_a_complex_entry_is_four_real_ones():
 
 def test_a_huge_pattern_is_refused_before_it_is_made():
     with pytest.raises(ValueError, match="1,000,000,000,000 entries"):
-        Pattern.dense(10**6)
+        Pattern(10**6).rows()
+    assert Pattern(10**6).of_parts() == Pattern.banded(2 * 10**6, 10**7, 10**7)
 
 
 @pytest.mark.parametrize(

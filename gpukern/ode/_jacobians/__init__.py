@@ -1,11 +1,12 @@
 """Where an implicit method gets its Jacobian; see kernels/ode/jacobians/jacobian.cuh."""
 
 from gpukern.ode._jacobians._differences import differences
-from gpukern.ode._jacobians._pattern import Pattern, count_unknowns
+from gpukern.ode._jacobians._pattern_types import count_unknowns, pattern_type
 from gpukern.ode._jacobians._provider import Code, Provider
+from gpukern.ode._patterns import Pattern
 from gpukern.ode._system import System
 
-__all__ = ["Code", "Pattern", "Provider", "count_unknowns", "provider_for"]
+__all__ = ["Code", "Provider", "count_unknowns", "pattern_type", "provider_for"]
 
 
 def provider_for(system: System) -> Provider:

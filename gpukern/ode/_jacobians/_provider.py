@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from gpukern.ode._glue import Glue
-from gpukern.ode._jacobians._pattern import Pattern
+from gpukern.ode._patterns import Pattern
 from gpukern.ode._workspace import Workspace
 
 

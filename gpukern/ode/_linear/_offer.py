@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukern.ode._jacobians import Pattern
+from gpukern.ode._patterns import Pattern
 from gpukern.ode._strategy import Demand, Strategy
 from gpukern.ode._workspace import Workspace
 
@@ -20,7 +20,7 @@ class Need(NamedTuple):
 
     @property
     def unknowns(self) -> int:
-        return self.jacobian.unknowns
+        return self.jacobian.size
 
 
 class Offer(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 
 from gpukern._compile import C_TYPES
 from gpukern.ode import _strategy
-from gpukern.ode._jacobians import Pattern
 from gpukern.ode._linear._offer import Need, Offer
+from gpukern.ode._patterns import Pattern
 from gpukern.ode._strategy import Store
 from gpukern.ode._system import filled_in
 from gpukern.ode._workspace import Workspace
@@ -26,7 +26,7 @@ class _Step(NamedTuple):
 
 def _eliminate(pattern: Pattern) -> list[_Step]:
     """Each step takes the diagonal entry that makes the least work (Markowitz, 1957)."""
-    places, left, steps = set(pattern.places()), list(range(pattern.unknowns)), []
+    places, left, steps = set(pattern.places()), list(range(pattern.size)), []
 
     def step_at(pivot: int) -> _Step:
         others = [x for x in left if x != pivot]
@@ -74,7 +74,7 @@ def _write(workspace: Workspace, scalar: np.dtype[Any]) -> str:
 
 
 def offer(need: Need) -> Offer | None:
-    if need.mass or need.jacobian.entry_count > MOST_ENTRIES or not need.demand.suits_thread:
+    if need.mass or need.jacobian.entries > MOST_ENTRIES or not need.demand.suits_thread:
         return None
     strategy = _strategy.for_thread(need.demand)
     if strategy.store == Store.STREAMING:

@@ -40,6 +40,10 @@ def _band(sites: Sites, rows: NDArray[Any], columns: NDArray[Any]) -> Band:
 @functools.lru_cache(maxsize=8)
 def band_of(pattern: Pattern, parts: int = 1) -> Band:
     """The narrowest, which may still be as wide as the matrix. `parts` is 2 for a complex state."""
+    if pattern.is_full:
+        return Band(
+            pattern.size - 1, pattern.size - 1, False, Sites(1, pattern.size // parts, parts)
+        )
     orders = [x for x in layouts(pattern.size, parts) if x.fields > 1 or x.width == parts]
     rows = pattern.rows()
     best = _band(orders[0], rows, pattern.columns)

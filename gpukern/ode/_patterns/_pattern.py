@@ -1,6 +1,7 @@
 """The places of a square matrix's entries."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,33 @@ class Pattern:
     """In CSR form, with each row's columns in order and its diagonal among them. It never changes,
     and so can key a cache."""
 
-    def __init__(self, starts: ArrayLike, columns: ArrayLike) -> None:
-        self.starts: Indices = np.asarray(starts, np.int32)
-        self.columns: Indices = np.asarray(columns, np.int32)
-        self.starts.flags.writeable = self.columns.flags.writeable = False
-        self.size, self.entries = len(self.starts) - 1, len(self.columns)
-        sample = self.columns[:: self.entries // SAMPLED_ROWS + 1]
-        self._hash = hash((self.size, self.entries, sample.tobytes()))
+    def __init__(self, size: int, indices: tuple[ArrayLike, ArrayLike] | None = None) -> None:
+        """`indices` are the `starts` and the `columns`. With none it is full, has any size, and
+        forms them only if they are asked for."""
+        self.size, self.entries, sample = size, size**2, b""
+        if indices:
+            starts, columns = (np.asarray(x, np.int32) for x in indices)
+            starts.flags.writeable = columns.flags.writeable = False
+            self._indices, self.entries = (starts, columns), len(columns)
+        self.is_full = self.entries == size**2
+        if not self.is_full:
+            sample = self.columns[:: self.entries // SAMPLED_ROWS + 1].tobytes()
+        self._hash = hash((size, self.entries, sample))
+
+    @functools.cached_property
+    def _indices(self) -> tuple[Indices, Indices]:
+        _refuse_too_many(self.entries)
+        starts = np.arange(self.size + 1, dtype=np.int32) * np.int32(self.size)
+        return starts, np.tile(np.arange(self.size, dtype=np.int32), self.size)
+
+    @property
+    def starts(self) -> Indices:
+        """The first entry of each row, and then the number of entries."""
+        return self._indices[0]
+
+    @property
+    def columns(self) -> Indices:
+        return self._indices[1]
 
     @staticmethod
     def of_entries(size: int, rows: ArrayLike, columns: ArrayLike) -> "Pattern":
@@ -40,7 +61,7 @@ class Pattern:
         places = places[np.diff(places, prepend=-1) != 0]
         _refuse_too_many(len(places))
         starts = np.searchsorted(places, np.arange(size + 1, dtype=np.int64) * size)
-        return Pattern(starts, places % max(size, 1))
+        return Pattern(size, (starts, places % max(size, 1)))
 
     @staticmethod
     def banded(size: int, lower: int, upper: int, *, is_periodic: bool = False) -> "Pattern":
@@ -49,34 +70,45 @@ class Pattern:
         if is_periodic and lower + upper + 1 < size:
             _refuse_too_many(size * (lower + upper + 1))
             columns = np.sort((rows[:, None] + np.arange(-lower, upper + 1)) % size)
-            return Pattern(np.arange(size + 1) * columns.shape[1], columns.ravel())
-        if is_periodic:
-            lower = upper = size
+            return Pattern(size, (np.arange(size + 1) * columns.shape[1], columns.ravel()))
+        if is_periodic or min(lower, upper) >= size - 1:
+            return Pattern(size)
         firsts = np.maximum(rows - min(lower, size), 0)
         counts = np.minimum(rows + min(upper, size) + 1, size) - firsts
         starts = np.concatenate([[0], np.cumsum(counts)])
         _refuse_too_many(int(starts[-1]))
-        return Pattern(starts, np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], counts))
-
-    @staticmethod
-    def dense(size: int) -> "Pattern":
-        return Pattern.banded(size, size, size)
+        columns = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], counts)
+        return Pattern(size, (starts, columns))
 
     def of_parts(self) -> "Pattern":
         """That of the real and imaginary parts, where this one is of complex components."""
+        if self.is_full:
+            return Pattern(2 * self.size)
         _refuse_too_many(4 * self.entries)
         counts = np.repeat(np.diff(self.starts), 2)
         starts = np.concatenate([[0], np.cumsum(counts)])
         own = np.arange(starts[-1]) + np.repeat(self.starts[:-1].repeat(2) - starts[:-1], counts)
-        return Pattern(2 * starts, np.add.outer(2 * self.columns[own], [0, 1]).ravel())
+        columns = np.add.outer(2 * self.columns[own], [0, 1]).ravel()
+        return Pattern(2 * self.size, (2 * starts, columns))
 
     def rows(self) -> Indices:
         """The row of each entry."""
         return np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.starts))
 
+    def places(self) -> Iterator[tuple[int, int]]:
+        """Each entry's row and column."""
+        return zip(self.rows().tolist(), self.columns.tolist(), strict=True)
+
+    def entries_at(self, rows: ArrayLike, columns: ArrayLike) -> NDArray[np.intp]:
+        """The numbers of the entries at these places, all of which it has."""
+        places = np.asarray(rows, np.int64) * self.size + np.asarray(columns, np.int64)
+        if self.is_full:
+            return places
+        return np.searchsorted(self.rows().astype(np.int64) * self.size + self.columns, places)
+
     @functools.cached_property
     def longest_row(self) -> int:
-        return int(np.diff(self.starts).max(initial=0))
+        return self.size if self.is_full else int(np.diff(self.starts).max(initial=0))
 
     @functools.cached_property
     def sample(self) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -96,10 +128,13 @@ class Pattern:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Pattern):
             return NotImplemented
-        return self is other or (
-            np.array_equal(self.starts, other.starts)
-            and np.array_equal(self.columns, other.columns)
-        )
+        if self._hash != other._hash or self.is_full or other.is_full:
+            return self.is_full and other.is_full and self.size == other.size
+        return self is other or all(map(np.array_equal, self._indices, other._indices))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process hashes bytes differently."""
+        return Pattern, (self.size, None if self.is_full else self._indices)
 
     def __repr__(self) -> str:
         return f"<Pattern of {self.entries} entries in {self.size} rows>"

@@ -62,6 +62,8 @@ def _couplings_within(pattern: Pattern, sites: Sites, parts: int) -> int:
 @functools.lru_cache(maxsize=8)
 def sites_of(pattern: Pattern, parts: int = 1) -> Sites:
     """`parts` is 2 for a complex state. If the pattern shows no sites, each component is one."""
+    if pattern.is_full:
+        return Sites(1, pattern.size // parts, parts)
     scores = {x: _couplings_within(pattern, x, parts) for x in layouts(pattern.size, parts)}
     for sites in sorted(scores, key=lambda x: x.block):
         # A larger block with the same reactions has only taken in some neighbours.

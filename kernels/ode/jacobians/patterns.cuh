@@ -1,5 +1,5 @@
 // Which entries a matrix over the unknowns has. They are numbered row by row, and each row has its
-// diagonal. gpukern/ode/_jacobians/_pattern.py writes these types. Each has:
+// diagonal. gpukern/ode/_jacobians/_pattern_types.py writes these types. Each has:
 //
 //   colour_count, colour(space, column)   columns of one colour have no row in common
 //   each_in_row(space, row, f)            calls f(entry, column), from left to right
