@@ -8,6 +8,7 @@ from gpukern.ode import _jacobians, _linear
 from gpukern.ode._glue import Glue
 from gpukern.ode._jacobians import Code, Provider, pattern_type
 from gpukern.ode._linear import Need, Offer
+from gpukern.ode._mass import MassShape
 from gpukern.ode._methods import Method
 from gpukern.ode._strategy import Demand
 from gpukern.ode._system import System, filled_in
@@ -17,12 +18,13 @@ from gpukern.ode._workspace import Workspace
 class Algebra(NamedTuple):
     system: System
     provider: Provider
+    mass: MassShape | None
     need: Need
     offer: Offer
 
     def write(self, workspace: Workspace, glue: Glue) -> Code:
         """The expression is the provider's. The solvers have the first call on shared memory."""
-        offer, pattern, mass = self.offer, self.need.jacobian, self.need.mass
+        offer, pattern, mass = self.offer, self.need.jacobian, self.mass
         real = np.finfo(self.system.problem.dtype).dtype
         solvers = {"REAL_SOLVER": offer.write(workspace, real), "COMPLEX_SOLVER": "void"}
         if self.need.has_complex_shift:
@@ -32,16 +34,24 @@ class Algebra(NamedTuple):
             "PATTERN": pattern_type(pattern, workspace, literal=offer.is_literal),
             "ENTRIES": workspace.lasting(real, pattern.entries if offer.reads_entries else 1),
             "HAS_MASS": mass is not None,
-            "MASS_PATTERN": pattern_type(mass, workspace, literal=offer.is_literal, coloured=False)
-            if mass
-            else "Pattern",
+            "MASS_IS_DIAGONAL": mass is None or mass.is_diagonal,
+            "MASS_PATTERN": "Pattern",
         }
+        if mass:
+            matrices["MASS_PATTERN"] = pattern_type(
+                mass.pattern, workspace, literal=offer.is_literal, coloured=False
+            )
         before = filled_in("jacobians/patterns.cuh") | filled_in("jacobians/matrices.cuh", matrices)
         before |= {**provider.before, **offer.headers, **filled_in("linear/solvers.cuh", solvers)}
         return provider._replace(before=before)
 
 
-def choose(system: System, method: Method, demand: Demand) -> Algebra:
+def choose(system: System, method: Method, demand: Demand, mass: MassShape | None) -> Algebra:
     provider = _jacobians.provider_for(system)
     need = Need(provider.pattern, None, demand, method.has_complex_shift)
-    return Algebra(system, provider, need, _linear.choose(need))
+    if mass:
+        need = need._replace(
+            mass=mass.reached_with(provider.pattern),
+            needs_pivoting=mass.has_constraints or not mass.is_diagonal,
+        )
+    return Algebra(system, provider, mass, need, _linear.choose(need))

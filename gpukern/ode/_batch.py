@@ -1,7 +1,7 @@
 """Members of an ensemble that one device solves together."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,9 @@ from gpukern.ode._progress import Progress
 from gpukern.ode._recording import Recording
 from gpukern.ode._system import EagerFunction, Refusal, Sources
 
+if TYPE_CHECKING:
+    from gpukern.ode._mass import Mass
+
 
 class Plan(NamedTuple):
     """What all members share, checked. It refers to no device, file or number of members, so a
@@ -30,6 +33,7 @@ class Plan(NamedTuple):
     method_name: str
     form: str
     function: Callable[..., Any] | None  # the right-hand side, if it must be called
+    mass: "Mass | None"
 
     @property
     def task(self) -> Task:
@@ -38,6 +42,7 @@ class Plan(NamedTuple):
             self.norm,
             needs_interpolation(self.times, self.options.t0, self.options.t_end),
             has_breakpoints=self.options.has_breakpoints,
+            mass=self.mass.shape if self.mass else None,
         )
 
     def solution(self, y: Any, records: Any) -> EnsembleSolution:
@@ -66,7 +71,7 @@ def _solve_in_turn(
             own = [rows[k][member] if k in rows else x for k, x in enumerate(args)]
             eager = EagerFunction(plan.function, own, True, None if member else refusal)
             y = y0[member] if y0.ndim == 2 else y0
-            engine = Engine(solver, y, own, eager)
+            engine = Engine(solver, y, own, eager, mass=plan.mass)
             recording = Recording(engine, plan.options.job(), y)
             outputs = recording.keep_times(plan.times, time_last=True)
             outputs.fill(np.nan)
@@ -95,7 +100,7 @@ def solve_batch(
             ensemble=True, per_member=tuple(isinstance(x, Each) for x in args)
         )
         solver = build(_system.problem_for(plan.sources, y0), plan.method, task)
-        engine = Engine(solver, y0, args, members=members)
+        engine = Engine(solver, y0, args, members=members, mass=plan.mass)
         recording = Recording(engine, plan.options.job(members), y0)
         states = recording.keep_times(plan.times, time_last=True)
         recording.run(progress, "solve_ensemble")

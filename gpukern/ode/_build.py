@@ -15,14 +15,15 @@ from gpukern._core import Device, DeviceArray, Kernel
 from gpukern._errors import DeviceError
 from gpukern.ode import _strategy, _system
 from gpukern.ode._glue import Glue, glue
-from gpukern.ode._inputs import Norm
-from gpukern.ode._methods import Method
+from gpukern.ode._inputs import Norm, State
+from gpukern.ode._methods import Method, Tableau, require_mass
 from gpukern.ode._strategy import Demand, Store, Strategy, Team
 from gpukern.ode._system import Form, Problem, System, filled_in
 from gpukern.ode._workspace import Workspace
 
 if TYPE_CHECKING:
     from gpukern.ode._algebra import Algebra
+    from gpukern.ode._mass import Mass, MassShape
 
 # Up to this many instructions for each component, every stage gets its own copy of the right-hand
 # side. Beyond it they share one, which compiles several times sooner and is a few percent slower.
@@ -44,6 +45,17 @@ class Task(NamedTuple):
     ensemble: bool = False
     per_member: tuple[bool, ...] = ()  # for each of `args`
     has_breakpoints: bool = False
+    mass: "MassShape | None" = None
+
+
+def mass_matrix(mass: Any, y0: State, method: str | type | Tableau) -> "Mass | None":
+    """The user's, checked. A solve with none does not wait for the imports that this takes."""
+    if mass is None:
+        return None
+    from gpukern.ode._mass import read_mass
+
+    require_mass(method)
+    return read_mass(mass, y0)
 
 
 class Part(enum.Flag):
@@ -95,11 +107,12 @@ def _choose(
         is_one_step=task.one_step,
         teamwork=system.teamwork,
         needs_warps=system.form == Form.PREPARED,
+        parks_vectors=method.parks_vectors,
     )
     if method.is_implicit:
         from gpukern.ode import _algebra
 
-        algebra = _algebra.choose(system, method, demand)
+        algebra = _algebra.choose(system, method, demand, task.mass)
         return problem, algebra.offer.strategy, algebra
     strategy = _strategy.choose(demand)
     is_local = strategy.store in (Store.SLICED, Store.TILED)
@@ -115,7 +128,7 @@ def _is_cheap(system: System, task: Task) -> bool:
 
 
 def _settings(
-    system: System, method: Method, task: Task, part: Part, workspace: Workspace
+    system: System, algebra: "Algebra | None", task: Task, part: Part, workspace: Workspace
 ) -> dict[str, Any]:
     """For kernels/ode/settings.cuh."""
     problem, itemsize = system.problem, system.problem.dtype.itemsize
@@ -129,11 +142,12 @@ def _settings(
         "SHOWS_ACCESSES": gap > 0 and any(call.has_raw_state for call in system.calls),
         "TAKES_START": Part.START in part,
         "TAKES_STEPS": Part.STEPS in part,
-        "IS_IMPLICIT": method.is_implicit,
+        "IS_IMPLICIT": algebra is not None,
+        "HAS_CONSTRAINTS": task.mass is not None and task.mass.has_constraints,
         "IS_ENSEMBLE": task.ensemble,
         "ARRAY_BYTES": workspace.member_bytes,
         "IS_ON_HOST": system.form == Form.PYTHON,
-        "IS_CHEAP": _is_cheap(system, task) and not method.is_implicit,
+        "IS_CHEAP": _is_cheap(system, task) and (algebra is None or algebra.offer.is_cheap),
         "USES_TIME": 0 in system.survey.time_users,
         "HAS_EFFECTS": system.survey.has_effects,
         "SOURCE_FILLS_OUTPUT": system.form in (Form.PYTHON, Form.WHOLE)
@@ -195,7 +209,7 @@ def blueprint(
     code = algebra.write(workspace, joined) if algebra else None
     source = _source(system, strategy, joined)
     before = filled_in("job.cuh") | filled_in(
-        "settings.cuh", _settings(system, method, task, part, workspace)
+        "settings.cuh", _settings(system, algebra, task, part, workspace)
     )
     before |= filled_in("parameters.cuh") | filled_in(f"stores/{strategy.store.name.lower()}.cuh")
     if code:
@@ -304,7 +318,7 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     load, starter = _loader(system, task, plan, layouts), None
     if is_split:
         # What it is to output makes no difference to the start, so solves share that kernel.
-        plain = Task(task.norm, has_breakpoints=task.has_breakpoints)
+        plain = Task(task.norm, has_breakpoints=task.has_breakpoints, mass=task.mass)
         first = blueprint(system, method, plain, processors, Part.START)
         starting = in_background(_loader(system, task, first, lambda: _system.layouts(system)))
     kernel = load()

@@ -3,12 +3,12 @@
 import contextlib
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukern._array import guarded_rows
+from gpukern._array import asarray, guarded_rows
 from gpukern._core import DeviceArray, empty
 from gpukern.ode._arguments import Arguments
 from gpukern.ode._build import Solver
@@ -16,6 +16,9 @@ from gpukern.ode._job import Space
 from gpukern.ode._loans import Loan
 from gpukern.ode._strategy import Team
 from gpukern.ode._system import EagerFunction, Form
+
+if TYPE_CHECKING:
+    from gpukern.ode._mass import Mass
 
 # A launch ends after about this long, for Ctrl-C, progress bars and a display's watchdog.
 LAUNCH_NANOSECONDS = 100_000_000
@@ -31,6 +34,7 @@ class Engine:
         args: Sequence[Any],
         eager: EagerFunction | None = None,
         members: int = 1,
+        mass: "Mass | None" = None,
     ) -> None:
         self.solver, self.members, self._eager = solver, members, eager
         self._kernel, self._arguments = solver.fresh_kernel(), Arguments(solver.system, args)
@@ -52,6 +56,7 @@ class Engine:
             scratch=empty(solver.scratch_bytes, np.uint8) if solver.scratch_bytes else None,
             summary=self._summary.view(summary),
             tables=solver.tables,
+            mass=asarray(mass.values) if mass else None,
         )
         if solver.array_bytes:
             self._space.arrays = empty(members * solver.array_bytes, np.uint8)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from gpukern.ode import _inputs, _system
 from gpukern.ode._arguments import listed
 from gpukern.ode._batch import Plan, solve_batch
+from gpukern.ode._build import mass_matrix
 from gpukern.ode._inputs import Each
 from gpukern.ode._members import EnsembleSolution
 from gpukern.ode._methods import Tableau, find_method, method_name
@@ -46,6 +47,7 @@ def solve_ensemble(
     first_step: float | None = None,
     max_step: float = math.inf,
     breakpoints: ArrayLike | None = (),
+    mass: Any = None,
     norm: Literal["rms", "max"] | None = None,
     step_limit: int = 1_000_000,
     params: Mapping[str, Any] | None = None,
@@ -85,6 +87,7 @@ def solve_ensemble(
         method_name=method_name(method),
         form=equations.form or "numpy",
         function=fun if callable(fun) and equations.form is None else None,
+        mass=mass_matrix(mass, y, method),
     )
     arguments = equations.args
     if executor is not None:

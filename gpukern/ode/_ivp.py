@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from gpukern._array import asarray, typed_kernel, zeros
 from gpukern._core import DeviceArray
 from gpukern.ode import _inputs, _system
 from gpukern.ode._arguments import listed
-from gpukern.ode._build import Task, build
+from gpukern.ode._build import Task, build, mass_matrix
 from gpukern.ode._dense import Interpolant
 from gpukern.ode._engine import Engine
 from gpukern.ode._inputs import Start, StepOptions
@@ -24,6 +24,9 @@ from gpukern.ode._path import Path, Watched, follow
 from gpukern.ode._recording import Recording
 from gpukern.ode._solution import Solution, Steps
 from gpukern.ode._system import EagerFunction, Event, Problem
+
+if TYPE_CHECKING:
+    from gpukern.ode._mass import Mass
 
 
 class _Setting(NamedTuple):
@@ -37,10 +40,11 @@ class _Setting(NamedTuple):
     eager: EagerFunction | None
     options: StepOptions
     progress: bool | None
+    mass: "Mass | None"
 
     def new_engine(self) -> Engine:
         solver = build(self.problem, self.method, self.task)
-        return Engine(solver, self.start.y, self.args, self.eager)
+        return Engine(solver, self.start.y, self.args, self.eager, mass=self.mass)
 
 
 def _interpolant(path: Path, start: Start) -> Interpolant | None:
@@ -96,6 +100,7 @@ def solve_ivp(
     first_step: float | None = None,
     max_step: float = math.inf,
     breakpoints: ArrayLike | None = (),
+    mass: Any = None,
     jac: Any = None,
     jac_sparsity: Any = None,
     lband: int | None = None,
@@ -150,6 +155,7 @@ def solve_ivp(
     options = _inputs.step_options(
         start.y, span, rtol, atol, first_step, max_step, step_limit, breakpoints
     )
+    matrix = mass_matrix(mass, start.y, method)
     setting = _Setting(
         problem=_system.problem_for(sources, start.y, reach),
         method=find_method(method),
@@ -158,12 +164,14 @@ def solve_ivp(
             _inputs.needs_interpolation(times, *span),
             dense=bool(dense_output) or len(equations.device_events) < len(listed_events),
             has_breakpoints=options.has_breakpoints,
+            mass=matrix.shape if matrix else None,
         ),
         start=start,
         args=equations.args,
         eager=eager,
         options=options,
         progress=progress,
+        mass=matrix,
     )
     if not setting.method.is_implicit:
         _inputs.warn_of_implicit_options(

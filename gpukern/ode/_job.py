@@ -27,6 +27,7 @@ class Status(enum.IntEnum):
     STIFF_TOO_SMALL = 13
     STIFF_NOT_FINITE = 14
     OSCILLATORY = 15
+    HIGH_INDEX = 16
 
 
 @dataclass
@@ -71,6 +72,7 @@ class Job:
     member_stride: int = 0
     component_stride: int = 0
     time_stride: int = 0
+    starts: DeviceArray | None = None
     polynomials: DeviceArray | None = None
     step_room: int = -1
 
@@ -113,6 +115,9 @@ _CAUSES = {
     "the worst component is {worst}",
     Status.NEWTON_FAILED: "Newton's iteration does not converge, however small the step. The "
     "solution may be singular there, or `jac` wrong; the worst component is {worst}",
+    Status.HIGH_INDEX: "the constraints that a singular `mass` sets do not fix component {worst} "
+    "here. Either the system's index is above 1, or their derivative happens to be singular at "
+    "this state; then start the algebraic unknowns nearer their values",
     Status.INCONSISTENT: "the state does not meet the constraints that a singular `mass` sets, and "
     "Newton's iteration finds none near it that does; the worst component is {worst}",
 }

@@ -125,6 +125,7 @@ class Recording:
             job.out = self.steps.buffer
             job.member_stride, job.time_stride, job.component_stride = job.step_room * size, size, 1
             starts = self._y0.copy().reshape(-1, 1, size)  # The user's code may write to y0.
+            job.starts = starts if len(starts) == job.members else None
             for member in range(job.members):
                 self.steps.add(member, starts[member % len(starts)])
         if polynomials or called:

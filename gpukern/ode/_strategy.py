@@ -37,6 +37,7 @@ class Team(enum.Enum):
 
 class Store(enum.Enum):
     PRIVATE = "Private<{team}, {needs}, {slots}>"
+    PARKED = "Parked<{team}, {needs}, {slots}>"
     RESIDENT = "Resident<{team}, {needs}, {slots}>"
     STREAMING = "Streaming<{team}, {needs}>"
     SLICED = "Sliced<{team}, {needs}, {slots}>"
@@ -84,6 +85,7 @@ class Demand(NamedTuple):
     is_one_step: bool = False
     teamwork: "Teamwork | None" = None  # before each evaluation
     needs_warps: bool = False
+    parks_vectors: bool = False  # The method can use the Parked store.
 
     @property
     def suits_thread(self) -> bool:

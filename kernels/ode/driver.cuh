@@ -91,6 +91,11 @@ template <class Method, class Needs, class EventFunction> class Driver {
         control.step = start.step;
         control.nfev = start.evaluations;
         control.has_started = true;
+        if constexpr (has_constraints) {
+            control.njev = control.nlu = start.jacobians;
+            if (control.status == RUNNING || control.status == FINISHED)
+                outputs.write_start(control);
+        }
         return true;
     }
 
@@ -104,6 +109,13 @@ template <class Method, class Needs, class EventFunction> class Driver {
         }
         method.source.forget_all();
         control.nfev += start.evaluations;
+        if constexpr (has_constraints) {
+            control.njev += start.jacobians, control.nlu += start.jacobians;
+            if (start.status == INCONSISTENT || start.status == HIGH_INDEX) {
+                control.status = start.status, control.worst = start.worst;
+                return false;
+            }
+        }
         return true;
     }
 

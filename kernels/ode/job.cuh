@@ -21,6 +21,7 @@ enum Status {
     STIFF_TOO_SMALL, // as STEP_TOO_SMALL, after signs of stiffness
     STIFF_NOT_FINITE,
     OSCILLATORY,
+    HIGH_INDEX,
 };
 
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
@@ -70,7 +71,7 @@ struct Space {
     unsigned char *intermediates; // for the arrays that a traced right-hand side keeps
     const unsigned char *tables;  // for an implicit method, as are the next two; see workspace.cuh
     unsigned char *arrays;
-    const void *mass; // a Real for each entry of the MassPattern
+    const void *mass; // see linear/mass.cuh
     int supplied;     // evaluations of this attempt that the host has made
     bool resume;
 };
@@ -144,6 +145,7 @@ struct Job {
     int time_count;      // -1 for an output after every step
     Number *out;
     long long member_stride, component_stride, time_stride;
+    Number *starts;      // where to put a start that constraints have changed; or null
     Number *polynomials; // for each step, its start and its coefficients
     int step_room;       // for `polynomials`, and for `out` with no times; -1 if there is no limit
 

@@ -113,6 +113,18 @@ template <class Method, class Needs> struct Outputs {
         return true;
     }
 
+    // Constraints may have changed y0. That is also all the output of an empty span.
+    __device__ __forceinline__ void write_start(Control &control) {
+        const int rows = control.status == FINISHED ? ::max(job.time_count, 0) : 0;
+        each_owned(method.store, [&](Site site) {
+            const Number y = method.store.state(site);
+            if (job.starts) job.starts[Team::member() * size + site.index] = y;
+#pragma unroll 1
+            for (int row = 0; row < rows; ++row) at(row, site.index) = y;
+        });
+        control.outputs = rows;
+    }
+
     // The step's start and then its coefficients, a vector each.
     __device__ __forceinline__ void write_polynomial(int steps) {
         const long long row = Team::member() * job.step_room + steps;

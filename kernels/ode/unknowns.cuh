@@ -6,6 +6,7 @@
 
 namespace gk::ode {
 
+constexpr double epsilon = is_same<Real, float> ? 0x1p-23 : 0x1p-52;
 constexpr int parts = is_complex<Number> ? 2 : 1;
 constexpr long long unknowns = 1LL * parts * size;
 

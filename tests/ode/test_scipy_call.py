@@ -44,7 +44,7 @@ def test_scipys_classes_name_methods():
         pass
 
     assert assert_as_scipy(van_der_pol, args=(0, 1), method=integrate.RK23).method == "RK23"
-    for method in (RK45, integrate.Radau, integrate.OdeSolver):
+    for method in (RK45, integrate.OdeSolver):
         with pytest.raises(ValueError, match="method must be one of"):
             gk.ode.solve_ivp(van_der_pol, (0, 1), [2, 0], method)
 

@@ -14,9 +14,10 @@ class Need(NamedTuple):
     """All that the choice of a linear solver depends on."""
 
     jacobian: Pattern
-    mass: Pattern | None  # with one, a diagonal entry may be 0 for every shift
+    mass: Pattern | None  # the further entries that a mass matrix brings
     demand: Demand
     has_complex_shift: bool  # as well as a real one
+    needs_pivoting: bool = False  # With its mass, a diagonal entry may be 0 for every shift.
 
     @property
     def unknowns(self) -> int:
@@ -32,3 +33,4 @@ class Offer(NamedTuple):
     write: Callable[[Workspace, np.dtype[Any]], str]
     reads_entries: bool = True  # as in C++; if not, the Jacobian's take no memory
     is_literal: bool = False  # It indexes them only with constants, so they may be in registers.
+    is_cheap: bool = False  # so each stage may have its own copy of a solve

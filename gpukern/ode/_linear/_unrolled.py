@@ -8,12 +8,15 @@ from gpukern._compile import C_TYPES
 from gpukern.ode import _strategy
 from gpukern.ode._linear._offer import Need, Offer
 from gpukern.ode._patterns import Pattern
-from gpukern.ode._strategy import Store
+from gpukern.ode._strategy import WARP, Store, Strategy, Team
 from gpukern.ode._system import filled_in
 from gpukern.ode._workspace import Workspace
 
 # With its fill-in. Far more would leave the registers, and compile for a long time.
 MOST_ENTRIES = 200
+MOST_CHEAP_ENTRIES = 40
+# A thread has 255 registers of 4 bytes, and needs some for the time and the step control.
+REGISTER_BYTES = 880
 
 
 class _Step(NamedTuple):
@@ -41,12 +44,12 @@ def _eliminate(pattern: Pattern) -> list[_Step]:
     return steps
 
 
-def _code(pattern: Pattern, steps: list[_Step]) -> dict[str, object]:
+def _code(pattern: Pattern, steps: list[_Step], has_mass: bool) -> dict[str, object]:
     names = {place: f"w[{entry}]" for entry, place in enumerate(pattern.places())}
-    factor = [
-        f"{name} = {'shift ' if row == column else ''}- system.jacobian({entry});"
-        for entry, ((row, column), name) in enumerate(names.items())
-    ]
+    factor = []
+    for entry, ((row, column), name) in enumerate(names.items()):
+        diagonal = f"shift * system.mass({row}) " if has_mass else "shift "
+        factor.append(f"{name} = {diagonal if row == column else ''}- system.jacobian({entry});")
     forward: list[str] = []
     backward: list[str] = []
     for pivot, rows, columns in steps:
@@ -74,13 +77,20 @@ def _write(workspace: Workspace, scalar: np.dtype[Any]) -> str:
 
 
 def offer(need: Need) -> Offer | None:
-    if need.mass or need.jacobian.entries > MOST_ENTRIES or not need.demand.suits_thread:
+    demand = need.demand
+    if need.needs_pivoting or need.jacobian.entries > MOST_ENTRIES or not demand.suits_thread:
         return None
-    strategy = _strategy.for_thread(need.demand)
+    strategy = _strategy.for_thread(demand)
     if strategy.store == Store.STREAMING:
         return None
     steps = _eliminate(need.jacobian)
-    if sum(1 + len(step.rows) + len(step.columns) for step in steps) > MOST_ENTRIES:
+    entries = sum(1 + len(step.rows) + len(step.columns) for step in steps)
+    if entries > MOST_ENTRIES:
         return None
-    header = filled_in("linear/unrolled_lu.cuh", _code(need.jacobian, steps))
-    return Offer(strategy, header, _write, is_literal=True)
+    numbers = entries / need.unknowns + demand.live_vectors  # for each component
+    if demand.parks_vectors and numbers * demand.size * demand.itemsize > REGISTER_BYTES:
+        strategy = Strategy(Team.THREAD, Store.PARKED, min(strategy.threads, WARP), demand.size)
+    code = _code(need.jacobian, steps, need.mass is not None)
+    is_cheap = demand.is_ensemble and entries <= MOST_CHEAP_ENTRIES
+    header = filled_in("linear/unrolled_lu.cuh", code)
+    return Offer(strategy, header, _write, is_literal=True, is_cheap=is_cheap)

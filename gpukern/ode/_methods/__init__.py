@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from gpukern.ode._methods._built_in import TABLEAUS
 from gpukern.ode._methods._explicit import explicit_method
-from gpukern.ode._methods._implicit import rodas
+from gpukern.ode._methods._implicit import radau, rodas
 from gpukern.ode._methods._method import Method
 from gpukern.ode._methods._tableau import Tableau
 
-__all__ = ["Method", "Tableau", "find_method", "method_name"]
+__all__ = ["Method", "Tableau", "find_method", "method_name", "require_mass"]
 
 
 def _built_in_explicit(name: str) -> Method:
@@ -21,6 +21,7 @@ def _built_in_explicit(name: str) -> Method:
 _MAKERS: dict[str, Callable[[str], Method]] = {
     **dict.fromkeys(TABLEAUS, _built_in_explicit),
     "Rodas5P": rodas,
+    "Radau": radau,
 }
 
 
@@ -43,6 +44,11 @@ def method_name(method: str | type | Tableau) -> str:
             f"method must be one of {', '.join(_MAKERS)}, or a gk.ode.Tableau, not {method!r}"
         )
     return name
+
+
+def require_mass(method: str | type | Tableau) -> None:
+    if not find_method(method).takes_mass:
+        raise ValueError(f'mass needs method="Rodas5P" or "Radau", not {method_name(method)}')
 
 
 def find_method(method: str | type | Tableau) -> Method:

@@ -28,7 +28,7 @@ def _slope_change(tableau: Tableau, nodes: Vector) -> Vector:
     return np.asarray(tableau._error)  # The smooth part cancels in it.
 
 
-def _braces(values: Any) -> str:
+def braces(values: Any) -> str:
     return str(np.asarray(values).tolist()).replace("[", "{").replace("]", "}")
 
 
@@ -54,8 +54,8 @@ def explicit_method(tableau: Tableau) -> Method:
         "DEGREE": len(interpolant),
         "BLENDS_ERRORS": blends,
         "STABILITY_LIMIT": _stability_limit(a, last),
-        "NODES": _braces(nodes),
-        "WEIGHTS": _braces(rows),
+        "NODES": braces(nodes),
+        "WEIGHTS": braces(rows),
     }
     return Method(
         namespace="explicit_rk",

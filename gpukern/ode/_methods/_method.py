@@ -14,3 +14,5 @@ class Method(NamedTuple):
     is_local: bool = True  # `depth` bounds a step, so a part of the system can take one alone
     is_implicit: bool = False  # It needs a Jacobian and a linear solver...
     has_complex_shift: bool = False  # ...and another for these.
+    takes_mass: bool = False
+    parks_vectors: bool = False  # Its Needs name some for kernels/ode/stores/parked.cuh.

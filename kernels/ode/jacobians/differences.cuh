@@ -5,7 +5,6 @@
 
 namespace gk::ode {
 
-constexpr double epsilon = is_same<Real, float> ? 0x1p-23 : 0x1p-52;
 constexpr double root_of_epsilon = is_same<Real, float> ? 0x1.6ap-12 : 0x1p-26;
 
 // These two serve any provider that has no better way.

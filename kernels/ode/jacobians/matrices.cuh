@@ -6,7 +6,7 @@ namespace gk::ode {
 
 using Pattern = %(PATTERN)s;
 using Entries = %(ENTRIES)s; // room for the Jacobian's; see workspace.cuh
-constexpr bool has_mass = %(HAS_MASS)s;
+constexpr bool has_mass = %(HAS_MASS)s, mass_is_diagonal = %(MASS_IS_DIAGONAL)s;
 using MassPattern = %(MASS_PATTERN)s; // of space.mass
 
 } // namespace gk::ode

@@ -12,12 +12,14 @@
 //                           `take` once for each site, owned or not, after its last `make` there.
 //                           An iteration may leave so much of an error, in the norm of the steps
 //
-// The whole team calls these, and all get the same answer. `system` is a Linearised. A solver may
+// The whole team calls these, and all get the same answer. `system` is a Linearised. A solver that
+// reads entries gets its matrix only from each_term(), which consistency.cuh replaces. It may
 // use the SPARE buffer, and has its other memory from gpukern/ode/_workspace.py. Each call is
 // inlined, so a method has few places that call.
 #pragma once
 
 #include "../jacobians/jacobian.cuh"
+#include "mass.cuh"
 
 namespace gk::ode {
 
@@ -57,30 +59,6 @@ template <class T> __device__ __forceinline__ T finite_or_zero(T x) {
         return isfinite(x) ? x : 0;
 }
 
-// take(site, M v) for each site, where v(site) gives a Number. It may use the SPARE buffer.
-template <class Store, class Vector, class Take>
-__device__ __forceinline__ void times_mass(Store &store, Vector v, Take take) {
-    if constexpr (has_mass) {
-        const Real *mass = static_cast<const Real *>(store.space.mass);
-        store.each([&](Site site) { store.publish(SPARE, site, v(site)); });
-        store.exchange();
-        store.with_whole(SPARE, [&](State whole) {
-            auto in_row = [&](int row) {
-                Real sum = 0;
-                MassPattern::each_in_row(store.space, row, [&](int entry, int column) {
-                    sum +=
-                        mass[entry] * part_of(in_range(whole, column / parts), column & parts - 1);
-                });
-                return sum;
-            };
-            store.each([&](Site site) { take(site, gather(site, in_row)); });
-        });
-        store.exchange();
-    } else {
-        store.each([&](Site site) { take(site, v(site)); });
-    }
-}
-
 // The equations near a Point, as a method hands them to a linear solver. Products are taken at that
 // point, whereas the entries are those of the last update().
 template <class Store, class Source, class Point> struct Linearised {
@@ -111,7 +89,7 @@ template <class Store, class Source, class Point> struct Linearised {
         return entries.in(store.space)[entry];
     }
     __device__ __forceinline__ Real mass(int entry) const {
-        return static_cast<const Real *>(store.space.mass)[entry];
+        return mass_entries(store.space)[entry].mass;
     }
 
     // Calls f(column, term) for a row of shift M - J. The terms of one column add up.

@@ -9,6 +9,70 @@ namespace gk::ode {
 // Whether anything is read between the ends of steps.
 constexpr bool looks_inside = interpolates || keeps_polynomials || event_count > 0;
 
+// A stiff component is right at the end of a step of any size, so an error estimate says nothing
+// of the interpolant. An ensemble that does not use that saves the check.
+constexpr bool checks_inside = looks_inside || !is_ensemble;
+
+// For `memory`: what must last from launch to launch only where the host evaluates.
+template <class T, bool IsOnHost = is_on_host> struct WhileWaiting {
+    T kept;
+    __device__ T &or_else(T &) { return kept; }
+};
+template <class T> struct WhileWaiting<T, false> {
+    __device__ static T &or_else(T &passing) { return passing; }
+};
+
+// Makes the state plus `increment` the result. The vectors are for `compensates`.
+template <int Lost, int NextLost, class Store>
+__device__ __forceinline__ void keep_sum(Store &store, Site site, Number increment) {
+    if constexpr (compensates) increment += store.get(Lost, site);
+    const Number y = store.state(site), result = y + increment;
+    if constexpr (compensates) store.set(NextLost, site, increment - (result - y));
+    store.publish(RESULT, site, result);
+    store.keep_result(site);
+}
+
+// A derivative may be huge only within a tiny range, as that of sqrt(y) near 0. Then the Jacobian
+// makes every correction of that component small, which would pass for convergence. But they repeat
+// instead of shrinking, and the error is what their whole series adds up to.
+template <class T> __device__ __forceinline__ bool repeats(T last, T before) {
+    return 4 * magnitude(last - before) < magnitude(last);
+}
+
+// Rounding also makes corrections repeat, and for an algebraic unknown no smaller step would help.
+template <class Store>
+__device__ __forceinline__ Number rest_of_series(Store &store, Site site, Number last,
+                                                 Number before, Number y) {
+    bool is_rounding = magnitude(last) <= Real(100 * epsilon) * magnitude(y);
+    if constexpr (has_constraints)
+        is_rounding |= !mass_is_diagonal || mass_entries(store.space)[parts * site.index].mass == 0;
+    if (is_rounding) return last;
+    const double ratio = magnitude(last) * reciprocal(magnitude(last - before));
+    return last * Real(ratio < 1e30 ? ratio : 1e30);
+}
+
+// A Newton iteration may leave this much of an error, in the norm of the steps, as in SciPy.
+template <class Store>
+__device__ __forceinline__ double newton_tolerance(Store &store, const Tolerances &given) {
+    double rtol = given.rtol;
+    if (given.rtols) {
+        Tally inverses = {};
+        each_owned(store, [&](Site at) { inverses.add(1 / given.rtols[at.index], at.index); });
+        rtol = 1 / store.team.total(inverses).peak();
+    }
+    return ::fmax(10 * epsilon / rtol, ::fmin(0.03, ::sqrt(rtol)));
+}
+
+__device__ __forceinline__ Tally worse_of(Tally first, Tally second) {
+    return first.has_nan() || squared_norm(second) <= squared_norm(first) ? first : second;
+}
+
+__device__ __forceinline__ Trial judged(Trial trial, Tally errors) {
+    trial.squared_error = squared_norm(errors), trial.squared_peak = errors.peak();
+    trial.worst = errors.index();
+    return trial;
+}
+
 // The Trial of an attempt that a linear solver has cut short.
 __device__ __forceinline__ Trial failed(Trial trial, Solved solved) {
     trial.is_waiting = solved.is_waiting;

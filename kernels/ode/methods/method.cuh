@@ -63,10 +63,11 @@ constexpr bool compensates = is_same<Real, float>;
 
 struct Start {
     bool is_waiting;
-    Status status; // RUNNING, BAD_STATE or BAD_SLOPE
+    Status status; // RUNNING, or why the solve cannot start
     int worst;     // the component to blame for those
     double step;   // the size of the first attempt
     int evaluations;
+    int jacobians; // each with a factorisation
 };
 
 struct Trial {

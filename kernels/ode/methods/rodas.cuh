@@ -2,90 +2,103 @@
 // each stage. Its numbers are in rodas_tableau.cuh.
 #pragma once
 
-#include "implicit.cuh"
+#include "consistency.cuh"
 #include "rodas_tableau.cuh"
 
 namespace gk::ode::rodas {
 
-// A stiff component is right at the end of a step of any size, so the error estimate says nothing
-// of the interpolant. An ensemble that does not use that saves the check.
-constexpr bool checks_middle = looks_inside || !is_ensemble;
+// A pass solves for one stage, or last for the interpolant's error, and takes the next slope.
+constexpr int passes = stages + (checks_inside ? 1 : 0);
 
 enum Vector {
-    LOST = 0,                   // see `compensates`
-    WORK = compensates ? 1 : 0, // a stage's right side, and then its k
-    FIRST,                      // the leading stages' k
-    DRIFT = FIRST + leading,    // h df/dt, for those
+    LOST = 0,                    // see `compensates`
+    SLOPE = compensates ? 1 : 0, // at the state
+    WORK,                        // a stage's slope, then its right side, and then its k
+    FIRST,                       // the leading stages' k
+    DRIFT = FIRST + leading,     // h df/dt, for those
     // The later stages need only these sums of the k so far, which take their places.
     CHORD = FIRST,
-    MEMORIES,
+    MEMORIES, // Once it has been used, each gives way to its stage's k.
     BENDS = MEMORIES + stages - leading,
     NEXT_LOST = MEMORIES,
-    UNWEIGHTED = checks_middle ? BENDS + 3
-                 : uses_time   ? DRIFT + 1
-                               : DRIFT, // to multiply by M
-    // The host's slopes must last, for each stage and then for df/dt.
-    OUTPUTS = UNWEIGHTED + (has_mass ? 1 : 0),
-    VECTORS = OUTPUTS + (is_on_host ? stages + 2 : 0),
+    NEXT_SLOPE,
+    PROBE = checks_inside ? BENDS + 3
+            : uses_time   ? DRIFT + 1
+                          : DRIFT,               // for differences
+    UNWEIGHTED,                                // to be multiplied by M
+    OUTPUTS = UNWEIGHTED + (has_mass ? 1 : 0), // The host's slopes must last, one for each pass.
+    VECTORS = OUTPUTS + (is_on_host ? passes : 0),
 };
 
 struct Needs {
-    static constexpr int vectors = VECTORS, essential = WORK, carried = WORK, depth = stages + 1;
+    static constexpr int vectors = VECTORS, essential = SLOPE, carried = WORK, depth = stages + 2;
+    static constexpr int first_parked = FIRST, parked = PROBE - FIRST;
     using Errors = Tally;
-    __device__ static constexpr int successor(int) { return NEXT_LOST; }
+    __device__ static constexpr int successor(int vector) {
+        return vector == SLOPE ? NEXT_SLOPE : NEXT_LOST;
+    }
 };
 
-// How far the host has got with the Jacobian's differences.
-template <bool IsOnHost> struct Memory { int progress; };
-template <> struct Memory<false> {};
+struct Progress {
+    int of_jacobian;
+    Search search;
+};
 
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 4, degree = 4, extension_cost = 0;
     static constexpr bool measures_defects = true;
     Store store;
     Source source;
-    Memory<is_on_host> memory;
+    WhileWaiting<Progress> memory;
     double t = 0, end = 0; // of the attempt
     Entries jacobian;
     RealSolver solver;
 
     __device__ __forceinline__ Start start(const Job &job) {
-        return take_first_slope<error_order, WORK, FIRST>(store, source, job);
+        Progress passing = {};
+        return start_implicit<error_order, SLOPE, WORK, FIRST, PROBE>(
+            store, source, job, jacobian, solver, memory.or_else(passing).search);
     }
 
     __device__ __forceinline__ Trial attempt(double from, double to, const Tolerances &tolerances,
                                              bool) {
         t = from, end = to;
         auto system = around(tolerances);
-        const double rate = reciprocal(h());
+        if (!differentiate(system)) return waiting<Trial>();
         Trial trial = {};
         trial.jacobians = trial.factorisations = 1;
-        Tally errors = {};
-        constexpr int passes = stages + (checks_middle ? 1 : 0);
+        const double rate = reciprocal(h());
+        const Solved solved = solver.setup(system, Real(rate * (1 / gamma)));
+        if (!solved) return failed(trial, solved);
+
+        Tally errors = {}, inside = {};
+        store.each([&](Site site) { store.set(WORK, site, store.get(SLOPE, site)); });
 #pragma unroll(is_cheap ? passes : 1)
-        for (int s = 0; s < passes; ++s) {
-            if (!take_slope(s)) return waiting<Trial>();
-            ++trial.evaluations;
-            if (s == 0) {
-                if (!differentiate(system)) return waiting<Trial>();
-                const Solved solved = solver.setup(system, Real(rate * (1 / gamma)));
-                if (!solved) return failed(trial, solved);
-            }
-            add_terms(s, Real(rate));
-            const Solved solved = solver.solve(
+        for (int pass = 0; pass < passes; ++pass) {
+            add_terms(pass, Real(rate));
+            const Solved stage = solver.solve(
                 system, [&](Site site) { return store.get(WORK, site); },
                 [&](Site site, Number k) { store.set(WORK, site, k); }, 1e-3);
-            if (!solved) return failed(trial, solved);
-            if (s < stages)
-                each_in_stage<0, stages>(s, [&](int known, Site site) { use(known, site); });
-            if (s < stages - 1) continue;
-            const Tally found = measure(tolerances);
-            if (s == stages - 1 || squared_norm(found) > squared_norm(errors)) errors = found;
-            if (!(squared_norm(errors) < 1)) break;
+            if (!stage) return failed(trial, stage);
+            each_in(pass, [&](int known, Site site) {
+                if (known < stages) use(known, site);
+                if (known == stages - 1) wrap_up(site, tolerances, errors);
+                if (known == stages) add_error(inside, site, store.get(WORK, site), tolerances);
+                if (!source.has_next()) store.publish(SPARE, site, state_of(known + 1, site));
+            });
+            if (!take_slope(pass + 1)) return waiting<Trial>();
         }
-        trial.squared_error = squared_norm(errors), trial.squared_peak = errors.peak();
-        trial.worst = errors.index();
-        return trial;
+        trial.evaluations = passes;
+
+        // A result beyond the right-hand side's domain would leave no way on.
+        store.each([&](Site site) {
+            const Number slope = store.get(WORK, site);
+            store.set(NEXT_SLOPE, site, slope);
+            if (__builtin_expect(!isfinite(slope), false)) errors.add(NAN, site.index);
+        });
+        errors = store.finish_attempt(errors);
+        if constexpr (checks_inside) errors = worse_of(errors, store.team.total(inside));
+        return judged(trial, errors);
     }
 
     __device__ __forceinline__ double fastest_rate() { return largest_row_sum(store, jacobian); }
@@ -115,29 +128,25 @@ template <class Store, class Source> struct Method {
     __device__ double h() const { return end - t; }
 
     __device__ __forceinline__ auto around(const Tolerances &tolerances) {
-        using Here = Point<the_state, WORK, is_on_host ? OUTPUTS + stages + 1 : FIRST>;
-        return linearised(store, source, Here{t, h(), tolerances}, jacobian);
+        return linearised(store, source, Point<the_state, SLOPE, PROBE>{t, h(), tolerances},
+                          jacobian);
     }
 
     template <class System> __device__ __forceinline__ bool differentiate(System &system) {
-        int progress = 0;
-        if (!system.update(kept(memory, progress))) return false;
-        if constexpr (!uses_time) return true;
-        return system.time_derivative(
-            [&](Site site, Number drift) { store.set(DRIFT, site, Real(h()) * drift); });
+        Progress passing = {};
+        if constexpr (RealSolver::reads_entries)
+            if (!system.update(memory.or_else(passing).of_jacobian)) return false;
+        if constexpr (uses_time)
+            return system.time_derivative(
+                [&](Site site, Number drift) { store.set(DRIFT, site, Real(h()) * drift); });
+        return true;
     }
-    __device__ static int &kept(Memory<true> &memory, int &) { return memory.progress; }
-    __device__ static int &kept(Memory<false> &, int &passing) { return passing; }
 
-    // Calls f(s, site) for each site, with s a constant, as vectors in registers need.
-    template <int Known, int Stop, class F>
-    __device__ __forceinline__ void each_in_stage(int s, F f) {
-        if constexpr (Known < Stop - 1)
-            if (s != Known) return each_in_stage<Known + 1, Stop>(s, f);
+    // Calls f(pass, site) for each site, with the pass a constant, as vectors in registers need.
+    template <int Known = 0, class F> __device__ __forceinline__ void each_in(int pass, F f) {
+        if constexpr (Known < passes - 1)
+            if (pass != Known) return each_in<Known + 1>(pass, f);
         store.each([&](Site site) { f(Known, site); });
-    }
-    template <class F> __device__ __forceinline__ void each_in_pass(int s, F f) {
-        each_in_stage<0, stages + (checks_middle ? 1 : 0)>(s, f);
     }
 
     // Of the first `count` leading stages.
@@ -149,27 +158,23 @@ template <class Store, class Source> struct Method {
         return sum;
     }
 
-    __device__ __forceinline__ Number state_of(int s, Site site) {
-        const Number y = store.state(site);
-        if (s < leading) return y + combine(to_state[s], s, site);
-        if (s < stages) return y + store.get(CHORD, site);
-        return Polynomial<Method>{*this, 0.5}.value(site);
+    // Where the slope for a pass is taken. That after the last is the next step's.
+    __device__ __forceinline__ Number state_of(int pass, Site site) {
+        if (pass < leading) return store.state(site) + combine(to_state[pass], pass, site);
+        if (pass < stages) return store.state(site) + store.get(CHORD, site);
+        return pass < passes ? Polynomial<Method>{*this, 0.5}.value(site) : store.result(site);
     }
 
-    // What a stage adds to its slope, but for the factor M / h.
-    __device__ __forceinline__ Number memory_of(int s, Site site) {
-        if (s < leading) return combine(to_memory[s], s, site);
-        if (s < stages) return store.get(MEMORIES + s - leading, site);
+    // What a pass adds to its slope, but for the factor M / h.
+    __device__ __forceinline__ Number memory_of(int pass, Site site) {
+        if (pass < leading) return combine(to_memory[pass], pass, site);
+        if (pass < stages) return store.get(MEMORIES + pass - leading, site);
         return -Polynomial<Method>{*this, 0.5, 1}.derivative(site);
     }
 
-    __device__ __forceinline__ bool take_slope(int s) {
-        const double time = nodes[s] == 1 ? end : t + nodes[s] * h();
-        const Stage stage = {time, SPARE, is_on_host ? OUTPUTS + s : WORK, 0};
-        if (!source.has_next())
-            each_in_pass(s, [&](int known, Site site) {
-                store.publish(SPARE, site, state_of(known, site));
-            });
+    __device__ __forceinline__ bool take_slope(int pass) {
+        const double time = pass == passes || nodes[pass] == 1 ? end : t + nodes[pass] * h();
+        const Stage stage = {time, SPARE, is_on_host ? OUTPUTS + pass - 1 : WORK, 0};
         if (!source.prepare(store, stage)) return false;
         store.each([&](Site site) { store.set(WORK, site, source.slope(store, stage, site)); });
         store.exchange();
@@ -180,8 +185,8 @@ template <class Store, class Source> struct Method {
         store.set(vector, site, store.get(vector, site) + term);
     }
 
-    __device__ __forceinline__ void add_terms(int s, Real rate) {
-        each_in_pass(s, [&](int known, Site site) {
+    __device__ __forceinline__ void add_terms(int pass, Real rate) {
+        each_in(pass, [&](int known, Site site) {
             if (uses_time && known < leading)
                 add(WORK, site, Real(drifts[known]) * store.get(DRIFT, site));
             if constexpr (has_mass)
@@ -198,58 +203,51 @@ template <class Store, class Source> struct Method {
     // Passes a stage's k on to what comes after it.
     __device__ __forceinline__ void use(int s, Site site) {
         const Number k = store.get(WORK, site);
-        if (s < leading) store.set(FIRST + s, site, k);
-        if (s == leading - 1) fold(site);
-        if (s < leading) return;
+        if (s < leading - 1) return store.set(FIRST + s, site, k);
+        if (s == leading - 1) return fold(site, k);
         add(CHORD, site, k);
+        if (s < stages - 1) store.set(MEMORIES + s - leading, site, k);
 #pragma unroll
         for (int later = leading + 1; later < stages; ++later)
             if (later > s) add(MEMORIES + later - leading, site, Real(to_memory[later][s]) * k);
 #pragma unroll
-        for (int bend = 0; bend < (checks_middle ? 3 : 0); ++bend)
+        for (int bend = 0; bend < (checks_inside ? 3 : 0); ++bend)
             add(BENDS + bend, site, Real(to_bend[bend][s]) * k);
-        if (s == stages - 1) keep_result(site);
     }
 
-    __device__ __forceinline__ void fold(Site site) {
-        constexpr int count = checks_middle ? BENDS + 3 - CHORD : BENDS - CHORD;
-        Number sums[count];
+    __device__ __forceinline__ void fold(Site site, Number last) {
+        Number k[leading];
 #pragma unroll
-        for (int vector = CHORD; vector < CHORD + count; ++vector) {
+        for (int s = 0; s < leading; ++s)
+            k[s] = s < leading - 1 ? store.get(FIRST + s, site) : last;
+#pragma unroll
+        for (int vector = CHORD; vector < (checks_inside ? BENDS + 3 : BENDS); ++vector) {
             const double *weights = vector == CHORD  ? to_state[leading]
                                     : vector < BENDS ? to_memory[leading + vector - MEMORIES]
                                                      : to_bend[vector - BENDS];
-            sums[vector - CHORD] = combine(weights, leading, site);
-        }
+            Number sum = -Number(0);
 #pragma unroll
-        for (int place = 0; place < count; ++place) store.set(CHORD + place, site, sums[place]);
-    }
-
-    __device__ __forceinline__ Number result(Site site) {
-        if constexpr (compensates)
-            return store.state(site) + (store.get(CHORD, site) + store.get(LOST, site));
-        return store.state(site) + store.get(CHORD, site);
-    }
-
-    __device__ __forceinline__ void keep_result(Site site) {
-        const Number y = result(site);
-        if constexpr (compensates) {
-            const Number increment = store.get(CHORD, site) + store.get(LOST, site);
-            store.set(NEXT_LOST, site, increment - (y - store.state(site)));
+            for (int s = 0; s < leading; ++s) sum += Real(weights[s]) * k[s];
+            store.set(vector, site, sum);
         }
-        store.publish(RESULT, site, y);
-        store.keep_result(site);
     }
 
-    // The norm of the last solution.
-    __device__ __forceinline__ Tally measure(const Tolerances &tolerances) {
-        Tally errors = {};
-        each_owned(store, [&](Site site) {
-            const double weight =
-                error_weight(tolerances, site.index, store.state(site), result(site));
-            errors.add(weighted_square(store.get(WORK, site), weight), site.index);
-        });
-        return store.team.total(errors);
+    // The last three stages are an iteration, whose last correction is the error estimate.
+    __device__ __forceinline__ void wrap_up(Site site, const Tolerances &tolerances,
+                                            Tally &errors) {
+        const Number earlier = store.get(MEMORIES, site), before = store.get(MEMORIES + 1, site);
+        keep_sum<LOST, NEXT_LOST>(store, site, store.get(CHORD, site));
+        Number error = store.get(WORK, site);
+        if (__builtin_expect(repeats(error, before), false) && repeats(before, earlier))
+            error = rest_of_series(store, site, error, before, store.result(site));
+        add_error(errors, site, error, tolerances);
+    }
+
+    __device__ __forceinline__ void add_error(Tally &errors, Site site, Number error,
+                                              const Tolerances &tolerances) {
+        const double weight =
+            error_weight(tolerances, site.index, store.state(site), store.result(site));
+        if (store.owns(site)) errors.add(weighted_square(error, weight), site.index);
     }
 };
 

@@ -5,14 +5,14 @@
 
 namespace gk::ode {
 
-template <class Team, class Needs, int Slots>
-struct Private : StoreBase<Team, 1 + Needs::carried>,
-                 Registers<Needs, Slots>,
-                 Persistent<Private<Team, Needs, Slots>, Needs> {
-    static_assert(Slots == size);
+template <class Store, class Team, class Needs>
+struct PrivateBase : StoreBase<Team, 1 + Needs::carried>,
+                     Registers<Needs, size>,
+                     Persistent<Store, Needs> {
     Number outputs[size];
 
-    __device__ explicit Private(const Space &space) : StoreBase<Team, 1 + Needs::carried>(space) {}
+    __device__ explicit PrivateBase(const Space &space)
+        : StoreBase<Team, 1 + Needs::carried>(space) {}
 
     template <class F> __device__ __forceinline__ static void each(F f) {
 #pragma unroll
@@ -47,6 +47,12 @@ struct Private : StoreBase<Team, 1 + Needs::carried>,
                          : "n"(size * sizeof(T)));
         return array;
     }
+};
+
+template <class Team, class Needs, int Slots>
+struct Private : PrivateBase<Private<Team, Needs, Slots>, Team, Needs> {
+    static_assert(Slots == size);
+    __device__ explicit Private(const Space &space) : PrivateBase<Private, Team, Needs>(space) {}
 };
 
 } // namespace gk::ode

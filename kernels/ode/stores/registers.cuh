@@ -9,6 +9,8 @@ template <class Needs, int Slots> struct Registers {
     Number states[Slots], results[Slots], latest[Slots], vectors[Needs::vectors][Slots];
 
     __device__ Number state(Site site) const { return states[site.slot]; }
+    __device__ void set_state(Site site, Number value) { states[site.slot] = value; }
+    __device__ Number result(Site site) const { return results[site.slot]; }
     __device__ Number get(int vector, Site site) const { return vectors[vector][site.slot]; }
     __device__ void set(int vector, Site site, Number value) { vectors[vector][site.slot] = value; }
 
@@ -41,13 +43,13 @@ template <class Store, class Needs> struct Persistent {
         Store &store = self();
         store.each([&](Site site) {
             if (!store.is_resumed()) {
-                store.states[site.slot] = store.initial(site.index);
+                store.set_state(site, store.initial(site.index));
 #pragma unroll
                 for (int vector = 0; vector < Needs::essential; ++vector)
                     store.set(vector, site, 0);
                 return;
             }
-            store.states[site.slot] = read(store.work(0)[site.index]);
+            store.set_state(site, read(store.work(0)[site.index]));
 #pragma unroll
             for (int vector = 0; vector < Needs::carried; ++vector)
                 store.set(vector, site, read(store.work(1 + vector)[site.index]));
@@ -56,7 +58,7 @@ template <class Store, class Needs> struct Persistent {
     __device__ __forceinline__ void commit() {
         Store &store = self();
         store.each([&](Site site) {
-            store.states[site.slot] = store.results[site.slot];
+            store.set_state(site, store.result(site));
 #pragma unroll
             for (int vector = 0; vector < Needs::carried; ++vector)
                 store.set(vector, site, store.get(Needs::successor(vector), site));

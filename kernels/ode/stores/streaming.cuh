@@ -42,6 +42,10 @@ template <class Team, class Needs> struct Streaming : StreamingBase<Team, Needs>
     }
 
     __device__ Number state(Site site) const { return read(work(place_of_state())[site.index]); }
+    __device__ void set_state(Site site, Number value) {
+        write(work(place_of_state())[site.index], value);
+    }
+    __device__ Number result(Site site) const { return published(RESULT, site); }
     __device__ Number get(int vector, Site site) const {
         return read(work(place_of_vector(vector))[site.index]);
     }
