@@ -108,7 +108,7 @@ _CAUSES = {
     'solution; use method="auto". Every further step, however small, gives values that are not '
     "finite, first in component {worst}",
     Status.OSCILLATORY: "the problem oscillates with little damping, and RKC2 makes such modes "
-    'grow; it is for diffusion. Use method="auto". The worst component is {worst}',
+    'grow and drift; it is for diffusion. Use method="auto". The worst component is {worst}',
     Status.SINGULAR: "the matrix of the implicit step is singular in component {worst}, however "
     "small the step. With `mass`, the constraints may not fix the algebraic unknowns (index 1)",
     Status.UNCONVERGED: "the iterative linear solver does not converge, however small the step; "

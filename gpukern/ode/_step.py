@@ -89,10 +89,10 @@ def step(
             stepper.queue(state, own, args)
             return result, error
 
-        if find_method(method).is_implicit:
+        if find_method(method).is_implicit or not find_method(method).is_local:
             raise ValueError(
-                f"gk.ode.step takes explicit methods, and {method!r} is implicit. For one step of "
-                "it, call solve_ivp over (t, t + h) with first_step=abs(h)"
+                f"gk.ode.step takes the explicit methods that have a tableau, not {method!r}. For "
+                "one step of that, call solve_ivp over (t, t + h) with first_step=abs(h)"
             )
         equations = _system.read_equations(fun, (t, t + h), state, args, params, trace)
         problem = _system.problem_for(equations.sources, state, reach)

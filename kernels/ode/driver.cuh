@@ -221,7 +221,8 @@ template <class Method, class Needs, class EventFunction> class Driver {
     __device__ __forceinline__ bool must_pause(long long deadline) {
         if (attempts == job.log_room || steps == job.step_room) return true;
         // Agreeing on the time costs a total, so after the first attempts it is done rarely.
-        if (attempts % 32 != 0 && attempts != 1 && attempts != 4) return false;
+        if (attempts % (has_long_steps<Method> ? 4 : 32) != 0 && attempts != 1 && attempts != 4)
+            return false;
         const volatile unsigned long long &misread = method.store.space.summary->misread;
         const bool is_futile = control.after_rejection && Team::rank() == 0 && misread != 0;
         return from_leader(method.store.team, {0, is_futile || nanoseconds() > deadline}).code;

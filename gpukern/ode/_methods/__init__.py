@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 
 from gpukern.ode._methods._built_in import TABLEAUS
+from gpukern.ode._methods._chebyshev import rkc
 from gpukern.ode._methods._explicit import explicit_method
 from gpukern.ode._methods._implicit import radau, rodas
 from gpukern.ode._methods._method import Method
@@ -20,6 +21,7 @@ def _built_in_explicit(name: str) -> Method:
 # Each function gets the name, and is called when that is first used.
 _MAKERS: dict[str, Callable[[str], Method]] = {
     **dict.fromkeys(TABLEAUS, _built_in_explicit),
+    "RKC2": rkc,
     "Rodas5P": rodas,
     "Radau": radau,
 }

@@ -3,6 +3,7 @@
 
 #include "../linear/linear.cuh"
 #include "first_step.cuh"
+#include "polynomial.cuh"
 
 namespace gk::ode {
 
@@ -80,37 +81,6 @@ __device__ __forceinline__ Trial failed(Trial trial, Solved solved) {
     trial.worst = solved.worst, trial.failure = solved.failure;
     return trial;
 }
-
-// The interpolant of a method whose coefficients are cheap, at the fraction x of a step of size h.
-template <class Method> struct Polynomial {
-    Method &method;
-    Real x;
-    double h;
-
-    __device__ __forceinline__ Number increment(Site site) const {
-        Number sum = -Number(0);
-#pragma unroll
-        for (int power = Method::degree - 1; power >= 0; --power)
-            sum = (sum + method.coefficient(power, site)) * term(power);
-        return sum;
-    }
-    __device__ __forceinline__ Number value(Site site) const {
-        return method.store.state(site) + increment(site);
-    }
-    __device__ __forceinline__ Number derivative(Site site) const {
-        Number sum = -Number(0), slope = -Number(0);
-#pragma unroll
-        for (int power = Method::degree - 1; power >= 0; --power) {
-            sum += method.coefficient(power, site);
-            slope = slope * term(power) + (power & 1 ? -sum : sum);
-            sum *= term(power);
-        }
-        return slope * Real(1 / h);
-    }
-
-  private:
-    __device__ Real term(int power) const { return power & 1 ? 1 - x : x; }
-};
 
 // For measure_defect(). In a stiff component, f - M p' is the curve's error times a large rate,
 // which the attempt's matrix divides out again. The solver has been set up with that `shift`, and

@@ -31,6 +31,8 @@
 //   bool measure_defect(curve, stage, tolerances, take)     with a constant `measures_defects`.
 //                           It evaluates `stage` on the curve, and calls take(site, defect) with
 //                           what Outputs is to take for h (f - p')
+//   has_long_steps          a constant, if an attempt may take so long that the clock must be
+//                           read more often
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
 // solvers of linear/linear.cuh. It needs no is_near_stability_limit(), replay() or step().
@@ -89,6 +91,10 @@ constexpr bool chooses_steps<Method, decltype(((Method *)0)->conclude(true, 0.0)
 template <class Method, class = const bool> constexpr bool measures_defects = false;
 template <class Method>
 constexpr bool measures_defects<Method, decltype(Method::measures_defects)> = true;
+
+template <class Method, class = const bool> constexpr bool has_long_steps = false;
+template <class Method>
+constexpr bool has_long_steps<Method, decltype(Method::has_long_steps)> = true;
 
 // The Start or Trial of a method that waits for the host.
 template <class Outcome> __device__ __forceinline__ Outcome waiting() { return {true}; }
