@@ -13,7 +13,7 @@ from gpukern.ode._workspace import Workspace
 
 def differences(pattern: Pattern, dtype: np.dtype[Any]) -> Provider:
     def write(workspace: Workspace, glue: Glue) -> Code:
-        moves = workspace.near(np.finfo(dtype).dtype, pattern.size)
-        return Code(f"Differences<{moves}>()", filled_in("jacobians/differences.cuh"), {})
+        room = workspace.lasting(np.finfo(dtype).dtype, 2 * pattern.size)
+        return Code(f"Differences<{room}>()", filled_in("jacobians/differences.cuh"), {})
 
     return Provider(pattern, write)

@@ -45,33 +45,66 @@ struct DifferencesAlong {
     }
 };
 
-// `Moves` has room for a Real for each unknown.
-template <class Moves> struct Differences : DifferencesAlong {
+// An unknown moves in proportion to its size. For a small one, the change in a slope may then drown
+// in the rounding of larger terms, as z's does in x + y + z - 1. So a second sweep moves the small
+// ones further, and its entries replace those that rounding has spoilt.
+//
+// `Room` has two Reals for each unknown, and outlives a launch if the host evaluates.
+template <class Room> struct Differences : DifferencesAlong {
     template <class Store, class Source, class Point, class Put>
     __device__ __forceinline__ static bool entries(Store &store, Source &source, const Point &at,
                                                    int &progress, Put put) {
+        constexpr int colours = Pattern::colour_count;
         const Space &space = store.space;
-        Moves room;
-        Real *moves = room.in(space);
+        Room room;
+        Real *moves = room.in(space), *noises = moves + unknowns; // of each column; of each row
+        Tally scales = {};
         each_owned(store, [&](Site site) {
-            scatter(site, at.state(store, site),
-                    [&](int unknown, Real y) { moves[unknown] = move(at, site, y); });
+            const Tolerances &given = at.tolerances;
+            const double atol = given.atols ? given.atols[site.index] : given.atol;
+            const double rtol = given.rtols ? given.rtols[site.index] : given.rtol;
+            scatter(site, at.state(store, site), [&](int unknown, Real y) {
+                moves[unknown] = first_move(y, atol);
+                scales.add(::fmax(double(::fabs(y)), atol * reciprocal(rtol)), unknown);
+            });
+            if (progress > 0) return;
+            scatter(site, at.slope(store, site),
+                    [&](int row, Real slope) { noises[row] = Real(4 * epsilon) * ::fabs(slope); });
         });
-        store.team.barrier();
+        const double scale = store.team.total(scales).peak();
+        const Real far = Real(root_of_epsilon * (scale < least_scale || scale > 1 ? 1 : scale));
+
 #pragma unroll 1
-        for (; progress < Pattern::colour_count; ++progress) {
-            auto is_moved = [&](int column) { return Pattern::colour(space, column) == progress; };
-            auto make = [&](Site site) {
-                auto seed = [&](int unknown) { return is_moved(unknown) ? moves[unknown] : 0; };
-                return at.state(store, site) + gather(site, seed);
+        for (; progress < 2 * colours; ++progress) {
+            const bool is_second = progress >= colours;
+            const int colour = is_second ? progress - colours : progress;
+            auto move_of = [&](int column) -> Real { // if it has that colour
+                if (!is_second) return moves[column];
+                return 100 * ::fabs(moves[column]) < far ? ::copysign(far, moves[column]) : 0;
             };
+            auto seed = [&](int column) {
+                return Pattern::colour(space, column) == colour ? move_of(column) : 0;
+            };
+            if (is_second && !is_any(store, seed)) continue;
+
+            auto note = [&](int row, int entry, int column, Real change) {
+                const Real value = Real(change * reciprocal(move_of(column)));
+                if (!is_second) return put(entry, value);
+                const Real old = put.last(entry), gap = ::fabs(value - old);
+                const bool is_noise = gap * ::fabs(moves[column]) <= noises[row];
+                if (old == 0 || (is_noise && gap > Real(100 * root_of_epsilon) * ::fabs(value)))
+                    put(entry, value);
+            };
+            auto make = [&](Site site) { return at.state(store, site) + gather(site, seed); };
             auto compare = [&](Site site, Number slope) {
                 if (!store.owns(site)) return;
                 scatter(site, slope - at.slope(store, site), [&](int row, Real change) {
+                    // A first change is about root_of_epsilon of a term, which rounds by epsilon.
+                    if (!is_second) noises[row] += Real(4 * root_of_epsilon) * ::fabs(change);
                     if constexpr (is_same<Pattern, FullPattern<false>>)
-                        return put(row * int(unknowns) + progress, ratio(change, moves[progress]));
+                        return note(row, row * int(unknowns) + colour, colour, change);
                     Pattern::each_in_row(space, row, [&](int entry, int column) {
-                        if (is_moved(column)) put(entry, ratio(change, moves[column]));
+                        if (seed(column) != 0) note(row, entry, column, change);
                     });
                 });
             };
@@ -83,17 +116,20 @@ template <class Moves> struct Differences : DifferencesAlong {
     }
 
   private:
+    static constexpr double least_scale = is_same<Real, float> ? 1e-25 : 1e-100;
+
     // Away from 0, where many a domain ends. Adding it to y is exact.
-    template <class Point>
-    __device__ __forceinline__ static Real move(const Point &at, Site site, Real y) {
-        const Tolerances &given = at.tolerances;
-        const double atol = given.atols ? given.atols[site.index] : given.atol;
-        const double least = ::fmin(::fmax(atol, is_same<Real, float> ? 1e-25 : 1e-100), 1.0);
+    __device__ __forceinline__ static Real first_move(Real y, double atol) {
+        const double least = ::fmin(::fmax(atol, least_scale), 1.0);
         const Real wanted = Real(root_of_epsilon * ::fmax(double(::fabs(y)), least));
         return (y + (y < 0 ? -wanted : wanted)) - y;
     }
-    __device__ __forceinline__ static Real ratio(Real change, Real move) {
-        return Real(change * reciprocal(move));
+
+    template <class Store, class Seed>
+    __device__ __forceinline__ static bool is_any(Store &store, Seed seed) {
+        Tally moved = {};
+        each_owned(store, [&](Site site) { moved.sum += gather(site, seed) != 0; });
+        return store.team.total(moved).sum > 0;
     }
 };
 

@@ -3,7 +3,8 @@
 // whole team calls these, with `at` a Point:
 //
 //   bool entries(store, source, at, progress, put)
-//                           some thread calls put(entry, value) for each entry of the Pattern
+//                           some thread calls put(entry, value) for each entry of the Pattern.
+//                           It may read that back with put.last(entry), and put a better one
 //   bool product(store, source, at, v, take)
 //                           take(site, J v) for each site, where v(site) gives a Number
 //   bool time_derivative(store, source, at, take)

@@ -69,8 +69,13 @@ template <class Store, class Source, class Point> struct Linearised {
 
     // `progress` is 0 for a new Jacobian. Where the host evaluates, it is in the method's `memory`.
     __device__ __forceinline__ bool update(int &progress) {
-        Real *values = entries.in(store.space);
-        auto put = [&](int entry, Real value) { values[entry] = finite_or_zero(value); };
+        struct {
+            Real *values;
+            __device__ void operator()(int entry, Real x) const {
+                values[entry] = finite_or_zero(x);
+            }
+            __device__ Real last(int entry) const { return values[entry]; }
+        } put = {entries.in(store.space)};
         const bool is_complete = source.provider.entries(store, source, at, progress, put);
         store.team.barrier();
         return is_complete;

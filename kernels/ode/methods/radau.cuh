@@ -194,7 +194,7 @@ template <class Store, class Source> struct Method {
         }
         // The ends of equal steps are rounded differently.
         if (::fabs(h() - memory.factored_step) > 1e-6 * ::fabs(h())) memory.factored_step = 0;
-        predict();
+        predict(system.at.tolerances);
         now.phase = STAGE, now.iterations = 0;
         return true;
     }
@@ -215,16 +215,24 @@ template <class Store, class Source> struct Method {
 
     // The last step's cubic, carried on. With x for the fraction of this step, which is `ratio`
     // times as long, that is (a + b x + c x^2) x.
-    __device__ __forceinline__ void predict() {
+    //
+    // It is good to about the tolerance. So where it doubles or halves a component that is smaller
+    // than that, it could lead Newton's iteration to a root of the wrong sign, or out of the
+    // domain.
+    __device__ __forceinline__ void predict(const Tolerances &given) {
         const Real ratio = memory.last_step == 0 ? 0 : Real(::fabs(h()) / memory.last_step);
         store.each([&](Site site) {
             const Number bow = store.get(OLD + 1, site), skew = store.get(OLD + 2, site);
             const Number a = (store.get(OLD, site) - bow - skew) * ratio;
             const Number b = -(bow + Real(2) * skew) * ratio * ratio;
             const Number c = -skew * ratio * ratio * ratio;
-            store.set(COEFFICIENTS, site, a + b + c);
-            store.set(COEFFICIENTS + 1, site, -(b + c));
-            store.set(COEFFICIENTS + 2, site, -c);
+            const double atol = given.atols ? given.atols[site.index] : given.atol;
+            const Real own = magnitude(store.state(site));
+            const bool is_wild =
+                own < atol && 2 * (magnitude(a) + magnitude(b) + magnitude(c)) > own;
+            store.set(COEFFICIENTS, site, is_wild ? Number(0) : a + b + c);
+            store.set(COEFFICIENTS + 1, site, is_wild ? Number(0) : -(b + c));
+            store.set(COEFFICIENTS + 2, site, is_wild ? Number(0) : -c);
         });
     }
 
@@ -335,9 +343,11 @@ template <class Store, class Source> struct Method {
             return;
         }
         for (int later = now.iterations; later < most_iterations; ++later) left *= rate;
+        // A first correction can be far too small, where it mends only components of little weight.
+        const bool is_hopeless = now.iterations > 2 && (rate >= 1 || left >= memory.tolerance);
         if (found.all.has_nan())
             give_up(RUNNING, found.all.index());
-        else if (rate >= 1 || left >= memory.tolerance || now.iterations == most_iterations)
+        else if (is_hopeless || now.iterations == most_iterations)
             give_up(NEWTON_FAILED, found.all.index());
         else
             now.phase = STAGE;
