@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from gpukern._trace import _library  # noqa: F401
 from gpukern._trace._checking import check
-from gpukern._trace._emit import Kind, Model, Parameter, Teamwork, event, right_hand_side
+from gpukern._trace._emit import Kind, Model, Parameter, Teamwork, event, right_hand_side, vector
 from gpukern._trace._fuse import Fused
 from gpukern._trace._graph import Node, Structure, separate
 from gpukern._trace._results import as_level, as_slope
@@ -44,4 +44,5 @@ __all__ = [
     "right_hand_side",
     "separate",
     "trace",
+    "vector",
 ]

@@ -24,15 +24,20 @@ class Algebra(NamedTuple):
 
     def write(self, workspace: Workspace, glue: Glue) -> Code:
         """The expression is the provider's. The solvers have the first call on shared memory."""
-        offer, pattern, mass = self.offer, self.need.jacobian, self.mass
+        offer, pattern, mass = self.offer, self.provider.pattern, self.mass
         real = np.finfo(self.system.problem.dtype).dtype
         solvers = {"REAL_SOLVER": offer.write(workspace, real), "COMPLEX_SOLVER": "void"}
         if self.need.has_complex_shift:
             solvers["COMPLEX_SOLVER"] = offer.write(workspace, np.result_type(real, np.complex64))
         provider = self.provider.write(workspace, glue)
+        is_coloured = self.provider.needs_colours and offer.reads_entries
         matrices = {
-            "PATTERN": pattern_type(pattern, workspace, literal=offer.is_literal),
+            "PATTERN": pattern_type(
+                pattern, workspace, literal=offer.is_literal, coloured=is_coloured
+            ),
             "ENTRIES": workspace.lasting(real, pattern.entries if offer.reads_entries else 1),
+            "IS_GIVEN": not self.provider.is_exact,
+            "IS_CONSTANT": self.provider.is_constant,
             "HAS_MASS": mass is not None,
             "MASS_IS_DIAGONAL": mass is None or mass.is_diagonal,
             "MASS_PATTERN": "Pattern",
@@ -48,10 +53,14 @@ class Algebra(NamedTuple):
 
 def choose(system: System, method: Method, demand: Demand, mass: MassShape | None) -> Algebra:
     provider = _jacobians.provider_for(system)
+    demand = demand._replace(needs_warps=demand.needs_warps or provider.needs_warps)
     need = Need(provider.pattern, None, demand, method.has_complex_shift)
     if mass:
         need = need._replace(
             mass=mass.reached_with(provider.pattern),
             needs_pivoting=mass.has_constraints or not mass.is_diagonal,
         )
-    return Algebra(system, provider, mass, need, _linear.choose(need))
+    local = provider.local.pattern if provider.local else None
+    need = need._replace(local=local, is_exact=provider.is_exact)
+    offer = _linear.choose(need)
+    return Algebra(system, (offer.reads_local and provider.local) or provider, mass, need, offer)

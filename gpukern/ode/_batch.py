@@ -34,6 +34,7 @@ class Plan(NamedTuple):
     form: str
     function: Callable[..., Any] | None  # the right-hand side, if it must be called
     mass: "Mass | None"
+    jac: Any = None  # that of the Equations
 
     @property
     def task(self) -> Task:
@@ -71,7 +72,7 @@ def _solve_in_turn(
             own = [rows[k][member] if k in rows else x for k, x in enumerate(args)]
             eager = EagerFunction(plan.function, own, True, None if member else refusal)
             y = y0[member] if y0.ndim == 2 else y0
-            engine = Engine(solver, y, own, eager, mass=plan.mass)
+            engine = Engine(solver, y, own, eager, mass=plan.mass, jac=plan.jac)
             recording = Recording(engine, plan.options.job(), y)
             outputs = recording.keep_times(plan.times, time_last=True)
             outputs.fill(np.nan)
@@ -100,7 +101,7 @@ def solve_batch(
             ensemble=True, per_member=tuple(isinstance(x, Each) for x in args)
         )
         solver = build(_system.problem_for(plan.sources, y0), plan.method, task)
-        engine = Engine(solver, y0, args, members=members, mass=plan.mass)
+        engine = Engine(solver, y0, args, members=members, mass=plan.mass, jac=plan.jac)
         recording = Recording(engine, plan.options.job(members), y0)
         states = recording.keep_times(plan.times, time_last=True)
         recording.run(progress, "solve_ensemble")

@@ -35,7 +35,10 @@ class Engine:
         eager: EagerFunction | None = None,
         members: int = 1,
         mass: "Mass | None" = None,
+        jac: Any = None,
     ) -> None:
+        """`jac` is that of the Equations."""
+        self._jac, self._args = jac, args
         self.solver, self.members, self._eager = solver, members, eager
         self._kernel, self._arguments = solver.fresh_kernel(), Arguments(solver.system, args)
         self.unfinished = members  # after the last launch
@@ -58,6 +61,8 @@ class Engine:
             tables=solver.tables,
             mass=asarray(mass.values) if mass else None,
         )
+        if isinstance(jac, np.ndarray):
+            self._space.jacobian = asarray(jac)
         if solver.array_bytes:
             self._space.arrays = empty(members * solver.array_bytes, np.uint8)
         if solver.intermediate_bytes:
@@ -140,6 +145,9 @@ class Engine:
         assert work is not None
         self._pass_on(self._arguments.loans, self._eager.loans)
         for number, (t, state, slope) in enumerate(requests):
+            if slope < 0:
+                self._space.jacobian = asarray(self._jac.entries(t, work[state, :size], self._args))
+                continue
             if number:
                 self.queue(own)  # It makes this request's state from the last one's slope.
             self._eager.evaluate(t, work[state, :size], work[slope, :size])

@@ -48,6 +48,10 @@ def solve_ensemble(
     max_step: float = math.inf,
     breakpoints: ArrayLike | None = (),
     mass: Any = None,
+    jac: Any = None,
+    jac_sparsity: Any = None,
+    lband: int | None = None,
+    uband: int | None = None,
     norm: Literal["rms", "max"] | None = None,
     step_limit: int = 1_000_000,
     params: Mapping[str, Any] | None = None,
@@ -76,11 +80,19 @@ def solve_ensemble(
     given = listed(args, may_have_each=True)
     members = _count_members(y, given)
     equations = _system.read_equations(fun, span, y, given, params, trace)
+    chosen, hints = find_method(method), _inputs.JacobianOptions(jac, jac_sparsity, lband, uband)
+    if chosen.is_implicit:
+        from gpukern.ode._jacobians import Context, with_jacobian
+
+        context = Context(span, y, params, trace, method_name(method))
+        equations = with_jacobian(equations, hints, context)
+    else:
+        _inputs.warn_of_implicit_options(**hints._asdict())
     # Even a function that is written for the device loses much when members take turns.
     refusal = equations.refusal and equations.refusal._replace(uses_device=False)
     plan = Plan(
         sources=equations.sources,
-        method=find_method(method),
+        method=chosen,
         norm=_inputs.find_norm(norm),
         options=options,
         times=times,
@@ -88,6 +100,7 @@ def solve_ensemble(
         form=equations.form or "numpy",
         function=fun if callable(fun) and equations.form is None else None,
         mass=mass_matrix(mass, y, method),
+        jac=equations.jac,
     )
     arguments = equations.args
     if executor is not None:

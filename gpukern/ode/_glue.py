@@ -16,7 +16,7 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
     """`per_member` tells which of `args` are Each."""
     texts: list[str] = []
     declared: list[tuple[str, CType]] = []
-    calls, preparation = [], ""
+    calls, preparation, of_jac = [], "", ""
     for call in system.calls:
         arguments = list(call.leading)
         for i, (given, ctype) in enumerate(call.parameters, call.first_argument):
@@ -37,14 +37,20 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
                 declared.append((label, pointer_to(ctype._replace(const=True))))
                 arguments.append(f"{name}[member]")
         calls.append(f"::{call.name}({', '.join(arguments)})")
+        own = "".join(f", {x}" for x in arguments[len(call.leading) :])
         if call is system.rhs:
-            preparation = "".join(f", {x}" for x in arguments[len(call.leading) :])
+            preparation = own
+        elif call is system.jac:
+            of_jac = own
+    jac = calls.pop() if system.jac else ""
     events = calls[1:] if system.rhs else calls
     same_piece = f"::is_same_piece(t, later{preparation})" if system.has_switches else "true"
     placeholders = {
         "PARAMETERS": "".join(f", {text}" for text in texts),
         "RHS_ARGUMENTS": preparation,
         "RHS_CALL": calls[0] if system.rhs else "0",
+        "JAC_ARGUMENTS": of_jac,
+        "JAC_CALL": jac,
         "SAME_PIECE_CALL": same_piece,
         "EVENT_CALLS": "".join(f"event == {i} ? {call} : " for i, call in enumerate(events)),
     }

@@ -242,6 +242,15 @@ def step_options(
     )
 
 
+class JacobianOptions(NamedTuple):
+    """SciPy's, as they were given."""
+
+    jac: Any
+    jac_sparsity: Any
+    lband: Any
+    uband: Any
+
+
 def warn_of_implicit_options(**options: Any) -> None:
     """SciPy's explicit methods ignore those of its implicit ones, with a warning."""
     if given := [f"`{name}`" for name, value in options.items() if value is not None]:

@@ -38,13 +38,14 @@ class _Setting(NamedTuple):
     start: Start
     args: Sequence[Any]
     eager: EagerFunction | None
+    jac: Any
     options: StepOptions
     progress: bool | None
     mass: "Mass | None"
 
     def new_engine(self) -> Engine:
         solver = build(self.problem, self.method, self.task)
-        return Engine(solver, self.start.y, self.args, self.eager, mass=self.mass)
+        return Engine(solver, self.start.y, self.args, self.eager, mass=self.mass, jac=self.jac)
 
 
 def _interpolant(path: Path, start: Start) -> Interpolant | None:
@@ -148,6 +149,12 @@ def solve_ivp(
     equations = _system.read_equations(
         fun, span, start.y, args, params, trace, listed_events, vectorized
     )
+    chosen, hints = find_method(method), _inputs.JacobianOptions(jac, jac_sparsity, lband, uband)
+    if chosen.is_implicit:
+        from gpukern.ode._jacobians import Context, with_jacobian
+
+        context = Context(span, start.y, params, trace, method_name(method))
+        equations = with_jacobian(equations, hints, context)
     sources, eager = equations.sources, None
     if equations.form is None:
         assert callable(fun)
@@ -158,7 +165,7 @@ def solve_ivp(
     matrix = mass_matrix(mass, start.y, method)
     setting = _Setting(
         problem=_system.problem_for(sources, start.y, reach),
-        method=find_method(method),
+        method=chosen,
         task=Task(
             _inputs.find_norm(norm),
             _inputs.needs_interpolation(times, *span),
@@ -169,14 +176,13 @@ def solve_ivp(
         start=start,
         args=equations.args,
         eager=eager,
+        jac=equations.jac,
         options=options,
         progress=progress,
         mass=matrix,
     )
     if not setting.method.is_implicit:
-        _inputs.warn_of_implicit_options(
-            jac=jac, jac_sparsity=jac_sparsity, lband=lband, uband=uband, min_step=min_step
-        )
+        _inputs.warn_of_implicit_options(**hints._asdict(), min_step=min_step)
     if times is not None and start.on_host:
         require_host_bytes(times.size * start.y.nbytes, FEWER_TIMES)
     with start.y.device:
@@ -196,6 +202,7 @@ def solve_ivp(
             equations.refusal.warn()
         if start.on_host:
             require_host_bytes(path.states.nbytes * (2 if global_error else 1), EVERY_STEP)
+        njev = getattr(equations.jac, "calls", int(path.control["njev"]))
         error = start.deliver(_global_error(setting, path)).T if global_error else None
         log, status = path.log, Status(int(path.control["status"]))
         return Solution(
@@ -205,7 +212,7 @@ def solve_ivp(
             t_events=None if events is None else path.t_events,
             y_events=None if events is None else list(map(start.deliver, path.y_events)),
             nfev=int(path.control["nfev"]),
-            njev=int(path.control["njev"]),
+            njev=njev,
             nlu=int(path.control["nlu"]),
             status={Status.FINISHED: 0, Status.STOPPED_BY_EVENT: 1}.get(status, -1),
             message=describe_end(path.control),

@@ -41,6 +41,7 @@ class Space:
     tables: DeviceArray | None = None
     arrays: DeviceArray | None = None
     mass: DeviceArray | None = None
+    jacobian: DeviceArray | None = None
     supplied: int = 0
     resume: bool = False
 

@@ -52,6 +52,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
             outputs.fill_rest(control);
         if (Team::rank() != 0) return;
         if constexpr (!is_implicit) control.njev = control.nlu = 0; // so they take no registers
+        if constexpr (decltype(method.source)::has_constant_jacobian) control.njev = 0;
         job.controls[Team::member()] = control;
         if constexpr (has_memory<Method>)
             if (control.status == RUNNING) *memory = method.memory;

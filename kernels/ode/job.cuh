@@ -43,6 +43,7 @@ struct Control {
 };
 
 // For a right-hand side on the host: put f(time, work vector `input`) in work vector `output`.
+// An output of -1 asks for the Jacobian there.
 struct Request {
     double time;
     int input, output;
@@ -71,8 +72,9 @@ struct Space {
     unsigned char *intermediates; // for the arrays that a traced right-hand side keeps
     const unsigned char *tables;  // for an implicit method, as are the next two; see workspace.cuh
     unsigned char *arrays;
-    const void *mass; // see linear/mass.cuh
-    int supplied;     // evaluations of this attempt that the host has made
+    const void *mass;     // see linear/mass.cuh
+    const void *jacobian; // a Real for each entry of the Pattern, from a `jac` on the host
+    int supplied;         // evaluations of this attempt that the host has made
     bool resume;
 };
 

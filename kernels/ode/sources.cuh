@@ -17,6 +17,7 @@ struct Stage {
 
 // What most sources have no use for.
 struct SourceBase {
+    static constexpr bool has_constant_jacobian = false; // which is never evaluated
     __device__ static bool has_next() { return false; }
     template <class Store> __device__ static void announce(Store &, Stage) {}
     template <class Store> __device__ static void withdraw(Store &) {}

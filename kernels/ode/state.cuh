@@ -57,6 +57,9 @@ class State {
     // y[j], with j taken periodically.
     template <class I> __device__ __forceinline__ Number wrap(I index) const {
         Signed<I> j = +index;
+#ifdef GK_SURVEY
+        asm volatile("// gk_wraps");
+#endif
         return has_site && j == site ? own : fetch(j, modulo(j));
     }
 

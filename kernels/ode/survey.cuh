@@ -58,4 +58,20 @@ __device__ __forceinline__ void try_event(Result (*)(First, Second, Rest...)) {
     keep(Function(marked_time<Number>(), y, unknown<Rest>()...));
 }
 
+template <auto Function, int Mark, class First, class Second, class Third, class... Rest>
+__device__ __forceinline__ void try_jac(void (*)(First, Second, Third, Rest...)) {
+    const AnyState y = {StateAccess::whole(&unknown<Cell>(), nullptr)};
+    Number some[64]; // Stores to it are no effect, and it never runs.
+    Function(marked_time<Mark>(), y, some + unknown<int>(), unknown<Rest>()...);
+    keep(some[unknown<int>()]);
+}
+
+template <auto Function, int Mark, class Result, class I, class J, class Time, class Y,
+          class... Rest>
+__device__ __forceinline__ auto try_jac(Result (*)(I, J, Time, Y, Rest...))
+    -> decltype(keep(Result())) {
+    const AnyState y = {StateAccess::whole(&unknown<Cell>(), nullptr)};
+    keep(Function(unknown<I>(), unknown<J>(), marked_time<Mark>(), y, unknown<Rest>()...));
+}
+
 } // namespace gk::ode

@@ -12,8 +12,10 @@ GUARD = "finite_or_zero"
 
 # These are finite where their inputs are, short of an overflow that would spoil the function too.
 _POLYNOMIAL = """
-    add subtract multiply negative positive square absolute fabs conjugate real imag complex cast
-    where maximum minimum fmax fmin copysign times_i floor ceil trunc rint deg2rad rad2deg
+    add subtract multiply negative positive square conjugate real imag complex cast times_i
+""".split()  # noqa: SIM905
+_PIECEWISE = """
+    absolute fabs where maximum minimum fmax fmin copysign floor ceil trunc rint deg2rad rad2deg
 """.split()  # noqa: SIM905
 _BOUNDED = {"sin", "cos", "tanh", "arctan", "sign", "heaviside", "erf", "erfc", "hypot"}
 
@@ -30,14 +32,18 @@ def is_function(node: Node, name: str) -> bool:
     return node.op is Op.MAP and node.detail.name == name
 
 
-def _stays_finite(node: Node) -> bool:
+def is_polynomial(node: Node) -> bool:
     if node.op is not Op.MAP:
         return True
     if node.detail.name == "whole_power":
         return bool(node.detail.exponent >= 0)
-    return node.detail.name in _POLYNOMIAL or (
-        node.detail.name in _BOUNDED and node.dtype.kind == "f"
-    )
+    return node.detail.name in _POLYNOMIAL
+
+
+def _stays_finite(node: Node) -> bool:
+    if is_polynomial(node) or node.detail.name in _PIECEWISE:
+        return True
+    return node.detail.name in _BOUNDED and node.dtype.kind == "f"
 
 
 class Algebra:

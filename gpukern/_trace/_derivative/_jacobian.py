@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gpukern._trace import _emit, _graph
 from gpukern._trace._derivative import _entries, _sparsity
-from gpukern._trace._derivative._algebra import Algebra
+from gpukern._trace._derivative._algebra import Algebra, real_dtype
 from gpukern._trace._derivative._facts import Facts, Questions
 from gpukern._trace._derivative._functions import NoRule
 from gpukern._trace._derivative._sparsity import Sparsity
@@ -73,10 +73,11 @@ class Derivative:
         except _entries.TooLarge:
             return None
 
-    def matrix(self, entries: dict[tuple[int, int], Node]) -> Model | None:
-        """For one thread: `void jacobian(t, y, put, ...)`."""
+    def matrix(self, entries: Sequence[Node | None]) -> Model | None:
+        """For one thread: `void jacobian(t, y, put, ...)`. An entry that is None is 0."""
+        zero = _graph.constant(0, real_dtype(self.root))
         try:
-            return _with_header(_emit.matrix(self.root, entries))
+            return _with_header(_emit.matrix(self.root, [x or zero for x in entries]))
         except Untraceable:
             return None
 

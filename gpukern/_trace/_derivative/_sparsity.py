@@ -17,6 +17,7 @@ from gpukern._trace._graph import Node, Op
 
 # A node is wide if it couples more pairs than this, for each row, or in all for a small system.
 MOST_FOR_EACH_ROW, MOST_IN_ALL = 64, 2**17
+MOST_IN_ONE_ROW = 512  # Each takes a colour of its own.
 MOST_UNJOINED = 16
 CHUNK = 2**20  # pairs that are tested against a matrix's zeros at a time
 
@@ -172,7 +173,11 @@ class _Walk:
         if node.op is Op.ASSEMBLE:
             wanted, pieces = set(places), self._of_assembly(node, all_needs[0])
             return [(node.inputs[k], needs) for k, needs in pieces if k in wanted]
-        return [(node.inputs[k], self._of_input(node, k, x)) for k in places for x in all_needs]
+        found = [(node.inputs[k], self._of_input(node, k, x)) for k in places for x in all_needs]
+        if node.op not in (Op.MAP, Op.VIEW, Op.ROLL):
+            for _, needs in found:
+                self._limit(int(np.bincount(needs.rows).max(initial=0)), MOST_IN_ONE_ROW)
+        return found
 
 
 def sparsity(order: Sequence[Node], moving: set[Node], facts: Facts) -> Sparsity:

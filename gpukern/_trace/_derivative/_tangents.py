@@ -6,7 +6,14 @@ import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._derivative import _functions
-from gpukern._trace._derivative._algebra import GUARD, Algebra, Value, is_function, is_inexact
+from gpukern._trace._derivative._algebra import (
+    GUARD,
+    Algebra,
+    Value,
+    is_function,
+    is_inexact,
+    is_polynomial,
+)
 from gpukern._trace._derivative._functions import NoRule, Tangents
 from gpukern._trace._graph import Fold, Node, Op, in_order
 
@@ -105,10 +112,11 @@ def moved_by(leaf: Node | None, order: Sequence[Node]) -> set[Node]:
 
 
 def guarded(algebra: Algebra, results: Sequence[Node]) -> list[Node]:
-    """Products of finite slopes can still overflow, unless the function is a polynomial."""
+    """Products of finite slopes can still overflow, and constants be infinite. In a polynomial,
+    that would spoil the function too."""
     is_steep: set[Node] = set()
     for node in in_order(results):
-        if is_function(node, GUARD) or not is_steep.isdisjoint(node.inputs):
+        if not is_polynomial(node) or not is_steep.isdisjoint(node.inputs):
             is_steep.add(node)
     return [
         algebra.call(GUARD, x) if x in is_steep and not is_function(x, GUARD) else x

@@ -19,6 +19,7 @@ from gpukern._trace._emit._models import (
     event,
     matrix,
     right_hand_side,
+    vector,
 )
 from gpukern._trace._emit._parameters import Parameter
 from gpukern._trace._emit._passes import Passes
@@ -45,4 +46,5 @@ __all__ = [
     "matrix",
     "right_hand_side",
     "type_name",
+    "vector",
 ]

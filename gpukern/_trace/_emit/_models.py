@@ -154,10 +154,11 @@ def _whole(root: Node, inputs: _Inputs) -> Model:
     )
 
 
-def _by_component(root: Node, inputs: _Inputs) -> Model:
+def _by_component(root: Node, inputs: _Inputs, *, has_sites: bool = True) -> Model:
+    """Without sites, y is the whole state, and the reach means nothing."""
     keeping = _keeping.choose([root])
     passes, site_reader = Passes(keeping.kept), _SiteReader(root.size)
-    body = Writer(inputs.readers(site_reader) | passes.readers)
+    body = Writer(inputs.readers(site_reader if has_sites else _read_anywhere) | passes.readers)
     body.line(f"return {body.element(root, site_reader.site)};")
     start = f"__device__ {type_name(root.dtype)} rhs"
     leading = ["int i", "double t", "gk::State y"]
@@ -233,21 +234,26 @@ def derived(
     (lowered,) = lower([result], for_team=not is_whole)
     if is_whole:
         return _whole(lowered, inputs), False
-    return _by_component(lowered, inputs), direction in in_order(_keeping.choose([lowered]).kept)
+    model = _by_component(lowered, inputs, has_sites=False)
+    return model, direction in in_order(_keeping.choose([lowered]).kept)
 
 
-def matrix(root: Node, entries: Mapping[tuple[int, int], Node]) -> Model:
-    """`void jacobian(t, y, put, ...)`, which calls put(row, column, value) for these scalars. They
-    have the same leaves as the right-hand side `root`."""
+def matrix(root: Node, entries: Sequence[Node]) -> Model:
+    """`void jacobian(t, y, put, ...)`, which calls put(number, value) for each of these scalars.
+    They have the same leaves as the right-hand side `root`."""
     inputs = _Inputs(root, MOST_PARAMETERS)
     body = Writer(inputs.readers(_read_anywhere))
-    for (row, column), entry in zip(
-        entries, lower(list(entries.values()), for_team=False), strict=True
-    ):
-        body.line(f"put({row}, {column}, {body.element(entry)});")
+    for number, entry in enumerate(lower(entries, for_team=False)):
+        body.line(f"put({number}, {body.element(entry)});")
     start = "template <class Put>\n__device__ __forceinline__ void jacobian"
     text = inputs.function(start, ["double t", "gk::State y", "Put put"], body)
     return _model(Kind.WHOLE, inputs, [text], [body])
+
+
+def vector(structure: Structure) -> Model:
+    """Like a right-hand side, for an output of any length."""
+    (root,) = structure.roots()
+    return derived(root, root, is_whole=_suits_one_thread(root))[0]
 
 
 def event(structure: Structure) -> Model | None:

@@ -1,19 +1,48 @@
 """The provider of kernels/ode/jacobians/differences.cuh."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from gpukern.ode._glue import Glue
 from gpukern.ode._jacobians._provider import Code, Provider
 from gpukern.ode._patterns import Pattern
-from gpukern.ode._system import filled_in
+from gpukern.ode._system import Form, System, filled_in
 from gpukern.ode._workspace import Workspace
 
+# Of a pattern that is made from a reach. With more, only products are of use.
+MOST_DIAGONALS, MOST_ENTRIES_OF_ANY_WIDTH = 65, 2**22
 
-def differences(pattern: Pattern, dtype: np.dtype[Any]) -> Provider:
-    def write(workspace: Workspace, glue: Glue) -> Code:
-        room = workspace.lasting(np.finfo(dtype).dtype, 2 * pattern.size)
-        return Code(f"Differences<{room}>()", filled_in("jacobians/differences.cuh"), {})
 
-    return Provider(pattern, write)
+def _pattern_of_reads(system: System) -> Pattern:
+    """By component. It is full unless the code shows what each reads, or the user has promised."""
+    size, reach, survey = system.problem.size, system.problem.reach, system.survey
+    if system.form != Form.COMPONENT:
+        return Pattern(size)
+    most = max(MOST_DIAGONALS, MOST_ENTRIES_OF_ANY_WIDTH // size)
+    if survey.distances is not None and len(survey.distances) <= most:
+        return Pattern.of_diagonals(size, survey.distances, is_periodic=survey.wraps)
+    reach = survey.reach if reach is None else reach
+    if reach is None or 2 * reach + 1 > most:
+        return Pattern(size)
+    return Pattern.banded(size, reach, reach, is_periodic=True)
+
+
+def pattern_for(system: System, given: Pattern | None) -> Pattern:
+    """Over the real unknowns. The user's is by component."""
+    pattern = given or _pattern_of_reads(system)
+    return pattern.of_parts() if system.problem.dtype.kind == "c" else pattern
+
+
+@dataclass(frozen=True)
+class Differences:
+    pattern: Pattern | None = None  # the user's, by component
+
+    def provider(self, system: System) -> Provider:
+        pattern = pattern_for(system, self.pattern)
+
+        def write(workspace: Workspace, glue: Glue) -> Code:
+            room = workspace.lasting(np.finfo(system.problem.dtype).dtype, 2 * pattern.size)
+            return Code(f"Differences<{room}>()", filled_in("jacobians/differences.cuh"), {})
+
+        return Provider(pattern, write, is_exact=self.pattern is None)

@@ -1,15 +1,9 @@
 """A Pattern in C++; see kernels/ode/jacobians/patterns.cuh."""
 
-from typing import Any
-
 import numpy as np
 
 from gpukern.ode._patterns import Pattern, colouring_of
 from gpukern.ode._workspace import Workspace
-
-
-def count_unknowns(size: int, dtype: np.dtype[Any]) -> int:
-    return 2 * size if dtype.kind == "c" else size
 
 
 def pattern_type(

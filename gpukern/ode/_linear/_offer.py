@@ -18,6 +18,8 @@ class Need(NamedTuple):
     demand: Demand
     has_complex_shift: bool  # as well as a real one
     needs_pivoting: bool = False  # With its mass, a diagonal entry may be 0 for every shift.
+    local: Pattern | None = None  # the Jacobian's without its wide couplings, if that is known
+    is_exact: bool = True  # The entries leave nothing out.
 
     @property
     def unknowns(self) -> int:
@@ -34,3 +36,4 @@ class Offer(NamedTuple):
     reads_entries: bool = True  # as in C++; if not, the Jacobian's take no memory
     is_literal: bool = False  # It indexes them only with constants, so they may be in registers.
     is_cheap: bool = False  # so each stage may have its own copy of a solve
+    reads_local: bool = False  # Its Pattern and its entries are those of Need.local.

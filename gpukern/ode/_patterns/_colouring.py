@@ -10,6 +10,7 @@ from gpukern.ode._patterns._pattern import Indices, Pattern
 MOST_OFFSETS = 2048  # different distances from the diagonal, in a pattern that counts as regular
 # Up to this size a loop in Python takes milliseconds, and may find fewer colours than a cycle.
 FEW_ENTRIES = 50_000
+LONG_ROW = 4096  # With one, each column gets its own colour: a search would take too much memory.
 
 
 class Colouring(NamedTuple):
@@ -40,7 +41,7 @@ def _gaps(pattern: Pattern) -> Indices | None:
 
 def _shortest_cycle(pattern: Pattern) -> int | None:
     """A stencil's columns can take a few colours in turn."""
-    if pattern.longest_row == pattern.size:
+    if pattern.longest_row >= min(pattern.size, LONG_ROW):
         return pattern.size
     if (gaps := _gaps(pattern)) is None:
         return None
@@ -66,10 +67,10 @@ def _greedy(pattern: Pattern) -> Colouring:
 
 @functools.lru_cache(maxsize=8)
 def colouring_of(pattern: Pattern) -> Colouring:
-    """It has at least pattern.longest_row colours. Look at that first: the time and memory grow
-    with it."""
+    """It has at least pattern.longest_row colours."""
     cycle = _shortest_cycle(pattern)
-    if cycle and (cycle == pattern.longest_row or pattern.entries > FEW_ENTRIES):
+    is_large = pattern.entries > FEW_ENTRIES or pattern.longest_row >= LONG_ROW
+    if cycle and (cycle == pattern.longest_row or is_large):
         return _cyclic(pattern.size, cycle)
     greedy = _greedy(pattern)
     return _cyclic(pattern.size, cycle) if cycle and cycle <= greedy.count else greedy

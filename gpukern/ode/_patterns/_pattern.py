@@ -1,7 +1,7 @@
 """The places of a square matrix's entries."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -79,6 +79,16 @@ class Pattern:
         _refuse_too_many(int(starts[-1]))
         columns = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], counts)
         return Pattern(size, (starts, columns))
+
+    @staticmethod
+    def of_diagonals(size: int, offsets: Iterable[int], *, is_periodic: bool) -> "Pattern":
+        """An offset is a column less its row."""
+        steps = np.fromiter(offsets, np.int64)
+        _refuse_too_many(size * len(steps))
+        rows = np.repeat(np.arange(size), len(steps))
+        columns = rows + np.tile(steps, size)
+        is_kept = is_periodic | ((columns >= 0) & (columns < size))
+        return Pattern.of_entries(size, rows[is_kept], columns[is_kept] % size)
 
     def of_parts(self) -> "Pattern":
         """That of the real and imaginary parts, where this one is of complex components."""

@@ -1,14 +1,33 @@
 """The user's equations, in CUDA C or as a Python function. Nothing here knows of a method."""
 
 from gpukern.ode._system._cuda import describe, layouts
-from gpukern.ode._system._description import Call, Equations, Form, Problem, Sources, Survey, System
+from gpukern.ode._system._description import (
+    Call,
+    Equations,
+    Form,
+    Problem,
+    Sources,
+    Survey,
+    System,
+    Traced,
+)
 from gpukern.ode._system._eager import EagerFunction
 from gpukern.ode._system._equations import read_equations
 from gpukern.ode._system._events import Event, listed_events
 from gpukern.ode._system._refusal import Refusal
-from gpukern.ode._system._sources import filled_in, problem_for, read_sources, unit
+from gpukern.ode._system._sources import (
+    JAC_NAMESPACE,
+    filled_in,
+    headers_of,
+    in_namespace,
+    problem_for,
+    read_sources,
+    unit,
+    with_jac,
+)
 
 __all__ = [
+    "JAC_NAMESPACE",
     "Call",
     "EagerFunction",
     "Equations",
@@ -19,12 +38,16 @@ __all__ = [
     "Sources",
     "Survey",
     "System",
+    "Traced",
     "describe",
     "filled_in",
+    "headers_of",
+    "in_namespace",
     "layouts",
     "listed_events",
     "problem_for",
     "read_equations",
     "read_sources",
     "unit",
+    "with_jac",
 ]

@@ -21,8 +21,16 @@ from gpukern._compile import (
 from gpukern._errors import CompileError
 from gpukern.ode._system import _survey
 from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System, Traced
-from gpukern.ode._system._sources import FORMS, event_name, filled_in, unit
+from gpukern.ode._system._sources import (
+    FORMS,
+    JAC_FORMS,
+    JAC_NAMESPACE,
+    event_name,
+    filled_in,
+    unit,
+)
 
+JAC = f"{JAC_NAMESPACE}::jac"
 _SAME_PIECE = re.compile(r"\bbool\s+is_same_piece\s*\(")
 
 
@@ -43,26 +51,28 @@ def _short_name(function: Function) -> str:
 
 
 def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
-    """`roles` are the leading parameters: some of i, t, y and dy."""
+    """`roles` are the leading parameters: some of i, j, t, y, and dy or J."""
     label = _short_name(function)
+    forms = JAC_FORMS if label == "jac" else FORMS
     parameters = tuple((name, _by_value(ctype)) for name, ctype in function.parameters)
     if len(parameters) < len(roles):
-        raise TypeError(f"{label} must start with the parameters {', '.join(roles)}. {FORMS}")
+        raise TypeError(f"{label} must start with the parameters {', '.join(roles)}. {forms}")
     leading, has_raw_state = [], False
     for role, (given, ctype) in zip(roles, parameters, strict=False):
         is_raw = _points_to_state(ctype, problem.dtype)
         suits = {
-            "i": _is_number(ctype, "iu") and ctype.size >= 4,
+            **dict.fromkeys("ij", _is_number(ctype, "iu") and ctype.size >= 4),
             "t": _is_number(ctype, "f"),
             "y": ctype.name == "State" or (is_raw and is_const(ctype.inner)),
-            "dy": is_raw and not is_const(ctype.inner),
+            **dict.fromkeys(("dy", "J"), is_raw and not is_const(ctype.inner)),
         }
         if not suits[role]:
             raise TypeError(
                 f"{label}'s parameter `{declaration(ctype, given)}` cannot be its {role}; y0 is "
-                f"{problem.dtype}, so T is {C_TYPES[problem.dtype.name]}. {FORMS}"
+                f"{problem.dtype}, so T is {C_TYPES[problem.dtype.name]}. {forms}"
             )
         passed = {"y": "StateAccess::pointer(y)" if is_raw else "y", "dy": "more"}
+        passed |= {"J": "more", "j": "v"}  # as in kernels/ode/jacobians/given.cuh
         leading.append(passed.get(role, role))
         has_raw_state |= is_raw
     own, first = parameters[len(roles) :], problem.sources.first_argument
@@ -90,6 +100,17 @@ def _event(function: Function, problem: Problem) -> Call:
     return call
 
 
+def _jac(function: Function, problem: Problem) -> Call:
+    result = function.result
+    if result.kind == "void":
+        return _call(function, ("t", "y", "J"), problem)
+    if not _is_number(result, "fc" if problem.dtype.kind == "c" else "f"):
+        raise TypeError(
+            f"jac returns {declaration(result)}, but y0 is {problem.dtype}. {JAC_FORMS}"
+        )
+    return _call(function, ("i", "j", "t", "y"), problem)
+
+
 def _refuse_narrow_time(function: Function, call: Call) -> None:
     given, ctype = function.parameters[call.leading.index("t")]
     if _by_value(ctype).size < 8:
@@ -101,15 +122,16 @@ def _refuse_narrow_time(function: Function, call: Call) -> None:
 
 def _declarations(problem: Problem, names: Sequence[str]) -> Mapping[str, Function]:
     addresses = "".join(f"*addresses++ = (void *)&::{name}; " for name in names)
+    forms = f"{FORMS}\n{JAC_FORMS}" if JAC in names else FORMS
     probe = unit(problem, filled_in("job.cuh"), filled_in("probe.cuh", {"ADDRESSES": addresses}))
     try:
         functions = probe.functions(problem.device.compute_capability, names)
     except CompileError as error:
         if "probe.cuh" in str(error).partition("error:")[0]:
-            raise CompileError(f"{error}\n{FORMS}") from None
+            raise CompileError(f"{error}\n{forms}") from None
         raise
     if missing := [name for name in names if name not in functions]:
-        raise TypeError(f"{missing[0].rpartition('::')[2]} is not a plain function. {FORMS}")
+        raise TypeError(f"{missing[0].rpartition('::')[2]} is not a plain function. {forms}")
     return functions
 
 
@@ -119,19 +141,23 @@ def _describe_written(problem: Problem) -> System:
     event_names = [event_name(i) for i, x in enumerate(sources.events) if isinstance(x, str)]
     has_rhs = isinstance(sources.rhs, Rendering)
     names = ["rhs", *event_names] if has_rhs else event_names
+    jac_name = JAC if isinstance(sources.jac, str) else None
+    names = [*names, jac_name] if jac_name else names
     if not names:
         return System(problem, Form.PYTHON, None, (), Survey(), None)
     # The declarations give the clearer errors, so those of this compile wait.
-    code = in_background(lambda: _survey.compile_calls(problem, event_names))
+    code = in_background(lambda: _survey.compile_calls(problem, event_names, jac_name))
     functions = _declarations(problem, names)
 
     form, rhs = _right_hand_side(functions["rhs"], problem) if has_rhs else (Form.PYTHON, None)
     events = tuple(_event(functions[name], problem) for name in event_names)
+    jac = _jac(functions[JAC], problem) if jac_name else None
     survey = _survey.read(code(), problem.size, rhs)
-    for number, call in enumerate((rhs, *events)):
+    for number, call in enumerate((rhs, *events, jac)):
         if call and number in survey.time_users:
             _refuse_narrow_time(functions[call.name], call)
-    return System(problem, form, rhs, events, survey, dict(functions["gk_layouts"].parameters))
+    layouts = dict(functions["gk_layouts"].parameters)
+    return System(problem, form, rhs, events, survey, layouts, jac=jac)
 
 
 @functools.lru_cache(maxsize=128)
@@ -139,6 +165,8 @@ def _describe(problem: Problem) -> System:
     system, rhs = _describe_written(problem), problem.sources.rhs
     if rhs and _SAME_PIECE.search(without_comments_and_strings(rhs.text)):
         system = system._replace(has_switches=True)
+    if isinstance(jac := problem.sources.jac, Traced):
+        system = system._replace(jac=jac.call._replace(name=f"{JAC_NAMESPACE}::rhs"))
     written = iter(system.events)
     events = tuple(
         x.call._replace(name=event_name(i)) if isinstance(x, Traced) else next(written)
@@ -153,7 +181,8 @@ def _describe(problem: Problem) -> System:
 
 
 def describe(problem: Problem) -> System:
-    system = _describe(problem._replace(reach=None))
+    sources = problem.sources._replace(jacobian=None)
+    system = _describe(problem._replace(sources=sources, reach=None))
     is_written = system.form == Form.COMPONENT and not system.is_traced
     if problem.reach is not None and (not is_written or not system.rhs or system.rhs.has_raw_state):
         raise TypeError("reach needs a right-hand side for one component that takes gk::State y")

@@ -1,7 +1,7 @@
 """What is known about the user's equations."""
 
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +12,7 @@ from gpukern._core import Device
 from gpukern.ode._system._refusal import Refusal
 
 if TYPE_CHECKING:
-    from gpukern._trace import Teamwork
+    from gpukern._trace import Structure, Teamwork
 
 
 class Form(enum.Enum):
@@ -43,6 +43,9 @@ class Survey(NamedTuple):
     has_effects: bool = False  # rhs writes or prints
     has_stores: bool = False  # in rhs or an event, to memory that outlives the call
     written_variables: tuple[str, ...] = ()
+    # From component i to each that it reads, where there is a reach and the code is the user's.
+    distances: frozenset[int] | None = None
+    wraps: bool = True  # They may be taken periodically.
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Sources(NamedTuple):
     events: tuple[str | Traced, ...]
     headers: Snapshot  # the user's, so that editing one is noticed
     first_argument: int = 0  # The constants of traced functions come before the user's `args`.
+    jac: str | Traced | None = None  # the user's, if it is compiled
+    jacobian: Hashable = None  # for an implicit method: a Recipe of gpukern/ode/_jacobians
 
     @property
     def rhs_text(self) -> str | None:
@@ -77,6 +82,8 @@ class Equations(NamedTuple):
     # For each of sources.events, its place among those given. The others are called on the host.
     device_events: tuple[int, ...]
     refusal: Refusal | None = None  # why the Python functions are not traced, if that was tried
+    graph: "tuple[Structure, Sequence[Any]] | None" = None  # of a traced rhs, and its constants
+    jac: Any = None  # the user's, if it is on the host: its constant entries, or a CalledJac
 
     @property
     def form(self) -> str | None:
@@ -104,6 +111,7 @@ class System(NamedTuple):
     survey: Survey
     layouts: Mapping[str, CType] | None  # if reading the user's declarations gave them too
     has_switches: bool = False  # the right-hand side's source defines is_same_piece
+    jac: Call | None = None
 
     @property
     def is_traced(self) -> bool:
@@ -116,4 +124,4 @@ class System(NamedTuple):
 
     @property
     def calls(self) -> tuple[Call, ...]:
-        return (self.rhs, *self.events) if self.rhs else self.events
+        return tuple(x for x in (self.rhs, *self.events, self.jac) if x)

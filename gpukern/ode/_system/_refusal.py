@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 from gpukern._errors import PerformanceWarning
 
+CALLED = (
+    "It is called for each evaluation instead, which is far slower; trace=False does that with no "
+    "warning"
+)
 _WARNED: dict[Any, Any] = {}  # so that a loop of steps shows a warning once
 
 
@@ -32,10 +36,9 @@ class Refusal(NamedTuple):
         place = f"{self.file}, line {self.line}"
         return TypeError(f"{self.name} cannot be traced, since {self.reason} ({place})")
 
-    def warn(self) -> None:
+    def warn(self, outcome: str = CALLED) -> None:
         warn_at(
             self.file,
             self.line,
-            f"{self.name} cannot be traced, since {self.reason}. It is called for each evaluation "
-            "instead, which is far slower; trace=False does that with no warning",
+            f"{self.name} cannot be traced, since {self.reason}. {outcome}",
         )

@@ -25,6 +25,10 @@ FORMS = """A right-hand side defines one function, as either of
   __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, ...)    // all components
 and an event defines
   __device__ double event(double t, gk::State y, ...)"""
+JAC_FORMS = """A Jacobian defines one function, as either of
+  __device__ %(T)s jac(int i, int j, double t, gk::State y, ...)   // df_i/dy_j
+  __device__ void jac(double t, const %(T)s *y, %(T)s *J, ...)     // all of it, by rows"""
+JAC_NAMESPACE = "gk_jacobian"
 
 
 @functools.lru_cache(maxsize=128)
@@ -68,6 +72,13 @@ def read_sources(
     return Sources(rhs, texts, snapshot((rhs.text if rhs else "", *texts)))
 
 
+def with_jac(sources: Sources, jac: str, y: State, params: Mapping[str, Any] | None) -> Sources:
+    text = _expand(jac, y, params).text
+    rhs = sources.rhs.text if isinstance(sources.rhs, Rendering) else ""
+    written = (x for x in sources.events if isinstance(x, str))
+    return sources._replace(jac=text, headers=snapshot((rhs, *written, text)))
+
+
 def problem_for(sources: Sources, y: DeviceArray, reach: Any = None) -> Problem:
     size = y.shape[-1]
     if reach is not None:
@@ -86,8 +97,12 @@ def filled_in(name: str, values: Mapping[str, Any] | None = None) -> dict[str, s
     return {str(FOLDER / name): render(read_source(FOLDER / name), values or None)}
 
 
-def _in_namespace(number: int, event: str) -> str:
-    return f"namespace gk_event_{number} {{\n#line 1\n{event}\n}}"
+def in_namespace(name: str, text: str) -> str:
+    return f"namespace {name} {{\n#line 1\n{text}\n}}"
+
+
+def headers_of(traced: Traced) -> dict[str, str]:
+    return {str(KERNELS / x): read_source(KERNELS / x) for x in traced.headers}
 
 
 def unit(
@@ -105,20 +120,22 @@ def unit(
         "EVENT_COUNT": len(sources.events),
     }
     rhs = sources.rhs if isinstance(sources.rhs, Rendering) else expand("", None)
-    written = {i: x for i, x in enumerate(sources.events) if isinstance(x, str)}
+    others = {(f"<event {i}>", f"gk_event_{i}"): x for i, x in enumerate(sources.events)}
+    others |= {("<jac>", JAC_NAMESPACE): sources.jac} if sources.jac is not None else {}
+    written = {names: x for names, x in others.items() if isinstance(x, str)}
     # Names such as h and F are both common macros and ours.
     headers = (text for _, text in sources.headers.texts)
     macros = _DEFINE.findall("\n".join([rhs.text, *written.values(), *headers]))
-    following = {f"<event {i}>": _in_namespace(i, text) for i, text in written.items()}
+    following = {file: in_namespace(name, text) for (file, name), text in written.items()}
     following["<end of macros>"] = "".join(f"#undef {name}\n" for name in macros)
     preceding = {**filled_in("problem.cuh", constants), **filled_in("state.cuh"), **before}
-    for i, traced in enumerate((sources.rhs, *sources.events), -1):
+    if isinstance(sources.rhs, Traced):
+        preceding |= headers_of(sources.rhs)
+        following["<traced rhs>"] = sources.rhs.text
+    for (file, name), traced in others.items():
         if isinstance(traced, Traced):
-            preceding |= {str(KERNELS / x): read_source(KERNELS / x) for x in traced.headers}
-            if i < 0:
-                following["<traced rhs>"] = traced.text
-            else:
-                following[f"<event {i}>"] = _in_namespace(i, traced.text)
+            preceding |= headers_of(traced)
+            following[file] = in_namespace(name, traced.text)
     return Unit(
         rhs,
         options=options,

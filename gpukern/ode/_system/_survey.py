@@ -25,7 +25,7 @@ _COLLECTIVE = re.compile(
 )
 
 
-def compile_calls(problem: Problem, event_names: Sequence[str]) -> Compiled:
+def compile_calls(problem: Problem, event_names: Sequence[str], jac: str | None) -> Compiled:
     calls = {
         "TRY_RHS": "try_rhs<&::rhs>(&::rhs);" if isinstance(problem.sources.rhs, Rendering) else "",
         "TRY_EVENTS": "".join(
@@ -33,6 +33,8 @@ def compile_calls(problem: Problem, event_names: Sequence[str]) -> Compiled:
             for number, name in enumerate(event_names, 1)
         ),
     }
+    if jac:
+        calls["TRY_EVENTS"] += f"try_jac<&::{jac}, {len(event_names) + 1}>(&::{jac});"
     survey = unit(problem, filled_in("survey.cuh"), filled_in("survey.cu", calls), ["-DGK_SURVEY"])
     return survey.compile(problem.device.compute_capability, typed=False, cubin=False)
 
@@ -42,13 +44,17 @@ def _functions(ptx: str) -> list[str]:
     return re.split(r"^}$", ptx, flags=re.MULTILINE)
 
 
-def _reach(ptx: str, size: int) -> int | None:
-    reach = 0
+def _reach(distances: frozenset[int], size: int) -> int:
+    return max((min(x % size, -x % size) for x in distances), default=0)
+
+
+def _all_distances(ptx: str) -> frozenset[int] | None:
+    found: set[int] = set()
     for function in _functions(ptx):
         if (distances := _distances(function)) is None:
             return None
-        reach = max([reach, *(min(x % size, -x % size) for x in distances)])
-    return reach
+        found.update(distances)
+    return frozenset(found)
 
 
 def _distances(ptx: str) -> list[int] | None:
@@ -125,12 +131,15 @@ def read(compiled: Compiled, size: int, rhs: Call | None) -> Survey:
     of_rhs = _EVENTS_KERNEL.sub("", ptx)
     has_effects = bool(_STORE.search(of_rhs) or _PRINT.search(of_rhs))
     may_have_reach = rhs and not rhs.has_raw_state and not has_effects
+    distances = _all_distances(of_rhs) if may_have_reach else None
     return Survey(
-        reach=_reach(of_rhs, size) if may_have_reach else None,
+        reach=None if distances is None else _reach(distances, size),
         sums_in_loop=any(_READ.search(x) or _DATA_LOAD.search(x) for x in _loop_bodies(of_rhs)),
         instructions=len(_INSTRUCTION.findall(of_rhs)),
         time_users=frozenset(time_users if rhs else time_users | {0}),
         has_effects=has_effects,
         has_stores=has_stores,
         written_variables=_written_variables(compiled, ptx) if has_stores else (),
+        distances=distances,
+        wraps="// gk_wraps" in of_rhs,
     )

@@ -17,7 +17,7 @@ from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
 
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
-RHS_ROLE = -1  # That of an event is its place.
+RHS_ROLE, JAC_ROLE = -1, -2  # That of an event is its place.
 # By a model's kind: its form, and what the solver passes first.
 _CALLS = {
     Kind.WHOLE: (Form.WHOLE, ("t", "y", "more")),
@@ -40,12 +40,7 @@ def _ctype(parameter: Parameter) -> CType:
     return pointer_to(number._replace(const=True)) if parameter.is_pointer else number
 
 
-@functools.lru_cache(maxsize=128)
-def _write(
-    write: Callable[[Structure], Model | None], structure: Structure, first_argument: int
-) -> _Written:
-    if (model := write(structure)) is None:
-        return _Written(None)
+def as_traced(model: Model, first_argument: int = 0) -> Traced:
     form, leading = _CALLS[model.kind]
     parameters = tuple((x.name, _ctype(x)) for x in model.parameters)
     survey = Survey(
@@ -55,8 +50,16 @@ def _write(
         time_users=frozenset([0] if model.uses_time else []),
     )
     call = Call("rhs", leading, parameters, False, first_argument)
-    traced = Traced(model.text, first_argument, call, survey, model.headers, form, model.teamwork)
-    return _Written(traced, model.parameters)
+    return Traced(model.text, first_argument, call, survey, model.headers, form, model.teamwork)
+
+
+@functools.lru_cache(maxsize=128)
+def _write(
+    write: Callable[[Structure], Model | None], structure: Structure, first_argument: int
+) -> _Written:
+    if (model := write(structure)) is None:
+        return _Written(None)
+    return _Written(as_traced(model, first_argument), model.parameters)
 
 
 def _nothing(structure: Structure) -> None:
@@ -91,6 +94,16 @@ class _Tracing:
         """None if it has no effects, but is to be called on the host all the same."""
         write = _trace.event if is_wanted else _nothing
         return self._traced(place, function, self._y0.shape[-1:], _trace.as_level, write)
+
+    def jac(self, function: Callable[..., Any], check: Callable[[tuple[int, ...]], None]) -> Traced:
+        def flattened(result: _trace.Node) -> _trace.Node:
+            return _trace.as_slope(result, (result.size, 1), self._y0.dtype)
+
+        traced = self._traced(JAC_ROLE, function, self._y0.shape[-1:], flattened, _trace.vector)
+        assert traced
+        root = self.recorded[JAC_ROLE].trace.roots[0]
+        check((1, 1) if root.size == 1 else root.shape)
+        return traced
 
     def _traced(
         self,
@@ -129,6 +142,11 @@ class _Tracing:
         return arguments
 
 
+def _refusal(function: Any, error: Untraceable) -> Refusal:
+    refusal = Refusal.of(function, error.reason)
+    return refusal._replace(file=error.file, line=error.line) if error.line else refusal
+
+
 def traced(
     written: Equations,
     fun: Any,
@@ -152,9 +170,30 @@ def traced(
                     (*places, place),
                 )
     except Untraceable as error:
-        refusal = Refusal.of(function, error.reason)
-        refusal = refusal._replace(uses_device=error.uses_device and function is fun)
-        return refusal._replace(file=error.file, line=error.line) if error.line else refusal
+        return _refusal(function, error)._replace(uses_device=error.uses_device and function is fun)
     _latest.keep(tracing.recorded)
     sources = sources._replace(first_argument=len(tracing.values))
-    return Equations(sources, [*tracing.values, *written.args], places)
+    rhs = tracing.recorded.get(RHS_ROLE)
+    graph = (rhs.structure, rhs.constants) if rhs else None
+    return Equations(sources, [*tracing.values, *written.args], places, graph=graph)
+
+
+def traced_jac(
+    equations: Equations,
+    jac: Callable[..., Any],
+    span: tuple[float, float],
+    y0: State,
+    check: Callable[[tuple[int, ...]], None],
+) -> Equations | Refusal:
+    """Adds the user's `jac`, whose result is flattened. `check` gets its shape."""
+    first = equations.sources.first_argument
+    try:
+        tracing = _Tracing(span, y0, equations.args[first:])
+        tracing.values += equations.args[:first]
+        sources = equations.sources._replace(jac=tracing.jac(jac, check))
+    except Untraceable as error:
+        return _refusal(jac, error)
+    return equations._replace(
+        sources=sources._replace(first_argument=len(tracing.values)),
+        args=[*tracing.values, *equations.args[first:]],
+    )

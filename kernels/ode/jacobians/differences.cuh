@@ -9,6 +9,8 @@ constexpr double root_of_epsilon = is_same<Real, float> ? 0x1.6ap-12 : 0x1p-26;
 
 // These two serve any provider that has no better way.
 struct DifferencesAlong {
+    static constexpr bool is_finite = false;
+
     template <class Store, class Source, class Point, class Vector, class Take>
     __device__ __forceinline__ static bool product(Store &store, Source &source, const Point &at,
                                                    Vector v, Take take) {

@@ -11,9 +11,9 @@
 //                           take(site, df/dt) for each site
 //
 // Each may use the SPARE buffer and the vector at.output, and leaves them free for the next use.
-// Values that are not finite need no care, as Linearised makes them 0. Like a source, a provider
-// gives false when it waits for the host. Then the attempt is made again, and `progress`, which
-// starts as 0, tells `entries` how far it had got.
+// Linearised makes values that are not finite 0, unless the provider `is_finite`. Like a source, a
+// provider gives false when it waits for the host. Then the attempt is made again, and `progress`,
+// which starts as 0, tells `entries` how far it had got.
 #pragma once
 
 #include "../sources.cuh"
@@ -43,7 +43,10 @@ template <int Origin, int Slope, int Output> struct Point {
 };
 
 // The source of an implicit method.
-template <class Source, class Provider> struct Differentiable : Source { Provider provider; };
+template <class Source, class Provider> struct Differentiable : Source {
+    static constexpr bool has_constant_jacobian = is_jacobian_constant;
+    Provider provider;
+};
 
 template <class Source, class Provider>
 __device__ __forceinline__ auto differentiable(Source source, Provider provider) {

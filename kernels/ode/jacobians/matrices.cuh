@@ -7,6 +7,8 @@ namespace gk::ode {
 using Pattern = %(PATTERN)s;
 using Entries = %(ENTRIES)s; // room for the Jacobian's; see workspace.cuh
 constexpr bool has_mass = %(HAS_MASS)s, mass_is_diagonal = %(MASS_IS_DIAGONAL)s;
+// The entries, or their pattern, are the user's. So they may be only roughly right.
+constexpr bool is_jacobian_given = %(IS_GIVEN)s, is_jacobian_constant = %(IS_CONSTANT)s;
 using MassPattern = %(MASS_PATTERN)s; // of space.mass
 
 } // namespace gk::ode

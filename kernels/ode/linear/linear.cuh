@@ -67,13 +67,15 @@ template <class Store, class Source, class Point> struct Linearised {
     Point at;
     Entries &entries;
 
+    template <class T> __device__ __forceinline__ static T finite(T x) {
+        return decltype(Source::provider)::is_finite ? x : finite_or_zero(x);
+    }
+
     // `progress` is 0 for a new Jacobian. Where the host evaluates, it is in the method's `memory`.
     __device__ __forceinline__ bool update(int &progress) {
         struct {
             Real *values;
-            __device__ void operator()(int entry, Real x) const {
-                values[entry] = finite_or_zero(x);
-            }
+            __device__ void operator()(int entry, Real x) const { values[entry] = finite(x); }
             __device__ Real last(int entry) const { return values[entry]; }
         } put = {entries.in(store.space)};
         const bool is_complete = source.provider.entries(store, source, at, progress, put);
@@ -82,11 +84,11 @@ template <class Store, class Source, class Point> struct Linearised {
     }
     template <class Vector, class Take>
     __device__ __forceinline__ bool product(Vector v, Take take) {
-        auto pass_on = [&](Site site, Number x) { take(site, finite_or_zero(x)); };
+        auto pass_on = [&](Site site, Number x) { take(site, finite(x)); };
         return source.provider.product(store, source, at, v, pass_on);
     }
     template <class Take> __device__ __forceinline__ bool time_derivative(Take take) {
-        auto pass_on = [&](Site site, Number x) { take(site, finite_or_zero(x)); };
+        auto pass_on = [&](Site site, Number x) { take(site, finite(x)); };
         return source.provider.time_derivative(store, source, at, pass_on);
     }
 
