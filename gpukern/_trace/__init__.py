@@ -12,14 +12,16 @@ from gpukern._trace._run import Untraceable
 from gpukern._trace._tracer import Trace, Variable, trace
 
 if TYPE_CHECKING:
-    from gpukern._trace._derivative import Derivative, Facts, Linearisation
+    from gpukern._trace._derivative import Derivative, Facts, Linearisation, derivative
+else:
 
+    def __getattr__(name: str) -> object:
+        """Only an implicit method waits for the import of the derivatives."""
+        if name not in ("Derivative", "Facts", "Linearisation", "derivative"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from gpukern._trace import _derivative
 
-def derivative(structure: Structure) -> "Derivative | None":
-    """Of a right-hand side. None if it has a function with no rule. Only this imports the rules."""
-    from gpukern._trace._derivative import derivative
-
-    return derivative(structure)
+        return getattr(_derivative, name)
 
 
 __all__ = [

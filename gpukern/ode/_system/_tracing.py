@@ -17,6 +17,7 @@ from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
 
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
+MAX_DENSE_JAC = 1024  # the size up to which a sparse result is traced, as a dense one
 RHS_ROLE, JAC_ROLE = -1, -2  # That of an event is its place.
 # By a model's kind: its form, and what the solver passes first.
 _CALLS = {
@@ -99,7 +100,12 @@ class _Tracing:
         def flattened(result: _trace.Node) -> _trace.Node:
             return _trace.as_slope(result, (result.size, 1), self._y0.dtype)
 
-        traced = self._traced(JAC_ROLE, function, self._y0.shape[-1:], flattened, _trace.vector)
+        def densely(t: float, y: Any, *args: Any) -> Any:
+            result = function(t, y, *args)
+            return result.toarray() if hasattr(result, "toarray") else result
+
+        given = densely if self._y0.shape[-1] <= MAX_DENSE_JAC else function
+        traced = self._traced(JAC_ROLE, given, self._y0.shape[-1:], flattened, _trace.vector)
         assert traced
         root = self.recorded[JAC_ROLE].trace.roots[0]
         check((1, 1) if root.size == 1 else root.shape)
