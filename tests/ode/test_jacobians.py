@@ -171,7 +171,9 @@ CHAIN = """
 __device__ %(T)s rhs(int i, double t, gk::State y, double rate) {
     return (i > 0 ? y[i - 1] * y[i] : 0) + (i + 2 < %(N)s ? rate * t * y[i + 2] : 0);
 }"""
-RING = "__device__ double rhs(int i, double t, gk::State y) { return y.wrap(i - 9) * y.wrap(i + 1); }"
+RING = (
+    "__device__ double rhs(int i, double t, gk::State y) { return y.wrap(i - 9) * y.wrap(i + 1); }"
+)
 
 
 def chain(t, y, rate=3):

@@ -1,6 +1,7 @@
 """Python functions as CUDA C. Only this part of the solver imports the tracer."""
 
 import functools
+import types
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -74,6 +75,15 @@ def _rows(each: Each) -> State:
     return rows
 
 
+def _densely(jac: Callable[..., Any]) -> Callable[..., Any]:
+    def dense(t: float, y: Any, *args: Any) -> Any:
+        result = jac(t, y, *args)
+        return result.toarray() if hasattr(result, "toarray") else result
+
+    # The tracer follows no function whose globals are those of gpukern.
+    return types.FunctionType(dense.__code__, {"__name__": "__main__"}, closure=dense.__closure__)
+
+
 class _Tracing:
     """The functions of one solve. `values` collects what their CUDA C takes."""
 
@@ -100,11 +110,7 @@ class _Tracing:
         def flattened(result: _trace.Node) -> _trace.Node:
             return _trace.as_slope(result, (result.size, 1), self._y0.dtype)
 
-        def densely(t: float, y: Any, *args: Any) -> Any:
-            result = function(t, y, *args)
-            return result.toarray() if hasattr(result, "toarray") else result
-
-        given = densely if self._y0.shape[-1] <= MAX_DENSE_JAC else function
+        given = _densely(function) if self._y0.shape[-1] <= MAX_DENSE_JAC else function
         traced = self._traced(JAC_ROLE, given, self._y0.shape[-1:], flattened, _trace.vector)
         assert traced
         root = self.recorded[JAC_ROLE].trace.roots[0]
