@@ -168,7 +168,9 @@ template <class Method, class Needs, class EventFunction> class Driver {
         control.njev += trial.jacobians, control.nlu += trial.factorisations;
         if constexpr (chooses_steps<Method>) {
             const double own = method.conclude(accepted, step);
-            step = is_aimed ? ::fmin(own, step) : ::fmax(own, least);
+            // The method knows nothing of pulses, nor of the caution that they call for.
+            const bool is_bound = is_aimed || (interpolates && control.has_met_pulse);
+            step = ::fmax(is_bound ? ::fmin(own, step) : own, is_aimed ? 0 : least);
         }
         control.step = step;
         control.worst = trial.worst;

@@ -24,7 +24,8 @@ constexpr double flagrant = 5, caution = 10;
 // Stages are at most half a step apart, so a pulse hides only in a step that is twice as long. One
 // in t may be as short as the outputs are apart. One that the state runs into is taken to span
 // three.
-constexpr int outputs_to_hide_pulse = uses_time ? 2 : 6;
+template <class Method>
+constexpr int outputs_to_hide_pulse = (uses_time ? 1 : 3) * (evaluates_only_ends<Method> ? 1 : 2);
 
 struct Inspection {
     bool is_waiting;
@@ -62,7 +63,7 @@ template <class Method, class Needs> struct Outputs {
                                                        double squared_peak) {
         if (!is_inside(control.written, end)) return {};
         const bool checks =
-            !job.mesh && is_inside(control.outputs + outputs_to_hide_pulse - 1, end);
+            !job.mesh && is_inside(control.outputs + outputs_to_hide_pulse<Method> - 1, end);
         Tally defects = {}; // whose index is a row
         bool is_waiting = false;
         int row = 0;

@@ -66,6 +66,12 @@ template <class Source, class Test> struct InPieces : Source {
             piece.first = piece.last = t + (piece.end - t) / 2;
     }
 
+    // Whether the piece that has been entered at t begins with a jump, as one of a mesh need not.
+    __device__ __forceinline__ bool jumps_at(double t) {
+        if (piece.passed > 0 && job.breakpoints[piece.passed - 1] == t) return true;
+        return has_switches && !is_same_piece(short_of(t), advance(job, t, margin(t)));
+    }
+
     // Where a step from t ends that would go to `end`.
     __device__ __forceinline__ double cut(double t, double end) {
         if constexpr (has_switches) {

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from gpukern.ode._methods._built_in import TABLEAUS
 from gpukern.ode._methods._chebyshev import rkc
 from gpukern.ode._methods._explicit import explicit_method
-from gpukern.ode._methods._implicit import radau, rodas
+from gpukern.ode._methods._implicit import bdf, radau, rodas
 from gpukern.ode._methods._method import Method
 from gpukern.ode._methods._tableau import Tableau
 
@@ -24,6 +24,7 @@ _MAKERS: dict[str, Callable[[str], Method]] = {
     "RKC2": rkc,
     "Rodas5P": rodas,
     "Radau": radau,
+    "BDF": bdf,
 }
 
 

@@ -1,4 +1,4 @@
-"""The implicit one-step methods."""
+"""The implicit methods."""
 
 import numpy as np
 
@@ -53,3 +53,9 @@ def radau(name: str) -> Method:
         has_complex_shift=True,
         takes_mass=True,
     )
+
+
+def bdf(name: str) -> Method:
+    """Its order varies from 1 to 5. For the global error, a usual one is near enough."""
+    headers = (("bdf.cuh", ()),)
+    return Method("bdf", headers, order=4, degree=5, live_vectors=12, depth=1, is_implicit=True)

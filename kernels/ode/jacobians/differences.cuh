@@ -120,9 +120,10 @@ template <class Room> struct Differences : DifferencesAlong {
   private:
     static constexpr double least_scale = is_same<Real, float> ? 1e-25 : 1e-100;
 
-    // Away from 0, where many a domain ends. Adding it to y is exact.
+    // Away from 0, where many a domain ends. Adding it to y is exact. Even far below atol, a move
+    // of more than y itself would give the wrong slope of a power.
     __device__ __forceinline__ static Real first_move(Real y, double atol) {
-        const double least = ::fmin(::fmax(atol, least_scale), 1.0);
+        const double least = ::fmin(::fmax(1e-6 * atol, least_scale), 1.0);
         const Real wanted = Real(root_of_epsilon * ::fmax(double(::fabs(y)), least));
         return (y + (y < 0 ? -wanted : wanted)) - y;
     }

@@ -23,6 +23,9 @@
 
 namespace gk::ode {
 
+template <class Solver, class = const bool> constexpr bool is_iterative = false;
+template <class Solver> constexpr bool is_iterative<Solver, decltype(Solver::is_iterative)> = true;
+
 // A smaller step may mend any failure.
 struct Solved {
     bool is_waiting;

@@ -33,6 +33,7 @@
 //                           what Outputs is to take for h (f - p')
 //   has_long_steps          a constant, if an attempt may take so long that the clock must be
 //                           read more often
+//   evaluates_only_ends     a constant, if no stage lies inside a step
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
 // solvers of linear/linear.cuh. It needs no is_near_stability_limit(), replay() or step().
@@ -94,7 +95,11 @@ constexpr bool measures_defects<Method, decltype(Method::measures_defects)> = tr
 
 template <class Method, class = const bool> constexpr bool has_long_steps = false;
 template <class Method>
-constexpr bool has_long_steps<Method, decltype(Method::has_long_steps)> = true;
+constexpr bool has_long_steps<Method, decltype(Method::has_long_steps)> = Method::has_long_steps;
+
+template <class Method, class = const bool> constexpr bool evaluates_only_ends = false;
+template <class Method>
+constexpr bool evaluates_only_ends<Method, decltype(Method::evaluates_only_ends)> = true;
 
 // The Start or Trial of a method that waits for the host.
 template <class Outcome> __device__ __forceinline__ Outcome waiting() { return {true}; }

@@ -25,7 +25,7 @@
 //   vectors                       how many; a thread that keeps them in registers indexes them
 //                                 with constants
 //   carried, successor(vector)    commit() replaces each of the first `carried` with its successor,
-//                                 which is not carried itself
+//                                 which is itself or is not carried
 //   essential                     The first so many of those cannot be worked out from the state,
 //                                 and start as zeros.
 //                                 Unless it `keeps_all`, a store loses the others after each patch
