@@ -34,7 +34,8 @@ class Plan(NamedTuple):
     form: str
     function: Callable[..., Any] | None  # the right-hand side, if it must be called
     mass: "Mass | None"
-    jac: Any = None  # that of the Equations
+    jac: Any = None  # that of the Equations, as is the next
+    graph: Any = None
 
     @property
     def task(self) -> Task:
@@ -77,6 +78,9 @@ def _solve_in_turn(
             outputs = recording.keep_times(plan.times, time_last=True)
             outputs.fill(np.nan)
             recording.run(False, "member")
+            if recording.needs_second_try():
+                outputs.fill(np.nan)
+                recording.run(False, "member")
             states[member], controls[member] = outputs[0], engine.fetch_controls()[0]
             plan = plan._replace(form=eager.form)
             bar.update((member + 1) / members)
@@ -101,8 +105,12 @@ def solve_batch(
             ensemble=True, per_member=tuple(isinstance(x, Each) for x in args)
         )
         solver = build(_system.problem_for(plan.sources, y0), plan.method, task)
-        engine = Engine(solver, y0, args, members=members, mass=plan.mass, jac=plan.jac)
+        engine = Engine(
+            solver, y0, args, members=members, mass=plan.mass, jac=plan.jac, graph=plan.graph
+        )
         recording = Recording(engine, plan.options.job(members), y0)
         states = recording.keep_times(plan.times, time_last=True)
         recording.run(progress, "solve_ensemble")
+        if recording.needs_second_try():
+            recording.run(progress, "second try")
         return plan.solution(start.deliver(states), engine.controls)

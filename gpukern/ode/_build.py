@@ -69,6 +69,7 @@ class Part(enum.Flag):
 class Solver(NamedTuple):
     system: System
     method: Method
+    task: Task
     strategy: Strategy
     starter: Kernel | None  # launched once before `kernel`, if that only steps
     kernel: Kernel
@@ -208,9 +209,9 @@ def blueprint(
     workspace = Workspace(strategy, _shared_bytes(system, strategy), _shared_room(system, strategy))
     code = algebra.write(workspace, joined) if algebra else None
     source = _source(system, strategy, joined)
-    before = filled_in("job.cuh") | filled_in(
-        "settings.cuh", _settings(system, algebra, task, part, workspace)
-    )
+    settings = _settings(system, algebra, task, part, workspace)
+    settings |= {"KEPT_DEGREE": method.kept_degree, "MAY_SWITCH": method.may_switch}
+    before = filled_in("job.cuh") | filled_in("settings.cuh", settings)
     before |= filled_in("parameters.cuh") | filled_in(f"stores/{strategy.store.name.lower()}.cuh")
     if code:
         before |= code.before
@@ -269,11 +270,17 @@ def _refuse_old_device(device: Device) -> None:
         raise DeviceError(f"gk.ode needs compute capability 7.0, and {device} has {major}.{minor}")
 
 
-def _refuse_shared_variables(system: System) -> None:
-    if written := system.survey.written_variables:
+def _refuse_shared_variables(system: System, method: Method, task: Task) -> None:
+    written = system.survey.written_variables
+    if written and task.ensemble:
         raise TypeError(
             f"rhs may write to the variable `{written[0]}`, which all members would share. Give "
             "each its own through a pointer parameter and gk.ode.Each"
+        )
+    if written and method.may_switch:
+        raise TypeError(
+            f'rhs may write to the variable `{written[0]}`, which method="auto" would reset at '
+            "each change of method. Keep it in an array among args"
         )
 
 
@@ -309,8 +316,7 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     device = problem.device
     _refuse_old_device(device)
     system = _system.describe(problem)
-    if task.ensemble:
-        _refuse_shared_variables(system)
+    _refuse_shared_variables(system, method, task)
     layouts = in_background(lambda: _system.layouts(system))
     is_split = _may_start_apart(system, task) and _gains_by_starting_apart(device)
     processors = device.attributes["multiprocessor_count"]
@@ -333,7 +339,7 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     records = {name: to_dtype(x) for name, x in layouts().items() if x.kind == "struct"}
     tables = np.frombuffer(plan.workspace.tables, np.uint8)
     return Solver(
-        *(system, method, strategy, starter, kernel, load, vectors, memory, scratch),
+        *(system, method, task, strategy, starter, kernel, load, vectors, memory, scratch),
         intermediate_bytes=_intermediate_bytes(system, strategy),
         array_bytes=plan.workspace.member_bytes,
         shared_bytes=plan.workspace.shared_bytes,

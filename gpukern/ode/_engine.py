@@ -36,37 +36,42 @@ class Engine:
         members: int = 1,
         mass: "Mass | None" = None,
         jac: Any = None,
+        graph: Any = None,
     ) -> None:
-        """`jac` is that of the Equations."""
-        self._jac, self._args = jac, args
-        self.solver, self.members, self._eager = solver, members, eager
-        self._kernel, self._arguments = solver.fresh_kernel(), Arguments(solver.system, args)
-        self.unfinished = members  # after the last launch
+        """`jac` and `graph` are those of the Equations."""
+        self._jac, self.graph, self._args = jac, graph, args
+        self.members, self._eager = members, eager
+        self._arguments = Arguments(solver.system, args)
+        self.has_strayed = False  # some member may have; see kernels/ode/switching.cuh
         self.ignores_switches = False  # since some member had too many
         self._first_control: NDArray[Any] = np.empty(0)
-        self._grid = solver.strategy.grid(members)
-        size = solver.system.problem.size
         # They are adjacent so that one copy fetches the summary and the first member's control.
         summary, control = solver.records["summary"], solver.records["control"]
         board = empty(summary.itemsize + members * control.itemsize, np.uint8)
         self._summary = board[: summary.itemsize]
         self._news = board[: summary.itemsize + control.itemsize]
         self.controls = board[summary.itemsize :].view(control)
-        self._space = Space(
-            y0=y0,
-            y0_stride=size if y0.ndim == 2 else 0,
-            work=guarded_rows(members * solver.work_vectors, size * y0.itemsize).view(y0.dtype),
-            scratch=empty(solver.scratch_bytes, np.uint8) if solver.scratch_bytes else None,
-            summary=self._summary.view(summary),
-            tables=solver.tables,
-            mass=asarray(mass.values) if mass else None,
-        )
+        self._space = Space(y0, 0, None, None, self._summary.view(summary))
+        self._space.mass = asarray(mass.values) if mass else None
         if isinstance(jac, np.ndarray):
             self._space.jacobian = asarray(jac)
+        self.start_with(solver, y0)
+
+    def start_with(self, solver: Solver, y0: DeviceArray) -> None:
+        """The next launch is this solver's first. Any before it was for the same system."""
+        space, members, size = self._space, self.members, solver.system.problem.size
+        space.work = space.intermediates = space.arrays = None
+        self.solver, self._kernel = solver, solver.fresh_kernel()
+        self._grid = solver.strategy.grid(members)
+        self.unfinished = members  # after the last launch
+        space.y0, space.y0_stride = y0, size if y0.ndim == 2 else 0
+        space.work = guarded_rows(members * solver.work_vectors, size * y0.itemsize).view(y0.dtype)
+        space.scratch = empty(solver.scratch_bytes, np.uint8) if solver.scratch_bytes else None
+        space.tables, space.resume, space.supplied = solver.tables, False, 0
         if solver.array_bytes:
-            self._space.arrays = empty(members * solver.array_bytes, np.uint8)
+            space.arrays = empty(members * solver.array_bytes, np.uint8)
         if solver.intermediate_bytes:
-            self._space.intermediates = empty(members * solver.intermediate_bytes, np.uint8)
+            space.intermediates = empty(members * solver.intermediate_bytes, np.uint8)
 
     @property
     def time_slice(self) -> int:
@@ -78,18 +83,33 @@ class Engine:
         at_once = 256 * device.attributes["multiprocessor_count"]
         return LAUNCH_NANOSECONDS // max(math.ceil(self._grid * strategy.threads / at_once), 1)
 
-    def run(self, own: Sequence[Any], after_launch: Callable[[], object] = lambda: None) -> None:
+    def run(
+        self,
+        own: Sequence[Any],
+        after_launch: Callable[[], object] = lambda: None,
+        switch: Callable[[], object] = lambda: None,
+    ) -> None:
         """Launch until no member is `unfinished`, which `after_launch` may bring about. `own` are
-        the kernel's arguments after the Space."""
+        the kernel's arguments after the Space. Once all that are left wait for another method,
+        `switch` is to `start_with` that."""
+        switching = 0
         try:
             while self.unfinished:
                 self.queue(own)
                 summary = self._fetch_news()
-                self.unfinished = int(summary["unfinished"])
+                running, switching = (
+                    int(summary["unfinished"]),
+                    switching + int(summary["switching"]),
+                )
+                self.unfinished = running + switching
                 self.ignores_switches |= bool(summary["ignores_switches"])
+                self.has_strayed |= bool(summary["has_strayed"])
                 after_launch()
                 self._space.resume, self._space.supplied = True, int(summary["supplied"])
-                if summary["request_count"] and self.unfinished:
+                if self.unfinished and not running:
+                    switch()
+                    switching = 0
+                elif summary["request_count"] and self.unfinished:
                     self._serve(summary["requests"][: summary["request_count"]].tolist(), own)
         except BaseException:
             with contextlib.suppress(Exception):  # After a fault, nothing can be copied.

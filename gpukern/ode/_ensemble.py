@@ -13,7 +13,7 @@ from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._build import mass_matrix
 from gpukern.ode._inputs import Each
 from gpukern.ode._members import EnsembleSolution
-from gpukern.ode._methods import Tableau, find_method, method_name
+from gpukern.ode._methods import Tableau, first_method, method_name
 
 MAX_MEMBERS = 2**31 - 1
 
@@ -52,6 +52,7 @@ def solve_ensemble(
     jac_sparsity: Any = None,
     lband: int | None = None,
     uband: int | None = None,
+    min_step: float | None = None,
     norm: Literal["rms", "max"] | None = None,
     step_limit: int = 1_000_000,
     params: Mapping[str, Any] | None = None,
@@ -74,20 +75,23 @@ def solve_ensemble(
     y = _inputs.checked_state(y0, (1, 2), "(N,) or (members, N)")
     span = _inputs.time_span(t_span)
     times = _inputs.output_times([span[1]] if t_eval is None else t_eval, *span)
+    name, hints = method_name(method), _inputs.JacobianOptions(jac, jac_sparsity, lband, uband)
+    shortest = min_step if name == "auto" else None
     options = _inputs.step_options(
-        y, span, rtol, atol, first_step, max_step, step_limit, breakpoints
+        y, span, rtol, atol, first_step, max_step, step_limit, breakpoints, shortest
     )
     given = listed(args, may_have_each=True)
     members = _count_members(y, given)
     equations = _system.read_equations(fun, span, y, given, params, trace)
-    chosen, hints = find_method(method), _inputs.JacobianOptions(jac, jac_sparsity, lband, uband)
-    if chosen.is_implicit:
+    chosen = first_method(method, has_mass=mass is not None)
+    # Otherwise "auto" differentiates only once it needs to, which a worker cannot.
+    is_due = hints.are_given or executor is not None
+    if takes_hints := chosen.is_implicit or (name == "auto" and is_due):
         from gpukern.ode._jacobians import Context, with_jacobian
 
-        context = Context(span, y, params, trace, method_name(method))
+        context = Context(span, y, params, trace, name)
         equations = with_jacobian(equations, hints, context)
-    else:
-        _inputs.warn_of_implicit_options(**hints._asdict())
+    _inputs.warn_of_unused_options(name, takes_hints, hints, min_step)
     # Even a function that is written for the device loses much when members take turns.
     refusal = equations.refusal and equations.refusal._replace(uses_device=False)
     plan = Plan(
@@ -96,11 +100,12 @@ def solve_ensemble(
         norm=_inputs.find_norm(norm),
         options=options,
         times=times,
-        method_name=method_name(method),
+        method_name=name,
         form=equations.form or "numpy",
         function=fun if callable(fun) and equations.form is None else None,
         mass=mass_matrix(mass, y, method),
         jac=equations.jac,
+        graph=equations.graph if executor is None else None,
     )
     arguments = equations.args
     if executor is not None:

@@ -192,6 +192,7 @@ class StepOptions(NamedTuple):
     max_step: float
     step_limit: int
     breakpoints: NDArray[np.float64] | None
+    min_step: float = 0
 
     @property
     def has_breakpoints(self) -> bool:
@@ -206,6 +207,7 @@ class StepOptions(NamedTuple):
             t_end=self.t_end,
             first_step=self.first_step,
             max_step=self.max_step,
+            min_step=self.min_step,
             tolerances=Tolerances(rtol, atol, rtols, atols),
             step_limit=self.step_limit,
             breakpoint_count=0 if self.breakpoints is None else self.breakpoints.size,
@@ -222,6 +224,7 @@ def step_options(
     max_step: Any,
     step_limit: Any,
     breakpoints: ArrayLike | None = None,
+    min_step: Any = None,
 ) -> StepOptions:
     epsilon = 2.0**-23 if y.real.itemsize == 4 else 2.0**-52
     # An infinite tolerance, which ignores a component, would look like a state that has blown up.
@@ -234,12 +237,14 @@ def step_options(
     first = 0.0 if first_step is None else real_number("first_step", first_step)
     if first_step is not None and not 0 < first <= abs(span[1] - span[0]):
         raise ValueError(f"first_step must be positive and within the span, not {first_step}")
+    shortest = 0.0 if min_step is None else real_number("min_step", min_step)
+    if not 0 <= shortest <= longest or math.isinf(shortest):
+        raise ValueError(f"min_step must be finite, and from 0 to max_step, not {min_step}")
     if operator.index(step_limit) < 1:
         raise ValueError(f"step_limit must be at least 1, not {step_limit}")
     limit = min(operator.index(step_limit), MAX_STEPS)
-    return StepOptions(
-        *span, rtol, atol, first, longest, limit, breakpoints_within(breakpoints, *span)
-    )
+    times = breakpoints_within(breakpoints, *span)
+    return StepOptions(*span, rtol, atol, first, longest, limit, times, shortest)
 
 
 class JacobianOptions(NamedTuple):
@@ -250,13 +255,21 @@ class JacobianOptions(NamedTuple):
     lband: Any
     uband: Any
 
+    @property
+    def are_given(self) -> bool:
+        return any(value is not None for value in self)
 
-def warn_of_implicit_options(**options: Any) -> None:
-    """SciPy's explicit methods ignore those of its implicit ones, with a warning."""
-    if given := [f"`{name}`" for name, value in options.items() if value is not None]:
+
+def warn_of_unused_options(
+    method: str, takes_hints: bool, hints: JacobianOptions, min_step: Any
+) -> None:
+    """SciPy's methods ignore one another's, with a warning."""
+    unused = {} if takes_hints else hints._asdict()
+    unused["min_step"] = None if method == "auto" else min_step
+    if given := [f"`{name}`" for name, value in unused.items() if value is not None]:
+        kind = method if takes_hints else "an explicit method"
         warnings.warn(
-            f"these arguments have no effect with an explicit method: {', '.join(given)}",
-            stacklevel=3,
+            f"these arguments have no effect with {kind}: {', '.join(given)}", stacklevel=3
         )
 
 

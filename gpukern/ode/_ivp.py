@@ -19,9 +19,10 @@ from gpukern.ode._inputs import Start, StepOptions
 from gpukern.ode._job import Status, describe_end
 from gpukern.ode._loans import read_only
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, require_host_bytes
-from gpukern.ode._methods import Method, Tableau, find_method, method_name
+from gpukern.ode._methods import Method, Tableau, first_method, for_leg, method_name
 from gpukern.ode._path import Path, Watched, follow
 from gpukern.ode._recording import Recording
+from gpukern.ode._relay import Leg
 from gpukern.ode._solution import Solution, Steps
 from gpukern.ode._system import EagerFunction, Event, Problem
 
@@ -39,13 +40,22 @@ class _Setting(NamedTuple):
     args: Sequence[Any]
     eager: EagerFunction | None
     jac: Any
+    graph: Any  # that of the Equations
     options: StepOptions
     progress: bool | None
     mass: "Mass | None"
 
     def new_engine(self) -> Engine:
         solver = build(self.problem, self.method, self.task)
-        return Engine(solver, self.start.y, self.args, self.eager, mass=self.mass, jac=self.jac)
+        return Engine(
+            solver,
+            self.start.y,
+            self.args,
+            self.eager,
+            mass=self.mass,
+            jac=self.jac,
+            graph=self.graph,
+        )
 
 
 def _interpolant(path: Path, start: Start) -> Interpolant | None:
@@ -68,11 +78,13 @@ def _global_error(setting: _Setting, path: Path) -> DeviceArray:
     job = setting.options.job()
     job.mesh, job.t_end = asarray(mesh), ends[-1]
     job.first_step, job.step_limit = 1, _inputs.MAX_STEPS  # No first step need be chosen.
+    job.min_step = 0
     interpolates = _inputs.needs_interpolation(path.t, ends[0], ends[-1])
     task = setting.task._replace(interpolates=interpolates, dense=False)
     problem = setting.problem._replace(sources=setting.problem.sources._replace(events=()))
-    engine = setting._replace(problem=problem, task=task).new_engine()
-    recording = Recording(engine, job, setting.start.y)
+    methods = [for_leg(leg.method) for leg in path.legs] or [setting.method]
+    engine = setting._replace(problem=problem, method=methods[0], task=task).new_engine()
+    recording = Recording(engine, job, setting.start.y, path.legs)
     fine = recording.keep_times(path.t)[0]
     fine.fill(math.nan)  # for the times that it does not get to
     recording.run(setting.progress, "global error")
@@ -80,7 +92,7 @@ def _global_error(setting: _Setting, path: Path) -> DeviceArray:
         reason = describe_end(control)
         warnings.warn(f"global_error is partly NaN. With halved steps: {reason}", stacklevel=3)
     kernel = typed_kernel(fine.device, "ode/vectors.cu", "estimate_error", fine.dtype)
-    factor = 1 / (1 - 0.5**setting.method.order)
+    factor = 1 / (1 - 0.5 ** min(method.order for method in methods))
     kernel(fine, coarse, factor, fine.size, size=fine.size, grid_stride=True)
     return fine
 
@@ -149,18 +161,21 @@ def solve_ivp(
     equations = _system.read_equations(
         fun, span, start.y, args, params, trace, listed_events, vectorized
     )
-    chosen, hints = find_method(method), _inputs.JacobianOptions(jac, jac_sparsity, lband, uband)
-    if chosen.is_implicit:
+    name, hints = method_name(method), _inputs.JacobianOptions(jac, jac_sparsity, lband, uband)
+    chosen = first_method(method, has_mass=mass is not None)
+    # Otherwise "auto" differentiates only once it needs to.
+    if takes_hints := chosen.is_implicit or (name == "auto" and hints.are_given):
         from gpukern.ode._jacobians import Context, with_jacobian
 
-        context = Context(span, start.y, params, trace, method_name(method))
+        context = Context(span, start.y, params, trace, name)
         equations = with_jacobian(equations, hints, context)
     sources, eager = equations.sources, None
     if equations.form is None:
         assert callable(fun)
         eager = EagerFunction(fun, args, start.on_host, equations.refusal, vectorized)
+    shortest = min_step if name == "auto" else None
     options = _inputs.step_options(
-        start.y, span, rtol, atol, first_step, max_step, step_limit, breakpoints
+        start.y, span, rtol, atol, first_step, max_step, step_limit, breakpoints, shortest
     )
     matrix = mass_matrix(mass, start.y, method)
     setting = _Setting(
@@ -177,12 +192,12 @@ def solve_ivp(
         args=equations.args,
         eager=eager,
         jac=equations.jac,
+        graph=equations.graph,
         options=options,
         progress=progress,
         mass=matrix,
     )
-    if not setting.method.is_implicit:
-        _inputs.warn_of_implicit_options(**hints._asdict(), min_step=min_step)
+    _inputs.warn_of_unused_options(name, takes_hints, hints, min_step)
     if times is not None and start.on_host:
         require_host_bytes(times.size * start.y.nbytes, FEWER_TIMES)
     with start.y.device:
@@ -205,6 +220,7 @@ def solve_ivp(
         njev = getattr(equations.jac, "calls", int(path.control["njev"]))
         error = start.deliver(_global_error(setting, path)).T if global_error else None
         log, status = path.log, Status(int(path.control["status"]))
+        legs = path.legs or [Leg(span[0], name)]
         return Solution(
             t=path.t,
             y=start.deliver(path.states).T,
@@ -225,5 +241,6 @@ def solve_ivp(
             global_error=error,
             form=eager.form if eager else equations.form,
             source=sources.rhs_text,
-            method=method_name(method),
+            method=name,
+            methods=tuple((leg.t, leg.method) for leg in legs),
         )

@@ -28,6 +28,16 @@ class Status(enum.IntEnum):
     STIFF_NOT_FINITE = 14
     OSCILLATORY = 15
     HIGH_INDEX = 16
+    BELOW_MIN_STEP = 17
+    SWITCHING = 18
+
+
+class Kind(enum.IntEnum):
+    """Of the method that a member wants next."""
+
+    EXPLICIT = 0
+    STABILISED = 1  # any that is for stiff problems
+    IMPLICIT = 2
 
 
 @dataclass
@@ -90,6 +100,14 @@ class Job:
     breakpoints: DeviceArray | None = None
     pieces: DeviceArray | None = None
 
+    legs: DeviceArray | None = None
+    handover: DeviceArray | None = None
+    is_later_leg: bool = False
+    is_second_try: bool = False
+    keeps_method: bool = False
+    leg_end: float = math.nan
+    min_step: float = 0
+
 
 _CAUSES = {
     Status.BAD_STATE: "y0 is not finite in component {worst}",
@@ -108,6 +126,8 @@ _CAUSES = {
     Status.STIFF_NOT_FINITE: "the problem looks stiff, which can throw an explicit method off the "
     'solution; use method="auto". Every further step, however small, gives values that are not '
     "finite, first in component {worst}",
+    Status.BELOW_MIN_STEP: "the tolerances need a step below min_step; the worst component is "
+    "{worst}",
     Status.OSCILLATORY: "the problem oscillates with little damping, and RKC2 makes such modes "
     'grow and drift; it is for diffusion. Use method="auto". The worst component is {worst}',
     Status.SINGULAR: "the matrix of the implicit step is singular in component {worst}, however "

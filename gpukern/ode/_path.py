@@ -12,6 +12,7 @@ from gpukern.ode._called_events import CalledEvents
 from gpukern.ode._engine import Engine
 from gpukern.ode._job import Job, Status
 from gpukern.ode._recording import Recording
+from gpukern.ode._relay import Leg
 from gpukern.ode._solution import Vector
 from gpukern.ode._system import Event
 
@@ -37,6 +38,7 @@ class Path(NamedTuple):
     t: Vector
     states: DeviceArray  # a row for each of t
     polynomials: DeviceArray | None
+    legs: list[Leg]  # of "auto"
     t_events: list[Vector]
     y_events: list[DeviceArray]
 
@@ -98,6 +100,9 @@ def follow(
     if watched.on_device:
         recording.watch([watched.events[i] for i in watched.on_device])
     recording.run(progress, "solve_ivp")
+    if not (called and called.stop) and recording.needs_second_try():
+        del recording, at_times
+        return follow(engine, job, y0, times, dense, watched, progress)
 
     control = engine.fetch_controls()[0]
     if control["status"] == Status.BAD_STATE:
@@ -122,4 +127,6 @@ def follow(
         assert at_times is not None
         t, states = times[: control["outputs"]], at_times[0, : control["outputs"]]
     polynomials = recording.polynomials.of(0) if recording.polynomials else None
-    return Path(control, log, ends, t, states, polynomials, *_by_event(kinds, control["t"], job))
+    legs = recording.relay.legs if recording.relay else []
+    found = _by_event(kinds, control["t"], job)
+    return Path(control, log, ends, t, states, polynomials, legs, *found)

@@ -16,6 +16,7 @@ from gpukern.ode._engine import Engine
 from gpukern.ode._job import Job
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, allocate_output
 from gpukern.ode._progress import Progress
+from gpukern.ode._relay import Leg, Relay
 from gpukern.ode._system import Event
 
 LOG_ROOM = 4096  # attempts in one launch
@@ -75,12 +76,14 @@ class Entries:
 class Recording:
     """Fills in a Job's outputs. Each that was asked for has a part for every member."""
 
-    def __init__(self, engine: Engine, job: Job, y0: DeviceArray) -> None:
+    def __init__(
+        self, engine: Engine, job: Job, y0: DeviceArray, route: Sequence[Leg] = ()
+    ) -> None:
+        """With a `route`, "auto" takes those legs."""
         self._engine, self._job, self._y0 = engine, job, y0
         self._size, self._records = y0.shape[-1], engine.solver.records
-        job.controls, job.slice = engine.controls, engine.time_slice
-        if size := engine.solver.memory_bytes:
-            job.memories = empty(job.members * size, np.uint8)
+        job.controls = engine.controls
+        self.relay = Relay(engine, job, route) if engine.solver.method.may_switch else None
         if job.breakpoint_count or engine.solver.system.has_switches:
             job.pieces = empty(job.members, self._records["piece"])
         self.log: Entries | None = None
@@ -111,7 +114,7 @@ class Recording:
         job.log = empty((job.members, job.log_room), self._records["attempt"])
         self.log = Entries(job.log, on_host=True)
         self._attempts = self._accepted = [0] * job.members
-        terms = self._engine.solver.method.degree + 1
+        terms = self._engine.solver.method.kept_degree + 1
         if polynomials or called:
             job.step_room = _room(job.members, terms * self._row_bytes)
         elif states:
@@ -146,8 +149,9 @@ class Recording:
         job.event_states = self.event_states.buffer
 
     def run(self, progress: bool | None, description: str) -> None:
+        self._fit_to_solver()
         with Progress(progress, description) as bar:
-            self._engine.run([vars(self._job)], lambda: self._collect(bar))
+            self._engine.run([vars(self._job)], lambda: self._collect(bar), self._switch)
             bar.finish()
         if self._engine.ignores_switches:
             warnings.warn(
@@ -156,6 +160,21 @@ class Recording:
                 RuntimeWarning,
                 stacklevel=4,
             )
+
+    def needs_second_try(self) -> bool:
+        """If so, the engine is set for that. It writes the outputs at given times afresh, but any
+        others need a new Recording."""
+        return self.relay is not None and self.relay.begin_again(self._y0)
+
+    def _fit_to_solver(self) -> None:
+        job, size = self._job, self._engine.solver.memory_bytes
+        job.slice = self._engine.time_slice
+        job.memories = empty(job.members * size, np.uint8) if size else None
+
+    def _switch(self) -> None:
+        assert self.relay
+        self.relay.pass_on()
+        self._fit_to_solver()
 
     @property
     def _row_bytes(self) -> int:

@@ -66,8 +66,9 @@ class Solution(_Record, Mapping[str, Any]):
     -1 after a failure, which `message` explains.
 
     `form` tells how the right-hand side ran: as "cuda", or as a Python function of "device" or
-    "numpy" arrays. `source` is its CUDA C, filled in, and `method` is the method's name. As with
-    SciPy's result, `sol["y"]` is `sol.y`.
+    "numpy" arrays. `source` is its CUDA C, filled in, and `method` is the method's name. `methods`
+    has the time and the name of each method that "auto" took up. As with SciPy's result,
+    `sol["y"]` is `sol.y`.
     """
 
     t: Vector
@@ -85,13 +86,14 @@ class Solution(_Record, Mapping[str, Any]):
     form: str | None = None
     source: str | None = None
     method: str | None = None
+    methods: tuple[tuple[float, str], ...] = ()
 
     # A Mapping would compare the arrays, and have no hash.
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
     def __setstate__(self, state: _pickling.State) -> None:
-        super().__setstate__(UNKNOWN_ORIGIN | state)
+        super().__setstate__(UNKNOWN_ORIGIN | {"methods": ()} | state)
 
     @property
     def success(self) -> bool:

@@ -27,6 +27,7 @@ __device__ __forceinline__ bool is_too_small(const Job &job, double t, double st
 __device__ __forceinline__ double propose_end(const Job &job, const Control &control) {
     if (job.mesh) return job.mesh[control.accepted];
     double step = at_least_smallest(job, control.t, control.step);
+    if constexpr (may_switch) step = ::fmax(step, job.min_step);
     return advance(job, control.t, step < job.max_step ? step : job.max_step);
 }
 

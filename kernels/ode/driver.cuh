@@ -5,7 +5,7 @@
 #include "events.cuh"
 #include "outputs.cuh"
 #include "pieces.cuh"
-#include "stiffness.cuh"
+#include "switching.cuh"
 
 namespace gk::ode {
 
@@ -21,22 +21,29 @@ template <class Method, class Needs, class EventFunction> class Driver {
     Method &method;
     Outputs<Method, Needs> outputs;
     Events<Method, EventFunction> events;
+    Switching<Method> switching;
     Control control;
     int attempts = 0, steps = 0; // in this launch
 
   public:
     __device__ Driver(const Job &job, Method &method, EventFunction function)
-        : job(job),
-          method(method), outputs{method, job}, events{method, job, function}, control{job.t0} {}
+        : job(job), method(method), outputs{method, job}, events{method, job, function},
+          switching(job, method), control{job.t0} {}
 
     __device__ __forceinline__ void solve() {
         auto &store = method.store;
         auto *memory = reinterpret_cast<decltype(method.memory) *>(job.memories) + Team::member();
-        if (store.is_resumed()) {
+        if (store.is_resumed() || (may_switch && job.is_later_leg)) {
             control = job.controls[Team::member()];
-            if constexpr (has_memory<Method>) method.memory = *memory;
             if constexpr (has_pieces) method.source.piece = job.pieces[Team::member()];
+            if constexpr (may_switch) switching.leg = job.legs[Team::member()];
+            if (may_switch && !store.is_resumed())
+                switching.take_over(control);
+            else if constexpr (has_memory<Method>)
+                if (!may_switch || control.status == RUNNING) method.memory = *memory;
         } else {
+            if (may_switch && job.is_second_try)
+                switching.begin_again(control, job.controls[Team::member()]);
             if constexpr (has_pieces) method.source.enter_first(control);
             if (!method.source.suits_size(store, job.t0)) return;
         }
@@ -46,13 +53,21 @@ template <class Method, class Needs, class EventFunction> class Driver {
         if (was_running) run();
         if constexpr (takes_steps && event_count > 0) events.save();
         store.team.barrier(); // All have read what is now overwritten.
+        const bool hands_over = may_switch && was_running && control.status == SWITCHING;
         if (control.status == RUNNING)
             store.save();
+        else if (hands_over)
+            switching.leave_state();
         else if (takes_start && was_running)
             outputs.fill_rest(control);
         if (Team::rank() != 0) return;
-        if constexpr (!is_implicit) control.njev = control.nlu = 0; // so they take no registers
+        if constexpr (!is_implicit && !may_switch)
+            control.njev = control.nlu = 0; // so they take no registers
         if constexpr (decltype(method.source)::has_constant_jacobian) control.njev = 0;
+        if constexpr (may_switch) job.legs[Team::member()] = switching.leg;
+        if (hands_over) atomicAdd(&store.space.summary->switching, 1);
+        if (may_switch && was_running && may_have_strayed(control.status))
+            store.space.summary->has_strayed = true;
         job.controls[Team::member()] = control;
         if constexpr (has_memory<Method>)
             if (control.status == RUNNING) *memory = method.memory;
@@ -68,7 +83,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
   private:
     __device__ __forceinline__ void run() {
         const long long deadline = nanoseconds() + job.slice;
-        method.store.load(control.accepted);
+        method.store.load(control.accepted - switching.leg.first_step);
         if constexpr (takes_start)
             if (!control.has_started && !start()) return;
         if constexpr (takes_steps) {
@@ -81,7 +96,9 @@ template <class Method, class Needs, class EventFunction> class Driver {
     // Returns false if the launch must end first, as does attempt().
     __device__ __forceinline__ bool start() {
         Start start;
-        if constexpr (has_pieces)
+        if constexpr (may_switch)
+            start = start_leg();
+        else if constexpr (has_pieces)
             start = start_piece(method, job, job.t0, job.first_step);
         else
             start = method.start(job);
@@ -90,7 +107,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
         control.status = start.status == RUNNING && job.t0 == job.t_end ? FINISHED : start.status;
         control.worst = start.worst;
         control.step = start.step;
-        control.nfev = start.evaluations;
+        control.nfev = start.evaluations + (may_switch ? control.nfev : 0);
         control.has_started = true;
         if constexpr (has_constraints) {
             control.njev = control.nlu = start.jacobians;
@@ -98,6 +115,19 @@ template <class Method, class Needs, class EventFunction> class Driver {
                 outputs.write_start(control);
         }
         return true;
+    }
+
+    __device__ __forceinline__ Start start_leg() {
+        Job rest = job;
+        rest.t0 = control.t;
+        if (job.is_later_leg) rest.first_step = control.step;
+        if constexpr (has_pieces) {
+            if (job.is_later_leg && control.t == method.source.piece.end)
+                method.source.enter(control);
+            return start_piece(method, rest, rest.t0, rest.first_step);
+        } else {
+            return method.start(rest);
+        }
     }
 
     // The steps keep their size. A slope that is not finite spoils the attempts, which report it.
@@ -128,8 +158,11 @@ template <class Method, class Needs, class EventFunction> class Driver {
             end = method.source.cut(t, proposed);
         }
         const StiffnessTest stiffness(method, job, control, end);
-        Trial trial = method.attempt(t, end, job.tolerances, stiffness.is_wanted);
+        bool wants_stiffness = stiffness.is_wanted;
+        if constexpr (may_switch) wants_stiffness |= switching.wants_stiffness(control, end);
+        Trial trial = method.attempt(t, end, job.tolerances, wants_stiffness);
         if (trial.is_waiting) return false;
+        if constexpr (may_switch) switching.examine(trial);
         if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
                                                      control.after_rejection);
@@ -175,7 +208,10 @@ template <class Method, class Needs, class EventFunction> class Driver {
         control.step = step;
         control.worst = trial.worst;
         control.after_rejection = !accepted;
-        if (control.status == RUNNING) control.status = find_failure(trial, stiffness);
+        if (control.status == RUNNING) {
+            control.status = find_failure(trial, stiffness);
+            if constexpr (may_switch) control.status = switching.judge(control, ::fabs(end - t));
+        }
         if (interpolates && accepted) control.last_peak = ::sqrtf(float(trial.squared_peak));
         if constexpr (!chooses_steps<Method>) method.conclude(accepted);
         method.source.forget_all();

@@ -22,6 +22,8 @@ enum Status {
     STIFF_NOT_FINITE,
     OSCILLATORY,
     HIGH_INDEX,
+    BELOW_MIN_STEP,
+    SWITCHING, // to another method, which the host launches
 };
 
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
@@ -58,6 +60,8 @@ struct Summary {
     unsigned unfinished;        // members
     int supplied;               // evaluations that this attempt has had before these requests
     int request_count;
+    unsigned switching;              // members that this launch has handed over
+    bool has_strayed;                // some member may have; see switching.cuh
     bool ignores_switches;           // some member does
     Request requests[most_requests]; // each after the first needs a launch, which makes its input
 };
@@ -132,6 +136,18 @@ struct Piece {
     int switches;       // found so far; -1 once they are ignored
 };
 
+// What kind of method a member wants next. STABILISED is any that is for stiff problems.
+enum Kind { EXPLICIT, STABILISED, IMPLICIT };
+
+// The part of the span that a member solves with one method; see switching.cuh.
+struct Leg {
+    int first_step; // those accepted before it
+    int signs;      // that another method would do better
+    int wanted;     // a Kind
+    bool has_paid;
+    signed char reluctance[2]; // to leave an explicit method, and a stiff one
+};
+
 // Each buffer has the members' parts one after another, and each part has its `room`.
 struct Job {
     long long members;
@@ -163,6 +179,13 @@ struct Job {
     int breakpoint_count;
     const double *breakpoints; // within the span, in its direction
     Piece *pieces;
+
+    Leg *legs;
+    Number *handover;  // a state for each member
+    bool is_later_leg; // so that the members start from there
+    bool is_second_try, keeps_method;
+    double leg_end; // with a mesh
+    double min_step;
 };
 
 __device__ inline double direction(const Job &job) { return job.t_end < job.t0 ? -1 : 1; }

@@ -129,13 +129,15 @@ template <class Method, class Needs> struct Outputs {
     // The step's start and then its coefficients, a vector each.
     __device__ __forceinline__ void write_polynomial(int steps) {
         const long long row = Team::member() * job.step_room + steps;
-        Number *vectors = job.polynomials + row * (Method::degree + 1) * size;
+        Number *vectors = job.polynomials + row * (kept_degree + 1) * size;
         revisit(method, [&] {
             each_owned(method.store, [&](Site site) {
                 vectors[site.index] = method.store.state(site);
 #pragma unroll 1
                 for (int power = 0; power < Method::degree; ++power)
                     vectors[(1LL + power) * size + site.index] = method.coefficient(power, site);
+                for (int power = Method::degree; power < kept_degree; ++power)
+                    vectors[(1LL + power) * size + site.index] = 0;
             });
         });
     }

@@ -26,6 +26,8 @@ constexpr bool has_effects = %(HAS_EFFECTS)s; // it writes or prints
 constexpr bool source_fills_output = %(SOURCE_FILLS_OUTPUT)s; // see sources.cuh
 constexpr bool interpolates = %(INTERPOLATES)s; // some output time is before the end
 constexpr bool keeps_polynomials = %(KEEPS_POLYNOMIALS)s; // for dense output
+constexpr int kept_degree = %(KEPT_DEGREE)s; // of those, whichever method makes them
+constexpr bool may_switch = %(MAY_SWITCH)s; // see switching.cuh
 constexpr bool has_pieces = %(HAS_PIECES)s, has_switches = %(HAS_SWITCHES)s; // see pieces.cuh
 
 } // namespace gk::ode

@@ -3,7 +3,7 @@
 import typing
 
 from gpukern.ode._jacobians._differences import Differences
-from gpukern.ode._jacobians._options import Context, with_jacobian
+from gpukern.ode._jacobians._options import Context, exact_recipe, with_jacobian
 from gpukern.ode._jacobians._pattern_types import pattern_type
 from gpukern.ode._jacobians._provider import Code, Provider, Recipe
 from gpukern.ode._system import System
@@ -12,6 +12,7 @@ __all__ = [
     "Code",
     "Context",
     "Provider",
+    "exact_recipe",
     "pattern_type",
     "provider_for",
     "with_jacobian",

@@ -15,7 +15,7 @@ from gpukern.ode._jacobians._host import CalledJac, Placing
 from gpukern.ode._jacobians._matrices import Layout, Matrix, checked, read_matrix
 from gpukern.ode._jacobians._provider import Recipe
 from gpukern.ode._patterns import Pattern
-from gpukern.ode._system import Equations, Refusal, Traced
+from gpukern.ode._system import Equations, Refusal, Sources, Traced
 
 MOST_ALWAYS_DENSE = 64  # components, for which a sparse result's pattern is not worth finding
 # In SciPy these take a square `jac` whatever the bands, and a constant one.
@@ -44,6 +44,16 @@ def _band(name: str, value: Any) -> int:
 
 def _first_of(value: Any) -> Any:
     return np.array(value._rows()[:1])[0] if isinstance(value, Each) else value
+
+
+def exact_recipe(sources: Sources, graph: Any) -> Recipe | None:
+    """Of a traced right-hand side. `graph` is that of the Equations."""
+    if not isinstance(sources.rhs, Traced) or not graph:
+        return None
+    from gpukern.ode._jacobians._deriving import derive
+
+    structure, constants = graph
+    return derive(structure, constants, sources.rhs.form)
 
 
 class _Choice:
@@ -82,14 +92,6 @@ class _Choice:
         if callable(self._jac) and (first := self._first_call()):
             result = CalledJac(self._jac, self._layout, self._dtype).call(*first)
             checked("jac", result, self._layout, self._dtype)
-
-    def _exact(self) -> Recipe | None:
-        rhs, graph = self.equations.sources.rhs, self.equations.graph
-        if not isinstance(rhs, Traced) or not graph:
-            return None
-        from gpukern.ode._jacobians._deriving import derive
-
-        return derive(*graph, rhs.form)
 
     def _constant(self) -> Recipe:
         matrix = read_matrix("jac", self._jac, self._layout, self._dtype)
@@ -137,7 +139,7 @@ class _Choice:
         is_constant = jac is not None and not isinstance(jac, str) and not callable(jac)
         if is_constant and self._layout.prefers_square:
             return self._constant()
-        if exact := self._exact():
+        if exact := exact_recipe(self.equations.sources, self.equations.graph):
             if is_constant:
                 checked("jac", jac, self._layout, self._dtype)
             self._check_function()

@@ -16,3 +16,14 @@ class Method(NamedTuple):
     has_complex_shift: bool = False  # ...and another for these.
     takes_mass: bool = False
     parks_vectors: bool = False  # Its Needs name some for kernels/ode/stores/parked.cuh.
+    leg_name: str = ""  # It has one if it solves a leg for "auto"; see kernels/ode/switching.cuh...
+    others_degree: int = 0  # ...and this is the highest of the other legs' methods.
+
+    @property
+    def may_switch(self) -> bool:
+        return bool(self.leg_name)
+
+    @property
+    def kept_degree(self) -> int:
+        """Of the polynomials that it writes for dense output."""
+        return max(self.degree, self.others_degree)

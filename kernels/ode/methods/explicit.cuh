@@ -45,6 +45,7 @@ template <class Store, class Source> struct Method {
     double t = 0, end = 0;    // of the attempt
     bool heeds_waves = false; // Otherwise only a fast decay counts as near the stability limit.
     double excess_rate = 0;   // this thread's share; see add_changes
+    double overlap = 0, square = 0; // likewise, if the method may be changed
 
     __device__ __forceinline__ Start start(const Job &job) {
         return take_first_slope<error_order, FIRST, FIRST + 1>(store, source, job);
@@ -54,7 +55,7 @@ template <class Store, class Source> struct Method {
                                              bool wants_stiffness) {
         t = from, end = to;
         TwoTallies errors = {};
-        excess_rate = 0;
+        excess_rate = overlap = square = 0;
         auto wrap_up = [&](Site site) {
             if constexpr (compensates) {
                 Number increment = Real(h()) * combine(last, last, site) + store.get(LOST, site);
@@ -89,6 +90,11 @@ template <class Store, class Source> struct Method {
 
     __device__ __forceinline__ bool is_near_stability_limit() {
         return store.team.total(Tally{excess_rate}).sum > 0;
+    }
+    // Re z in units of the limit, for switching.cuh.
+    __device__ __forceinline__ double real_rate() {
+        return store.team.total(Tally{overlap}).sum *
+               reciprocal(store.team.total(Tally{square}).sum);
     }
 
     __device__ __forceinline__ bool extend() { return !Store::keeps_all || take_extra_slopes(); }
@@ -143,6 +149,10 @@ template <class Store, class Source> struct Method {
         const Number y = store.state(site);
         const double weight = shared_error_weight(given, site.index, y, y);
         excess_rate += excess * weight * weight;
+        if constexpr (may_switch) {
+            overlap += real(conj(state) * slope) * weight * weight;
+            square += norm(state) * weight * weight;
+        }
     }
 
     // The buffers alternate, so that the last stage has the RESULT.

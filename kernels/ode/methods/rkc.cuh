@@ -147,9 +147,15 @@ template <class Store, class Source> struct Method {
     __device__ __forceinline__ bool find_spectrum(Search &search, const Tolerances &tolerances) {
         if (!search.run(store, source, t, h())) return false;
         follow_wave(search.wave, tolerances);
+        if (may_switch && is_off_axis(search.fastest)) memory.harm = INFINITY;
         memory.rate = search.rate, memory.evaluations = search.rounds;
         memory.age = 0, memory.is_known = true;
         return true;
+    }
+
+    // Such a mode keeps the steps short, so another method does better even if it is damped.
+    __device__ __forceinline__ static bool is_off_axis(Wave wave) {
+        return wave.real_part * wave.real_part < 0.9 * wave.squared_modulus;
     }
 
     // A step puts a wave off by about |h lambda|^3 / 8 and makes it grow, which only damping

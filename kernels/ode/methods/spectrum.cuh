@@ -20,9 +20,10 @@ template <int Slope, int Seed, int Current, int Product> struct Spectrum {
     static constexpr int plain_rounds = 2, least_rounds = 7, most_rounds = 24;
     static constexpr int Earlier = Seed;
 
-    double rate; // the largest modulus, which is approached from below
-    Wave wave;
-    int rounds; // that are complete
+    double rate;  // the largest modulus, which is approached from below
+    Wave wave;    // that limits the steps
+    Wave fastest; // found only if the method may be changed
+    int rounds;   // that are complete
 
     template <class Store, class Source>
     __device__ __forceinline__ bool run(Store &store, Source &source, double t, double h) {
@@ -53,10 +54,12 @@ template <int Slope, int Seed, int Current, int Product> struct Spectrum {
             if (!evaluate(store, source, {t, SPARE, Product, 0}, make, take)) return false;
             source.forget_last();
             sizes = store.team.total(sizes);
-            if (rounds < plain_rounds) {
+            if (may_switch || rounds < plain_rounds) {
                 along = store.team.total(Tally{along}).sum;
                 across = store.team.total(Tally{across}).sum;
-                if (rounds == 1) wave = fit(along, across, sizes.sum);
+                const Wave found = fit(along, across, sizes.sum);
+                if (rounds == 1) wave = found;
+                if (may_switch) fastest = found;
                 overlap = along;
             }
             if (is_settled(sizes)) return true;
@@ -66,7 +69,7 @@ template <int Slope, int Seed, int Current, int Product> struct Spectrum {
     double distance;               // of the states that are tried, in their farthest component
     double peak;                   // of the Product
     double square, earlier_square; // the norms of the next direction and of the one before it
-    double overlap;                // of the first Product with its direction
+    double overlap;                // of the last Product with its direction
     double ratio;                  // by which the last round lengthened its direction
 
   private:
