@@ -260,3 +260,14 @@ def test_bad_options():
 def test_a_sine_and_a_cosine_of_one_angle_are_computed_together():
     sol = assert_as_scipy(lambda t, y: np.sin(y) - 2 * np.cos(y), np.array([0.0, 1, -40]))
     assert (sol.source.count("unit_circle("), sol.source.count("sin(")) == (3, 0)
+
+
+def test_the_products_of_a_small_system_are_not_spelled_out():
+    hamiltonian = np.add.outer(np.arange(4.0), np.arange(4)) / 8
+
+    def von_neumann(t, y):
+        density = y.reshape(4, 4)
+        return -1j * (hamiltonian @ density - density @ hamiltonian).ravel()
+
+    sol = assert_as_scipy(von_neumann, np.eye(1, 16, dtype=complex)[0])
+    assert len(sol.source.splitlines()) < 100

@@ -18,6 +18,8 @@ TIME, STATE = 0, 1  # the numbers of those arguments
 # One thread takes a system of up to this size, unless spelling out its arrays would take more
 # instructions than this, which compile slowly.
 MAX_WHOLE_SIZE, MAX_SPELLED_OUT = 16, 3000
+# Likewise for the real terms of its sums. Those of a 4 x 4 density matrix compile for 7 s.
+MAX_TERMS, TERMS_OF_SPARSE_ROW = 300, 8
 MAX_EVENT_WORK = 2_000_000  # for its one thread; NumPy on the host is quicker for more
 # Of the 4 kB for a kernel's parameters.
 MOST_PARAMETERS, MOST_PARAMETERS_OF_EVENT = 100, 4
@@ -108,6 +110,13 @@ def _alone(root: Node, readers: Mapping[Node, Reader]) -> Writer:
     return writer
 
 
+def _terms(node: Node) -> int:
+    if node.op not in (Op.REDUCE, Op.SPARSE):
+        return 0
+    terms = node.inputs[0].size if node.op is Op.REDUCE else TERMS_OF_SPARSE_ROW * node.size
+    return 4 * terms if node.dtype.kind == "c" else terms
+
+
 def _suits_one_thread(root: Node) -> bool:
     order = in_order([root])
     if any(node.op in (Op.SCAN, Op.FFT) for node in order):
@@ -120,7 +129,8 @@ def _suits_one_thread(root: Node) -> bool:
     of_arrays += sum(x.inputs[0].size for x in order if x.op is Op.REDUCE)
     of_arrays += sum(x.inputs[2].size * x.size // x.shape[0] for x in order if x.op is Op.SPARSE)
     if root.size <= MAX_WHOLE_SIZE:
-        return of_arrays <= max(MAX_SPELLED_OUT, of_scalars)
+        has_few_terms = sum(map(_terms, order)) <= max(MAX_TERMS, of_scalars)
+        return has_few_terms and of_arrays <= max(MAX_SPELLED_OUT, of_scalars)
     # Where each component has an expression of its own, a team's threads would only take turns.
     return root.size <= sum(x.size == 1 for x in maps) and of_arrays <= of_scalars
 
