@@ -1,4 +1,4 @@
-"""Draws docs/speed.svg from the table in docs/performance.md: `python -m benchmarks.chart`."""
+"""Draws docs/speed.svg from the tables in docs/performance.md: `python -m benchmarks.chart`."""
 
 import re
 from pathlib import Path
@@ -15,9 +15,10 @@ ROWS = {
     "max, 2^28": "max of 2²⁸ floats",
     "error norm, 1,000": "error norm of 1,000 complex values",
     "upload 1 GiB": "upload of 1 GiB",
-    "chain, N = 1,000 ": "1,000 coupled complex ODEs",
-    "chain, N = 4,000,000": "4,000,000 of them",
-    "Lorenz ensemble": "2²⁰ Lorenz systems",
+    "warm solve from NumPy: chain": "1,000 coupled complex ODEs in NumPy",
+    "first solve from NumPy: chain": "their first solve, with its compile",
+    "chain, N = 4,000,000": "4,000,000 of them in CUDA C",
+    "warm solve from NumPy: sparse": "a sparse Lindblad equation in NumPy",
 }
 
 
@@ -27,7 +28,7 @@ def main() -> None:
     speedups = [float(row[3].removesuffix("x")) for row in rows]
     peers = [re.split(r" [\d(]| from", row[2])[0] for row in rows]
 
-    figure = Figure(figsize=(7.5, 3.4), layout="constrained")
+    figure = Figure(figsize=(7.5, 3.7), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(list(ROWS.values()), [x - 1 for x in speedups], left=1, color="#2a78b5")
     labels = [f"{speedup:.3g}x {peer}" for speedup, peer in zip(speedups, peers, strict=True)]

@@ -59,6 +59,7 @@ def with_kinds(value):
     return *found, [isinstance(x, np.ndarray) + 2 * isinstance(x, np.generic) for x in found]
 
 
+@pytest.mark.filterwarnings("ignore:numpy.fix is deprecated")
 @pytest.mark.parametrize("code", SAME, ids=lambda code: code[:60])
 def test_values_dtypes_shapes_and_kinds_are_numpys(code):
     function = function_of(code, leaves=with_kinds)
