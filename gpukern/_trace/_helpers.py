@@ -13,6 +13,7 @@ from gpukern._trace import _graph, _values
 from gpukern._trace._branches import NO_RESULT, Paths
 from gpukern._trace._graph import Node
 from gpukern._trace._merging import Likeness, merge
+from gpukern._trace._run import Identity, keeps
 
 _NUMBERS = (bool, int, float, complex)
 
@@ -56,6 +57,8 @@ def _join(likeness: Likeness, given: Collection[Node], condition: Node, *sides: 
     if len(true) != len(false) or (is_sequence and type(a) is not type(b)):
         raise CannotJoin
     classes = [_common_class(x.__class__, y.__class__) for x, y in zip(true, false, strict=True)]
+    if bool in classes and keeps(Identity.TRUTHS):
+        raise CannotJoin
     dtypes = list(map(np.dtype, classes))
     nodes = [list(map(_values.node_of, side, dtypes)) for side in (true, false)]
     merged = merge(likeness, condition, nodes[0], nodes[1], given)

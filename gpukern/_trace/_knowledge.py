@@ -48,12 +48,29 @@ class _Range(NamedTuple):
         return _Range(low, high, self.has_nan and not holds)
 
 
+def _shows_non_finite(condition: Node, answer: bool) -> bool:
+    """Whether only a NaN or an infinity gives that answer, as in `np.isnan(y).any()`."""
+    while True:
+        name = condition.detail.name if condition.op is Op.MAP else None
+        if name in ("isnan", "isinf", "isfinite"):
+            return not answer if name == "isfinite" else answer
+        # Whatever `any` or `all` of some bools gives, one of them has that value.
+        is_among = condition.op is Op.REDUCE and condition.inputs[0].size
+        if name in ("logical_not", "invert"):
+            answer = not answer
+        elif condition.op is not Op.VIEW and not is_among:
+            return False
+        condition = condition.inputs[0]
+        if condition.dtype != bool:
+            return False
+
+
 class Knowledge:
     def __init__(self, likeness: Likeness, outer: "Knowledge | None" = None) -> None:
         self._likeness = likeness
         self._answers: dict[int, bool] = dict(outer._answers) if outer else {}  # by kind
         self._ranges: dict[Hashable, _Range] = dict(outer._ranges) if outer else {}
-        self.needs_nan = False  # whether only a NaN leads this way
+        self.needs_nan = False  # whether only a NaN or an infinity leads this way
         # What the caller has promised of some arguments, and whether only breaking that leads here.
         self._bounds: dict[Hashable, tuple[float, float]] = outer._bounds if outer else {}
         self.is_out_of_bounds = False
@@ -88,6 +105,7 @@ class Knowledge:
 
     def learn(self, condition: Node, answer: bool) -> None:
         self._answers[self._likeness.kind_of(condition)] = answer
+        self.needs_nan |= _shows_non_finite(condition, answer)
         if comparison := self._comparison(condition):
             quantity, name, bound = comparison
             part = self._ranges.get(quantity, _Range()).where(name, bound, answer)

@@ -13,7 +13,7 @@ from gpukern._trace._graph import Node, Shape
 from gpukern._trace._helpers import CannotJoin, joined
 from gpukern._trace._loops import reroll
 from gpukern._trace._merging import Likeness, merge
-from gpukern._trace._run import Untraceable, refuse
+from gpukern._trace._run import Identity, Untraceable, refuse
 from gpukern._trace._world import World, mentions_device, new_world
 
 MAX_OPERATIONS = 500_000  # on traced values, on all paths together
@@ -34,7 +34,15 @@ class Variable(NamedTuple):
 
 
 class Trace:
-    __slots__ = ("has_branches", "is_current", "is_light", "is_tuple", "roots", "variables")
+    __slots__ = (
+        "compares_objects",
+        "has_branches",
+        "is_current",
+        "is_light",
+        "is_tuple",
+        "roots",
+        "variables",
+    )
 
     def __init__(
         self,
@@ -51,6 +59,7 @@ class Trace:
         self.is_current: Callable[[], bool] = world.reads.are_current
         # Whether it may stay current, and refers to little memory.
         self.is_light = not world.reads.is_incomplete and not world.uses_device
+        self.compares_objects = Identity.OBJECTS in world.identities_tested  # as in `a is b`
         self.variables = variables  # by the number of the argument
         self.is_tuple = is_tuple  # whether the roots are the items of a tuple that was returned
         self.has_branches = has_branches
@@ -82,7 +91,15 @@ def _or_nan(condition: Node, roots: Roots, *, when: bool = True) -> Roots:
 class Tracer:
     """The Run of one trace."""
 
-    def __init__(self, world: World, *, several: bool, max_paths: int = MAX_PATHS) -> None:
+    def __init__(
+        self,
+        world: World,
+        *,
+        several: bool,
+        max_paths: int = MAX_PATHS,
+        kept: Identity = Identity.NONE,
+    ) -> None:
+        self._kept, self.lost = kept, Identity.NONE
         self.world, self._several = world, several
         self._likeness = Likeness()
         self.paths = self._deciding = Paths(self._likeness, max_paths)
@@ -94,6 +111,11 @@ class Tracer:
     def decide(self, condition: Node) -> bool:
         self.count_operation()
         return self._deciding.decide(condition)
+
+    def keeps(self, identity: Identity) -> bool:
+        if identity not in self._kept:
+            self.lost |= identity
+        return identity in self._kept
 
     def require(self, condition: Node) -> None:
         self._deciding.requirements.append(condition)
@@ -179,29 +201,35 @@ class Tracer:
             world.close()
 
 
-def _follow(function: Any, arguments: Sequence[Any], several: bool) -> tuple[Tracer, list[Node]]:
+def _follow(
+    function: Any, arguments: Sequence[Any], several: bool, kept: Identity
+) -> tuple[Tracer, list[Node]]:
     """Joined paths give a number that is traced, which cannot serve as a count or a key, and which
     has one type for all paths. So they are the second choice."""
-    tracer = Tracer(new_world(), several=several, max_paths=FEW_PATHS)
+    tracer = Tracer(new_world(), several=several, max_paths=FEW_PATHS, kept=kept)
     try:
         return tracer, tracer.roots_of(function, arguments)
     except Untraceable:
         if tracer.paths.count <= FEW_PATHS:
             raise
-    tracer = Tracer(new_world(joins_paths=True), several=several)
+    tracer = Tracer(new_world(joins_paths=True), several=several, kept=kept)
     try:
         return tracer, tracer.roots_of(function, arguments)
     except Untraceable:
         if not tracer.has_joined or tracer.is_exhausted():
             raise
-    tracer = Tracer(new_world(), several=several)
+    tracer = Tracer(new_world(), several=several, kept=kept)
     return tracer, tracer.roots_of(function, arguments)
 
 
 def trace(function: Any, arguments: Sequence[Any], several: bool = False) -> Trace:
     """Each argument is a Variable or a real object. With `several`, each item of a tuple that is
     returned is a root. It raises Untraceable, and the function has then had no effect."""
-    tracer, roots = _follow(function, arguments, several)
+    kept = Identity.NONE
+    tracer, roots = _follow(function, arguments, several, kept)
+    while missed := tracer.lost & tracer.world.identities_tested:
+        kept |= missed
+        tracer, roots = _follow(function, arguments, several, kept)
     roots = reroll(roots)
     if len(_graph.in_order(roots)) > MAX_NODES:
         refusal = Untraceable(f"its graph has more than {MAX_NODES:,} nodes")

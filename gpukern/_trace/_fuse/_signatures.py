@@ -109,6 +109,9 @@ class Signature:
         real = fixed | self._objects
         given = [x if k in real else _variable(x) for k, x in enumerate(values)]
         traced = trace(self._function, given, several=True)
+        arrays = [(x.shape, x.dtype) for x in values if is_array(x)]
+        if traced.compares_objects and len(set(arrays)) < len(arrays):
+            raise Untraceable("it may ask with `is` whether two of its arguments are one array")
         if self._integers - fixed and (more := _used_as_integers(traced)):
             return self._trace_with(values, fixed | more)
         return traced, fixed

@@ -30,10 +30,20 @@ def is_known(node: Node) -> bool:
     return node.op is Op.CONSTANT and isinstance(node.detail, np.ndarray)
 
 
+def _is_truncation(x: Node) -> bool:
+    """Of one real number, to an integer of Python's."""
+    is_cast = x.op is Op.MAP and x.detail.name == "cast"
+    return is_cast and not x.shape and x.dtype == np.int64 and x.inputs[0].dtype.kind == "f"
+
+
 def cast(x: Node, dtype: DTypeLike) -> Node:
     dtype = np.dtype(dtype)
     if x.dtype == dtype:
         return x
+    if dtype.kind in "fc" and _is_truncation(x):
+        # Python's round() and int() hold 1e20, which 64 bits do not. The 0 is for the sign of -0.0.
+        whole = elementwise("trunc", x.inputs, x.inputs[0].dtype)
+        return cast(elementwise("add", [whole, constant(0, whole.dtype)], whole.dtype), dtype)
     if is_known(x) and not x.shape:
         # A real factor of a complex number stays visible as one.
         stays_real = dtype.kind == "c" and x.dtype.kind != "c"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._run import refuse
+from gpukern._trace._run import Identity, keeps, refuse
 from gpukern._trace._values._conversion import (
     NUMBERS,
     common_dtype,
@@ -80,7 +80,8 @@ def _may_be_held(x: Any, dtype: np.dtype[Any]) -> bool:
 def _first_unless_beaten(beats: Any, best: Any, other: Any) -> Any:
     """Python's min and max keep the earlier of two that do not compare, as with NaN."""
     is_beaten, dtype = beats(other, best), common_dtype(best, other)
-    if not (is_traced(is_beaten) and _may_be_held(best, dtype) and _may_be_held(other, dtype)):
+    may_merge = is_traced(is_beaten) and _may_be_held(best, dtype) and _may_be_held(other, dtype)
+    if not may_merge or keeps(Identity.EXTREMES):
         return other if is_beaten else best
     node = _graph.where(is_beaten.node, operand_node(other, dtype), operand_node(best, dtype))
     return Scalar(node, is_python(best) and is_python(other))

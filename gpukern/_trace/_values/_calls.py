@@ -1,6 +1,7 @@
 """A call of one of NumPy's or Python's functions goes to the real one, or to ours, or refuses."""
 
 import inspect
+import sys
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ def name_of(function: Any) -> str:
         return f"{name_of(owner)}.{name}"
     if getattr(np, name, None) is function:
         return f"np.{name}"
+    if getattr(sys.modules.get("scipy.special"), name, None) is function:
+        return f"scipy.special.{name}"
     parts = (getattr(function, "__module__", None) or "").split(".")
     public = [part for part in parts if part and part != "builtins" and not part.startswith("_")]
     return ".".join([*public, name]).replace("numpy.", "np.")

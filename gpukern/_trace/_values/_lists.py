@@ -16,7 +16,7 @@ _TABLES = [{float}, {int, float}, {complex}, {np.float64}, {np.complex128}, {np.
 
 def item_at(items: Sequence[Any], index: Any) -> Any:
     """An index that is out of range makes the function's result NaN."""
-    if index.dtype.kind not in "iu":
+    if index.dtype.kind not in "iu" and index.__class__ is not bool:
         raise TypeError(f"list indices must be integers or slices, not {index.__class__.__name__}")
     if not items:
         raise IndexError("list index out of range")

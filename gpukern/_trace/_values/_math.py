@@ -11,7 +11,7 @@ from gpukern._trace import _graph
 from gpukern._trace._values._builtins import make_complex, to_python
 from gpukern._trace._values._conversion import is_traced, node_of
 from gpukern._trace._values._registry import forwarding, implements
-from gpukern._trace._values._stand_ins import Scalar
+from gpukern._trace._values._stand_ins import Scalar, python_number
 
 _IN_BOTH = {
     **{name: name for name in ("sqrt", "exp", "log10", "isnan", "isinf", "isfinite")},
@@ -31,7 +31,7 @@ _OF_TWO = {"atan2": "arctan2", "copysign": "copysign", "fmod": "fmod", "pow": "p
 
 def _computed(cls: type, name: str, *numbers: Any) -> Any:
     nodes = [node_of(to_python(cls, x)) for x in numbers]
-    return Scalar(_graph.elementwise(name, nodes, bool if name.startswith("is") else cls), True)
+    return python_number(_graph.elementwise(name, nodes, bool if name.startswith("is") else cls))
 
 
 def _of_one(cls: type, name: str, x: Any, /) -> Any:
@@ -92,7 +92,7 @@ def _isclose(cls: type, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0
     a, b = to_python(cls, a), to_python(cls, b)
     gap = abs(a - b)
     is_near = (gap <= rel_tol * abs(a)) | (gap <= rel_tol * abs(b)) | (gap <= abs_tol)
-    return Scalar(node_of((a == b) | (is_near & np.isfinite(a) & np.isfinite(b))), True)
+    return python_number(node_of((a == b) | (is_near & np.isfinite(a) & np.isfinite(b))))
 
 
 forwarding(math.isclose, _isclose, float)

@@ -10,7 +10,7 @@ from gpukern._trace._run import refuse
 from gpukern._trace._values._calls import call_ours
 from gpukern._trace._values._conversion import NUMBERS, as_operand, dtype_key
 from gpukern._trace._values._registry import count_operation
-from gpukern._trace._values._stand_ins import Array, Scalar, Selection, result_from
+from gpukern._trace._values._stand_ins import Array, Scalar, Selection, python_number, result_from
 from gpukern._trace._values._ufuncs import ORDERING, apply, compute
 
 ARITHMETIC = {
@@ -49,7 +49,7 @@ def as_python(x: Any, cls: type) -> Any:
     return Scalar(_graph.cast(x.node, cls), True) if type(x) is Scalar else cls(x)
 
 
-def _between_python_numbers(ufunc: np.ufunc, operands: list[Any]) -> Scalar:
+def _between_python_numbers(ufunc: np.ufunc, operands: list[Any]) -> Any:
     if ufunc not in _KEEP_BOOLS:
         operands = [as_python(x, int) if x.__class__ is bool else x for x in operands]
     if ufunc.__name__ in ORDERING and complex in map(dtype_key, operands):
@@ -64,7 +64,7 @@ def _between_python_numbers(ufunc: np.ufunc, operands: list[Any]) -> Scalar:
             operands = [as_python(x, float) if x.__class__ is int else x for x in operands]
     elif ufunc is np.left_shift:
         refuse("it shifts a Python integer, which may outgrow 64 bits")
-    return Scalar(compute(ufunc, operands), True)
+    return python_number(compute(ufunc, operands))
 
 
 def operate(ufunc: np.ufunc, a: Any, b: Any) -> Any:
@@ -94,4 +94,7 @@ def operate(ufunc: np.ufunc, a: Any, b: Any) -> Any:
 
 def operate_on_one(ufunc: np.ufunc, x: Any) -> Any:
     count_operation()
+    if ufunc is np.invert and x.__class__ is bool:
+        # SciPy's t is a Python float in its first call and NumPy's later, where this means `not`.
+        refuse("it applies ~ to a Python bool, which gives -1 or -2; write `not`", is_pitfall=True)
     return _between_python_numbers(ufunc, [x]) if is_python(x) else apply(ufunc, x)

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._graph import Node, Region, Shape
-from gpukern._trace._run import refuse
+from gpukern._trace._run import Identity, keeps, refuse
 from gpukern._trace._values._contents import Contents
 from gpukern._trace._values._memory import Host, Memory, refuse_outer_write
 from gpukern._trace._values._regions import descends, long_axes
@@ -205,13 +205,19 @@ def new_array(node: Node, in_c_order: bool = False) -> Array:
     return Array(memory, Region.whole(node.shape), node.dtype)
 
 
+def python_number(node: Node) -> Any:
+    """The node has the dtype of one of Python's types."""
+    number = Scalar(node, True)
+    return bool(number) if node.dtype.kind == "b" and keeps(Identity.TRUTHS) else number
+
+
 def stand_in(node: Node, python: bool = False) -> Any:
     """A new Array or, for shape (), a Scalar: one of NumPy's or, with `python`, a Python number."""
     if node.shape:
         return new_array(node)
     if python:
         kind = node.dtype.kind.replace("u", "i")
-        return Scalar(_graph.cast(node, PYTHON_TYPES[kind]), True)
+        return python_number(_graph.cast(node, PYTHON_TYPES[kind]))
     return Scalar(node)
 
 

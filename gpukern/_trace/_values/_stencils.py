@@ -172,8 +172,10 @@ _PAD_KEYWORDS = {
 @implements(np.pad)
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", **keywords: Any) -> Array:
     source = a = traced_array(array)
-    if mode not in _PAD_KEYWORDS or type(pad_width) is dict or not a.size:
-        refuse(f"it calls np.pad with mode {mode!r}, widths in a dict, or an empty array")
+    if mode not in _PAD_KEYWORDS:
+        refuse(f"it calls np.pad with mode {mode!r}")
+    if type(pad_width) is dict or not a.size:
+        refuse("it calls np.pad with widths in a dict, or with an empty array")
     if unknown := keywords.keys() - _PAD_KEYWORDS[mode]:
         raise ValueError(f"unsupported keyword arguments for mode '{mode}': {unknown}")
     widths = np.broadcast_to(known(pad_width), (a.ndim, 2))

@@ -2,9 +2,12 @@
 
 import dis
 import functools
+import itertools
 from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
+
+from gpukern._trace._run import Identity
 
 # No number raises these, so a handler for them runs on stand-ins just when it would on numbers.
 HARMLESS_TO_CATCH = {"KeyError", "ImportError", "ModuleNotFoundError", "NameError", "StopIteration"}
@@ -47,6 +50,11 @@ def _objections(code: CodeType, outer_cells: frozenset[str]) -> Iterator[Objecti
                 yield Objection(f"it assigns to the nonlocal {step.argval}", _line(code, step))
             elif step.opname == "PUSH_EXC_INFO" and not _is_harmless(steps, place + 1):
                 yield Objection(_CATCHES, _line(code, steps[place + 1]))
+    if (
+        not {"True_", "False_"}.isdisjoint(code.co_names)
+        and dis.opmap["IS_OP"] in code.co_code[::2]
+    ):
+        yield Objection("it may compare with np.True_ or np.False_ by `is`", code.co_firstlineno)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _objections(inner, outer_cells.intersection(inner.co_freevars))
@@ -54,6 +62,25 @@ def _objections(code: CodeType, outer_cells: frozenset[str]) -> Iterator[Objecti
 
 def _line(code: CodeType, step: dis.Instruction) -> int:
     return (step.positions and step.positions.lineno) or code.co_firstlineno
+
+
+@functools.lru_cache(maxsize=1024)
+def identities_tested(code: CodeType) -> Identity:
+    """Judged by the right side of each `is`. A global or an attribute is a class or a marker."""
+    found = Identity.NONE
+    if dis.opmap["IS_OP"] in code.co_code[::2]:
+        steps = [x for x in dis.get_instructions(code) if x.opname not in _PADDING]
+        for right in [a for a, b in itertools.pairwise(steps) if b.opname == "IS_OP"]:
+            if right.opname == "LOAD_CONST" and type(right.argval) is bool:
+                found |= Identity.TRUTHS
+            elif right.opname not in ("LOAD_CONST", "LOAD_GLOBAL", "LOAD_ATTR"):
+                found |= Identity.TRUTHS | Identity.OBJECTS
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            found |= identities_tested(inner)
+    if Identity.OBJECTS in found and not {"min", "max"}.isdisjoint(code.co_names):
+        found |= Identity.EXTREMES
+    return found
 
 
 @functools.lru_cache(maxsize=1024)

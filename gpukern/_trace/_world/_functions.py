@@ -3,6 +3,7 @@
 import builtins
 import contextlib
 import functools
+import sys
 import types
 from typing import Any, NoReturn
 
@@ -11,7 +12,7 @@ from gpukern._trace._graph import Node
 from gpukern._trace._helpers import CannotJoin
 from gpukern._trace._run import Untraceable, current, refuse
 from gpukern._trace._world._catalogue import is_standard
-from gpukern._trace._world._code import objection_to
+from gpukern._trace._world._code import identities_tested, objection_to
 from gpukern._trace._world._reads import MISSING
 from gpukern._trace._world._world import PLAIN, World
 
@@ -44,6 +45,8 @@ class Names(dict[str, Any]):
     ) -> Any:
         """The import is real. It happens only once, so the function would do no more than this."""
         module = builtins.__import__(name, self.real_globals, None, names, level)
+        for key in name, module.__name__:  # A module that is taken out of these is run anew.
+            self.world.reads.item(sys.modules, key)
         return self.world.substitute(module)
 
 
@@ -72,6 +75,7 @@ def _copy(world: World, real: types.FunctionType) -> types.FunctionType:
         refusal.file, refusal.line = code.co_filename, objection.line
         current.get().note_refusal(refusal)
         raise refusal
+    world.identities_tested |= identities_tested(code)
     scope = {"__name__": real.__globals__.get("__name__"), "__builtins__": Names(world, real)}
     defaults = world.substitute(read(real, "__defaults__"))
     cells = tuple(_cell(world, cell) for cell in real.__closure__ or ())

@@ -19,6 +19,7 @@ from gpukern._trace._world import (
     _classes,
     _containers,
     _jitting,
+    _results,
     _special,
     _vectorizing,
 )
@@ -165,6 +166,8 @@ def _instance(world: World, real: Any) -> Any:
         return real
     if issubclass(cls, Transparent):
         return real.substituted(world.substitute)
+    if _results.is_result(cls):
+        return _results.Result(world, real)
     if id(real) in _INDEXERS:
         return _values.replacement(real)
     # SciPy has functions of these two types.

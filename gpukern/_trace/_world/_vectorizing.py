@@ -21,6 +21,12 @@ def _cast(result: Any, dtype: np.dtype[Any]) -> Any:
     return _values.Scalar(_graph.cast(node, dtype))
 
 
+def _as_python(element: _graph.Node) -> Any:
+    """NumPy hands the elements over as Python's numbers."""
+    is_known = _graph.is_known(element)
+    return element.detail.item() if is_known else _values.stand_in(element, python=True)
+
+
 class Vectorized:
     __slots__ = ("_function", "_otypes", "_world")
 
@@ -40,13 +46,6 @@ class Vectorized:
             refuse("it uses np.vectorize in an unusual way")
         dtype = np.dtype(self._otypes[0]) if self._otypes else self._dtype_of_first(args)
         elements = [_graph.argument(next(_numbers), (), x.dtype) if x.shape else x for x in nodes]
-        # NumPy hands the elements over as Python's numbers.
-        numbers = [
-            _values.stand_in(x, python=True)
-            if x.shape or not _graph.is_known(x)
-            else x.detail.item()
-            for x in elements
-        ]
         arrays = {
             element: _graph.broadcast(node, shape)
             for element, node in zip(elements, nodes, strict=True)
@@ -54,7 +53,9 @@ class Vectorized:
         }
         try:
             result = current.get().join(
-                lambda: _cast(self._function(*numbers), dtype), given, may_require=False
+                lambda: _cast(self._function(*map(_as_python, elements)), dtype),
+                given,
+                may_require=False,
             )
             node = _helpers.for_all_elements(result.to_node(), arrays)
         except _helpers.CannotJoin:

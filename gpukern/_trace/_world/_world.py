@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpukern._trace._run import refuse
+from gpukern._trace._run import Identity, refuse
 from gpukern._trace._world._reads import Reads
 
 T = TypeVar("T")
@@ -31,6 +31,7 @@ class World:
         self._kept: list[Any] = []  # so that no id is used twice
         self.reads = Reads()
         self.uses_device = False  # whether it met a device array or one of gk's functions
+        self.identities_tested = Identity.NONE  # by the functions that were called
         self.depth = 0  # of calls
         # Each refuses if a substitute was changed past its guard, as by object.__setattr__.
         self.audits: list[Callable[[], None]] = []

@@ -1,8 +1,9 @@
 """Python functions as CUDA C. Only this part of the solver imports the tracer."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ _CALLS = {
 class _Written:
     traced: Traced | None  # None for an event that is too much for one thread
     parameters: tuple[Parameter, ...] = ()
-    is_checked: bool = False
+    checked: set[int] = field(default_factory=set)  # the hashes of the code that has given it
 
 
 def _ctype(parameter: Parameter) -> CType:
@@ -63,9 +64,17 @@ def _nothing(structure: Structure) -> None:
     return None
 
 
+def _code_hash(function: Any) -> int:
+    """A faulty trace may have the structure of another function's, which has passed its check."""
+    while type(function) is functools.partial:
+        function = function.func
+    code = getattr(function, "__code__", None) if inspect.isroutine(function) else None
+    return hash(code or id(type(function)))
+
+
 def _rows(each: Each) -> State:
     rows = each._rows()
-    if rows.dtype.name not in C_TYPES:
+    if rows.dtype.name not in C_TYPES or rows.dtype.name == "float16":
         raise Untraceable(f"an Each has the dtype {rows.dtype}")
     return rows
 
@@ -111,9 +120,10 @@ class _Tracing:
             recorded = _latest.Recorded(function, arguments, trace, *parts)
         _, _, trace, structure, constants = self.recorded[role] = recorded
         written = _write(write, structure, len(self.values))
-        if not written.is_checked and (start := self._first_arguments(shape)):
+        code = _code_hash(function)
+        if code not in written.checked and (start := self._first_arguments(shape)):
             _trace.check(trace, function, start)
-            written.is_checked = True
+            written.checked.add(code)
         each = {k: self._args[k - 2] for k in self._rows}
         self.values += [x.value(constants, each) for x in written.parameters]
         return written.traced
@@ -154,7 +164,10 @@ def traced(
     except Untraceable as error:
         refusal = Refusal.of(function, error.reason)
         refusal = refusal._replace(uses_device=error.uses_device and function is fun)
-        return refusal._replace(file=error.file, line=error.line) if error.line else refusal
+        refusal = refusal._replace(file=error.file, line=error.line) if error.line else refusal
+        if error.is_pitfall:
+            raise refusal.error() from None
+        return refusal
     _latest.keep(tracing.recorded)
     sources = sources._replace(first_argument=len(tracing.values))
     return Equations(sources, [*tracing.values, *written.args], places)

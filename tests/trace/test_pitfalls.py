@@ -1,0 +1,165 @@
+"""Ways of writing a model that a stand-in does not see by itself."""
+
+import math
+import sys
+import types
+from trace.surroundings import Y, assert_same, refusal_of, traced, value_of
+
+import numpy as np
+import pytest
+import scipy.integrate
+import scipy.optimize
+
+import gpukern as gk
+
+TIMES, STATES = (0.0, 1.0), (Y, -Y, Y[::-1])
+LEVELS = [1.0, 2.0]
+
+
+def is_late(t):
+    return t > 0.5
+
+
+def largest_decays(t, y):
+    a, b, c = y
+    top = max(a, b, c)
+    return [-x if x is top else 0 for x in (a, b, c)]
+
+
+def matched(t, y):
+    match is_late(t):
+        case True:
+            return y
+    return -y
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda t, y: y if is_late(t) is True else -y,
+        lambda t, y: y if any([t > 0.5, y[0] > 1]) is not False else -y,
+        lambda t, y: y if math.isclose(t, 1) is True else -y,
+        lambda t, y: y if np.allclose(y, Y) is True else -y,
+        lambda t, y: y if (y[0] > 0).item() is True else -y,
+        lambda t, y: y if (y[0] > 0) is True else -y,
+        lambda t, y: [1.0 if is_late(float(x)) is True else 0.0 for x in [*y, t, 2 * t]],
+        lambda t, y: np.vectorize(lambda x: 1.0 if x is True else 2.0, otypes=[float])(y > 0),
+        largest_decays,
+        matched,
+    ],
+)
+def test_is_means_what_it_does_in_python(function):
+    assert_same(function, TIMES, STATES)
+
+
+def test_is_with_a_numpy_bool_is_refused():
+    assert "`is`" in refusal_of(lambda t, y: y if (y[0] > 0) is np.True_ else -y).reason
+
+
+def test_a_test_of_an_option_does_not_make_extremes_branch():
+    def slope(t, y, clips=True):
+        return [max(x, 0) if clips is True else x for x in y]
+
+    assert not assert_same(slope, states=[np.linspace(-1, 1, 20)]).has_branches
+
+
+def test_a_fused_function_is_not_told_that_one_array_is_two(device):
+    x, fused = gk.ones(2), gk.fuse(lambda a, b: a if a is b else -a)
+    with pytest.warns(gk.PerformanceWarning, match="`is`"):
+        assert fused(x, x) is x
+
+
+@pytest.mark.parametrize("whole", [round, int, math.floor, math.ceil])
+def test_rounding_holds_numbers_beyond_64_bits(whole):
+    assert_same(lambda t, y: [1e-25 * whole(1e25 * x) + whole(x) / 3 for x in y], states=STATES)
+
+
+def test_rounding_to_zero_gives_a_positive_zero():
+    assert_same(lambda t, y: y * math.copysign(1, int(-t)))
+
+
+def test_a_comparison_is_an_index_of_a_list():
+    assert_same(lambda t, y: y * LEVELS[t > 0.5], TIMES)
+
+
+@pytest.mark.parametrize(
+    "is_bad",
+    [
+        lambda y: np.isnan(y).any(),
+        lambda y: not np.all(np.isfinite(y)),
+        lambda y: (~np.isfinite(y)).any(),
+        lambda y: math.isnan(y[1]) or math.isinf(y[1]),
+    ],
+)
+def test_a_guard_against_nan_is_traced(is_bad):
+    def slope(t, y):
+        if is_bad(y):
+            raise ValueError("diverged")
+        return -y
+
+    assert np.isnan(value_of(assert_same(slope), 0.0, np.array([1, np.nan, 1]))).all()
+
+
+@pytest.mark.parametrize(
+    "is_bad", [lambda y: np.isfinite(y).any(), lambda y: not np.isnan(y).all(), np.any]
+)
+def test_a_guard_that_finite_values_trip_is_refused(is_bad):
+    def slope(t, y):
+        if is_bad(y):
+            raise ValueError
+        return -y
+
+    assert "ValueError" in refusal_of(slope).reason
+
+
+def test_inverting_a_comparison_of_the_time_raises(device):
+    with pytest.raises(TypeError, match="write `not`"):
+        gk.ode.solve_ivp(lambda t, y: y * ~(t > 1), (0, 2), [1.0])
+
+
+def test_a_module_that_is_imported_anew_is_seen(monkeypatch):
+    def slope(t, y):
+        from model_settings import rate
+
+        return rate * y
+
+    monkeypatch.setitem(sys.modules, "model_settings", types.ModuleType("model_settings"))
+    sys.modules["model_settings"].rate = 2.0
+    result = traced(slope)
+    assert result.is_current()
+    monkeypatch.setitem(sys.modules, "model_settings", types.ModuleType("model_settings"))
+    assert not result.is_current()
+
+
+def test_the_results_of_solves_and_fits_are_parameters(device):
+    ours = gk.ode.solve_ivp(lambda t, y: -y, (0, 1), Y, dense_output=True, trace=False)
+    theirs = scipy.integrate.solve_ivp(lambda t, y: -y, (0, 1), Y)
+    fit = scipy.optimize.OptimizeResult(x=np.array([2.0, 3.0]))
+
+    def slope(t, y):
+        looked_up = np.interp(t, ours.t, ours["y"][0]) + np.interp(t, theirs.t, theirs.y[1])
+        return ours.sol(t) * ours.steps.h[0] + looked_up - fit.x[0] * y
+
+    assert_same(slope)
+    for read in lambda t, y: fit.x[0] * y, lambda t, y: fit["x"][0] * y:
+        result = traced(read)
+        assert result.is_current()
+        fit.x = fit.x + 1
+        assert not result.is_current()
+    assert "fields" in refusal_of(lambda t, y: fit.pop("x")[0] * y).reason
+    assert "x" in fit
+
+
+def test_a_function_is_checked_though_its_graph_is_that_of_another(device):
+    def by_name(t, y):
+        return (-1.0 if type(y).__module__ == "numpy" else 1.0) * y
+
+    expected, _ = gk.ode.step(lambda t, y: -1.0 * y, 0, Y, 0.1)
+    with pytest.warns(gk.PerformanceWarning, match="a real call"):
+        np.testing.assert_allclose(gk.ode.step(by_name, 0, Y, 0.1)[0], expected, rtol=1e-14)
+
+
+def test_an_each_in_half_precision_is_not_traced(device):
+    rates = gk.ode.Each(np.ones(2, np.float16))
+    with pytest.raises(TypeError, match="float16"):
+        gk.ode.solve_ensemble(lambda t, y, k: -k * y, (0, 1), Y, args=(rates,), trace=True)
