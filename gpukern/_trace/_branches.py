@@ -13,6 +13,7 @@ MAX_PATHS = 256
 # The result of a path on which the function fails, but which only a NaN can take, or an argument
 # that is out of its bounds.
 NO_RESULT: Any = object()
+_ADVICE = "for an `if` at each site, use np.where or a helper function of numbers"
 _VARIES = "it does not do the same each time that it is called"
 
 
@@ -53,7 +54,7 @@ class Paths:
         if self._passed == len(self._way):
             self.count += 1
             if self.count > self.limit:
-                refuse(f"its branches make more than {self.limit} paths")
+                refuse(f"its branches make more than {self.limit} paths ({_ADVICE})")
             self._forks.append(_Fork(condition, tuple(self._way)))
             self._way.append((self._forks[-1], True))
         (fork, side), kind_of = self._way[self._passed], self._likeness.kind_of

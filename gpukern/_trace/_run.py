@@ -49,6 +49,10 @@ class Run(Protocol):
     def require(self, condition: Node) -> None:
         """The real call would raise unless this bool of shape () holds. The result is NaN then."""
 
+    def expect(self, condition: Node) -> None:
+        """As `require`, where a NaN stands in already, though a comparison could lose it. It is
+        ignored in a fused function, and within a helper that is being joined."""
+
     def join(self, call: Callable[[], Any], given: Collection[Node], *, may_require: bool) -> Any:
         """One result for all paths through a call that changes nothing. `given` are the nodes that
         it is given. It raises CannotJoin unless the paths give numbers of like types."""

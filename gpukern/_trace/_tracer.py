@@ -1,5 +1,6 @@
 """Tracing a function: running a copy of it on stand-ins, once for each path through it."""
 
+import functools
 import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
@@ -80,12 +81,8 @@ def _root(result: Any) -> Node:
     return _values.node_of(result)
 
 
-def _or_nan(condition: Node, roots: Roots, *, when: bool = True) -> Roots:
-    """Where the real call would raise, the result is NaN."""
-    if any(root.dtype.kind not in "fc" for root in roots):
-        refuse("it can raise an error, and its result has no NaN to show that with")
-    pairs = [(root, _graph.constant(np.nan, root.dtype)) for root in roots]
-    return tuple(_graph.where(condition, *(pair if when else pair[::-1])) for pair in pairs)
+def _both(a: Node, b: Node) -> Node:
+    return _graph.elementwise("logical_and", [a, b], bool)
 
 
 class Tracer:
@@ -120,6 +117,10 @@ class Tracer:
     def require(self, condition: Node) -> None:
         self._deciding.requirements.append(condition)
 
+    def expect(self, condition: Node) -> None:
+        if self._deciding is self.paths and not self._several:
+            self.require(condition)
+
     def join(self, call: Callable[[], Any], given: Collection[Node], *, may_require: bool) -> Any:
         outer = self._deciding
         paths = self._deciding = Paths(self._likeness, MAX_PATHS, outer)
@@ -147,6 +148,15 @@ class Tracer:
     def is_exhausted(self) -> bool:
         return self._operations > MAX_OPERATIONS or self.paths.count > MAX_PATHS
 
+    def _or_nan(self, condition: Node, roots: Roots, *, when: bool = True) -> Roots:
+        """Where the real call would raise, the result is NaN."""
+        if any(root.dtype.kind not in "fc" for root in roots):
+            if self._several:
+                refuse("it can raise an error, and its result has no NaN to show that with")
+            roots = (_graph.cast(roots[0], float),)  # A slope or a level becomes one anyway.
+        pairs = [(root, _graph.constant(np.nan, root.dtype)) for root in roots]
+        return tuple(_graph.where(condition, *(pair if when else pair[::-1])) for pair in pairs)
+
     def _run(self, function: Any, arguments: Sequence[Any]) -> Roots:
         result = function(*arguments)
         if result is None:
@@ -156,8 +166,8 @@ class Tracer:
             refuse("it returns a tuple on some paths only")
         self.is_tuple = is_tuple
         roots = tuple(map(_root, result if is_tuple else [result]))
-        for condition in self.paths.requirements:
-            roots = _or_nan(condition, roots)
+        if by_kind := {self._likeness.kind_of(x): x for x in self.paths.requirements}:
+            roots = self._or_nan(functools.reduce(_both, by_kind.values()), roots)
         if self._refusal:
             raise self._refusal
         for audit in self.world.audits:
@@ -167,7 +177,7 @@ class Tracer:
     def _merge(self, condition: Node, true: Roots, false: Roots) -> Roots:
         if true is NO_RESULT or false is NO_RESULT:
             when = false is NO_RESULT
-            return _or_nan(condition, true if when else false, when=when)
+            return self._or_nan(condition, true if when else false, when=when)
         if [x.shape for x in true] != [x.shape for x in false]:
             refuse("the shape of its result depends on the values of its arguments")
         dtypes = [np.promote_types(a.dtype, b.dtype) for a, b in zip(true, false, strict=True)]

@@ -23,7 +23,7 @@ def test_a_loop_over_many_sites_traces():
 
 def test_eight_independent_branches_trace_and_nine_do_not():
     assert_same(signs, states=np.random.default_rng(0).normal(size=(10, 8)))
-    assert refusal_of(signs, np.ones(9)).reason == "its branches make more than 256 paths"
+    assert refusal_of(signs, np.ones(9)).reason.startswith("its branches make more than 256 paths")
 
 
 def test_a_branch_at_each_of_many_sites_is_refused_within_the_first_run(monkeypatch):

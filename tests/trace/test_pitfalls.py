@@ -1,6 +1,8 @@
 """Ways of writing a model that a stand-in does not see by itself."""
 
+import concurrent.futures
 import math
+import pickle
 import sys
 import types
 from trace.surroundings import Y, assert_same, refusal_of, traced, value_of
@@ -163,3 +165,31 @@ def test_an_each_in_half_precision_is_not_traced(device):
     rates = gk.ode.Each(np.ones(2, np.float16))
     with pytest.raises(TypeError, match="float16"):
         gk.ode.solve_ensemble(lambda t, y, k: -k * y, (0, 1), Y, args=(rates,), trace=True)
+
+
+def test_a_table_of_integers_is_looked_up():
+    doses = np.array([[100, 0], [0, 5], [50, 1]])
+
+    def slope(t, y):
+        return y * doses[int(t), 0] + doses[(y > 0).astype(int), int(t) - 2]
+
+    assert np.isnan(value_of(assert_same(slope, (0.5, 1.5, 2.5), STATES), 3.5, Y)).all()
+
+
+def test_a_comparison_does_not_hide_the_end_of_a_schedule():
+    levels = np.array([1.0, -1.0])
+    result = assert_same(lambda t, y: [1 if levels[int(t)] > 0 else 0, 0, 0], (0.5, 1.5))
+    assert np.isnan(value_of(result, 2.5, Y)).all()
+
+
+def test_the_args_of_a_traced_function_need_not_pickle(device):
+    class Pickling(concurrent.futures.ThreadPoolExecutor):
+        def submit(self, *call):
+            return super().submit(*pickle.loads(pickle.dumps(call)))
+
+    args = (lambda t: 2.0, gk.ode.Each(np.ones(3)))
+    with Pickling(1) as executor:
+        ensemble = gk.ode.solve_ensemble(
+            lambda t, y, force, unused: force(t), (0, 1), [0.0], args=args, executor=executor
+        )
+    np.testing.assert_allclose(ensemble.y, np.full((3, 1, 1), 2.0))

@@ -1,6 +1,8 @@
 """Finding the times at which a function jumps, such as `t > 30` or the end of `t % period`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._graph import Fold, Node, Op, in_order
@@ -12,12 +14,16 @@ _OF_SIGN = {"sign", "signbit", "heaviside"}
 _STAIRS = {"floor", "ceil", "trunc", "rint", "floor_divide"}
 _SAWS = {"remainder", "fmod"}
 # These are continuous, but turn back. A switch beyond one could go on and off within a step.
-_TURNS = {"absolute", "fabs", "square", "whole_power", "sin", "cos"}
+_TURNS_AT_ZERO = {"absolute", "fabs", "square", "whole_power", "cosh", "hypot", "multiply"}
+_WAVES = {"sin": "turns_of_sin", "cos": "turns_of_cos", "tan": "turns_of_sin"}
+_CORNERS = {"maximum", "minimum", "fmax", "fmin"}  # as in a ramp, where a pulse may begin
 
 
 def _jumps(node: Node) -> bool:
     if node.op is not Op.MAP or node.inputs[0].dtype.kind != "f":
         return False
+    if node.detail.name in _CORNERS:
+        return node.size == 1
     is_truncation = node.detail.name == "cast" and node.dtype.kind in "iu"
     return is_truncation or node.detail.name in _COMPARISONS | _OF_SIGN | _STAIRS | _SAWS
 
@@ -27,35 +33,64 @@ def _side(a: Node, b: Node) -> list[Node]:
     return [_graph.elementwise(name, [a, b], bool) for name in ("less", "greater")]
 
 
+def _turns(node: Node, timed: set[Node]) -> bool:
+    if node.op is not Op.MAP or node.inputs[0].dtype.kind != "f":
+        return False
+    if node.detail.name == "multiply":  # as in (t - start) * (stop - t) > 0
+        return timed.issuperset(node.inputs)
+    return node.detail.name in _TURNS_AT_ZERO or node.detail.name in _WAVES
+
+
 def _levels(node: Node) -> list[Node]:
     """What is constant between two jumps or turns of the node, and differs across one."""
+    if node.op is Op.GATHER:
+        return [node.inputs[1]]
     name, x = node.detail.name, node.inputs[0]
-    if name in _COMPARISONS:
+    if name in _COMPARISONS | _CORNERS:
         return _side(*node.inputs)
     if name in _SAWS:
         return [_graph.elementwise("floor_divide", node.inputs, x.dtype)]
-    if name in ("sin", "cos"):
-        return [_graph.elementwise(f"turns_of_{name}", [x], x.dtype)]
-    if name in _OF_SIGN | _TURNS:
+    if name in _WAVES:
+        return [_graph.elementwise(_WAVES[name], [x], x.dtype)]
+    if name in _TURNS_AT_ZERO:
+        return [side for x in node.inputs for side in _side(x, _graph.constant(0, x.dtype))]
+    if name in _OF_SIGN:
         return _side(x, _graph.constant(0, x.dtype))
     return [node]
 
 
-def _of_time_alone(order: Sequence[Node], time: Node, state: Node | None) -> set[Node]:
-    """But not what is looked up by time: a table's knots are too many to stop at."""
+def _of_time_alone(
+    order: Sequence[Node], time: Node, state: Node | None, hides: Callable[[Node, set[Node]], bool]
+) -> set[Node]:
+    """But not what follows a node that `hides` the time, given those found so far."""
     timed, spoiled = {time}, {state}
     for node in order:
-        is_lookup = node.op is Op.GATHER and node.inputs[1] in timed
-        if is_lookup or node.op in (Op.SCAN, Op.FFT) or not spoiled.isdisjoint(node.inputs):
+        is_spoiled = node.op in (Op.SCAN, Op.FFT) or not spoiled.isdisjoint(node.inputs)
+        if is_spoiled or hides(node, timed):
             spoiled.add(node)
         elif not timed.isdisjoint(node.inputs):
             timed.add(node)
     return timed
 
 
+def _is_lookup(node: Node, timed: set[Node]) -> bool:
+    return node.op is Op.GATHER and node.inputs[1] in timed
+
+
+def _is_large(node: Node, timed: set[Node]) -> bool:
+    return node.size > MAX_SWITCHES and not timed.isdisjoint(node.inputs)
+
+
+def _held_values(order: Sequence[Node], time: Node, state: Node | None) -> list[Node]:
+    """Lookups by the time that jump from entry to entry. Those within a search or an interpolation
+    have int32 indices: a knot is no jump, and there are too many to stop at."""
+    timed = _of_time_alone(order, time, state, _is_large)
+    return [x for x in order if _is_lookup(x, timed) and x.inputs[1].dtype == np.intp]
+
+
 def _switches(root: Node, time: Node, state: Node | None) -> Iterator[Node]:
     order = in_order([root])
-    timed = _of_time_alone(order, time, state)
+    timed = _of_time_alone(order, time, state, _is_lookup)
     as_values = {root}  # and not only in the search of a table
     for node in reversed(order):
         if node in as_values:
@@ -66,11 +101,9 @@ def _switches(root: Node, time: Node, state: Node | None) -> Iterator[Node]:
         if node in timed and _jumps(node) and node.size <= MAX_SWITCHES
         if node in as_values or node.detail.name not in _COMPARISONS
     ]
+    jumps += _held_values(order, time, state)
     yield from jumps
-    for node in in_order(jumps):
-        is_turn = node.op is Op.MAP and node.detail.name in _TURNS
-        if is_turn and node in timed and node.inputs[0].dtype.kind == "f":
-            yield node
+    yield from (node for node in in_order(jumps) if node in timed and _turns(node, timed))
 
 
 def same_piece(root: Node, time: Node, later: Node, state: Node | None) -> Node | None:

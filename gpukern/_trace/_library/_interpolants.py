@@ -13,7 +13,7 @@ from gpukern._trace._library import _piecewise
 from gpukern._trace._library._adopting import Adopted, adopts, read_only
 from gpukern._trace._library._operands import as_array, must_know, refuse_options, require
 from gpukern._trace._library._piecewise import column
-from gpukern._trace._library._tables import interp, look_up, search
+from gpukern._trace._library._tables import held, interp, look_up, search
 from gpukern._trace._run import refuse
 from gpukern._trace._values import implements, is_traced, known, wrap
 
@@ -155,7 +155,7 @@ def _by_kind(real: Any, x: Any) -> Any:
             index = search(real._x_shift[:-1], x, "right")
         case _:
             refuse("it interpolates in a table that has NaN")
-    return look_up(_graph.constant(table), index)
+    return held(_graph.constant(table), index)
 
 
 @_evaluates("scipy.interpolate", "interp1d")

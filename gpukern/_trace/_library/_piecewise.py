@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpukern._trace import _graph
 from gpukern._trace._library._operands import as_array
-from gpukern._trace._library._tables import look_up, search
+from gpukern._trace._library._tables import held, look_up, search
 from gpukern._trace._run import refuse
 
 Table = NDArray[Any]
@@ -28,7 +28,8 @@ def evaluate(breaks: Table, coefficients: Any, x: Any, extrapolate: Any) -> Any:
         x = first + (x - first) % (last - first)
     piece = search(breaks[1:-1], x, "right")
     offset = x - look_up(_graph.constant(breaks), piece)
-    value, *lower = (look_up(_graph.constant(row), piece) for row in coefficients)
+    read = look_up if len(coefficients) > 1 else held
+    value, *lower = (read(_graph.constant(row), piece) for row in coefficients)
     for coefficient in lower:
         value = value * column(offset, value) + coefficient
     if extrapolate and extrapolate != "periodic":

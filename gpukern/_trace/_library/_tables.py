@@ -43,6 +43,11 @@ def look_up(table: Node, index: Any) -> Any:
     return stand_in(_graph.gather(table, node_of(index)))
 
 
+def held(table: Node, index: Any) -> Any:
+    """As look_up, for a function that jumps from entry to entry. The dtype makes that a switch."""
+    return look_up(table, as_array(index, np.intp))
+
+
 @implements(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     refuse_options("np.searchsorted", sorter=sorter)
@@ -108,7 +113,7 @@ def interp(
     # Beyond an end both neighbours are that end.
     value = np.where((x <= near[0]) | (x >= near[1]) | (knots.size == 1), low, value)
     if left is not None:
-        value = np.where(x < near[0], as_array(left, dtype), value)
+        value = np.where(x < as_array(stand_in(knots)[0], float), as_array(left, dtype), value)
     if right is not None:
-        value = np.where(x > near[1], as_array(right, dtype), value)
+        value = np.where(x > as_array(stand_in(knots)[-1], float), as_array(right, dtype), value)
     return as_array(value)

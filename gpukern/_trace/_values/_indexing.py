@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._trace import _graph
-from gpukern._trace._graph import Node, Region, Shape
-from gpukern._trace._run import refuse
+from gpukern._trace._graph import Node, Op, Region, Shape
+from gpukern._trace._run import current, refuse
 from gpukern._trace._values._calls import call_real
 from gpukern._trace._values._conversion import (
     NUMBERS,
@@ -83,13 +83,21 @@ def _masked(array: Array, items: list[Any]) -> tuple[Array, Node, range]:
     return part, _graph.broadcast(aligned, part.shape), axes
 
 
+def _reads_no_array(root: Node) -> bool:
+    """Among the arguments. A condition on one's elements would tie all sites together."""
+    pending, seen = [root], {root}
+    while pending:
+        node = pending.pop()
+        if node.op is Op.INPUT and node.shape:
+            return False
+        pending += (fresh := set(node.inputs) - seen)
+        seen |= fresh
+    return True
+
+
 def _look_up(array: Array, items: list[Any]) -> Any:
-    """With traced integers. One that is out of range gives NaN, since a kernel cannot raise."""
-    if array.dtype.kind not in "fc":
-        refuse(
-            f"it looks up a table of {array.dtype} at a place that depends on its arguments "
-            "(a table of floats can be traced)"
-        )
+    """With traced integers. One that is out of range gives NaN, since a kernel cannot raise:
+    in its place or, if the table has no NaN, as the function's result."""
     if any(type(x) is Array and x.dtype.kind not in "iu" for x in items):
         raise IndexError("arrays used as indices must be of integer (or boolean) type")
     advanced = [k for k, x in enumerate(items) if type(x) is Array or type(x) in _INTEGERS]
@@ -119,8 +127,13 @@ def _look_up(array: Array, items: list[Any]) -> Any:
     flat, is_inside = flat.reshape(spread), np.reshape(is_inside, spread)
     if kept:
         flat = flat + np.expand_dims(offsets, tuple(range(before, before + flat.ndim - len(kept))))
-    found = _graph.gather(table.to_node(), node_of(flat))
-    node = _graph.where(node_of(is_inside), found, _graph.constant(np.nan, array.dtype))
+    node = _graph.gather(table.to_node(), node_of(flat))
+    if array.dtype.kind in "fc":
+        node = _graph.where(node_of(is_inside), node, _graph.constant(np.nan, array.dtype))
+        if _reads_no_array(condition := node_of(np.all(is_inside))):  # as in a schedule
+            current.get().expect(condition)
+    else:
+        current.get().require(node_of(np.all(is_inside)))
     return new_array(node) if node.shape or has_dots else Scalar(node)
 
 

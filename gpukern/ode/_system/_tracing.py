@@ -170,4 +170,6 @@ def traced(
         return refusal
     _latest.keep(tracing.recorded)
     sources = sources._replace(first_argument=len(tracing.values))
-    return Equations(sources, [*tracing.values, *written.args], places)
+    # Only CUDA C of the user's takes the args, which may not even pickle.
+    own = () if callable(fun) and not written.device_events else written.args
+    return Equations(sources, [*tracing.values, *own], places)
