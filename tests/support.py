@@ -48,6 +48,11 @@ def assert_same(array, expected):
     np.testing.assert_array_equal(array.get(), expected, strict=True)
 
 
+def sweep(sample, rest):
+    """Cases that each cost a compile. Unless it is exhaustive, a run with no GPU takes a sample."""
+    return [*sample, *rest] if EXHAUSTIVE or gk.devices() != ["cpu"] else list(sample)
+
+
 def without_unused_cubin():
     """Options that spare a large source the assembler, if there is no GPU to run what it makes."""
     return ["-arch=compute_90"] if gk.devices() == ["cpu"] else []

@@ -3,7 +3,7 @@
 import types
 
 import pytest
-from support import output_of
+from support import output_of, sweep
 
 import gpukern as gk
 from gpukern import _libraries
@@ -37,7 +37,7 @@ def require(capability):
         pytest.skip("NVRTC is older than the card")
 
 
-@pytest.mark.parametrize("capability", [(7, 5), (8, 6), (9, 0), (12, 0)], ids=str)
+@pytest.mark.parametrize("capability", sweep([(7, 5), (12, 0)], [(8, 6), (9, 0)]), ids=str)
 def test_our_kernels_assemble(capability):
     require(capability)
     assert output_of(ASSEMBLING % (capability,), gk.Device("cpu")) == "True True\n"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from support import assert_same, random_array
+from support import assert_same, random_array, sweep
 
 import gpukern as gk
 from gpukern.testing import assert_allclose
@@ -30,7 +30,7 @@ def test_trace():
     assert gk.trace(x[0], 7) == 0
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "complex64"])
+@pytest.mark.parametrize("dtype", sweep(["int8", "complex64"], ["bool", "float16"]))
 def test_variance_has_numpys_dtype(dtype):
     host = random_array(100, dtype)
     result = gk.var(gk.asarray(host))

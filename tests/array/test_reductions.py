@@ -3,15 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import COMPLEXES, DTYPES, EXHAUSTIVE, REALS, assert_same, random_array
+from support import COMPLEXES, DTYPES, REALS, assert_same, random_array, sweep
 
 import gpukern as gk
 
 pytestmark = pytest.mark.usefixtures("device")
 
-SAMPLED = ["bool", "int8", "uint16", "int64", "float16", "float32", "complex64"]
-if EXHAUSTIVE or gk.devices() != ["cpu"]:
-    SAMPLED = DTYPES
+SAMPLE = ["bool", "int8", "uint16", "int64", "float16", "float32", "complex64"]
+SAMPLED = sweep(SAMPLE, [dtype for dtype in DTYPES if dtype not in SAMPLE])
 ORDERED = ["max", "min", "nanmax", "nanmin", "argmax", "argmin"]
 VIEWS = {
     "whole": lambda x: x,
@@ -172,7 +171,9 @@ def test_vdot_conjugates_and_flattens():
     assert_close(gk.vdot(x.T, y.T), np.vdot(a.T, b.T), complex)
 
 
-@pytest.mark.parametrize("dtype", ["int32", "float16", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize(
+    "dtype", sweep(["int32", "float16", "complex128"], ["float64", "complex64"])
+)
 @pytest.mark.parametrize("order", [1, 2, np.inf])
 def test_norms(dtype, order):
     host = random_array(3001, dtype)

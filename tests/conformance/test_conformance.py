@@ -11,7 +11,7 @@ import gpukern as gk
 
 RECORDED = recording.read()
 # Each spends seconds in CUDA's headers. tests/cpu runs CUB, and groups.cu runs without -G too.
-SLOW_TO_COMPILE = ("cub.cu", "groups.cu -G")
+SLOW_TO_COMPILE = ("cub.cu", "curand.cu", "groups.cu -G")
 
 
 def marks_of(suite):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ode.problems import CHAIN, beyond_registers, chain, chain_start, component
 from scipy import integrate
+from support import sweep
 
 import gpukern as gk
 
@@ -122,7 +123,7 @@ def test_a_pulse_in_one_component_of_many(device, reach):
     assert abs(sol.y[:, -1] - np.eye(1, y0.size, 77)[0]).max() < 0.02
 
 
-@pytest.mark.parametrize("method", ["RK23", "RK45", "DOP853"])
+@pytest.mark.parametrize("method", sweep(["RK45", "DOP853"], ["RK23"]))
 def test_outputs_do_not_change_the_steps_of_a_smoothly_forced_system(method):
     source = component("i == 0 ? y[1] : cos(3 * t) - y[0] - 0.1 * y[1]")
     options = {"method": method, "t_eval": TIMES / 5, "rtol": 1e-6}

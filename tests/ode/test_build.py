@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ode.problems import CHAIN, LORENZ, beyond_registers, chain, chain_start, component, watching
 from scipy import integrate
+from support import sweep
 
 import gpukern as gk
 from gpukern import _libraries
@@ -45,20 +46,21 @@ CARDS = {
     "H100": ((9, 0), 132, 2048, 228 << 10),
     "RTX 5070": ((12, 0), 48, 1536, 100 << 10),
 }
+GRIDS = {
+    "slices": (CHAIN, 20_000, Store.SLICED),
+    "tiles": (CHAIN, 200_000, Store.TILED),
+    "registers": (HIDDEN, 20_000, Store.RESIDENT),
+    "memory": (HIDDEN, 200_000, Store.STREAMING),
+}
+# Every grid on the card that has the least room, and one on each of the others.
+SAMPLE = [("T4", grid) for grid in GRIDS]
+SAMPLE += [("RTX 3060", "registers"), ("H100", "tiles"), ("RTX 5070", "slices")]
+OTHERS = [(card, grid) for card in CARDS for grid in GRIDS if (card, grid) not in SAMPLE]
 
 
-@pytest.mark.parametrize("card", CARDS)
-@pytest.mark.parametrize(
-    ("source", "size", "store"),
-    [
-        (CHAIN, 20_000, Store.SLICED),
-        (CHAIN, 200_000, Store.TILED),
-        (HIDDEN, 20_000, Store.RESIDENT),
-        (HIDDEN, 200_000, Store.STREAMING),
-    ],
-    ids=["slices", "tiles", "registers", "memory"],
-)
-def test_grids_assemble_for_other_cards_and_fit_them(card, source, size, store):
+@pytest.mark.parametrize(("card", "grid"), sweep(SAMPLE, OTHERS))
+def test_grids_assemble_for_other_cards_and_fit_them(card, grid):
+    source, size, store = GRIDS[grid]
     capability, processors, most_threads, shared_bytes = CARDS[card]
     if 10 * capability[0] + capability[1] not in _libraries.compiler().architectures:
         pytest.skip("NVRTC is older than the card")
@@ -88,7 +90,9 @@ def test_a_grid_is_no_larger_than_the_device_runs_at_once(device, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("source", "size"), [(CHAIN, 50), (CHAIN, 900), (CHAIN, None), (HIDDEN, None)], ids=[*"1234"]
+    ("source", "size"),
+    sweep([(CHAIN, 50), (CHAIN, None)], [(CHAIN, 900), (HIDDEN, None)]),
+    ids={CHAIN: "near", HIDDEN: "far"}.get,
 )
 def test_one_kernel_may_start_a_solve_for_another(device, monkeypatch, source, size):
     monkeypatch.setattr(_build, "_gains_by_starting_apart", lambda device: True)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from ode.problems import PAIR, SMOOTH, component, watching
+from support import sweep
 
 import gpukern as gk
 from gpukern.ode import Each, solve_ensemble, solve_ivp
@@ -88,15 +89,10 @@ LATE = """__device__ void rhs(double t, const %(T)s *y, %(T)s *dy, int shift) {
 
 @pytest.mark.parametrize(
     ("source", "shape"),
-    [
-        (RAW, 50),
-        (RAW, 3000),
-        (RAW, 5000),
-        (RAW, (3, 3)),
-        (RAW, (3, 2100)),
-        (LATE, 3),
-        (LATE, (3, 70)),
-    ],
+    sweep(
+        [(RAW, 50), (RAW, 5000), (RAW, (3, 2100)), (LATE, 3)],
+        [(RAW, 3000), (RAW, (3, 3)), (LATE, (3, 70))],
+    ),
     ids=lambda value: "" if isinstance(value, str) else str(value),
 )
 def test_the_cpu_device_notices_an_overrun_of_the_state(source, shape):
