@@ -1,5 +1,6 @@
 """Tracing a function: running a copy of it on stand-ins, once for each path through it."""
 
+import functools
 import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from gpukern._trace._graph import Node, Shape
 from gpukern._trace._helpers import CannotJoin, joined
 from gpukern._trace._loops import reroll
 from gpukern._trace._merging import Likeness, merge
-from gpukern._trace._run import Untraceable, refuse
+from gpukern._trace._run import Identity, Untraceable, refuse
 from gpukern._trace._world import World, mentions_device, new_world
 
 MAX_OPERATIONS = 500_000  # on traced values, on all paths together
@@ -34,7 +35,15 @@ class Variable(NamedTuple):
 
 
 class Trace:
-    __slots__ = ("has_branches", "is_current", "is_light", "is_tuple", "roots", "variables")
+    __slots__ = (
+        "compares_objects",
+        "has_branches",
+        "is_current",
+        "is_light",
+        "is_tuple",
+        "roots",
+        "variables",
+    )
 
     def __init__(
         self,
@@ -51,6 +60,7 @@ class Trace:
         self.is_current: Callable[[], bool] = world.reads.are_current
         # Whether it may stay current, and refers to little memory.
         self.is_light = not world.reads.is_incomplete and not world.uses_device
+        self.compares_objects = Identity.OBJECTS in world.identities_tested  # as in `a is b`
         self.variables = variables  # by the number of the argument
         self.is_tuple = is_tuple  # whether the roots are the items of a tuple that was returned
         self.has_branches = has_branches
@@ -71,18 +81,22 @@ def _root(result: Any) -> Node:
     return _values.node_of(result)
 
 
-def _or_nan(condition: Node, roots: Roots, *, when: bool = True) -> Roots:
-    """Where the real call would raise, the result is NaN."""
-    if any(root.dtype.kind not in "fc" for root in roots):
-        refuse("it can raise an error, and its result has no NaN to show that with")
-    pairs = [(root, _graph.constant(np.nan, root.dtype)) for root in roots]
-    return tuple(_graph.where(condition, *(pair if when else pair[::-1])) for pair in pairs)
+def _both(a: Node, b: Node) -> Node:
+    return _graph.elementwise("logical_and", [a, b], bool)
 
 
 class Tracer:
     """The Run of one trace."""
 
-    def __init__(self, world: World, *, several: bool, max_paths: int = MAX_PATHS) -> None:
+    def __init__(
+        self,
+        world: World,
+        *,
+        several: bool,
+        max_paths: int = MAX_PATHS,
+        kept: Identity = Identity.NONE,
+    ) -> None:
+        self._kept, self.lost = kept, Identity.NONE
         self.world, self._several = world, several
         self._likeness = Likeness()
         self.paths = self._deciding = Paths(self._likeness, max_paths)
@@ -95,8 +109,17 @@ class Tracer:
         self.count_operation()
         return self._deciding.decide(condition)
 
+    def keeps(self, identity: Identity) -> bool:
+        if identity not in self._kept:
+            self.lost |= identity
+        return identity in self._kept
+
     def require(self, condition: Node) -> None:
         self._deciding.requirements.append(condition)
+
+    def expect(self, condition: Node) -> None:
+        if self._deciding is self.paths and not self._several:
+            self.require(condition)
 
     def join(self, call: Callable[[], Any], given: Collection[Node], *, may_require: bool) -> Any:
         outer = self._deciding
@@ -125,6 +148,15 @@ class Tracer:
     def is_exhausted(self) -> bool:
         return self._operations > MAX_OPERATIONS or self.paths.count > MAX_PATHS
 
+    def _or_nan(self, condition: Node, roots: Roots, *, when: bool = True) -> Roots:
+        """Where the real call would raise, the result is NaN."""
+        if any(root.dtype.kind not in "fc" for root in roots):
+            if self._several:
+                refuse("it can raise an error, and its result has no NaN to show that with")
+            roots = (_graph.cast(roots[0], float),)  # A slope or a level becomes one anyway.
+        pairs = [(root, _graph.constant(np.nan, root.dtype)) for root in roots]
+        return tuple(_graph.where(condition, *(pair if when else pair[::-1])) for pair in pairs)
+
     def _run(self, function: Any, arguments: Sequence[Any]) -> Roots:
         result = function(*arguments)
         if result is None:
@@ -134,8 +166,8 @@ class Tracer:
             refuse("it returns a tuple on some paths only")
         self.is_tuple = is_tuple
         roots = tuple(map(_root, result if is_tuple else [result]))
-        for condition in self.paths.requirements:
-            roots = _or_nan(condition, roots)
+        if by_kind := {self._likeness.kind_of(x): x for x in self.paths.requirements}:
+            roots = self._or_nan(functools.reduce(_both, by_kind.values()), roots)
         if self._refusal:
             raise self._refusal
         for audit in self.world.audits:
@@ -145,7 +177,7 @@ class Tracer:
     def _merge(self, condition: Node, true: Roots, false: Roots) -> Roots:
         if true is NO_RESULT or false is NO_RESULT:
             when = false is NO_RESULT
-            return _or_nan(condition, true if when else false, when=when)
+            return self._or_nan(condition, true if when else false, when=when)
         if [x.shape for x in true] != [x.shape for x in false]:
             refuse("the shape of its result depends on the values of its arguments")
         dtypes = [np.promote_types(a.dtype, b.dtype) for a, b in zip(true, false, strict=True)]
@@ -179,29 +211,35 @@ class Tracer:
             world.close()
 
 
-def _follow(function: Any, arguments: Sequence[Any], several: bool) -> tuple[Tracer, list[Node]]:
+def _follow(
+    function: Any, arguments: Sequence[Any], several: bool, kept: Identity
+) -> tuple[Tracer, list[Node]]:
     """Joined paths give a number that is traced, which cannot serve as a count or a key, and which
     has one type for all paths. So they are the second choice."""
-    tracer = Tracer(new_world(), several=several, max_paths=FEW_PATHS)
+    tracer = Tracer(new_world(), several=several, max_paths=FEW_PATHS, kept=kept)
     try:
         return tracer, tracer.roots_of(function, arguments)
     except Untraceable:
         if tracer.paths.count <= FEW_PATHS:
             raise
-    tracer = Tracer(new_world(joins_paths=True), several=several)
+    tracer = Tracer(new_world(joins_paths=True), several=several, kept=kept)
     try:
         return tracer, tracer.roots_of(function, arguments)
     except Untraceable:
         if not tracer.has_joined or tracer.is_exhausted():
             raise
-    tracer = Tracer(new_world(), several=several)
+    tracer = Tracer(new_world(), several=several, kept=kept)
     return tracer, tracer.roots_of(function, arguments)
 
 
 def trace(function: Any, arguments: Sequence[Any], several: bool = False) -> Trace:
     """Each argument is a Variable or a real object. With `several`, each item of a tuple that is
     returned is a root. It raises Untraceable, and the function has then had no effect."""
-    tracer, roots = _follow(function, arguments, several)
+    kept = Identity.NONE
+    tracer, roots = _follow(function, arguments, several, kept)
+    while missed := tracer.lost & tracer.world.identities_tested:
+        kept |= missed
+        tracer, roots = _follow(function, arguments, several, kept)
     roots = reroll(roots)
     if len(_graph.in_order(roots)) > MAX_NODES:
         refusal = Untraceable(f"its graph has more than {MAX_NODES:,} nodes")

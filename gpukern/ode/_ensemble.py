@@ -107,7 +107,7 @@ def solve_ensemble(
         jac=equations.jac,
         graph=equations.graph if executor is None else None,
     )
-    arguments = equations.args
+    arguments = equations.needed_args
     if executor is not None:
         from gpukern.ode import _spread
 

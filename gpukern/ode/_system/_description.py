@@ -92,6 +92,14 @@ class Equations(NamedTuple):
             return None
         return "traced" if isinstance(self.sources.rhs, Traced) else "cuda"
 
+    @property
+    def needed_args(self) -> Sequence[Any]:
+        """Without the user's own, which may not even pickle, if all that takes them is traced."""
+        sources = self.sources
+        has_written = any(isinstance(x, str) for x in (*sources.events, sources.jac))
+        is_all_traced = self.form == "traced" and not has_written
+        return self.args[: sources.first_argument] if is_all_traced else self.args
+
 
 class Problem(NamedTuple):
     """All that decides what the user's code means. Compiles are remembered by it."""
