@@ -1,0 +1,281 @@
+// Cyclic reduction for a band, by a block or the grid. The unknowns are in groups, each coupled only
+// to the one before it and the one after it. A level eliminates every other group, which leaves a
+// system of the same form and half the size. Pivots are sought within a group.
+#pragma once
+
+#include "linear.cuh"
+
+namespace gk::ode {
+
+// Groups are stored in the order of their elimination, so a level's lie side by side.
+template <int Groups, bool IsPeriodic> struct Level {
+    int number;
+
+    __device__ constexpr int groups() const { return ((Groups - 1) >> number) + 1; }
+    __device__ constexpr int eliminated() const { return groups() == 1 ? 1 : groups() / 2; }
+    __device__ constexpr int kept() const { return groups() - eliminated(); }
+
+    __device__ static constexpr int first_with_at_most(int groups) {
+        Level level = {0};
+        while (level.groups() > groups) ++level.number;
+        return level.number;
+    }
+    static constexpr int last = first_with_at_most(1);
+
+    // These give where a group is stored, or -1 if there is none.
+    __device__ static int home(int group) {
+        const Level level = {__ffs(group | 1 << last) - 1};
+        return level.eliminated(group >> level.number >> 1);
+    }
+    __device__ int eliminated(int k) const { return Groups - groups() + k; }
+    __device__ int kept(int k) const { return home(2 * k << number); }
+    __device__ int eliminated_before(int k) const {
+        if (k > 0) return eliminated(k - 1);
+        return IsPeriodic && groups() % 2 == 0 ? eliminated(eliminated() - 1) : -1;
+    }
+    __device__ int eliminated_after(int k) const { return k < eliminated() ? eliminated(k) : -1; }
+    __device__ int kept_after(int k) const {
+        return k + 1 < kept() ? kept(k + 1) : IsPeriodic ? home(0) : -1;
+    }
+};
+
+// `Places` is a Table with each unknown's place, which is its group times Width plus its rank
+// there; and then with the places that are left empty. The arrays hold Scalars: 5 Width columns that
+// are `pitch` apart, and two vectors.
+template <class Scalar, int Width, int Groups, bool IsPeriodic, class Places, class Matrices,
+          class Vectors>
+class CyclicReduction {
+    using Level = ode::Level<Groups, IsPeriodic>;
+    static constexpr int length = Groups * Width, pitch = length | 1;
+    static constexpr int unrolled = Width <= 4 ? Width : 1;
+
+    // A group has five square matrices. Its equations are in the DIAGONAL, BEFORE and AFTER, and its
+    // elimination multiplies the last two by the INVERSE of the first. The neighbours' equations
+    // lose those multiples of them that are then kept FOR_LATER and FOR_EARLIER.
+    enum Matrix { INVERSE, BEFORE, AFTER, DIAGONAL, FOR_LATER = DIAGONAL, FOR_EARLIER };
+    struct Factors {
+        Scalar *first;
+        __device__ Scalar &operator()(int matrix, int home, int row, int column) const {
+            return first[(matrix * Width + column) * pitch + home * Width + row];
+        }
+    };
+
+  public:
+    static constexpr bool reads_entries = true, outlives_launch = Matrices::outlives_launch;
+
+    template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
+        auto &team = system.store.team;
+        const Space &space = system.store.space;
+        const Factors a = {Matrices::in(space)};
+        each_task(team, length, [&](int row) { assemble(system, shift, a, row); });
+        Tally unsound = {}; // whose index is where a row is stored
+        auto reduce = [&](auto &crew, Level level) {
+            invert(crew, level, a, unsound);
+            if (level.number < Level::last) eliminate(crew, level, a, unsound);
+        };
+        down_and_up(team, space, reduce, [](auto &, Level) {});
+        unsound = team.total(unsound);
+        return singular_in(unsound.sum == 0 ? -1 : unknown_at(team, space, unsound.index()));
+    }
+
+    template <class System, class Make, class Take>
+    __device__ __forceinline__ Solved solve(System &system, Make make, Take take, double) {
+        auto &store = system.store;
+        const Factors a = {Matrices::in(store.space)};
+        Scalar *b = Vectors::in(store.space), *x = b + length;
+        auto at = [&](int unknown) { return stored_at(store.space, unknown); };
+        each_owned(store, [&](Site site) {
+            scatter(site, make(site), [&](int unknown, Scalar value) { b[at(unknown)] = value; });
+        });
+        each_task(store.team, length - unknowns, [&](int empty) { b[at(unknowns + empty)] = 0; });
+        down_and_up(
+            store.team, store.space, [&](auto &crew, Level level) { forward(crew, level, a, b); },
+            [&](auto &crew, Level level) { back(crew, level, a, b, x); });
+        store.each([&](Site site) { take(site, gather(site, [&](int k) { return x[at(k)]; })); });
+        return {};
+    }
+
+  private:
+    template <class Crew, class F>
+    __device__ __forceinline__ static void each_task(Crew &crew, int count, F f) {
+#pragma unroll 1
+        for (int task = Crew::rank(); task < count; task += Crew::count()) f(task);
+        crew.barrier();
+    }
+    // Calls f(k, row or column) for so many groups.
+    template <class Crew, class F>
+    __device__ __forceinline__ static void each_line(Crew &crew, int groups, F f) {
+        each_task(crew, groups * Width, [&](unsigned task) { f(task / Width, task % Width); });
+    }
+
+    // Goes through the levels and back. A grid leaves the small ones to its first block, whose
+    // barrier is far cheaper.
+    template <class Team, class Down, class Up>
+    __device__ __forceinline__ static void down_and_up(Team &team, const Space &space, Down down,
+                                                       Up up) {
+        using Block = BlockTeam<Team::threads>;
+        constexpr bool is_grid = !is_same<Team, Block>;
+        constexpr int wide = is_grid ? Level::first_with_at_most(4 * Team::threads / Width) : 0;
+#pragma unroll 1
+        for (int number = 0; number < wide; ++number) down(team, Level{number});
+        if (!is_grid || blockIdx.x == 0) {
+            Block block(space);
+#pragma unroll 1
+            for (int number = wide; number <= Level::last; ++number) down(block, Level{number});
+#pragma unroll 1
+            for (int number = Level::last; number >= wide; --number) up(block, Level{number});
+        }
+        if constexpr (is_grid) team.barrier();
+#pragma unroll 1
+        for (int number = wide - 1; number >= 0; --number) up(team, Level{number});
+    }
+
+    __device__ __forceinline__ static int stored_at(const Space &space, int unknown) {
+        const unsigned place = Places::in(space)[unknown];
+        return Level::home(place / Width) * Width + place % Width;
+    }
+    template <class Team>
+    __device__ __forceinline__ static int unknown_at(Team &team, const Space &space, int stored) {
+        Tally found = {};
+        each_task(team, unknowns, [&](int k) { found.add(stored_at(space, k) == stored, k); });
+        return team.total(found).index();
+    }
+
+    // An empty place gets the equation x = 0.
+    template <class System>
+    __device__ __forceinline__ static void assemble(System &system, Scalar shift, Factors a,
+                                                    int unknown) {
+        const int *places = Places::in(system.store.space);
+        const int group = unsigned(places[unknown]) / Width, row = places[unknown] - group * Width;
+        const int home = Level::home(group), next = IsPeriodic && group == Groups - 1 ? 0 : group + 1;
+#pragma unroll(unrolled)
+        for (int column = 0; column < Width; ++column) {
+            a(INVERSE, home, row, column) = Real(row == column);
+            a(DIAGONAL, home, row, column) = Real(row == column && unknown >= unknowns);
+            a(BEFORE, home, row, column) = a(AFTER, home, row, column) = 0;
+        }
+        if (unknown >= unknowns) return;
+        system.each_term(shift, unknown, [&](int column, Scalar term) {
+            const unsigned place = places[column], other = place / Width;
+            const Matrix matrix = other == group ? DIAGONAL : other == next ? AFTER : BEFORE;
+            a(matrix, home, row, place % Width) += term;
+        });
+    }
+
+    // Gauss and Jordan's elimination, where a thread has one column of each matrix. Step k only
+    // reads the DIAGONAL's column k, so one barrier parts it from the next.
+    template <class Crew>
+    __device__ __forceinline__ static void invert(Crew &crew, Level level, Factors a,
+                                                  Tally &unsound) {
+#pragma unroll(Width <= 2 ? Width : 1)
+        for (int step = 0; step < Width; ++step)
+            each_line(crew, level.eliminated(), [&](int k, int column) {
+                const int home = level.eliminated(k);
+                Scalar leading[Width], largest = 0;
+                int pivot = step;
+#pragma unroll
+                for (int row = 0; row < Width; ++row) {
+                    leading[row] = a(DIAGONAL, home, row, step);
+                    if (row >= step && magnitude(leading[row]) > magnitude(largest))
+                        largest = leading[row], pivot = row;
+                }
+                if (largest == 0) unsound.add(1, home * Width + step);
+                const Scalar inverse = inverse_of(largest), moved = a(DIAGONAL, home, step, step);
+#pragma unroll(Width <= 4 ? 4 : 1)
+                for (int matrix = INVERSE; matrix <= DIAGONAL; ++matrix) {
+                    if (matrix == DIAGONAL && column <= step) continue;
+                    Scalar *own = &a(matrix, home, 0, column);
+                    const Scalar top = own[pivot] * inverse, swapped = own[step] - moved * top;
+#pragma unroll
+                    for (int row = 0; row < Width; ++row)
+                        own[row] = row == step    ? top
+                                   : row == pivot ? swapped
+                                                  : own[row] - leading[row] * top;
+                }
+            });
+    }
+
+    // A thread takes the eliminated neighbours out of one equation.
+    template <class Crew>
+    __device__ __forceinline__ static void eliminate(Crew &crew, Level level, Factors a,
+                                                     Tally &unsound) {
+        each_line(crew, level.kept(), [&](int k, int row) {
+            const int home = level.kept(k);
+#pragma unroll(Width <= 2 ? 2 : 1)
+            for (int side = BEFORE; side <= AFTER; ++side) {
+                const int other =
+                    side == BEFORE ? level.eliminated_before(k) : level.eliminated_after(k);
+                if (other >= 0 && !take_out(a, home, row, side, other))
+                    unsound.add(1, other * Width + row);
+            }
+            if (!IsPeriodic || level.groups() > 2) return;
+#pragma unroll(unrolled)
+            for (int column = 0; column < Width; ++column) // The last group is its own neighbour.
+                a(DIAGONAL, home, row, column) +=
+                    a(BEFORE, home, row, column) + a(AFTER, home, row, column);
+        });
+    }
+
+    // Gives false if the other group's pivots are so small that half the digits are lost, which a
+    // pivot from this group would have avoided.
+    __device__ __forceinline__ static bool take_out(Factors a, int home, int row, int side,
+                                                    int other) {
+        Scalar coupling[Width];
+#pragma unroll
+        for (int k = 0; k < Width; ++k) coupling[k] = a(side, home, row, k);
+        auto times = [&](int matrix, int column) {
+            Scalar sum = coupling[0] * a(matrix, other, 0, column);
+#pragma unroll
+            for (int k = 1; k < Width; ++k) sum += coupling[k] * a(matrix, other, k, column);
+            return sum;
+        };
+        const Real old = magnitude(a(DIAGONAL, home, row, row));
+#pragma unroll(unrolled)
+        for (int column = 0; column < Width; ++column) {
+            const Scalar multiple = times(INVERSE, column), onward = times(side, column);
+            const Scalar returning = times(BEFORE + AFTER - side, column);
+            a(side == BEFORE ? FOR_LATER : FOR_EARLIER, other, row, column) = multiple;
+            a(side, home, row, column) = -onward;
+            a(DIAGONAL, home, row, column) -= returning;
+        }
+        constexpr Real most_growth = is_same<Real, float> ? 0x1p12 : 0x1p26;
+        const Real grown = magnitude(a(DIAGONAL, home, row, row));
+        return grown <= most_growth * old ||
+               grown * magnitude(a(INVERSE, other, row, row)) <= most_growth * most_growth;
+    }
+
+    // One row of a group's matrix times the part of a vector that is stored at `part`.
+    __device__ __forceinline__ static Scalar product(Factors a, int matrix, int home, int row,
+                                                     const Scalar *vector, int part) {
+        if (part < 0) return 0;
+        Scalar sum = -Scalar(0);
+#pragma unroll(Width <= 8 ? Width : 4)
+        for (int k = 0; k < Width; ++k) sum += a(matrix, home, row, k) * vector[part * Width + k];
+        return sum;
+    }
+
+    template <class Crew>
+    __device__ __forceinline__ static void forward(Crew &crew, Level level, Factors a, Scalar *b) {
+        if (level.number == Level::last) return;
+        each_line(crew, level.kept(), [&](int k, int row) {
+            const int before = level.eliminated_before(k), after = level.eliminated_after(k);
+            b[level.kept(k) * Width + row] -= product(a, FOR_LATER, before, row, b, before) +
+                                              product(a, FOR_EARLIER, after, row, b, after);
+        });
+    }
+
+    template <class Crew>
+    __device__ __forceinline__ static void back(Crew &crew, Level level, Factors a, const Scalar *b,
+                                                Scalar *x) {
+        const bool is_last = level.number == Level::last;
+        each_line(crew, level.eliminated(), [&](int k, int row) {
+            const int home = level.eliminated(k);
+            x[home * Width + row] =
+                product(a, INVERSE, home, row, b, home) -
+                (product(a, BEFORE, home, row, x, is_last ? -1 : level.kept(k)) +
+                 product(a, AFTER, home, row, x, is_last ? -1 : level.kept_after(k)));
+        });
+    }
+};
+
+} // namespace gk::ode
