@@ -157,6 +157,21 @@ def for_block(demand: Demand, threads: int) -> Strategy:
     return Strategy(Team.BLOCK, Store.STREAMING, threads)
 
 
+def block_threads(demand: Demand, wanted: int) -> int:
+    """For a linear solver with work for so many. The right-hand side may have more."""
+    widest = demand.teamwork.widest if demand.teamwork else 0
+    return min(MAX_THREADS, _whole_warps(max(wanted, widest)))
+
+
+def for_grid(demand: Demand, *, in_memory: bool = False) -> Strategy:
+    """For a linear solver, which needs many registers and gains by few blocks at its barriers."""
+    slots = math.ceil(demand.size / (demand.processors * MAX_THREADS))
+    if slots <= _most_slots(demand) and not (in_memory or demand.fills_output):
+        blocks = demand.size / (MAX_THREADS * slots)
+        return _grid(demand, Store.RESIDENT, MAX_THREADS, slots, 1, blocks)
+    return _grid(demand, Store.STREAMING, MAX_THREADS, 0, 1, demand.size / MAX_THREADS)
+
+
 def _choose_for_teamwork(demand: Demand, teamwork: "Teamwork") -> Strategy:
     """Its passes may have work for more threads than there are components."""
     size, most_slots = demand.size, _most_slots(demand)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gpukern.ode._linear import _dense, _unrolled
+from gpukern.ode._linear import _band, _dense, _unrolled
 from gpukern.ode._linear._offer import Need, Offer
 
 __all__ = ["Need", "Offer", "choose"]
@@ -11,6 +11,7 @@ __all__ = ["Need", "Offer", "choose"]
 _CANDIDATES: list[Callable[[Need], Offer | None]] = [
     _unrolled.offer,
     _dense.offer_thread,
+    _band.offer,
     _dense.offer_block,
 ]
 

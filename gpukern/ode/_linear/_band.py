@@ -75,17 +75,15 @@ def offer(need: Need) -> Offer | None:
         strategy = _strategy.for_block(demand, _strategy.block_threads(demand, threads))
     else:
         strategy = _strategy.for_grid(demand)
-    length, tables = len(groups.places), []
+    length = len(groups.places)
 
     def write(workspace: Workspace, scalar: np.dtype[Any]) -> str:
-        if not tables:
-            tables.append(workspace.table(groups.places))
         vectors = workspace.near(scalar, 2 * length)
         # A function that is called ends a launch with each evaluation.
         take = workspace.in_memory if demand.is_on_host else workspace.near
         matrices = take(scalar, 5 * groups.width * (length | 1))
         shape = f"{groups.width}, {groups.number}, {str(groups.is_periodic).lower()}"
-        arrays = f"{tables[0]}, {matrices}, {vectors}"
+        arrays = f"{workspace.table(groups.places)}, {matrices}, {vectors}"
         return f"CyclicReduction<{C_TYPES[scalar.name]}, {shape}, {arrays}>"
 
     return Offer(strategy, filled_in("linear/band.cuh"), write)

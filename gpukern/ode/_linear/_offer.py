@@ -25,6 +25,22 @@ class Need(NamedTuple):
     def unknowns(self) -> int:
         return self.jacobian.size
 
+    @property
+    def parts(self) -> int:
+        """The real unknowns of a component."""
+        return self.unknowns // self.demand.size
+
+    @property
+    def matrix(self) -> Pattern | None:
+        """That of shift M - J, unless it is full."""
+        if self.jacobian.is_full:
+            return None
+        if not self.mass or self.mass.entries == self.unknowns:
+            return self.jacobian
+        both = self.jacobian, self.mass
+        rows, columns = np.hstack([x.rows() for x in both]), np.hstack([x.columns for x in both])
+        return Pattern.of_entries(self.unknowns, rows, columns)
+
 
 class Offer(NamedTuple):
     """A linear solver that suits a Need."""

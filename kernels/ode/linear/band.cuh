@@ -7,20 +7,18 @@
 
 namespace gk::ode {
 
+__device__ constexpr int halvings(int from, int to) {
+    return from <= to ? 0 : 1 + halvings((from + 1) / 2, to);
+}
+
 // Groups are stored in the order of their elimination, so a level's lie side by side.
 template <int Groups, bool IsPeriodic> struct Level {
+    static constexpr int last = halvings(Groups, 1);
     int number;
 
     __device__ constexpr int groups() const { return ((Groups - 1) >> number) + 1; }
     __device__ constexpr int eliminated() const { return groups() == 1 ? 1 : groups() / 2; }
     __device__ constexpr int kept() const { return groups() - eliminated(); }
-
-    __device__ static constexpr int first_with_at_most(int groups) {
-        Level level = {0};
-        while (level.groups() > groups) ++level.number;
-        return level.number;
-    }
-    static constexpr int last = first_with_at_most(1);
 
     // These give where a group is stored, or -1 if there is none.
     __device__ static int home(int group) {
@@ -115,7 +113,7 @@ class CyclicReduction {
                                                        Up up) {
         using Block = BlockTeam<Team::threads>;
         constexpr bool is_grid = !is_same<Team, Block>;
-        constexpr int wide = is_grid ? Level::first_with_at_most(4 * Team::threads / Width) : 0;
+        constexpr int wide = is_grid ? halvings(Groups, 4 * Team::threads / Width) : 0;
 #pragma unroll 1
         for (int number = 0; number < wide; ++number) down(team, Level{number});
         if (!is_grid || blockIdx.x == 0) {
