@@ -61,6 +61,6 @@ def choose(system: System, method: Method, demand: Demand, mass: MassShape | Non
             needs_pivoting=mass.has_constraints or not mass.is_diagonal,
         )
     local = provider.local.pattern if provider.local else None
-    need = need._replace(local=local, is_exact=provider.is_exact)
+    need = need._replace(local=local, is_exact=provider.is_exact, can_wait=method.waits_in_solves)
     offer = _linear.choose(need)
     return Algebra(system, (offer.reads_local and provider.local) or provider, mass, need, offer)

@@ -50,8 +50,13 @@ class Workspace:
         name, size = C_TYPES[element.name], count * element.itemsize
         if self.strategy.team == Team.THREAD and size <= MOST_LOCAL_BYTES:
             return f"InThread<{name}, {count}>"
-        offset = aligned(self.shared_bytes)
-        if self.strategy.team == Team.BLOCK and offset + size <= self._shared_room:
-            self.shared_bytes = offset + size
-            return f"InShared<{name}, {offset}>"
-        return self.in_memory(dtype, count)
+        is_block = self.strategy.team == Team.BLOCK
+        return self.of_each_block(dtype, count) if is_block else self.in_memory(dtype, count)
+
+    def of_each_block(self, dtype: DTypeLike, count: int) -> str:
+        """In shared memory if there is room. Otherwise the blocks' arrays follow one another."""
+        element, offset = np.dtype(dtype), aligned(self.shared_bytes)
+        if (end := offset + count * element.itemsize) > self._shared_room:
+            return self.in_memory(dtype, count * max(self.strategy.blocks, 1))
+        self.shared_bytes = end
+        return f"InShared<{C_TYPES[element.name]}, {offset}>"

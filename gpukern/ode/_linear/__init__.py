@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from gpukern.ode._linear import _band, _dense, _unrolled
+from gpukern.ode._linear import _band, _dense, _gmres, _unrolled
 from gpukern.ode._linear._offer import Need, Offer
 
 __all__ = ["Need", "Offer", "choose"]
 
 # The first that makes an offer is taken.
-_CANDIDATES: list[Callable[[Need], Offer | None]] = [
+_DIRECT: list[Callable[[Need], Offer | None]] = [
     _unrolled.offer,
     _dense.offer_thread,
     _band.offer,
@@ -17,10 +17,7 @@ _CANDIDATES: list[Callable[[Need], Offer | None]] = [
 
 
 def choose(need: Need) -> Offer:
-    for candidate in _CANDIDATES:
+    for candidate in _DIRECT:
         if offer := candidate(need):
             return offer
-    raise ValueError(
-        f"an implicit method takes up to {_dense.MOST_UNKNOWNS:,} real unknowns, not "
-        f"{need.unknowns:,}"
-    )
+    return _gmres.offer(need)

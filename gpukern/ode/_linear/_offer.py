@@ -20,6 +20,7 @@ class Need(NamedTuple):
     needs_pivoting: bool = False  # With its mass, a diagonal entry may be 0 for every shift.
     local: Pattern | None = None  # the Jacobian's without its wide couplings, if that is known
     is_exact: bool = True  # The entries leave nothing out.
+    can_wait: bool = False  # for the host, within a solve
 
     @property
     def unknowns(self) -> int:

@@ -51,11 +51,20 @@ def radau(name: str) -> Method:
         depth=1,
         is_implicit=True,
         has_complex_shift=True,
+        waits_in_solves=True,
         takes_mass=True,
     )
 
 
 def bdf(name: str) -> Method:
     """Its order varies from 1 to 5. For the global error, a usual one is near enough."""
-    headers = (("bdf.cuh", ()),)
-    return Method("bdf", headers, order=4, degree=5, live_vectors=12, depth=1, is_implicit=True)
+    return Method(
+        namespace="bdf",
+        headers=(("bdf.cuh", ()),),
+        order=4,
+        degree=5,
+        live_vectors=12,
+        depth=1,
+        is_implicit=True,
+        waits_in_solves=True,
+    )

@@ -1,6 +1,6 @@
-// Cyclic reduction for a band, by a block or the grid. The unknowns are in groups, each coupled only
-// to the one before it and the one after it. A level eliminates every other group, which leaves a
-// system of the same form and half the size. Pivots are sought within a group.
+// Cyclic reduction for a band, by a block or the grid. The unknowns are in groups, each coupled
+// only to the one before it and the one after it. A level eliminates every other group, which
+// leaves a system of the same form and half the size. Pivots are sought within a group.
 #pragma once
 
 #include "linear.cuh"
@@ -38,8 +38,8 @@ template <int Groups, bool IsPeriodic> struct Level {
 };
 
 // `Places` is a Table with each unknown's place, which is its group times Width plus its rank
-// there; and then with the places that are left empty. The arrays hold Scalars: 5 Width columns that
-// are `pitch` apart, and two vectors.
+// there; and then with the places that are left empty. The arrays hold Scalars: 5 Width columns
+// that are `pitch` apart, and two vectors.
 template <class Scalar, int Width, int Groups, bool IsPeriodic, class Places, class Matrices,
           class Vectors>
 class CyclicReduction {
@@ -47,9 +47,9 @@ class CyclicReduction {
     static constexpr int length = Groups * Width, pitch = length | 1;
     static constexpr int unrolled = Width <= 4 ? Width : 1;
 
-    // A group has five square matrices. Its equations are in the DIAGONAL, BEFORE and AFTER, and its
-    // elimination multiplies the last two by the INVERSE of the first. The neighbours' equations
-    // lose those multiples of them that are then kept FOR_LATER and FOR_EARLIER.
+    // A group has five square matrices. Its equations are in the DIAGONAL, BEFORE and AFTER, and
+    // its elimination multiplies the last two by the INVERSE of the first. The neighbours'
+    // equations lose those multiples of them that are then kept FOR_LATER and FOR_EARLIER.
     enum Matrix { INVERSE, BEFORE, AFTER, DIAGONAL, FOR_LATER = DIAGONAL, FOR_EARLIER };
     struct Factors {
         Scalar *first;
@@ -145,7 +145,8 @@ class CyclicReduction {
                                                     int unknown) {
         const int *places = Places::in(system.store.space);
         const int group = unsigned(places[unknown]) / Width, row = places[unknown] - group * Width;
-        const int home = Level::home(group), next = IsPeriodic && group == Groups - 1 ? 0 : group + 1;
+        const int home = Level::home(group),
+                  next = IsPeriodic && group == Groups - 1 ? 0 : group + 1;
 #pragma unroll(unrolled)
         for (int column = 0; column < Width; ++column) {
             a(INVERSE, home, row, column) = Real(row == column);

@@ -5,6 +5,8 @@
 //   reads_entries           whether it needs the Jacobian's entries, and not only products with it
 //   outlives_launch         whether a setup does. If not, a method that goes on with an old one
 //                           repeats it in the next launch, and does not count that
+//   is_iterative            only there if true. Such a solver that reads no entries has
+//                           fastest_rate(store), a guess at J's spectral radius
 //
 //   Solved setup(system, Scalar shift)
 //   Solved solve(system, make, take, tolerance)

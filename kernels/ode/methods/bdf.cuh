@@ -138,7 +138,7 @@ template <class Store, class Source> struct Method {
     }
 
     __device__ __forceinline__ double fastest_rate() {
-        return largest_row_sum(store, memory.jacobian);
+        return fastest_rate_of<RealSolver>(store, memory.jacobian);
     }
     __device__ static bool extend() { return true; }
 
@@ -177,6 +177,9 @@ template <class Store, class Source> struct Method {
 
   private:
     __device__ double h() const { return end - t; }
+    __device__ bool may_renew() const {
+        return RealSolver::reads_entries && !is_jacobian_constant && !memory.is_fresh;
+    }
     __device__ History<Store, DIFFERENCES> history() { return {store, memory.order}; }
 
     __device__ __forceinline__ auto around(const Tolerances &tolerances) {
@@ -247,17 +250,17 @@ template <class Store, class Source> struct Method {
 
     template <class System> __device__ __forceinline__ Solved set_up(System &system, double shift) {
         auto is_stale = [&] { return ::fabs(memory.shift - shift) > same_step * ::fabs(shift); };
-        if (memory.has_faint_part && !memory.is_fresh && is_stale()) memory.has_jacobian = false;
+        if (memory.has_faint_part && may_renew() && is_stale()) memory.has_jacobian = false;
         if (!memory.has_jacobian) {
             if constexpr (RealSolver::reads_entries)
                 if (!system.update(memory.of_jacobian)) return {true};
             memory.has_jacobian = memory.is_fresh = true;
             memory.of_jacobian = 0, memory.shift = 0;
-            ++memory.jacobians;
+            memory.jacobians += counted;
         }
         const bool is_due = is_stale();
         if (!is_due && (RealSolver::outlives_launch || is_set_up)) return {};
-        if (is_due) memory.shift = shift, ++memory.factorisations;
+        if (is_due) memory.shift = shift, memory.factorisations += counted;
         const Solved solved = solver.setup(system, Real(memory.shift));
         if (!solved) memory.shift = 0;
         is_set_up = true;
@@ -306,9 +309,9 @@ template <class Store, class Source> struct Method {
 
     // An old Jacobian may be to blame, and then the iteration begins again.
     __device__ __forceinline__ void give_up(Status failure, int worst) {
-        const bool is_final = memory.is_fresh || (failure == RUNNING && now.iterations == 1) ||
-                              failure == UNCONVERGED;
-        if (is_final) {
+        const bool is_outside =
+            (failure == RUNNING || failure == NOT_FINITE) && now.iterations == 1;
+        if (!may_renew() || is_outside || failure == UNCONVERGED) {
             now.phase = FAILED, now.failure = failure, now.worst = worst;
             return;
         }

@@ -74,6 +74,18 @@ __device__ __forceinline__ Trial judged(Trial trial, Tally errors) {
     return trial;
 }
 
+// Without entries there are no Jacobians or factorisations to count.
+constexpr int counted = RealSolver::reads_entries ? 1 : 0;
+
+// A rough spectral radius of J, after a solve.
+template <class Solver, class Store>
+__device__ __forceinline__ double fastest_rate_of(Store &store, Entries &jacobian) {
+    if constexpr (Solver::reads_entries)
+        return largest_row_sum(store, jacobian);
+    else
+        return Solver::fastest_rate(store);
+}
+
 // The Trial of an attempt that a linear solver has cut short.
 __device__ __forceinline__ Trial failed(Trial trial, Solved solved) {
     trial.is_waiting = solved.is_waiting;

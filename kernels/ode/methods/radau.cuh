@@ -74,7 +74,7 @@ struct Memory {
 
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 3, degree = 3, extension_cost = 0;
-    static constexpr bool measures_defects = true;
+    static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
     Store store;
     Source source;
     Memory memory;
@@ -109,7 +109,7 @@ template <class Store, class Source> struct Method {
     }
 
     __device__ __forceinline__ double fastest_rate() {
-        return largest_row_sum(store, memory.jacobian);
+        return fastest_rate_of<RealSolver>(store, memory.jacobian);
     }
     __device__ static bool extend() { return true; }
 
@@ -190,7 +190,7 @@ template <class Store, class Source> struct Method {
             if constexpr (RealSolver::reads_entries)
                 if (!system.update(now.of_jacobian)) return false;
             memory.has_jacobian = memory.is_fresh = true, memory.factored_step = 0;
-            ++memory.jacobians;
+            memory.jacobians += counted;
         }
         // The ends of equal steps are rounded differently.
         if (::fabs(h() - memory.factored_step) > 1e-6 * ::fabs(h())) memory.factored_step = 0;
@@ -208,7 +208,7 @@ template <class Store, class Source> struct Method {
         constexpr double re = complex_shift[0], im = complex_shift[1];
         if (solved) solved = complex_solver.setup(system, complex<Real>(re * rate, im * rate));
         if (solved.is_waiting) return solved;
-        memory.factorisations += is_due ? 2 : 0;
+        memory.factorisations += is_due ? 2 * counted : 0;
         memory.factored_step = solved ? step : 0, is_set_up = true;
         return solved;
     }

@@ -46,7 +46,7 @@ struct Progress {
 
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 4, degree = 4, extension_cost = 0;
-    static constexpr bool measures_defects = true;
+    static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
     Store store;
     Source source;
     WhileWaiting<Progress> memory;
@@ -66,7 +66,7 @@ template <class Store, class Source> struct Method {
         auto system = around(tolerances);
         if (!differentiate(system)) return waiting<Trial>();
         Trial trial = {};
-        trial.jacobians = trial.factorisations = 1;
+        trial.jacobians = trial.factorisations = counted;
         const double rate = reciprocal(h());
         const Solved solved = solver.setup(system, Real(rate * (1 / gamma)));
         if (!solved) return failed(trial, solved);
@@ -101,7 +101,9 @@ template <class Store, class Source> struct Method {
         return judged(trial, errors);
     }
 
-    __device__ __forceinline__ double fastest_rate() { return largest_row_sum(store, jacobian); }
+    __device__ __forceinline__ double fastest_rate() {
+        return fastest_rate_of<RealSolver>(store, jacobian);
+    }
     __device__ static bool extend() { return true; }
 
     __device__ __forceinline__ Number coefficient(int power, Site site) {
