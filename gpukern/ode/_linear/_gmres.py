@@ -27,8 +27,8 @@ def _refuse_without_pattern(need: Need) -> None:
         )
     if need.demand.is_on_host and not need.can_wait:
         raise ValueError(
-            f"with {too_many}, and a function that is called for each evaluation, this method needs "
-            'a sparse Jacobian; pass jac_sparsity, or use method="BDF"'
+            f"with {too_many}, and a function that is called for each evaluation, this method "
+            'needs a sparse Jacobian; pass jac_sparsity, or use method="BDF"'
         )
 
 

@@ -239,8 +239,11 @@ class CyclicReduction {
         }
         constexpr Real most_growth = is_same<Real, float> ? 0x1p12 : 0x1p26;
         const Real grown = magnitude(a(DIAGONAL, home, row, row));
-        return grown <= most_growth * old ||
-               grown * magnitude(a(INVERSE, other, row, row)) <= most_growth * most_growth;
+        if (__builtin_expect(grown <= most_growth * old, true)) return true;
+        Real inverse = 0; // Diagonal entries do not depend on the units of the unknowns.
+#pragma unroll 1
+        for (int k = 0; k < Width; ++k) inverse += magnitude(a(INVERSE, other, k, k));
+        return grown * inverse <= most_growth * most_growth;
     }
 
     // One row of a group's matrix times the part of a vector that is stored at `part`.
