@@ -60,7 +60,9 @@ def refuse_mask(name: str, value: Any) -> None:
         pending = [item for x in pending if isinstance(x, list | tuple) for item in x]
 
 
-def checked_state(y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0") -> State:
+def checked_state(
+    y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0", least: int = 1
+) -> State:
     """`y0` with the solver's dtype, on the host or the device as it came."""
     refuse_mask(name, y0)
     shared = share_array(y0)
@@ -69,10 +71,10 @@ def checked_state(y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0"
         raise TypeError(
             f"{name} must be float32, float64, complex64 or complex128, not {given.dtype}"
         )
-    if given.ndim not in ranks or not 1 <= given.shape[-1] <= MAX_COMPONENTS:
+    if given.ndim not in ranks or not least <= given.shape[-1] <= MAX_COMPONENTS:
         hint = "; flatten it with reshape(-1)" if given.ndim > 1 and ranks == (1,) else ""
         raise ValueError(
-            f"{name} must have shape {shapes}, N from 1 to 2^30, not {given.shape}{hint}"
+            f"{name} must have shape {shapes}, N from {least} to 2^30, not {given.shape}{hint}"
         )
     dtype = float if given.dtype.kind in "biu" else given.dtype.newbyteorder("=")
     return np.asarray(given, dtype) if shared is None else shared.astype(dtype, copy=False)
@@ -84,11 +86,13 @@ def start_from(y: State) -> Start:
     return Start(asarray(y), on_host=True)
 
 
-def initial_state(y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0") -> Start:
+def initial_state(
+    y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0", least: int = 1
+) -> Start:
     is_ready = type(y0) is DeviceArray and y0.dtype in _DTYPES and y0.ndim in ranks
     if is_ready and 1 <= y0.shape[-1] <= MAX_COMPONENTS:
         return Start(contiguous(y0), False)
-    return start_from(checked_state(y0, ranks, shapes, name))
+    return start_from(checked_state(y0, ranks, shapes, name, least))
 
 
 def contiguous(array: DeviceArray) -> DeviceArray:

@@ -14,6 +14,7 @@ from gpukern.ode import _inputs, _system
 from gpukern.ode._arguments import listed
 from gpukern.ode._build import Task, build, mass_matrix
 from gpukern.ode._dense import Interpolant
+from gpukern.ode._empty import empty_solution
 from gpukern.ode._engine import Engine
 from gpukern.ode._inputs import Start, StepOptions
 from gpukern.ode._job import Status, describe_end
@@ -66,6 +67,11 @@ def _interpolant(path: Path, start: Start) -> Interpolant | None:
         return Interpolant(path.ends, stop, path.polynomials, start.on_host)
     constant = start.y.copy().reshape(1, 1, -1)
     return Interpolant(np.array([stop, np.nextafter(stop, np.inf)]), stop, constant, start.on_host)
+
+
+def _event_states(path: Path, start: Start) -> list[Any]:
+    """As in SciPy, those of an event that never occurred have the shape (0,)."""
+    return [start.deliver(rows if len(rows) else rows.reshape(0)) for rows in path.y_events]
 
 
 def _global_error(setting: _Setting, path: Path) -> DeviceArray:
@@ -153,11 +159,16 @@ def solve_ivp(
 
     A solve that fails returns what it has, with `status` -1.
     """
-    start, span = _inputs.initial_state(y0, (1,), "(N,)"), _inputs.time_span(t_span)
+    start, span = _inputs.initial_state(y0, (1,), "(N,)", least=0), _inputs.time_span(t_span)
     if global_error and not start.on_host:  # The user's code may write to y0 in the first solve.
         start = start._replace(y=start.y.copy())
     times = None if t_eval is None else _inputs.output_times(t_eval, *span)
     listed_events, args = _system.listed_events(events), listed(args)
+    if not start.y.size:
+        if events is not None:
+            raise ValueError("events need a y0 with at least one component")
+        wanted = {"dense": bool(dense_output), "global_error": global_error}
+        return empty_solution(start, span, times, method_name(method), **wanted)
     equations = _system.read_equations(
         fun, span, start.y, args, params, trace, listed_events, vectorized
     )
@@ -226,7 +237,7 @@ def solve_ivp(
             y=start.deliver(path.states).T,
             sol=_interpolant(path, start),
             t_events=None if events is None else path.t_events,
-            y_events=None if events is None else list(map(start.deliver, path.y_events)),
+            y_events=None if events is None else _event_states(path, start),
             nfev=int(path.control["nfev"]),
             njev=njev,
             nlu=int(path.control["nlu"]),

@@ -23,4 +23,6 @@ def solve_ivp(*arguments, **options):
 
 if __name__ == "__main__":
     scipy.integrate.solve_ivp = solve_ivp  # before the suite imports it
-    sys.exit(pytest.main(["--pyargs", SUITE, "-c", "/dev/null", "-p", "no:cacheprovider", *sys.argv[1:]]))
+    sys.exit(
+        pytest.main(["--pyargs", SUITE, "-c", "/dev/null", "-p", "no:cacheprovider", *sys.argv[1:]])
+    )

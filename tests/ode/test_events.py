@@ -61,7 +61,7 @@ def test_a_terminal_event_ends_an_endless_span():
     )
     assert (sol.status, sol.success) == (1, True)
     assert sol.t[-1] == sol.t_events[0][0] == pytest.approx(np.sqrt(20 / 9.8), rel=1e-14)
-    assert (sol.y_events[0].shape, sol.y_events[1].shape) == ((1, 2), (0, 2))
+    assert (sol.y_events[0].shape, sol.y_events[1].shape) == ((1, 2), (0,))
     assert gk.max_error(sol.global_error) < 1e-12
 
 
@@ -127,7 +127,9 @@ def test_every_root_within_a_step_is_found(shape, roots, first_step):
     sol = follow(shape, first_step=first_step)
     assert len(sol.steps) < 10
     np.testing.assert_allclose(sol.t_events[0], roots, rtol=1e-12, equal_nan=False)
-    np.testing.assert_allclose(sol.y_events[0][:, 0], roots, rtol=1e-12, equal_nan=False)
+    np.testing.assert_allclose(
+        sol.y_events[0].reshape(-1, len(sol.y))[:, 0], roots, rtol=1e-12, equal_nan=False
+    )
 
 
 def test_direction_and_terminal_count_the_roots_within_a_step():

@@ -162,7 +162,7 @@ def test_an_endless_span_ends_at_the_step_limit(start):
         ({"t_eval": [np.nan]}, ValueError, "leaves the span"),
         ({"y0": [1, np.inf]}, ValueError, "component 1"),
         ({"y0": [[1, 1]]}, ValueError, r"shape \(N,\)"),
-        ({"y0": []}, ValueError, "N from 1"),
+        ({"y0": [], "events": lambda t, y: t}, ValueError, "at least one component"),
         ({"y0": np.ones(2, "f2")}, TypeError, "float16"),
         ({"method": "Euler"}, ValueError, "must be one of RK23, .*Rodas5P"),
         ({"norm": "l1"}, ValueError, "None, 'rms' or 'max'"),

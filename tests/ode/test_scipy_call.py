@@ -96,3 +96,11 @@ def test_a_solution_tells_what_ran():
         ):
             assert (sol.form, sol.method) == ("cuda", "RK45")
             assert sol.source == PAIR.replace("%(T)s", "double")
+
+
+@pytest.mark.parametrize("end", [10, np.inf])
+def test_a_system_of_no_components(end):
+    ours = gk.ode.solve_ivp(lambda t, y: y, (0, end), [], dense_output=True)
+    theirs = integrate.solve_ivp(lambda t, y: y, (0, end), [], dense_output=True)
+    assert (ours.status, ours.t.tolist(), ours.y.shape) == (0, theirs.t.tolist(), theirs.y.shape)
+    assert (ours.sol(10).shape, ours.sol([1, 2, 3]).shape) == ((0,), (0, 3))
