@@ -36,11 +36,9 @@ template <class Method, class Needs, class EventFunction> class Driver {
         if (store.is_resumed() || (may_switch && job.is_later_leg)) {
             control = job.controls[Team::member()];
             if constexpr (has_pieces) method.source.piece = job.pieces[Team::member()];
-            if constexpr (may_switch) switching.leg = job.legs[Team::member()];
-            if (may_switch && !store.is_resumed())
-                switching.take_over(control);
-            else if constexpr (has_memory<Method>)
+            if constexpr (has_memory<Method>)
                 if (!may_switch || control.status == RUNNING) method.memory = *memory;
+            if constexpr (may_switch) switching.load(control, store.is_resumed());
         } else {
             if (may_switch && job.is_second_try)
                 switching.begin_again(control, job.controls[Team::member()]);
@@ -61,13 +59,14 @@ template <class Method, class Needs, class EventFunction> class Driver {
         else if (takes_start && was_running)
             outputs.fill_rest(control);
         if (Team::rank() != 0) return;
-        if constexpr (!is_implicit && !may_switch)
-            control.njev = control.nlu = 0; // so they take no registers
+        if constexpr (!is_implicit) { // These then take no registers during the steps.
+            const Control *last =
+                may_switch && job.is_later_leg ? job.controls + Team::member() : nullptr;
+            control.njev = last ? last->njev : 0, control.nlu = last ? last->nlu : 0;
+        }
         if constexpr (decltype(method.source)::has_constant_jacobian) control.njev = 0;
-        if constexpr (may_switch) job.legs[Team::member()] = switching.leg;
-        if (hands_over) atomicAdd(&store.space.summary->switching, 1);
-        if (may_switch && was_running && may_have_strayed(control.status))
-            store.space.summary->has_strayed = true;
+        if constexpr (may_switch)
+            if (was_running) switching.save(control, *store.space.summary);
         job.controls[Team::member()] = control;
         if constexpr (has_memory<Method>)
             if (control.status == RUNNING) *memory = method.memory;
@@ -83,7 +82,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
   private:
     __device__ __forceinline__ void run() {
         const long long deadline = nanoseconds() + job.slice;
-        method.store.load(control.accepted - switching.leg.first_step);
+        method.store.load(control.accepted - switching.first_step());
         if constexpr (takes_start)
             if (!control.has_started && !start()) return;
         if constexpr (takes_steps) {
@@ -162,7 +161,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
         if constexpr (may_switch) wants_stiffness |= switching.wants_stiffness(control, end);
         Trial trial = method.attempt(t, end, job.tolerances, wants_stiffness);
         if (trial.is_waiting) return false;
-        if constexpr (may_switch) switching.examine(trial);
+        if constexpr (may_switch) switching.examine(trial, control);
         if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
                                                      control.after_rejection);

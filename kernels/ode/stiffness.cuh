@@ -40,14 +40,16 @@ class StiffnessTest {
     __device__ __forceinline__ StiffnessTest(Method &method, const Job &job, const Control &control,
                                              double end) {
         is_late = control.attempts >= patience(job);
-        is_due = is_late
-                     ? control.stiff_signs != 0 || control.attempts % 16 == 0
-                     : !control.has_looked_stiff && (control.stiff_signs || is_suspect(control));
+        // With "auto", switching.cuh does the noting.
+        const bool notes = !may_switch && !control.has_looked_stiff;
+        is_due = is_late ? control.stiff_signs != 0 || control.attempts % 16 == 0
+                         : notes && (control.stiff_signs || is_suspect(control));
         if (!is_implicit && __builtin_expect(is_due, false))
             is_wanted =
                 is_late ? is_hopeless(job, control, end) : has_far_to_go(job, control.t, end);
         // A blow-up has large rates too, but hardly in a first step that is accepted.
-        if constexpr (tells_waves<Method>) method.heeds_waves = is_late || control.attempts == 0;
+        if constexpr (tells_waves<Method>)
+            method.heeds_waves = may_switch || is_late || control.attempts == 0;
     }
 
     // Once the attempt is counted. Returns whether stability keeps the solve from finishing.

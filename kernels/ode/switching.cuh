@@ -27,26 +27,48 @@ __device__ __forceinline__ bool may_have_strayed(int status) {
            status == NEWTON_FAILED;
 }
 
+// Most of a member's Leg stays in memory, so that the explicit kernel needs few more registers.
 template <class Method> class Switching {
+    using Team = typename decltype(Method::store)::Team;
     static constexpr bool is_stiff = !tells_waves<Method>;
     const Job &job;
     Method &method;
-    bool is_due = false;
+    int signs = 0;
+    bool is_due = false, has_paid = false;
+    Kind wanted = EXPLICIT;
 
   public:
-    Leg leg = {};
-
     __device__ Switching(const Job &job, Method &method) : job(job), method(method) {}
 
-    // In a launch that is not resumed, after the first leg.
-    __device__ __forceinline__ void take_over(Control &control) {
-        if (control.status != SWITCHING) return;
+    // The steps that earlier legs took.
+    __device__ __forceinline__ int first_step() const { return may_switch ? leg().first_step : 0; }
+
+    // In a launch that goes on from another, of this method or of the last leg's.
+    __device__ __forceinline__ void load(Control &control, bool is_resumed) {
+        signs = job.legs[Team::member()].signs;
+        has_paid = is_stiff && job.legs[Team::member()].has_paid;
+        if (is_resumed || control.status != SWITCHING) return;
         control.status = RUNNING;
-        control.has_started = control.after_rejection = false;
-        control.has_looked_stiff = false;
+        control.has_started = control.after_rejection = control.has_looked_stiff = false;
         control.stiff_signs = control.calm_signs = 0;
-        leg.first_step = control.accepted;
-        leg.signs = 0, leg.has_paid = false;
+    }
+
+    // By the team's first thread, at the end of a launch in which the member ran.
+    __device__ __forceinline__ void save(const Control &control, Summary &summary) const {
+        Leg next = leg();
+        next.signs = signs, next.has_paid = has_paid;
+        if (control.status == SWITCHING) {
+            const int steps = control.accepted - next.first_step;
+            // A leg that did not pay doubles the signs that the next of its kind must wait for.
+            const bool paid = is_stiff ? has_paid : !job.is_later_leg || steps > 8 * signs;
+            signed char &reluctance = next.reluctance[is_stiff ? 0 : 1];
+            reluctance = paid ? 0 : ::min(reluctance + 1, most_reluctance);
+            next.first_step = control.accepted, next.wanted = wanted;
+            next.signs = 0, next.has_paid = false;
+            atomicAdd(&summary.switching, 1);
+        }
+        job.legs[Team::member()] = next;
+        if (may_have_strayed(control.status)) summary.has_strayed = true;
     }
 
     // In the first launch of a second try. The counts go on.
@@ -58,24 +80,26 @@ template <class Method> class Switching {
     // Whether the method is to measure the attempt that ends there.
     __device__ __forceinline__ bool wants_stiffness(const Control &control, double end) {
         if constexpr (!is_stiff) {
-            is_due = leg.signs > 0 || control.attempts < first_tests ||
-                     control.attempts % 16 == 0 || is_suspect(control);
+            is_due = (signs > 0) | (control.attempts < first_tests) | (control.attempts % 16 == 0) |
+                     control.after_rejection;
+            if (__builtin_expect(!is_due, true)) return false;
             // No method would take longer steps than max_step.
-            is_due = is_due && !job.mesh && has_far_to_go(job, control.t, end) &&
+            is_due = !job.mesh && has_far_to_go(job, control.t, end) &&
                      2 * ::fabs(end - control.t) < job.max_step;
-            method.heeds_waves |= is_due;
+            if (control.after_rejection && signs == 0) is_due &= is_suspect(control);
+            if (!is_due) signs = 0;
         }
         return is_due;
     }
 
     // A loose tolerance would let an unstable step pass, which may throw the solution off for good,
     // as by making a concentration negative. So that is rejected.
-    __device__ __forceinline__ void examine(Trial &trial) {
+    __device__ __forceinline__ void examine(Trial &trial, Control &control) {
         if constexpr (!is_stiff) {
-            if (__builtin_expect(!is_due, true)) return;
+            if (__builtin_expect(!is_due, true) || !(trial.squared_error < 1)) return;
             const double rate = method.is_near_stability_limit() ? method.real_rate() : 0;
-            if (!(trial.squared_error < 1)) return;
-            leg.signs = rate < -0.5 ? leg.signs + 1 : ::max(leg.signs - 2, 0);
+            signs = rate < -0.5 ? signs + 1 : ::max(signs - 2, 0);
+            control.has_looked_stiff |= signs > 1;
             if (::fabs(rate) > unstable_rate) trial.squared_error = 100;
         }
     }
@@ -83,54 +107,50 @@ template <class Method> class Switching {
     // After an attempt of that size, given the status that the method alone would have.
     __device__ __forceinline__ Status judge(Control &control, double size) {
         Status status = Status(control.status);
+        const bool is_quiet = is_stiff ? control.accepted % steps_between_tests != 0 : signs == 0;
+        if (__builtin_expect(is_quiet & !control.after_rejection & (status == RUNNING) & !job.mesh,
+                             true))
+            return RUNNING;
         if (status == RUNNING && control.after_rejection && size < 1.01 * job.min_step)
             status = BELOW_MIN_STEP;
         if (job.mesh) return status == RUNNING && control.t == job.leg_end ? SWITCHING : status;
         if (job.keeps_method || control.attempts >= job.step_limit) return status;
-        if (status == RUNNING) {
-            if (!control.after_rejection) status = test(control);
-        } else if (!is_implicit &&
-                   (status == STIFF || status == OSCILLATORY || status == BELOW_MIN_STEP)) {
-            control.step = size;
-            status = hand_over(IMPLICIT);
-        }
-        return status;
+        if (status == RUNNING) return control.after_rejection ? RUNNING : test(control);
+        const bool is_unsuited =
+            status == STIFF || status == OSCILLATORY || status == BELOW_MIN_STEP;
+        if (is_implicit || !is_unsuited) return status;
+        control.step = size;
+        return hand_over(IMPLICIT);
     }
 
     // Once the last attempt is concluded.
     __device__ __forceinline__ void leave_state() {
         auto &store = method.store;
-        Number *row = job.handover + decltype(store.team)::member() * size;
+        Number *row = job.handover + Team::member() * size;
         store.for_patches(
             [&] { each_owned(store, [&](Site site) { row[site.index] = store.state(site); }); });
     }
 
   private:
+    __device__ Leg leg() const { return job.is_later_leg ? job.legs[Team::member()] : Leg{}; }
+
     __device__ __forceinline__ Status test(const Control &control) {
-        const int steps = control.accepted - leg.first_step;
         if constexpr (is_stiff) {
-            if (steps % steps_between_tests != 0) return RUNNING;
             const double reach = ::fmin(control.step, job.max_step) * method.fastest_rate();
-            leg.has_paid |= reach > stiff_reach;
+            has_paid |= reach > stiff_reach;
             if (!is_implicit && reach > implicit_reach) return hand_over(IMPLICIT);
             const bool is_calm =
                 reach < easy_reach && has_far_to_go(job, control.t, control.t + control.step);
-            leg.signs = is_calm ? leg.signs + 1 : 0;
-            return leg.signs < signs_of_calm << leg.reluctance[1] ? RUNNING : hand_over(EXPLICIT);
+            signs = is_calm ? signs + 1 : 0;
+            return signs < signs_of_calm << leg().reluctance[1] ? RUNNING : hand_over(EXPLICIT);
         } else {
-            if (!is_due) leg.signs = 0;
-            const int needed = signs_of_stiffness << leg.reluctance[0];
-            leg.has_paid = steps > 8 * needed;
-            return leg.signs < needed ? RUNNING : hand_over(STABILISED);
+            const int needed = signs_of_stiffness << leg().reluctance[0];
+            return signs < needed ? RUNNING : hand_over(STABILISED);
         }
     }
 
-    // A leg that did not pay doubles the signs that the next one of its kind must wait for.
-    __device__ __forceinline__ Status hand_over(Kind wanted) {
-        signed char &reluctance = leg.reluctance[is_stiff ? 0 : 1];
-        if (leg.first_step > 0)
-            reluctance = leg.has_paid ? 0 : ::min(reluctance + 1, most_reluctance);
-        leg.wanted = wanted;
+    __device__ __forceinline__ Status hand_over(Kind kind) {
+        wanted = kind;
         return SWITCHING;
     }
 };
