@@ -5,6 +5,7 @@ from trace.programs import SIZES, TOLERANCE, program
 
 import numpy as np
 import pytest
+from scipy import interpolate, special
 from support import EXHAUSTIVE, random_array
 
 from gpukern._trace._emit import Kind
@@ -81,3 +82,9 @@ def test_a_stencil_in_two_dimensions_reaches_one_row():
 
     model = emitted_as_numpy(f, points_for(13 * 17))
     assert (model.kind, model.reach) == (Kind.COMPONENT, 17)
+
+
+@pytest.mark.parametrize("f", [special.gamma, interpolate.CubicSpline(range(50), range(50))])
+def test_long_functions_of_a_small_array_are_not_spelled_out(f):
+    model, _ = traced_model(lambda t, y: f(y), np.ones(12))
+    assert model.kind is Kind.COMPONENT

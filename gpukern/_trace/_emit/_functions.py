@@ -122,6 +122,8 @@ def cost(node: Node) -> int:
     name, is_complex = node.detail.name, node.inputs[-1].dtype.kind == "c"
     if name in _FREE:
         return 0
+    if header(node) == _SPECIAL:
+        return 500
     if name == "absolute" and is_complex:
         return 30
     if name == "whole_power":

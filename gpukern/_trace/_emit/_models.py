@@ -17,7 +17,7 @@ from gpukern._trace._graph import Node, Op, Structure, in_order
 TIME, STATE = 0, 1  # the numbers of those arguments
 # One thread takes a system of up to this size, unless spelling out its arrays would take more
 # instructions than this, which compile slowly.
-MAX_WHOLE_SIZE, MAX_SPELLED_OUT = 16, 3000
+MAX_WHOLE_SIZE, MAX_SPELLED_OUT = 16, 1000
 # Likewise for the real terms of its sums. Those of a 4 x 4 density matrix compile for 7 s.
 MAX_TERMS, TERMS_OF_SPARSE_ROW = 300, 8
 MAX_EVENT_WORK = 2_000_000  # for its one thread; NumPy on the host is quicker for more
@@ -127,6 +127,8 @@ def _suits_one_thread(root: Node) -> bool:
     of_scalars = sum(cost(x) for x in maps if x.size == 1)
     of_arrays = sum(cost(x) * x.size for x in maps if x.size > 1)
     of_arrays += sum(x.inputs[0].size for x in order if x.op is Op.REDUCE)
+    lookups = [x for x in order if x.op is Op.GATHER and x.inputs[1].op is not Op.CONSTANT]
+    of_arrays += sum(_keeping.LOAD_COST * x.size for x in lookups if x.size > 1)
     of_arrays += sum(x.inputs[2].size * x.size // x.shape[0] for x in order if x.op is Op.SPARSE)
     if root.size <= MAX_WHOLE_SIZE:
         has_few_terms = sum(map(_terms, order)) <= max(MAX_TERMS, of_scalars)
