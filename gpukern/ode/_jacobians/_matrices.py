@@ -44,11 +44,19 @@ class Matrix(NamedTuple):
     values: NDArray[Any]
 
     def pattern(self, size: int) -> Pattern:
-        return Pattern.of_entries(size, self.rows, self.columns)
+        """The latest is remembered, as making a large one takes longer than many a solve."""
+        global _latest
+        known, places = _latest, (self.rows, self.columns)
+        if not known or known[0].size != size or not all(map(np.array_equal, known[1:], places)):
+            known = _latest = Pattern.of_entries(size, *places), places[0].copy(), places[1].copy()
+        return known[0]
 
     def nonzero(self) -> "Matrix":
         chosen = self.values != 0
-        return Matrix(self.rows[chosen], self.columns[chosen], self.values[chosen])
+        return self if chosen.all() else Matrix(*(x[chosen] for x in self))
+
+
+_latest: tuple[Pattern, NDArray[Any], NDArray[Any]] | None = None  # with its rows and columns
 
 
 def is_sparse(value: Any) -> bool:
@@ -73,7 +81,7 @@ def checked(name: str, value: Any, layout: Layout, dtype: np.dtype[Any]) -> tupl
 def read_matrix(name: str, value: Any, layout: Layout, dtype: np.dtype[Any]) -> Matrix:
     value, is_packed = checked(name, value, layout, dtype)
     if is_sparse(value):
-        stored = value.tocoo()
+        stored = value.tocoo(copy=False)
         return Matrix(np.asarray(stored.row), np.asarray(stored.col), np.asarray(stored.data))
     rows, columns = np.nonzero(value)
     values = value[rows, columns]
