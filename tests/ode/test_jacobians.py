@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import scipy.special
-from ode.stiff_problems import assert_close
+from ode.stiff_problems import PUBLISHED, REACTIONS, assert_close, pollution
 from support import EXHAUSTIVE
 
 import gpukern as gk
-from gpukern.ode import _linear, _methods, _strategy
+from gpukern.ode import _jacobians, _linear, _methods, _strategy, _system
+from gpukern.ode._inputs import JacobianOptions
 from gpukern.ode._linear import Offer
 from gpukern.ode._strategy import Store, Strategy, Team
 
@@ -263,3 +264,15 @@ def test_the_options_with_a_function_that_is_called(shown, dtype, options, entri
     found = shown("block", chain, y, trace=False, **options)
     assert_shows(found, chain, y, 1e-11 if "jac" in options else 1e-2, 1e-5)
     assert shown.need.jacobian.entries == entries
+
+
+def test_a_reaction_network_is_spelled_out_with_no_tables_and_no_zeros():
+    y = np.array(PUBLISHED["pollution"][1])
+    equations = _system.read_equations(pollution, (0, 1), y, (), None, True)
+    context = _jacobians.Context((0, 1), y, None, None, "Rodas5P")
+    options = JacobianOptions(None, None, None, None)
+    exact = _jacobians.with_jacobian(equations, options, context).sources.jacobian
+    assert equations.sources.rhs.form == _system.Form.WHOLE
+    assert exact.pattern.entries == 86  # Four of the diagonal's are 0.
+    # Each of the 11 second-order reactions has two partial derivatives.
+    assert exact.alone.matrix.text.count(" * ") <= 2 * sum(len(x[1]) == 2 for x in REACTIONS)
