@@ -1,5 +1,6 @@
 """method="auto" changes methods where that pays, and nothing is lost at a change."""
 
+import concurrent.futures
 import contextlib
 import pickle
 
@@ -82,7 +83,7 @@ def test_every_output_across_changes_both_ways(device, monkeypatch, sign, trace)
     crossings = np.count_nonzero(np.diff(np.sin(times) > 0.5))
     assert np.sin(sol.t_events[0]) == pytest.approx([0.5] * crossings, abs=1e-6)
     assert pickle.loads(pickle.dumps(sol)).methods == sol.methods
-    if trace and sign > 0:
+    if trace and EXHAUSTIVE:
         monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)  # Every attempt is now a launch.
         with gk.sanitize() if device.kind == "cpu" else contextlib.nullcontext():
             np.testing.assert_array_equal(run().y, sol.y)
@@ -103,9 +104,10 @@ def test_each_member_switches_by_itself(monkeypatch):
         np.testing.assert_allclose(ensemble.y[member, :, 1], alone.y[:, -1], 1e-6, equal_nan=False)
     np.testing.assert_allclose(ensemble.y[0, 0], np.cos(times), atol=1e-6, equal_nan=False)
 
-    monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
-    paused = gk.ode.solve_ensemble(PAIR, (0, 150), y0, "auto", times, args=args, **options)
-    np.testing.assert_array_equal(paused.y, ensemble.y)
+    if EXHAUSTIVE:
+        monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
+        paused = gk.ode.solve_ensemble(PAIR, (0, 150), y0, "auto", times, args=args, **options)
+        np.testing.assert_array_equal(paused.y, ensemble.y)
 
 
 @pytest.mark.parametrize(
@@ -166,3 +168,27 @@ def test_a_variable_that_a_change_would_reset_is_refused():
     source = "__device__ double rhs(int i, double t, gk::State y) { static int n; return ++n; }"
     with pytest.raises(TypeError, match='method="auto" would reset'):
         gk.ode.solve_ivp(source, (0, 1), [0.0], "auto")
+
+
+@exhaustive
+def test_a_decay_too_fast_for_rkc2_gets_bdf():
+    x = np.arange(200) / 200
+
+    def held(t, y):
+        return 400 * (np.roll(y, 1) + np.roll(y, -1) - 2 * y) - 1e9 * (y - np.sin(t + x))
+
+    sol = gk.ode.solve_ivp(held, (0, 1), np.sin(x), "auto", [1], rtol=1e-5)
+    assert (names(sol)[-1], sol.nfev < 3000) == ("BDF", True)
+    assert abs(sol.y[:, 0] - np.sin(1 + x)).max() < 1e-5
+
+
+@exhaustive
+def test_workers_switch_as_one_device_does():
+    def run(**options):
+        rates = gk.ode.Each(np.geomspace(1, 1e6, 9))
+        return gk.ode.solve_ensemble(fading, (0, 9), [0.0], "auto", args=(rates,), **options)
+
+    with concurrent.futures.ThreadPoolExecutor(2) as executor:
+        spread = run(executor=executor, batch_size=4)
+    assert (spread.nlu[0], spread.nlu[-1] > 0) == (0, True)
+    np.testing.assert_array_equal(spread.y, run().y)

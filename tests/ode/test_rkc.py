@@ -79,6 +79,7 @@ def test_diffusion_with_every_kind_of_output(device, monkeypatch, size, dtype):
         np.testing.assert_array_equal(solve().y, sol.y)
 
 
+@exhaustive
 def test_a_brusselator_in_numpy():
     n = 24
     bump = (x := np.arange(n) / n) * (1 - x) ** 1.5
