@@ -10,6 +10,10 @@ constexpr bool takes_start = true, takes_steps = true;
 constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = true, has_switches = true;
+constexpr bool is_implicit = false, is_ensemble = false, has_constraints = false;
+constexpr bool is_on_host = true, may_switch = true;
+constexpr long long array_bytes = 0;
+constexpr int kept_degree = 4;
 } // namespace gk::ode
 
 namespace gk::ode::explicit_rk {
@@ -27,6 +31,7 @@ __device__ constexpr double weights[][slopes] = {{}, {1},        {0.5, 0.5},  {-
 #include "../kernels/ode/job.cuh"
 #include "../kernels/ode/driver.cuh"
 #include "../kernels/ode/methods/explicit.cuh"
+#include "../kernels/ode/methods/rkc.cuh"
 #include "../kernels/ode/stores/private.cuh"
 #include "../kernels/ode/stores/resident.cuh"
 #include "../kernels/ode/stores/sliced.cuh"
@@ -73,6 +78,15 @@ __device__ void run(const Space &space, const Job &job, Source source) {
     auto pieces = in_pieces(source, job, [](double t, double later) { return t > 1 == later > 1; });
     explicit_rk::Method<Store, decltype(pieces)> method{Store(space), pieces};
     Driver<decltype(method), explicit_rk::Needs, decltype(event)>(job, method, event).solve();
+}
+
+__global__ void solve_with_rkc(Space space, Job job) {
+    auto event = [](int, double, State y) -> double { return y[0].real(); };
+    auto pieces =
+        in_pieces(FromHost(space), job, [](double t, double later) { return t > 1 == later > 1; });
+    using Store = Streaming<GridTeam<128, 40>, rkc::Needs>;
+    rkc::Method<Store, decltype(pieces)> method{Store(space), pieces};
+    Driver<decltype(method), rkc::Needs, decltype(event)>(job, method, event).solve();
 }
 
 __global__ void solve(Space space, Job job) {

@@ -60,9 +60,9 @@ template <class Method, class Needs, class EventFunction> class Driver {
             outputs.fill_rest(control);
         if (Team::rank() != 0) return;
         if constexpr (!is_implicit) { // These then take no registers during the steps.
-            const Control *last =
-                may_switch && job.is_later_leg ? job.controls + Team::member() : nullptr;
-            control.njev = last ? last->njev : 0, control.nlu = last ? last->nlu : 0;
+            const bool has_counts = may_switch && job.is_later_leg;
+            control.njev = has_counts ? job.controls[Team::member()].njev : 0;
+            control.nlu = has_counts ? job.controls[Team::member()].nlu : 0;
         }
         if constexpr (decltype(method.source)::has_constant_jacobian) control.njev = 0;
         if constexpr (may_switch)

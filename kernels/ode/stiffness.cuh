@@ -64,8 +64,8 @@ class StiffnessTest {
             control.has_looked_stiff |= (++control.stiff_signs == 2) | was_rejected;
             return control.stiff_signs == 15;
         }
-        control.calm_signs += !was_rejected;
-        if (control.calm_signs == 6) control.stiff_signs = control.calm_signs = 0;
+        if (!was_rejected && ++control.calm_signs == 6)
+            control.stiff_signs = control.calm_signs = 0;
         return false;
     }
 };

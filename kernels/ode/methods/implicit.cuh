@@ -14,15 +14,6 @@ constexpr bool looks_inside = interpolates || keeps_polynomials || event_count >
 // of the interpolant. An ensemble that does not use that saves the check.
 constexpr bool checks_inside = looks_inside || !is_ensemble;
 
-// For `memory`: what must last from launch to launch only where the host evaluates.
-template <class T, bool IsOnHost = is_on_host> struct WhileWaiting {
-    T kept;
-    __device__ T &or_else(T &) { return kept; }
-};
-template <class T> struct WhileWaiting<T, false> {
-    __device__ static T &or_else(T &passing) { return passing; }
-};
-
 // Makes the state plus `increment` the result. The vectors are for `compensates`.
 template <int Lost, int NextLost, class Store>
 __device__ __forceinline__ void keep_sum(Store &store, Site site, Number increment) {

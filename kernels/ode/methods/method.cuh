@@ -101,6 +101,15 @@ template <class Method, class = const bool> constexpr bool evaluates_only_ends =
 template <class Method>
 constexpr bool evaluates_only_ends<Method, decltype(Method::evaluates_only_ends)> = true;
 
+// For `memory`: what must last from launch to launch only where the host evaluates.
+template <class T, bool IsOnHost = is_on_host> struct WhileWaiting {
+    T kept;
+    __device__ T &or_else(T &) { return kept; }
+};
+template <class T> struct WhileWaiting<T, false> {
+    __device__ static T &or_else(T &passing) { return passing; }
+};
+
 // The Start or Trial of a method that waits for the host.
 template <class Outcome> __device__ __forceinline__ Outcome waiting() { return {true}; }
 

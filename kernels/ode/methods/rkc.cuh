@@ -36,12 +36,11 @@ struct Needs {
 
 using Search = Spectrum<SLOPE, ERROR, CHANGE, NEXT_SLOPE>;
 
-// How far an attempt has got, if it may have to wait for the host.
-template <bool IsOnHost> struct Progress {
+// How far an attempt has got.
+struct Progress {
     Search search;
     int stage; // whose slope is wanted; 0 before the first
 };
-template <> struct Progress<false> {};
 
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 2, degree = 3, extension_cost = 0;
@@ -56,7 +55,7 @@ template <class Store, class Source> struct Method {
         float harm;      // that the steps have done to a wave, as a share of what is allowed
         bool is_known;   // the rate
         bool was_rejected;
-        Progress<is_on_host> progress;
+        WhileWaiting<Progress> progress;
     } memory;
     double t = 0, end = 0; // of the attempt
     int stages = 0;
@@ -69,7 +68,7 @@ template <class Store, class Source> struct Method {
     __device__ __forceinline__ Trial attempt(double from, double to, const Tolerances &tolerances,
                                              bool) {
         t = from, end = to;
-        Progress<true> passing = {}, &progress = kept(memory.progress, passing);
+        Progress passing = {}, &progress = memory.progress.or_else(passing);
         if (!memory.is_known && !find_spectrum(progress.search, tolerances))
             return waiting<Trial>();
         if (memory.harm > 1) return refusal(OSCILLATORY);
@@ -136,14 +135,6 @@ template <class Store, class Source> struct Method {
   private:
     __device__ double h() const { return end - t; }
 
-    // Registers are spared by keeping it only where it has to last.
-    __device__ static Progress<true> &kept(Progress<true> &lasting, Progress<true> &) {
-        return lasting;
-    }
-    __device__ static Progress<true> &kept(Progress<false> &, Progress<true> &passing) {
-        return passing;
-    }
-
     __device__ __forceinline__ bool find_spectrum(Search &search, const Tolerances &tolerances) {
         if (!search.run(store, source, t, h())) return false;
         follow_wave(search.wave, tolerances);
@@ -163,7 +154,7 @@ template <class Store, class Source> struct Method {
     // three searches at least, since one may be deceived.
     __device__ __forceinline__ void follow_wave(Wave wave, const Tolerances &given) {
         const float size = ::sqrtf(float(h() * h() * wave.squared_modulus));
-        const float damping = ::fabsf(float(h() * wave.real_part));
+        const float damping = float(::fabs(h() * wave.real_part));
         // Beyond 1, only the angle counts: the steps would shrink to where a damped wave is stable.
         const float gain = size < 1 ? size * size * size / 8 - damping : 0.125f - damping / size;
         const double rtol = given.rtols ? given.rtols[memory.worst] : given.rtol;

@@ -83,7 +83,7 @@ template <int Slope, int Seed, int Current, int Product> struct Spectrum {
         unsigned bits = (unsigned(index) + 1) * 0x9e3779b1u;
         bits = (bits ^ bits >> 15) * 0x85ebca6bu;
         bits ^= bits >> 13;
-        const Real first = short(bits) * 0x1p-15f, second = short(bits >> 16) * 0x1p-15f;
+        const Real first = Real(short(bits)) / 32768, second = Real(short(bits >> 16)) / 32768;
         if constexpr (is_complex<Number>)
             return in_parts<Number>(first, second);
         else
