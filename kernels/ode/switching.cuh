@@ -107,7 +107,8 @@ template <class Method> class Switching {
     // After an attempt of that size, given the status that the method alone would have.
     __device__ __forceinline__ Status judge(Control &control, double size) {
         Status status = Status(control.status);
-        const bool is_quiet = is_stiff ? control.accepted % steps_between_tests != 0 : signs == 0;
+        bool is_quiet = is_stiff ? control.accepted % steps_between_tests != 0 : signs == 0;
+        if constexpr (is_stiff && !is_implicit) is_quiet &= reach(control) <= implicit_reach;
         if (__builtin_expect(is_quiet & !control.after_rejection & (status == RUNNING) & !job.mesh,
                              true))
             return RUNNING;
@@ -134,9 +135,13 @@ template <class Method> class Switching {
   private:
     __device__ Leg leg() const { return job.is_later_leg ? job.legs[Team::member()] : Leg{}; }
 
+    __device__ __forceinline__ double reach(const Control &control) {
+        return ::fmin(control.step, job.max_step) * method.fastest_rate();
+    }
+
     __device__ __forceinline__ Status test(const Control &control) {
         if constexpr (is_stiff) {
-            const double reach = ::fmin(control.step, job.max_step) * method.fastest_rate();
+            const double reach = this->reach(control);
             has_paid |= reach > stiff_reach;
             if (!is_implicit && reach > implicit_reach) return hand_over(IMPLICIT);
             const bool is_calm =
