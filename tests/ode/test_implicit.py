@@ -1,0 +1,257 @@
+"""Rodas5P and Radau: their orders, published problems, and what misleads an implicit method."""
+
+import concurrent.futures
+import pickle
+
+import numpy as np
+import pytest
+from ode import stiff_problems as stiff
+from ode.problems import watching
+from ode.stiff_problems import IMPLICIT, PUBLISHED, TRIO, assert_close, solve_trio, wave
+from scipy import integrate
+from support import EXHAUSTIVE
+
+import gpukern as gk
+from gpukern.ode import Each, _engine
+
+pytestmark = pytest.mark.usefixtures("device")
+both = pytest.mark.parametrize("method", IMPLICIT)
+exhaustive = pytest.mark.skipif(not EXHAUSTIVE, reason="compiles for long")
+
+
+@pytest.mark.parametrize(
+    ("method", "at_end", "inside", "estimate"), [("Rodas5P", 6, 5, 5), ("Radau", 6, 4, 4)]
+)
+def test_orders_within_a_step(method, at_end, inside, estimate):
+    def errors(h):
+        found = []
+        for t in (0, 0.4, 0.8, 1.2):
+            # A small rtol makes Newton's iteration go far, and atol lets the step pass.
+            y0, options = stiff.smooth_solution(t), {"first_step": h, "rtol": 1e-12, "atol": 2e-3}
+            sol = solve_trio(stiff.SMOOTH, (t, t + h), y0, method, **options)
+            assert len(sol.steps) == 1
+            times = t + h * np.array([1, 0.3])
+            found.append([*abs(sol.sol(times) - stiff.smooth_solution(times)).T.max(1), *sol.steps.error])
+        return np.linalg.norm(found, axis=0)
+
+    assert_close(np.log2(errors(0.08) / errors(0.04)), [at_end, inside, estimate], atol=0.5)
+
+
+@both
+@pytest.mark.parametrize(
+    ("name", "which"),
+    [
+        ("Robertson", stiff.ROBERTSON),
+        ("Oregonator", stiff.OREGONATOR),
+        ("van der Pol", stiff.VAN_DER_POL),
+    ],
+)
+def test_published_problems(method, name, which):
+    end, y0, expected = PUBLISHED[name]
+    sol = solve_trio(which, (0, end), y0, method, 1e6, rtol=1e-5, atol=1e-14)
+    assert_close(sol.y[:, -1], expected, rtol=2e-5)
+    assert len(sol.steps) < 800
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "function"),
+    [
+        ("Rodas5P", "pollution", stiff.pollution),
+        pytest.param("Rodas5P", "HIRES", stiff.hires, marks=exhaustive),
+        pytest.param("Radau", "pollution", stiff.pollution, marks=exhaustive),
+        pytest.param("Radau", "HIRES", stiff.hires, marks=exhaustive),
+    ],
+)
+def test_an_ensemble_of_a_published_problem(method, name, function):
+    end, y0, expected = PUBLISHED[name]
+    options = {"args": (Each([2.0, 1]),), "rtol": 1e-6, "atol": 1e-12}
+    with gk.sanitize():
+        ensemble = gk.ode.solve_ensemble(function, (0, end), y0, method, **options)
+    other = integrate.solve_ivp(function, (0, end), y0, "LSODA", args=(2,), rtol=1e-9, atol=1e-15)
+    assert_close(ensemble.y[:, :, 0], [other.y[:, -1], expected], rtol=1e-5, atol=1e-11)
+    again = pickle.loads(pickle.dumps(ensemble))
+    assert np.all(ensemble.nfev > ensemble.nlu)
+    assert np.all(ensemble.nlu >= ensemble.njev)
+    assert np.all(ensemble.njev > 0)
+    assert_close([again.njev, again.nlu], [ensemble.njev, ensemble.nlu])
+
+
+def test_the_counts():
+    rodas = solve_trio(stiff.FOLLOWER, (0, 1), np.zeros(3), "Rodas5P", 1e3)
+    attempts = len(rodas.steps)
+    assert (rodas.nfev, rodas.njev, rodas.nlu) == (2 + 9 * attempts, attempts, attempts)
+    # A linear problem needs one Jacobian, and equal steps share a real and a complex matrix.
+    options = {"first_step": 1 / 16, "max_step": 1 / 16}
+    radau = solve_trio(stiff.GROWTH, (0, 1), np.ones(3), "Radau", -1, **options)
+    assert (len(radau.steps), radau.njev, radau.nlu) == (16, 1, 2)
+
+
+@both
+def test_a_stiff_component_is_as_accurate_between_steps(method):
+    sol = solve_trio(stiff.FOLLOWER, (0, 10), np.zeros(3), method, 1e6, rtol=1e-6, atol=1e-6)
+    times = np.linspace(0, 10, 1001)
+    assert_close(sol.sol(times)[0], wave(times), atol=5e-6)
+    assert len(sol.steps) < 60
+
+
+@both
+@pytest.mark.parametrize("first_step", [None, 1])
+@pytest.mark.parametrize(
+    ("which", "edge", "start"),
+    [(stiff.TANK, 0, 0), (stiff.TANK, 0, 1e-30), (stiff.CUSP, 0, 0), (stiff.CUSP, 1, 1)],
+)
+def test_an_infinite_derivative_is_no_false_success(method, first_step, which, edge, start):
+    sol = solve_trio(which, (0, 1), [start, 0, 1.0], method, edge, first_step=first_step)
+    assert_close(sol.y[0, -1] - edge, 0.48761, atol=1e-3)  # t = -2 sqrt(y) - 2 log(1 - sqrt(y))
+    assert len(sol.steps) < 60
+
+
+@exhaustive
+@both
+def test_a_traced_derivative_that_is_infinite_or_nan(method):
+    def slope(t, y):
+        return [1 - np.sqrt(y[0]), 1 - np.hypot(y[1], y[2]), 0]
+
+    sol = gk.ode.solve_ivp(slope, (0, 1), np.zeros(3), method, rtol=1e-6, atol=1e-9)
+    assert_close(sol.y[:, -1], [0.48761, 1 - np.exp(-1), 0], atol=1e-5)
+    assert len(sol.steps) < 100
+
+
+@both
+@pytest.mark.parametrize("atol", [1e-2, 1e-4, 1e-5, 1e-6])
+def test_a_loose_atol_does_not_turn_concentrations_negative(method, atol):
+    end, y0, expected = PUBLISHED["Robertson"]
+    sol = solve_trio(stiff.ROBERTSON, (0, end), y0, method, atol=atol)
+    assert_close(sol.y[:, -1], expected, atol=atol)
+    assert len(sol.steps) < 100
+
+
+@both
+def test_no_step_ends_outside_the_domain(method):
+    sol = solve_trio(stiff.FADING, (0, 1e6), [1.0, 0, 0], method, 1e6)
+    assert (sol.success, len(sol.steps) < 200) == (True, True)
+    assert_close(sol.y[0, -1], 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["Rodas5P", pytest.param("Radau", marks=exhaustive)])
+def test_single_precision(method):
+    end, y0, expected = PUBLISHED["Robertson"]
+    sol = solve_trio(stiff.ROBERTSON, (0, end), np.float32(y0), method, rtol=1e-4, atol=1e-8)
+    assert (sol.success, sol.y.dtype) == (True, np.float32)
+    assert_close(sol.y[:, -1], expected, rtol=1e-4, atol=3e-8)
+    # No increment is enough to change the state.
+    slow = solve_trio(stiff.GROWTH, (0, 1), np.ones(3, "f4"), method, 1e-5, max_step=1 / 256)
+    assert_close(slow.y[0, -1], np.exp(1e-5), atol=2e-7)
+
+
+@pytest.mark.parametrize("method", ["Rodas5P", pytest.param("Radau", marks=exhaustive)])
+def test_a_complex_function_need_not_be_holomorphic(method):
+    def spin(t, y):
+        return 1j * abs(y) ** 2 * y
+
+    sol = gk.ode.solve_ivp(spin, (0, 3), [1 + 0j], method, rtol=1e-8, atol=1e-8)
+    assert_close(sol.y[0], np.exp(1j * sol.t), atol=1e-7)
+    assert len(sol.steps) < 120  # With a complex derivative, Rodas5P would take thousands.
+
+
+@both
+@pytest.mark.parametrize(
+    ("which", "a", "cause", "stop"),
+    [
+        (stiff.BLOW_UP, 0, "step size fell", 1),
+        (stiff.WALL, 1, "not finite", 1),
+        (stiff.WALL, 0, "not finite", 0),
+    ],
+)
+def test_a_failure_names_its_cause(method, which, a, cause, stop):
+    sol = solve_trio(which, (0, 2), [1.0, 0, 0], method, a)
+    assert (sol.status, cause in sol.message) == (-1, True), sol.message
+    assert_close(sol.t[-1], stop, atol=1e-3)
+
+
+def test_a_singular_matrix_shrinks_the_step():
+    h = 0.25 / 0.21193756319429014  # So 1 / (gamma h) is the rate, for one of these.
+    solutions = [
+        solve_trio(stiff.GROWTH, (0, x), [1.0, 0, 0], "Rodas5P", 4, first_step=x, rtol=1e-6)
+        for x in h + np.spacing(h) * np.arange(-2, 3)
+    ]
+    assert any(np.isnan(sol.steps.error[0]) for sol in solutions)
+    assert_close([sol.y[0, -1] for sol in solutions], np.exp(4 * h), rtol=1e-5)
+
+
+@both
+def test_backward_time_and_array_tolerances(method):
+    tolerances = {"rtol": [1e-8, 1e-2, 1e-2], "atol": [1e-9, 1, 1]}
+    sol = solve_trio(stiff.FOLLOWER, (3, -3), [wave(3), 0, 0], method, -1e5, **tolerances)
+    times = np.linspace(-3, 3, 101)
+    assert_close(sol.sol(times)[0], wave(times), atol=1e-7)
+
+
+def kicked(t, y):
+    """With a switch, and a pulse that only the times of t_eval show."""
+    pulse = np.exp(-(((t - 7) / 0.02) ** 2))
+    return [-1e4 * (y[0] - np.where(t < 1, 1, 3 * y[2])), pulse, -y[2] / 10]
+
+
+@pytest.mark.parametrize(
+    ("method", "trace"),
+    [
+        ("Radau", True),
+        ("Rodas5P", False),
+        pytest.param("Rodas5P", True, marks=exhaustive),
+        pytest.param("Radau", False, marks=exhaustive),
+    ],
+)
+def test_outputs_events_jumps_and_pauses(monkeypatch, method, trace):
+    times, event = np.linspace(0, 20, 401), watching("y[0] - 1.2", direction=-1, terminal=True)
+    options = {"t_eval": times, "events": event, "breakpoints": [] if trace else [1], "rtol": 1e-5}
+
+    def solve():
+        return gk.ode.solve_ivp(kicked, (0, 20), [0, 0, 1.0], method, trace=trace, **options)
+
+    sol = solve()
+    lag = 1 / (1 - 1e-5)
+    assert sol.status == 1
+    assert_close(sol.t_events, [[-10 * np.log(0.4 / lag)]], rtol=1e-5)
+    assert_close(sol.y[0, 21:], 3 * lag * np.exp(-sol.t[21:] / 10), rtol=3e-5)
+    assert_close(sol.y[1, -1], 0.02 * np.sqrt(np.pi), atol=1e-5)
+    if trace:
+        monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)  # Every attempt is a launch.
+        paused = solve()
+        assert_close(paused.y, sol.y)
+        assert (paused.nfev, paused.njev, paused.nlu) == (sol.nfev, sol.njev, sol.nlu)
+
+
+@exhaustive
+@both
+def test_the_global_error(method):
+    options = {"args": (stiff.SMOOTH, 0), "t_eval": [0.7, 3], "global_error": True}
+    sol = gk.ode.solve_ivp(TRIO, (0, 3), np.ones(3), method, rtol=1e-5, **options)
+    error = sol.y - stiff.smooth_solution(sol.t)
+    assert_close(sol.global_error, error, atol=0.3 * abs(error).max())
+
+
+@exhaustive
+@both
+def test_an_executor_gives_the_same_bits(device, method):
+    def solve(**options):
+        args = (Each([stiff.CUBIC, stiff.NO_ROOT, stiff.TIED]), 1.5)
+        problem = (TRIO, (0, 1), [1.0, 0, 2], method, [0, 0.5, 1])
+        return gk.ode.solve_ensemble(*problem, args=args, mass=[1, 1, 0], **options)
+
+    with concurrent.futures.ThreadPoolExecutor(2, initializer=device.__enter__) as pool:
+        alone, spread = solve(), solve(executor=pool, batch_size=2)
+    assert spread.status.tolist() == [0, -1, 0]
+    assert_close(spread.y[2, 2], wave(spread.t), atol=1e-3)
+    for name in ("y", "nfev", "njev", "nlu"):
+        np.testing.assert_array_equal(getattr(spread, name), getattr(alone, name))
+
+
+def test_scipys_class_selects_radau():
+    assert solve_trio(stiff.SMOOTH, (0, 1), np.ones(3), integrate.Radau).method == "Radau"
+
+
+@both
+def test_a_single_step_is_refused(method):
+    with pytest.raises(ValueError, match="takes explicit methods"):
+        gk.ode.step(TRIO, 0, np.ones(3), 0.1, method, (stiff.SMOOTH, 0))

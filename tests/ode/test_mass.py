@@ -1,0 +1,153 @@
+"""M y' = f, where M may be singular."""
+
+import numpy as np
+import pytest
+from ode import stiff_problems as stiff
+from ode.stiff_problems import IMPLICIT, PUBLISHED, assert_close, solve_trio, wave
+from scipy import linalg, sparse
+from support import EXHAUSTIVE
+
+import gpukern as gk
+from gpukern.ode._mass import read_mass
+
+pytestmark = pytest.mark.usefixtures("device")
+methods = pytest.mark.parametrize("method", IMPLICIT if EXHAUSTIVE else IMPLICIT[:1])
+LAST_IS_ALGEBRAIC = np.diag([1.0, 1, 0])
+
+
+def solve(which, span, y0, method, a=0.0, **options):
+    options = {"mass": LAST_IS_ALGEBRAIC, "breakpoints": [span[1]]} | options  # for one compile
+    return solve_trio(which, span, np.array(y0, float), method, a, **options)
+
+
+@methods
+def test_robertson_with_its_conservation_law(method):
+    """The last unknown starts at 0, where its differences drown in the others' rounding."""
+    end, y0, expected = PUBLISHED["Robertson"]
+    sol = solve(stiff.ROBERTSON_DAE, (0, end), y0, method, rtol=1e-5, atol=1e-14)
+    assert_close(sol.y[:, -1], expected, rtol=2e-5)
+    assert_close(sol.y[:, 0], y0)
+
+
+@methods
+def test_both_kinds_of_unknown_keep_their_order(method):
+    def errors(h):
+        options = {"first_step": h, "max_step": h, "rtol": 1e-12, "atol": 1e-2}
+        sol = solve(stiff.SMOOTH_DAE, (0, 1), [1, 1, 1], method, **options)
+        x, y, _ = stiff.smooth_solution(sol.t)
+        return abs(sol.y - [x, y, x * x]).max(axis=1)
+
+    assert np.all(np.log2(errors(1 / 8) / errors(1 / 16)) > 4.3)
+
+
+@methods
+def test_an_algebraic_unknown_is_as_accurate_between_steps(method):
+    sol = solve(stiff.TIED, (0, 10), [0, 0, 0], method, rtol=1e-6, atol=1e-6)
+    times = np.linspace(0, 10, 1001)
+    assert_close(sol.sol(times)[2], wave(times), atol=5e-6)
+
+
+@methods
+@pytest.mark.parametrize("z", [1.001, 1.5, 0, -300])
+@pytest.mark.parametrize("end", [1, 0])
+def test_an_inconsistent_start_is_corrected(method, z, end):
+    sol = solve(stiff.CUBIC, (0, end), [1, 5, z], method, rtol=1e-6)
+    x, _, z = sol.y
+    assert_close(sol.y[:, 0], [1, 5, 1], atol=1e-8)
+    assert_close([x, z**3 + z], [np.exp(-sol.t), 2 * np.exp(-sol.t)], atol=1e-5)
+
+
+@methods
+def test_a_correction_that_overshoots_is_damped(method):
+    sol = solve(stiff.STEEP, (0, 1), [1, 0, 0.2], method, 512)
+    assert_close(sol.y[2], 2, rtol=1e-5)
+
+
+@methods
+def test_an_algebraic_unknown_jumps_at_a_breakpoint(method):
+    sol = solve(stiff.JUMP, (0, 2), [0, 0, 0], method, 1, breakpoints=[1])
+    assert_close(sol.sol([0.5, 1.5, 2]), [[0.5, 0, -1], [0, 0, 0], [1, -2, -2]], atol=1e-7)
+
+
+@methods
+@pytest.mark.parametrize(
+    ("which", "y0", "stop", "cause"),
+    [
+        (stiff.NO_ROOT, [1, 0, 1], 0, "does not meet the constraints"),
+        (stiff.INDEX_3, [0, 2, 0], 0, "index is above 1"),
+        (stiff.FOLD, [0, 0, 1], 1, "singular"),
+    ],
+)
+def test_constraints_that_cannot_be_met(method, which, y0, stop, cause):
+    sol = solve(which, (0, 2), y0, method, 1.5)
+    assert (sol.status, cause in sol.message) == (-1, True), sol.message
+    assert "component 2" in sol.message or "component is 2" in sol.message
+    assert_close(sol.t[-1], stop, atol=1e-3)
+
+
+def linear(t, y, matrix):
+    return matrix @ y
+
+
+RANDOM = np.random.default_rng(0).normal(size=(6, 3, 3))
+MASSES = {
+    "singular, with no row of zeros": RANDOM[0, :, :2] @ RANDOM[1, :2] * [[1e-6], [1], [1e3]],
+    "full": RANDOM[2],
+    "twice the identity": 2 * np.eye(3),
+    "no diagonal": np.roll(np.eye(3), 1, 0),
+    "zero": np.zeros((3, 3)),
+    "complex and singular": np.outer(RANDOM[3, 0] + 1j * RANDOM[3, 1], [1, 1j, 2]),
+}
+
+
+@pytest.mark.parametrize("method", IMPLICIT if EXHAUSTIVE else IMPLICIT[1:])
+@pytest.mark.parametrize("trace", [True, False] if EXHAUSTIVE else [False])
+@pytest.mark.parametrize("name", MASSES if EXHAUSTIVE else list(MASSES)[:1])
+def test_a_linear_system(method, trace, name):
+    mass = MASSES[name]
+    scales = np.where(mass.any(axis=1), abs(mass).max(axis=1), 1)[:, None]
+    matrix = scales * (RANDOM[4] - 2 * np.eye(3))
+    y0 = np.array([1, 2, 3], mass.dtype)
+    options = {"args": (matrix,), "mass": mass, "trace": trace, "rtol": 1e-7, "atol": 1e-9}
+    with gk.sanitize():
+        sol = gk.ode.solve_ivp(linear, (0, 0.3), y0, method, **options)
+    # The solution is a sum of the modes with finite rates, and has the M y of the given start.
+    rates, modes = linalg.eig(matrix / scales, mass / scales)
+    rates, modes = rates[abs(rates) < 1e9], modes[:, abs(rates) < 1e9]
+    weights = np.linalg.lstsq(mass / scales @ modes, mass / scales @ y0)[0]
+    assert sol.success, sol.message
+    assert_close(sol.y, modes * weights @ np.exp(np.outer(rates, sol.t)), rtol=1e-6, atol=1e-6)
+
+
+def test_the_forms_of_a_mass_matrix():
+    y0, dense = np.ones(3), read_mass(LAST_IS_ALGEBRAIC, np.ones(3))
+    doubled = sparse.coo_array(([0.5, 0.5, 1, 0], ([0, 0, 1, 0], [0, 0, 1, 2])), (3, 3))
+    for mass in ([True, True, False], gk.asarray(LAST_IS_ALGEBRAIC), doubled):
+        other = read_mass(mass, y0)
+        assert other.shape == dense.shape
+        assert_close(other.values, [[1, 0], [1, 0], [0, 1]])
+
+
+def test_a_large_mass_matrix_is_not_factored():
+    size = 100_000
+    mass = sparse.diags_array([1.0, 4, 1], offsets=[-1, 0, 1], shape=(size, size))
+    assert not read_mass(mass, np.ones(size)).shape.has_constraints
+    with pytest.raises(ValueError, match="couples 100,000 rows"):
+        read_mass(mass - 3 * sparse.eye_array(size), np.ones(size))
+
+
+@pytest.mark.parametrize(
+    ("method", "mass", "error", "text"),
+    [
+        ("RK45", np.eye(2), ValueError, '"Rodas5P" or "Radau"'),
+        ("Radau", np.eye(3), ValueError, r"shape \(2, 2\)"),
+        ("Radau", 2, ValueError, r"shape \(2, 2\)"),
+        ("Radau", [1, np.nan], ValueError, "finite"),
+        ("Radau", [1, 1j], TypeError, "make y0 complex"),
+        ("Radau", lambda t, y: 1, TypeError, "constant matrix"),
+        ("Radau", np.ma.array([1, 1], mask=[0, 1]), TypeError, "mask"),
+    ],
+)
+def test_a_bad_mass_is_refused(method, mass, error, text):
+    with pytest.raises(error, match=text):
+        gk.ode.solve_ivp(lambda t, y: -y, (0, 1), [1.0, 1], method, mass=mass)
