@@ -19,6 +19,7 @@ class Algebra(NamedTuple):
     system: System
     provider: Provider
     mass: MassShape | None
+    keeps_jacobian: bool
     need: Need
     offer: Offer
 
@@ -31,11 +32,13 @@ class Algebra(NamedTuple):
             solvers["COMPLEX_SOLVER"] = offer.write(workspace, np.result_type(real, np.complex64))
         provider = self.provider.write(workspace, glue)
         is_coloured = self.provider.needs_colours and offer.reads_entries
+        is_lasting = self.keeps_jacobian or self.need.demand.is_on_host or not self.provider.is_exact
+        take = workspace.lasting if is_lasting else workspace.near
         matrices = {
             "PATTERN": pattern_type(
                 pattern, workspace, literal=offer.is_literal, coloured=is_coloured
             ),
-            "ENTRIES": workspace.lasting(real, pattern.entries if offer.reads_entries else 1),
+            "ENTRIES": take(real, pattern.entries if offer.reads_entries else 1),
             "IS_GIVEN": not self.provider.is_exact,
             "IS_CONSTANT": self.provider.is_constant,
             "HAS_MASS": mass is not None,
@@ -63,4 +66,4 @@ def choose(system: System, method: Method, demand: Demand, mass: MassShape | Non
     local = provider.local.pattern if provider.local else None
     need = need._replace(local=local, is_exact=provider.is_exact, can_wait=method.waits_in_solves)
     offer = _linear.choose(need)
-    return Algebra(system, (offer.reads_local and provider.local) or provider, mass, need, offer)
+    return Algebra(system, (offer.reads_local and provider.local) or provider, mass, method.keeps_jacobian, need, offer)

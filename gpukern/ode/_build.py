@@ -147,6 +147,7 @@ def _settings(
         "HAS_CONSTRAINTS": task.mass is not None and task.mass.has_constraints,
         "IS_ENSEMBLE": task.ensemble,
         "ARRAY_BYTES": workspace.member_bytes,
+        "LOCAL_BYTES": workspace.local_bytes,
         "IS_ON_HOST": system.form == Form.PYTHON,
         "IS_CHEAP": _is_cheap(system, task) and (algebra is None or algebra.offer.is_cheap),
         "USES_TIME": 0 in system.survey.time_users,
@@ -206,7 +207,8 @@ def blueprint(
     """The source of a solver, for a device with so many multiprocessors."""
     problem, strategy, algebra = _choose(system, method, task, processors)
     joined = glue(system, task.per_member)
-    workspace = Workspace(strategy, _shared_bytes(system, strategy), _shared_room(system, strategy))
+    shared = _shared_bytes(system, strategy), _shared_room(system, strategy)
+    workspace = Workspace(strategy, *shared, is_literal=bool(algebra and algebra.offer.is_literal))
     code = algebra.write(workspace, joined) if algebra else None
     source = _source(system, strategy, joined)
     settings = _settings(system, algebra, task, part, workspace)

@@ -50,6 +50,7 @@ class Space:
     intermediates: DeviceArray | None = None
     tables: DeviceArray | None = None
     arrays: DeviceArray | None = None
+    locals: None = None
     mass: DeviceArray | None = None
     jacobian: DeviceArray | None = None
     supplied: int = 0

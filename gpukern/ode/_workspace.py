@@ -9,8 +9,8 @@ from gpukern._compile import C_TYPES
 from gpukern.ode._strategy import Strategy, Team
 
 ALIGNMENT = 16
-# Of one array. A device sets aside a kernel's local memory for every thread that it could run.
-MOST_LOCAL_BYTES = 8192
+# A device sets aside a kernel's local memory for every thread that it could run.
+MOST_LOCAL_BYTES = 16384
 
 
 def aligned(size: int) -> int:
@@ -20,9 +20,11 @@ def aligned(size: int) -> int:
 class Workspace:
     """Each request gives the C++ type through which the kernel reaches that memory."""
 
-    def __init__(self, strategy: Strategy, shared_taken: int, shared_room: int) -> None:
-        """Of the block's dynamic shared memory, so many bytes are taken, of so many in all."""
-        self.strategy, self._shared_room = strategy, shared_room
+    def __init__(self, strategy: Strategy, shared_taken: int, shared_room: int, *, is_literal: bool) -> None:
+        """Of the block's dynamic shared memory, so many bytes are taken, of so many in all.
+        `is_literal` says that a thread indexes its arrays only with constants."""
+        self.strategy, self._shared_room, self._is_literal = strategy, shared_room, is_literal
+        self.local_bytes = 0
         self.shared_bytes = shared_taken
         self.member_bytes = 0  # in global memory
         self.tables = bytearray()
@@ -41,15 +43,17 @@ class Workspace:
 
     def lasting(self, dtype: DTypeLike, count: int) -> str:
         """A member's array that outlives a launch, as part of the method's `memory`."""
-        is_alone = self.strategy.team == Team.THREAD
-        return self.near(dtype, count) if is_alone else self.in_memory(dtype, count)
+        return self.near(dtype, count) if self._is_literal else self.in_memory(dtype, count)
 
     def near(self, dtype: DTypeLike, count: int) -> str:
         """A member's array, as near to its team as there is room. The first to ask get that."""
         element = np.dtype(dtype)
         name, size = C_TYPES[element.name], count * element.itemsize
-        if self.strategy.team == Team.THREAD and size <= MOST_LOCAL_BYTES:
+        if self._is_literal:
             return f"InThread<{name}, {count}>"
+        if self.strategy.team == Team.THREAD and self.local_bytes + size <= MOST_LOCAL_BYTES:
+            offset, self.local_bytes = self.local_bytes, self.local_bytes + aligned(size)
+            return f"InLocal<{name}, {offset}>"
         is_block = self.strategy.team == Team.BLOCK
         return self.of_each_block(dtype, count) if is_block else self.in_memory(dtype, count)
 

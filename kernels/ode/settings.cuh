@@ -17,7 +17,7 @@ constexpr bool takes_start = %(TAKES_START)s, takes_steps = %(TAKES_STEPS)s;
 
 constexpr bool is_implicit = %(IS_IMPLICIT)s, is_ensemble = %(IS_ENSEMBLE)s;
 constexpr bool has_constraints = %(HAS_CONSTRAINTS)s; // from a singular mass matrix
-constexpr long long array_bytes = %(ARRAY_BYTES)s; // of each member; see workspace.cuh
+constexpr long long array_bytes = %(ARRAY_BYTES)s, local_bytes = %(LOCAL_BYTES)s; // see workspace.cuh
 
 constexpr bool is_on_host = %(IS_ON_HOST)s; // the right-hand side is
 constexpr bool is_cheap = %(IS_CHEAP)s;   // so that each stage may have its own copy of rhs

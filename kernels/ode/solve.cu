@@ -13,7 +13,10 @@ gk_solve(const Space space, const Job job %(PARAMETERS)s) {
     auto event = [&](int event, double t, State y) -> double { return %(EVENT_CALLS)s 0; };
     auto is_same_piece = [&](double t, double later) -> bool { return %(SAME_PIECE_CALL)s; };
     auto source = in_pieces(%(SOURCE)s, job, is_same_piece);
-    chosen::Method<Store, decltype(source)> method{Store(space), source};
+    alignas(16) unsigned char locals[local_bytes + 1];
+    Space own = space;
+    own.locals = locals;
+    chosen::Method<Store, decltype(source)> method{Store(local_bytes ? own : space), source};
     Driver<decltype(method), chosen::Needs, decltype(event)>(job, method, event).solve();
 }
 // clang-format on

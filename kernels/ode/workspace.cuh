@@ -30,8 +30,16 @@ template <class T, int Offset> struct InShared {
     }
 };
 
-// A thread's own: in registers if every index is a constant, and otherwise in local memory. As part
-// of a method's `memory`, it outlives the launch too.
+// A thread's own, in local memory. As a member of the method, an array with indices that are not
+// constants would take all the others out of the registers with it.
+template <class T, int Offset> struct InLocal {
+    static constexpr bool outlives_launch = false;
+    __device__ __forceinline__ static T *in(const Space &space) {
+        return reinterpret_cast<T *>(space.locals + Offset);
+    }
+};
+
+// A thread's own, in its registers. As part of a method's `memory`, it outlives the launch too.
 template <class T, int Count> struct InThread {
     static constexpr bool outlives_launch = false;
     T values[Count];

@@ -16,6 +16,7 @@ def rodas(name: str) -> Method:
         depth=10,
         is_implicit=True,
         takes_mass=True,
+        keeps_jacobian=False,
         parks_vectors=True,
     )
 

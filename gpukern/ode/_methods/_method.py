@@ -14,9 +14,8 @@ class Method(NamedTuple):
     is_local: bool = True  # `depth` bounds a step, so a part of the system can take one alone
     is_implicit: bool = False  # It needs a Jacobian and a linear solver...
     has_complex_shift: bool = False  # ...and another for these.
-    waits_in_solves: bool = (
-        False  # An attempt goes on from a linear solve that waited for the host.
-    )
+    waits_in_solves: bool = False  # An attempt goes on from a solve that waited for the host.
+    keeps_jacobian: bool = True  # from one attempt to the next
     takes_mass: bool = False
     parks_vectors: bool = False  # Its Needs name some for kernels/ode/stores/parked.cuh.
     leg_name: str = ""  # It has one if it solves a leg for "auto"; see kernels/ode/switching.cuh...

@@ -80,35 +80,32 @@ template <class Room> struct Differences : DifferencesAlong {
         for (; progress < 2 * colours; ++progress) {
             const bool is_second = progress >= colours;
             const int colour = is_second ? progress - colours : progress;
-            auto move_of = [&](int column) -> Real { // if it has that colour
-                if (!is_second) return moves[column];
-                return 100 * ::fabs(moves[column]) < far ? ::copysign(far, moves[column]) : 0;
+            auto stretched = [&](Real move) -> Real {
+                if (!is_second) return move;
+                return 100 * ::fabs(move) < far ? ::copysign(far, move) : 0;
             };
             auto seed = [&](int column) {
-                return Pattern::colour(space, column) == colour ? move_of(column) : 0;
+                return Pattern::colour(space, column) == colour ? stretched(moves[column]) : 0;
             };
             if (is_second && !is_any(store, seed)) continue;
 
-            auto note = [&](int row, int entry, int column, Real change) {
-                const Real value = Real(change * reciprocal(move_of(column)));
-                if (!is_second) return put(entry, value);
-                const Real old = put.last(entry), gap = ::fabs(value - old);
-                const bool is_noise = gap * ::fabs(moves[column]) <= noises[row];
-                if (old == 0 || (is_noise && gap > Real(100 * root_of_epsilon) * ::fabs(value)))
-                    put(entry, value);
+            auto note = [&](int row, Real change) {
+                Real move = 0, old = 0;
+                with_entry(space, row, colour, [&](int entry, int column) {
+                    move = moves[column];
+                    if (is_second) old = put.last(entry);
+                });
+                // A first change is about root_of_epsilon of a term, which rounds by epsilon.
+                if (!is_second) noises[row] += Real(4 * root_of_epsilon) * ::fabs(change);
+                const Real found = Real(change * reciprocal(stretched(move)));
+                const Real gap = ::fabs(found - old), least = Real(100 * root_of_epsilon) * found;
+                const bool is_spoilt = gap * ::fabs(move) <= noises[row] && gap > ::fabs(least);
+                const Real value = stretched(move) != 0 && (old == 0 || is_spoilt) ? found : old;
+                with_entry(space, row, colour, [&](int entry, int) { put(entry, value); });
             };
             auto make = [&](Site site) { return at.state(store, site) + gather(site, seed); };
             auto compare = [&](Site site, Number slope) {
-                if (!store.owns(site)) return;
-                scatter(site, slope - at.slope(store, site), [&](int row, Real change) {
-                    // A first change is about root_of_epsilon of a term, which rounds by epsilon.
-                    if (!is_second) noises[row] += Real(4 * root_of_epsilon) * ::fabs(change);
-                    if constexpr (is_same<Pattern, FullPattern<false>>)
-                        return note(row, row * int(unknowns) + colour, colour, change);
-                    Pattern::each_in_row(space, row, [&](int entry, int column) {
-                        if (seed(column) != 0) note(row, entry, column, change);
-                    });
-                });
+                if (store.owns(site)) scatter(site, slope - at.slope(store, site), note);
             };
             if (!evaluate(store, source, {at.time, SPARE, at.output, 0}, make, compare))
                 return false;
@@ -126,6 +123,16 @@ template <class Room> struct Differences : DifferencesAlong {
         const double least = ::fmin(::fmax(1e-6 * atol, least_scale), 1.0);
         const Real wanted = Real(root_of_epsilon * ::fmax(double(::fabs(y)), least));
         return (y + (y < 0 ? -wanted : wanted)) - y;
+    }
+
+    // Calls f(entry, column) if the row has an entry of that colour.
+    template <class F>
+    __device__ __forceinline__ static void with_entry(const Space &space, int row, int colour, F f) {
+        if constexpr (is_same<Pattern, FullPattern<false>>)
+            return f(row * int(unknowns) + colour, colour);
+        Pattern::each_in_row(space, row, [&](int entry, int column) {
+            if (Pattern::colour(space, column) == colour) f(entry, column);
+        });
     }
 
     template <class Store, class Seed>

@@ -81,21 +81,29 @@ template <class Store, class Source> struct Method {
                 [&](Site site, Number k) { store.set(WORK, site, k); }, 1e-3);
             if (!stage) return failed(trial, stage);
             each_in(pass, [&](int known, Site site) {
-                if (known < stages) use(known, site);
-                if (known == stages - 1) wrap_up(site, tolerances, errors);
-                if (known == stages) add_error(inside, site, store.get(WORK, site), tolerances);
-                if (!source.has_next()) store.publish(SPARE, site, state_of(known + 1, site));
+                // Each is read once: from shared memory, the reads are what takes the time.
+                const Number y = store.state(site), k = store.get(WORK, site);
+                Number next = known < stages ? use(known, site, k) : Number(0);
+                if (known == stages - 1) wrap_up(site, y, next, tolerances, errors);
+                if (known == stages) add_error(inside, site, y, k, tolerances);
+                if (known == stages - 1 && checks_inside)
+ next = Polynomial<Method>{*this, 0.5}.increment(site);
+                // The slope after the last pass is the next step's.
+                next = known + 1 < passes ? y + next : store.result(site);
+                if (!source.has_next()) store.publish(SPARE, site, next);
             });
             if (!take_slope(pass + 1)) return waiting<Trial>();
         }
         trial.evaluations = passes;
 
         // A result beyond the right-hand side's domain would leave no way on.
+        int outside = -1;
         store.each([&](Site site) {
             const Number slope = store.get(WORK, site);
             store.set(NEXT_SLOPE, site, slope);
-            if (__builtin_expect(!isfinite(slope), false)) errors.add(NAN, site.index);
+            if (!isfinite(slope)) outside = site.index;
         });
+        if (outside >= 0 && !errors.has_nan()) errors.add(NAN, outside);
         errors = store.finish_attempt(errors);
         if constexpr (checks_inside) errors = worse_of(errors, store.team.total(inside));
         return judged(trial, errors);
@@ -160,13 +168,6 @@ template <class Store, class Source> struct Method {
         return sum;
     }
 
-    // Where the slope for a pass is taken. That after the last is the next step's.
-    __device__ __forceinline__ Number state_of(int pass, Site site) {
-        if (pass < leading) return store.state(site) + combine(to_state[pass], pass, site);
-        if (pass < stages) return store.state(site) + store.get(CHORD, site);
-        return pass < passes ? Polynomial<Method>{*this, 0.5}.value(site) : store.result(site);
-    }
-
     // What a pass adds to its slope, but for the factor M / h.
     __device__ __forceinline__ Number memory_of(int pass, Site site) {
         if (pass < leading) return combine(to_memory[pass], pass, site);
@@ -183,8 +184,10 @@ template <class Store, class Source> struct Method {
         return true;
     }
 
-    __device__ __forceinline__ void add(int vector, Site site, Number term) {
-        store.set(vector, site, store.get(vector, site) + term);
+    __device__ __forceinline__ Number add(int vector, Site site, Number term) {
+        const Number sum = store.get(vector, site) + term;
+        store.set(vector, site, sum);
+        return sum;
     }
 
     __device__ __forceinline__ void add_terms(int pass, Real rate) {
@@ -202,12 +205,13 @@ template <class Store, class Source> struct Method {
                 [&](Site site, Number term) { add(WORK, site, rate * term); });
     }
 
-    // Passes a stage's k on to what comes after it.
-    __device__ __forceinline__ void use(int s, Site site) {
-        const Number k = store.get(WORK, site);
-        if (s < leading - 1) return store.set(FIRST + s, site, k);
+    // Passes a stage's k on. Gives the next stage's state, or the result, less the step's start.
+    __device__ __forceinline__ Number use(int s, Site site, Number k) {
         if (s == leading - 1) return fold(site, k);
-        add(CHORD, site, k);
+        if (s < leading) {
+            store.set(FIRST + s, site, k);
+            return combine(to_state[s + 1], s, site) + Real(to_state[s + 1][s]) * k;
+        }
         if (s < stages - 1) store.set(MEMORIES + s - leading, site, k);
 #pragma unroll
         for (int later = leading + 1; later < stages; ++later)
@@ -215,40 +219,43 @@ template <class Store, class Source> struct Method {
 #pragma unroll
         for (int bend = 0; bend < (checks_inside ? 3 : 0); ++bend)
             add(BENDS + bend, site, Real(to_bend[bend][s]) * k);
+        return add(CHORD, site, k);
     }
 
-    __device__ __forceinline__ void fold(Site site, Number last) {
+    __device__ __forceinline__ Number fold(Site site, Number last) {
         Number k[leading];
 #pragma unroll
         for (int s = 0; s < leading; ++s)
             k[s] = s < leading - 1 ? store.get(FIRST + s, site) : last;
-#pragma unroll
-        for (int vector = CHORD; vector < (checks_inside ? BENDS + 3 : BENDS); ++vector) {
-            const double *weights = vector == CHORD  ? to_state[leading]
-                                    : vector < BENDS ? to_memory[leading + vector - MEMORIES]
-                                                     : to_bend[vector - BENDS];
+        auto keep = [&](int vector, const double *weights) {
             Number sum = -Number(0);
 #pragma unroll
             for (int s = 0; s < leading; ++s) sum += Real(weights[s]) * k[s];
             store.set(vector, site, sum);
-        }
+            return sum;
+        };
+#pragma unroll
+        for (int s = leading; s < stages; ++s) keep(MEMORIES + s - leading, to_memory[s]);
+#pragma unroll
+        for (int bend = 0; bend < (checks_inside ? 3 : 0); ++bend) keep(BENDS + bend, to_bend[bend]);
+        return keep(CHORD, to_state[leading]);
     }
 
     // The last three stages are an iteration, whose last correction is the error estimate.
-    __device__ __forceinline__ void wrap_up(Site site, const Tolerances &tolerances,
-                                            Tally &errors) {
-        const Number earlier = store.get(MEMORIES, site), before = store.get(MEMORIES + 1, site);
-        keep_sum<LOST, NEXT_LOST>(store, site, store.get(CHORD, site));
+    __device__ __forceinline__ void wrap_up(Site site, Number y, Number chord,
+                                            const Tolerances &tolerances, Tally &errors) {
+        const Number before = store.get(MEMORIES + 1, site);
         Number error = store.get(WORK, site);
-        if (__builtin_expect(repeats(error, before), false) && repeats(before, earlier))
-            error = rest_of_series(store, site, error, before, store.result(site));
-        add_error(errors, site, error, tolerances);
+        if (__builtin_expect(repeats(error, before), false) &&
+            repeats(before, store.get(MEMORIES, site)))
+            error = rest_of_series(store, site, error, before, y + chord);
+        keep_sum<LOST, NEXT_LOST>(store, site, chord);
+        add_error(errors, site, y, error, tolerances);
     }
 
-    __device__ __forceinline__ void add_error(Tally &errors, Site site, Number error,
+    __device__ __forceinline__ void add_error(Tally &errors, Site site, Number y, Number error,
                                               const Tolerances &tolerances) {
-        const double weight =
-            error_weight(tolerances, site.index, store.state(site), store.result(site));
+        const double weight = error_weight(tolerances, site.index, y, store.result(site));
         if (store.owns(site)) errors.add(weighted_square(error, weight), site.index);
     }
 };
