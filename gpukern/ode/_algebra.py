@@ -10,7 +10,7 @@ from gpukern.ode._jacobians import Code, Provider, pattern_type
 from gpukern.ode._linear import Need, Offer
 from gpukern.ode._mass import MassShape
 from gpukern.ode._methods import Method
-from gpukern.ode._strategy import Demand
+from gpukern.ode._strategy import Demand, Team
 from gpukern.ode._system import System, filled_in
 from gpukern.ode._workspace import Workspace
 
@@ -32,8 +32,9 @@ class Algebra(NamedTuple):
             solvers["COMPLEX_SOLVER"] = offer.write(workspace, np.result_type(real, np.complex64))
         provider = self.provider.write(workspace, glue)
         is_coloured = self.provider.needs_colours and offer.reads_entries
-        is_lasting = self.keeps_jacobian or self.need.demand.is_on_host or not self.provider.is_exact
-        take = workspace.lasting if is_lasting else workspace.near
+        # In shared memory they would take the room of another block.
+        is_passing = workspace.strategy.team == Team.THREAD and self.provider.is_exact
+        take = workspace.near if is_passing and not self.keeps_jacobian else workspace.lasting
         matrices = {
             "PATTERN": pattern_type(
                 pattern, workspace, literal=offer.is_literal, coloured=is_coloured
@@ -66,4 +67,11 @@ def choose(system: System, method: Method, demand: Demand, mass: MassShape | Non
     local = provider.local.pattern if provider.local else None
     need = need._replace(local=local, is_exact=provider.is_exact, can_wait=method.waits_in_solves)
     offer = _linear.choose(need)
-    return Algebra(system, (offer.reads_local and provider.local) or provider, mass, method.keeps_jacobian, need, offer)
+    return Algebra(
+        system,
+        (offer.reads_local and provider.local) or provider,
+        mass,
+        method.keeps_jacobian,
+        need,
+        offer,
+    )

@@ -20,7 +20,9 @@ def aligned(size: int) -> int:
 class Workspace:
     """Each request gives the C++ type through which the kernel reaches that memory."""
 
-    def __init__(self, strategy: Strategy, shared_taken: int, shared_room: int, *, is_literal: bool) -> None:
+    def __init__(
+        self, strategy: Strategy, shared_taken: int, shared_room: int, *, is_literal: bool
+    ) -> None:
         """Of the block's dynamic shared memory, so many bytes are taken, of so many in all.
         `is_literal` says that a thread indexes its arrays only with constants."""
         self.strategy, self._shared_room, self._is_literal = strategy, shared_room, is_literal

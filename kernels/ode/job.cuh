@@ -74,9 +74,9 @@ struct Space {
     unsigned char *scratch; // for what a grid's blocks tell each other
     Summary *summary;
     unsigned char *intermediates; // for the arrays that a traced right-hand side keeps
-    const unsigned char *tables;  // for an implicit method, as are the next three; see workspace.cuh
+    const unsigned char *tables; // for an implicit method, as are the next three; see workspace.cuh
     unsigned char *arrays, *locals; // The kernel sets the second.
-    const void *mass;     // see linear/mass.cuh
+    const void *mass;               // see linear/mass.cuh
     const void *jacobian; // a Real for each entry of the Pattern, from a `jac` on the host
     int supplied;         // evaluations of this attempt that the host has made
     bool resume;

@@ -24,17 +24,16 @@ exhaustive = pytest.mark.skipif(not EXHAUSTIVE, reason="compiles for long")
 )
 def test_orders_within_a_step(method, at_end, inside, estimate):
     def errors(h):
-        found = []
-        for t in (0, 0.4, 0.8, 1.2):
-            # A small rtol makes Newton's iteration go far, and atol lets the step pass.
-            y0, options = stiff.smooth_solution(t), {"first_step": h, "rtol": 1e-12, "atol": 2e-3}
-            sol = solve_trio(stiff.SMOOTH, (t, t + h), y0, method, **options)
-            assert len(sol.steps) == 1
-            times = t + h * np.array([1, 0.3])
-            found.append([*abs(sol.sol(times) - stiff.smooth_solution(times)).T.max(1), *sol.steps.error])
+        # This rtol makes Newton's iteration go furthest, and atol just lets the step pass.
+        found, options = [], {"first_step": h, "rtol": 2e-10, "atol": h**4 / 4}
+        for t in (0, 0.375, 0.75, 1.125):
+            sol = solve_trio(stiff.SMOOTH, (t, t + h), stiff.smooth_solution(t), method, **options)
+            (error,), times = sol.steps.error, t + h * np.array([1, 0.3])
+            actual = abs(sol.sol(times) - stiff.smooth_solution(times)).max(axis=0)
+            found.append([*actual, error * options["atol"]])
         return np.linalg.norm(found, axis=0)
 
-    assert_close(np.log2(errors(0.08) / errors(0.04)), [at_end, inside, estimate], atol=0.5)
+    assert_close(np.log2(errors(1 / 8) / errors(1 / 16)), [at_end, inside, estimate], atol=0.5)
 
 
 @both
@@ -205,6 +204,7 @@ def kicked(t, y):
 def test_outputs_events_jumps_and_pauses(monkeypatch, method, trace):
     times, event = np.linspace(0, 20, 401), watching("y[0] - 1.2", direction=-1, terminal=True)
     options = {"t_eval": times, "events": event, "breakpoints": [] if trace else [1], "rtol": 1e-5}
+    options["step_limit"] = 1000
 
     def solve():
         return gk.ode.solve_ivp(kicked, (0, 20), [0, 0, 1.0], method, trace=trace, **options)
@@ -253,5 +253,5 @@ def test_scipys_class_selects_radau():
 
 @both
 def test_a_single_step_is_refused(method):
-    with pytest.raises(ValueError, match="takes explicit methods"):
+    with pytest.raises(ValueError, match="takes the explicit methods"):
         gk.ode.step(TRIO, 0, np.ones(3), 0.1, method, (stiff.SMOOTH, 0))

@@ -45,7 +45,7 @@ if EXHAUSTIVE:
 
 @pytest.mark.parametrize(("offer", "source", "size", "dtype"), CASES.values(), ids=CASES)
 def test_a_step_is_the_pade_approximant(device, monkeypatch, offer, source, size, dtype):
-    monkeypatch.setattr(_linear, "_CANDIDATES", [offer])
+    monkeypatch.setattr(_linear, "_DIRECT", [offer])
     random, unit = np.random.default_rng(size), np.eye(size)
     parts = random.normal(size=(2, 2, size, size)) / size**0.5
     matrices = (parts[0] + 1j * parts[1] if dtype[0] == "c" else parts[0]).astype(dtype)

@@ -32,7 +32,7 @@ def test_robertson_with_its_conservation_law(method):
 @methods
 def test_both_kinds_of_unknown_keep_their_order(method):
     def errors(h):
-        options = {"first_step": h, "max_step": h, "rtol": 1e-12, "atol": 1e-2}
+        options = {"first_step": h, "max_step": h, "rtol": 2e-10, "atol": h**4}
         sol = solve(stiff.SMOOTH_DAE, (0, 1), [1, 1, 1], method, **options)
         x, y, _ = stiff.smooth_solution(sol.t)
         return abs(sol.y - [x, y, x * x]).max(axis=1)
@@ -139,7 +139,7 @@ def test_a_large_mass_matrix_is_not_factored():
 @pytest.mark.parametrize(
     ("method", "mass", "error", "text"),
     [
-        ("RK45", np.eye(2), ValueError, '"Rodas5P" or "Radau"'),
+        ("RK45", np.eye(2), ValueError, 'mass needs method="Rodas5P"'),
         ("Radau", np.eye(3), ValueError, r"shape \(2, 2\)"),
         ("Radau", 2, ValueError, r"shape \(2, 2\)"),
         ("Radau", [1, np.nan], ValueError, "finite"),

@@ -11,12 +11,14 @@ from gpukern.ode._system import filled_in
 from gpukern.ode._workspace import Workspace
 
 MOST_UNKNOWNS = 1024
-MOST_UNKNOWNS_OF_THREAD = 32  # in an ensemble; a single solve has no use for the other threads
+MOST_UNKNOWNS_OF_THREAD = 8
+MOST_UNKNOWNS_OF_THREAD_IN_ENSEMBLE = 32  # which has other work for the rest of a warp
 
 
 def offer_thread(need: Need) -> Offer | None:
     n, demand = need.unknowns, need.demand
-    if not demand.is_ensemble or n > MOST_UNKNOWNS_OF_THREAD or not demand.suits_thread:
+    most = MOST_UNKNOWNS_OF_THREAD_IN_ENSEMBLE if demand.is_ensemble else MOST_UNKNOWNS_OF_THREAD
+    if n > most or not demand.suits_thread:
         return None
 
     def write(workspace: Workspace, scalar: np.dtype[Any]) -> str:
@@ -36,6 +38,8 @@ def offer_block(need: Need) -> Offer | None:
     if n > MOST_UNKNOWNS:
         return None
     strategy = _strategy.for_block(need.demand, _threads(n))
+    if need.demand.is_ensemble:  # Its blocks mostly wait, so several should share a processor.
+        strategy = strategy._replace(resident_blocks=_strategy.MAX_THREADS // strategy.threads)
     pitch = n | 1  # So a row, like a column, lies in all banks of shared memory.
 
     def write(workspace: Workspace, scalar: np.dtype[Any]) -> str:

@@ -48,18 +48,21 @@ struct DifferencesAlong {
 };
 
 // An unknown moves in proportion to its size. For a small one, the change in a slope may then drown
-// in the rounding of larger terms, as z's does in x + y + z - 1. So a second sweep moves the small
-// ones further, and its entries replace those that rounding has spoilt.
-//
-// `Room` has two Reals for each unknown, and outlives a launch if the host evaluates.
-template <class Room> struct Differences : DifferencesAlong {
-    template <class Store, class Source, class Point, class Put>
-    __device__ __forceinline__ static bool entries(Store &store, Source &source, const Point &at,
-                                                   int &progress, Put put) {
-        constexpr int colours = Pattern::colour_count;
-        const Space &space = store.space;
-        Room room;
-        Real *moves = room.in(space), *noises = moves + unknowns; // of each column; of each row
+// in the rounding of larger terms, as z's does in x + y + z - 1. So a second sweep through the
+// colours moves the small ones further, and its entries replace those that rounding has spoilt.
+template <class Put> class Sweeps {
+    static constexpr double least_scale = is_same<Real, float> ? 1e-25 : 1e-100;
+    const Space &space;
+    Put put;
+    Real *moves, *noises; // the first sweep's, of each column; the rounding of each row
+    Real far;             // the second sweep's move
+    bool is_second = false;
+
+  public:
+    // `room` is for two Reals for each unknown.
+    template <class Store, class Point>
+    __device__ __forceinline__ Sweeps(Store &store, const Point &at, Put put, Real *room)
+        : space(store.space), put(put), moves(room), noises(room + unknowns) {
         Tally scales = {};
         each_owned(store, [&](Site site) {
             const Tolerances &given = at.tolerances;
@@ -69,54 +72,52 @@ template <class Room> struct Differences : DifferencesAlong {
                 moves[unknown] = first_move(y, atol);
                 scales.add(::fmax(double(::fabs(y)), atol * reciprocal(rtol)), unknown);
             });
-            if (progress > 0) return;
-            scatter(site, at.slope(store, site),
-                    [&](int row, Real slope) { noises[row] = Real(4 * epsilon) * ::fabs(slope); });
         });
         const double scale = store.team.total(scales).peak();
-        const Real far = Real(root_of_epsilon * (scale < least_scale || scale > 1 ? 1 : scale));
+        far = Real(root_of_epsilon * (scale < least_scale || scale > 1 ? 1 : scale));
+    }
 
-#pragma unroll 1
-        for (; progress < 2 * colours; ++progress) {
-            const bool is_second = progress >= colours;
-            const int colour = is_second ? progress - colours : progress;
-            auto stretched = [&](Real move) -> Real {
-                if (!is_second) return move;
-                return 100 * ::fabs(move) < far ? ::copysign(far, move) : 0;
-            };
-            auto seed = [&](int column) {
-                return Pattern::colour(space, column) == colour ? stretched(moves[column]) : 0;
-            };
-            if (is_second && !is_any(store, seed)) continue;
-
-            auto note = [&](int row, Real change) {
-                Real move = 0, old = 0;
-                with_entry(space, row, colour, [&](int entry, int column) {
-                    move = moves[column];
-                    if (is_second) old = put.last(entry);
+    // Once the first sweep's entries are all there.
+    template <class Store, class Point>
+    __device__ __forceinline__ void begin_second(Store &store, const Point &at) {
+        is_second = true;
+        each_owned(store, [&](Site site) {
+            scatter(site, at.slope(store, site), [&](int row, Real slope) {
+                Real changes = 0; // Each is about root_of_epsilon of a term.
+                Pattern::each_in_row(space, row, [&](int entry, int column) {
+                    changes += ::fabs(put.last(entry) * moves[column]);
                 });
-                // A first change is about root_of_epsilon of a term, which rounds by epsilon.
-                if (!is_second) noises[row] += Real(4 * root_of_epsilon) * ::fabs(change);
-                const Real found = Real(change * reciprocal(stretched(move)));
-                const Real gap = ::fabs(found - old), least = Real(100 * root_of_epsilon) * found;
-                const bool is_spoilt = gap * ::fabs(move) <= noises[row] && gap > ::fabs(least);
-                const Real value = stretched(move) != 0 && (old == 0 || is_spoilt) ? found : old;
-                with_entry(space, row, colour, [&](int entry, int) { put(entry, value); });
-            };
-            auto make = [&](Site site) { return at.state(store, site) + gather(site, seed); };
-            auto compare = [&](Site site, Number slope) {
-                if (store.owns(site)) scatter(site, slope - at.slope(store, site), note);
-            };
-            if (!evaluate(store, source, {at.time, SPARE, at.output, 0}, make, compare))
-                return false;
-            source.forget_last();
-        }
-        return true;
+                noises[row] = Real(4 * (epsilon * ::fabs(slope) + root_of_epsilon * changes));
+            });
+        });
+        store.team.barrier();
+    }
+
+    __device__ __forceinline__ Number move(int colour, Site site) const {
+        return gather(site, [&](int column) {
+            return Pattern::colour(space, column) == colour ? stretched(moves[column]) : 0;
+        });
+    }
+
+    // Takes the change in a site's slope.
+    __device__ __forceinline__ void note(int colour, Site site, Number changes) {
+        scatter(site, changes, [&](int row, Real change) {
+            Real first = 0, old = 0;
+            with_entry(row, colour, [&](int entry, int column) {
+                first = moves[column];
+                if (is_second) old = put.last(entry);
+            });
+            Real value = Real(change * reciprocal(stretched(first)));
+            if (is_second) {
+                const Real gap = ::fabs(value - old), least = Real(100 * root_of_epsilon) * value;
+                const bool is_spoilt = gap * ::fabs(first) <= noises[row] && gap > ::fabs(least);
+                if (stretched(first) == 0 || (old != 0 && !is_spoilt)) value = old;
+            }
+            with_entry(row, colour, [&](int entry, int) { put(entry, value); });
+        });
     }
 
   private:
-    static constexpr double least_scale = is_same<Real, float> ? 1e-25 : 1e-100;
-
     // Away from 0, where many a domain ends. Adding it to y is exact. Even far below atol, a move
     // of more than y itself would give the wrong slope of a power.
     __device__ __forceinline__ static Real first_move(Real y, double atol) {
@@ -125,21 +126,84 @@ template <class Room> struct Differences : DifferencesAlong {
         return (y + (y < 0 ? -wanted : wanted)) - y;
     }
 
+    __device__ __forceinline__ Real stretched(Real first) const {
+        if (!is_second) return first;
+        return 100 * ::fabs(first) < far ? ::copysign(far, first) : 0;
+    }
+
     // Calls f(entry, column) if the row has an entry of that colour.
-    template <class F>
-    __device__ __forceinline__ static void with_entry(const Space &space, int row, int colour, F f) {
+    template <class F> __device__ __forceinline__ void with_entry(int row, int colour, F f) const {
         if constexpr (is_same<Pattern, FullPattern<false>>)
             return f(row * int(unknowns) + colour, colour);
         Pattern::each_in_row(space, row, [&](int entry, int column) {
             if (Pattern::colour(space, column) == colour) f(entry, column);
         });
     }
+};
 
-    template <class Store, class Seed>
-    __device__ __forceinline__ static bool is_any(Store &store, Seed seed) {
-        Tally moved = {};
-        each_owned(store, [&](Site site) { moved.sum += gather(site, seed) != 0; });
-        return store.team.total(moved).sum > 0;
+// The team evaluates for one colour after another.
+template <class Room> struct Differences : DifferencesAlong {
+    template <class Store, class Source, class Point, class Put>
+    __device__ __forceinline__ static bool entries(Store &store, Source &source, const Point &at,
+                                                   int &progress, Put put) {
+        constexpr int colours = Pattern::colour_count;
+        if (progress == 2 * colours) return true;
+        Room room;
+        Sweeps<Put> sweeps(store, at, put, room.in(store.space));
+#pragma unroll 1
+        for (const int second = ::max(progress, colours); progress < 2 * colours; ++progress) {
+            const int colour = progress < colours ? progress : progress - colours;
+            if (progress == second) sweeps.begin_second(store, at);
+            if (progress >= colours) {
+                Tally moved = {};
+                each_owned(store, [&](Site site) { moved.sum += sweeps.move(colour, site) != 0; });
+                if (store.team.total(moved).sum == 0) continue;
+            }
+            auto make = [&](Site site) {
+                return at.state(store, site) + sweeps.move(colour, site);
+            };
+            auto compare = [&](Site site, Number slope) {
+                if (store.owns(site)) sweeps.note(colour, site, slope - at.slope(store, site));
+            };
+            if (!evaluate(store, source, {at.time, SPARE, at.output, 0}, make, compare))
+                return false;
+            source.forget_last();
+        }
+        return true;
+    }
+};
+
+// For a function of all components, which would leave all but one of a team's threads idle. Each
+// takes colours of its own, on its own copy of the state. The store is in memory.
+template <class Room> struct DifferencesAtOnce : DifferencesAlong {
+    template <class Store, class Source, class Point, class Put>
+    __device__ __forceinline__ static bool entries(Store &store, Source &source, const Point &at,
+                                                   int &, Put put) {
+        Sweeps<Put> sweeps(store, at, put, Room::in(store.space));
+#pragma unroll 1
+        for (int sweep = 0; sweep < 2; ++sweep) {
+            if (sweep == 1) sweeps.begin_second(store, at);
+#pragma unroll 1
+            for (int colour = store.team.rank(); colour < Pattern::colour_count;
+                 colour += store.team.count()) {
+                Cell y[size];
+                Number dy[size];
+                bool has_moved = false;
+#pragma unroll 1
+                for (int i = 0; i < size; ++i) {
+                    const Number move = sweeps.move(colour, {0, i});
+                    write(y[i], at.state(store, {0, i}) + move);
+                    has_moved |= move != 0, dy[i] = NAN;
+                }
+                if (!has_moved) continue;
+                source.rhs(0, at.time, store.whole(y), dy);
+#pragma unroll 1
+                for (int i = 0; i < size; ++i)
+                    sweeps.note(colour, {0, i}, dy[i] - at.slope(store, {0, i}));
+            }
+            store.team.barrier();
+        }
+        return true;
     }
 };
 

@@ -17,7 +17,7 @@ template <bool Unrolls> struct FullPattern {
 
     template <class F>
     __device__ __forceinline__ static void each_in_row(const Space &, int row, F f) {
-#pragma unroll(Unrolls ? unknowns : 1)
+#pragma unroll(Unrolls ? unknowns : 4)
         for (int column = 0; column < unknowns; ++column) f(row * int(unknowns) + column, column);
     }
 };

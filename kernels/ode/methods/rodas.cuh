@@ -87,7 +87,7 @@ template <class Store, class Source> struct Method {
                 if (known == stages - 1) wrap_up(site, y, next, tolerances, errors);
                 if (known == stages) add_error(inside, site, y, k, tolerances);
                 if (known == stages - 1 && checks_inside)
- next = Polynomial<Method>{*this, 0.5}.increment(site);
+                    next = Polynomial<Method>{*this, 0.5}.increment(site);
                 // The slope after the last pass is the next step's.
                 next = known + 1 < passes ? y + next : store.result(site);
                 if (!source.has_next()) store.publish(SPARE, site, next);
@@ -237,7 +237,8 @@ template <class Store, class Source> struct Method {
 #pragma unroll
         for (int s = leading; s < stages; ++s) keep(MEMORIES + s - leading, to_memory[s]);
 #pragma unroll
-        for (int bend = 0; bend < (checks_inside ? 3 : 0); ++bend) keep(BENDS + bend, to_bend[bend]);
+        for (int bend = 0; bend < (checks_inside ? 3 : 0); ++bend)
+            keep(BENDS + bend, to_bend[bend]);
         return keep(CHORD, to_state[leading]);
     }
 
