@@ -16,6 +16,7 @@ from gpukern.ode._linear import Offer
 from gpukern.ode._strategy import Store, Strategy, Team
 
 T0 = 0.5
+NO_SOLVER = "struct NoSolver { static constexpr bool reads_entries = true; };"
 TEAMS = {
     "thread": _strategy.for_thread,
     "block": lambda demand: _strategy.for_block(demand, 64),
@@ -41,8 +42,8 @@ class Shown:
             assert team != "thread" or not need.demand.needs_warps
             return Offer(
                 TEAMS[team](need.demand),
-                {},
-                lambda workspace, scalar: "void",
+                {"<no solver>": NO_SOLVER},
+                lambda workspace, scalar: "NoSolver",
                 is_literal=team == "thread" and need.unknowns <= 8,
                 reads_local=local,
             )
@@ -273,6 +274,6 @@ def test_a_reaction_network_is_spelled_out_with_no_tables_and_no_zeros():
     options = JacobianOptions(None, None, None, None)
     exact = _jacobians.with_jacobian(equations, options, context).sources.jacobian
     assert equations.sources.rhs.form == _system.Form.WHOLE
-    assert exact.pattern.entries == 86  # Four of the diagonal's are 0.
-    # Each of the 11 second-order reactions has two partial derivatives.
+    assert exact.pattern.entries == 86  # with the whole diagonal
+    # Each of the second-order reactions has two partial derivatives.
     assert exact.alone.matrix.text.count(" * ") <= 2 * sum(len(x[1]) == 2 for x in REACTIONS)

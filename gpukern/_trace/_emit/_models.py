@@ -246,7 +246,7 @@ def derived(
     (lowered,) = lower([result], for_team=not is_whole)
     if is_whole:
         return _whole(lowered, inputs), False
-    model = _by_component(lowered, inputs, has_sites=False)
+    model = _by_component(lowered, inputs, has_sites=False)._replace(reach=None)
     return model, direction in in_order(_keeping.choose([lowered]).kept)
 
 
