@@ -25,7 +25,7 @@ _COLLECTIVE = re.compile(
 )
 
 
-def compile_calls(problem: Problem, event_names: Sequence[str], jac: str | None) -> Compiled:
+def compile_calls(problem: Problem, event_names: Sequence[str], jac: str | None = None) -> Compiled:
     calls = {
         "TRY_RHS": "try_rhs<&::rhs>(&::rhs);" if isinstance(problem.sources.rhs, Rendering) else "",
         "TRY_EVENTS": "".join(
