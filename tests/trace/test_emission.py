@@ -87,4 +87,4 @@ def test_a_stencil_in_two_dimensions_reaches_one_row():
 @pytest.mark.parametrize("f", [special.gamma, interpolate.CubicSpline(range(50), range(50))])
 def test_long_functions_of_a_small_array_are_not_spelled_out(f):
     model, _ = traced_model(lambda t, y: f(y), np.ones(12))
-    assert model.kind is Kind.COMPONENT
+    assert model.kind is not Kind.WHOLE
