@@ -16,6 +16,8 @@ SUITES = [
     "startup",
     "ode",
     "models",
+    "ensembles",
+    "stiff",
     "pycuda_layer",
 ]
 
@@ -28,7 +30,7 @@ def main() -> None:
         parser.error(f"no such suite: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as folder:
         # One-off kernels should not pile up in anyone's cache.
-        for library in ("GPUKERN", "CUPY", "PYCUDA"):
+        for library in ("GPUKERN", "CUPY", "PYCUDA", "CUBIE"):
             os.environ[f"{library}_CACHE_DIR"] = folder
         peers = importlib.import_module("benchmarks.peers")
         print(f"{gk.current_device().name}; peers: {peers.versions()}\n\n{harness.HEADING}")
