@@ -78,7 +78,7 @@ def test_an_ensemble_of_a_published_problem(method, name, function):
 def test_the_counts():
     rodas = solve_trio(stiff.FOLLOWER, (0, 1), np.zeros(3), "Rodas5P", 1e3)
     attempts = len(rodas.steps)
-    assert (rodas.nfev, rodas.njev, rodas.nlu) == (2 + 9 * attempts, attempts, attempts)
+    assert (rodas.nfev, rodas.njev, rodas.nlu) == (2 + 8 * attempts, attempts, attempts)
     # A linear problem needs one Jacobian, and equal steps share a real and a complex matrix.
     options = {"first_step": 1 / 16, "max_step": 1 / 16}
     radau = solve_trio(stiff.GROWTH, (0, 1), np.ones(3), "Radau", -1, **options)

@@ -135,7 +135,7 @@ template <class Store, class Source> struct Method {
         memory.was_rejected = !accepted;
         if (accepted) {
             store.commit();
-            memory.last_step = step, memory.last_error = ::fmax(error, 1e-2);
+            memory.last_step = step, memory.last_error = ::fmax(error, 1e-8);
             memory.is_fresh = false;
             memory.has_jacobian = now.iterations <= 2 || now.rate <= 1e-3;
             if (memory.has_jacobian && factor < 1.2) factor = 1; // That keeps the matrices.
@@ -255,7 +255,7 @@ template <class Store, class Source> struct Method {
             if (!evaluate(store, source, {x == 1 ? end : t + x * h(), SPARE, WORK, 0}, make, keep))
                 return false;
             source.forget_last();
-            ++now.evaluations;
+            now.evaluations += phase != CHECK;
         }
         now.done = 1;
         if (phase == NEXT) return true;

@@ -44,20 +44,27 @@ struct Progress {
     Search search;
 };
 
+struct Memory {
+    WhileWaiting<Progress> progress;
+    float last_step, last_squared_error; // of the last accepted attempt; 0 if there is none
+};
+
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 4, degree = 4, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
     Store store;
     Source source;
-    WhileWaiting<Progress> memory;
+    Memory memory;
     double t = 0, end = 0; // of the attempt
+    float squared_error = 0;
     Entries jacobian;
     RealSolver solver;
 
     __device__ __forceinline__ Start start(const Job &job) {
         Progress passing = {};
+        memory.last_step = 0;
         return start_implicit<error_order, SLOPE, WORK, FIRST, PROBE>(
-            store, source, job, jacobian, solver, memory.or_else(passing).search);
+            store, source, job, jacobian, solver, memory.progress.or_else(passing).search);
     }
 
     __device__ __forceinline__ Trial attempt(double from, double to, const Tolerances &tolerances,
@@ -94,7 +101,7 @@ template <class Store, class Source> struct Method {
             });
             if (!take_slope(pass + 1)) return waiting<Trial>();
         }
-        trial.evaluations = passes;
+        trial.evaluations = stages;
 
         // A result beyond the right-hand side's domain would leave no way on.
         int outside = -1;
@@ -106,6 +113,7 @@ template <class Store, class Source> struct Method {
         if (outside >= 0 && !errors.has_nan()) errors.add(NAN, outside);
         errors = store.finish_attempt(errors);
         if constexpr (checks_inside) errors = worse_of(errors, store.team.total(inside));
+        squared_error = float(squared_norm(errors));
         return judged(trial, errors);
     }
 
@@ -129,9 +137,17 @@ template <class Store, class Source> struct Method {
         return damp_defect<WORK>(around(tolerances), solver, 1 / (gamma * h()), curve, stage, take);
     }
 
-    __device__ __forceinline__ void conclude(bool accepted) {
-        memory = {};
-        if (accepted) store.commit();
+    // Where the steps keep shrinking, every other one would be rejected. So the controller's step
+    // follows that trend (Gustafsson, 1994).
+    __device__ __forceinline__ double conclude(bool accepted, double step) {
+        memory.progress = {};
+        if (!accepted) return step;
+        store.commit();
+        const float own = ::fabs(float(h()));
+        const float trend = __fdividef(own, memory.last_step) *
+                            __powf(__fdividef(memory.last_squared_error, squared_error), 0.1f);
+        memory.last_step = own, memory.last_squared_error = ::fmaxf(squared_error, 1e-4f);
+        return trend < 0.9f ? step * ::fmaxf(trend, 0.2f) : step;
     }
 
   private:
@@ -145,7 +161,7 @@ template <class Store, class Source> struct Method {
     template <class System> __device__ __forceinline__ bool differentiate(System &system) {
         Progress passing = {};
         if constexpr (RealSolver::reads_entries)
-            if (!system.update(memory.or_else(passing).of_jacobian)) return false;
+            if (!system.update(memory.progress.or_else(passing).of_jacobian)) return false;
         if constexpr (uses_time)
             return system.time_derivative(
                 [&](Site site, Number drift) { store.set(DRIFT, site, Real(h()) * drift); });
