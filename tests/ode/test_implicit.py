@@ -135,9 +135,12 @@ def test_no_step_ends_outside_the_domain(method):
 @pytest.mark.parametrize("method", ["Rodas5P", pytest.param("Radau", marks=exhaustive)])
 def test_single_precision(method):
     end, y0, expected = PUBLISHED["Robertson"]
-    sol = solve_trio(stiff.ROBERTSON, (0, end), np.float32(y0), method, rtol=1e-4, atol=1e-8)
-    assert (sol.success, sol.y.dtype) == (True, np.float32)
-    assert_close(sol.y[:, -1], expected, rtol=1e-4, atol=3e-8)
+    # In long steps, rounding is most of a pivot. Such steps would end a third of these at -4e7.
+    for moved in np.linspace(0, 1e-6, 8):
+        start = np.float32(y0) + np.float32([-moved, moved, 0])
+        sol = solve_trio(stiff.ROBERTSON, (0, end), start, method)
+        assert (sol.success, sol.y.dtype) == (True, np.float32)
+        assert_close(sol.y[:, -1], expected, rtol=1e-4, atol=1e-7)
     # No increment is enough to change the state.
     slow = solve_trio(stiff.GROWTH, (0, 1), np.ones(3, "f4"), method, 1e-5, max_step=1 / 256)
     assert_close(slow.y[0, -1], np.exp(1e-5), atol=2e-7)

@@ -66,3 +66,19 @@ def test_a_step_is_the_pade_approximant(device, monkeypatch, offer, source, size
         above, below = unit + z * 2 / 5 + z @ z / 20, unit - z * 3 / 5 + z @ z * 3 / 20
         expected = np.linalg.solve(below - z @ z @ z / 60, above @ y0)
         assert_close(y1, expected, atol=1e-12 if dtype in ("f8", "c16") else 1e-4)
+
+
+@pytest.mark.parametrize(("offer", "source", "size", "dtype"), CASES.values(), ids=CASES)
+def test_a_pivot_that_is_only_rounding_is_singular(device, monkeypatch, offer, source, size, dtype):
+    """The components' sum is conserved, so the matrix is regular only by its shift."""
+    if size == 1:
+        pytest.skip("nothing cancels")
+    monkeypatch.setattr(_linear, "_DIRECT", [offer])
+    matrix = np.random.default_rng(size).integers(1, 9, (size, size)).astype(dtype)
+    matrix -= np.diag(matrix.sum(axis=0))
+    order = np.arange(size) if offer is _unrolled.offer else np.roll(np.arange(size), 2)
+    options = {"args": (Each(matrix[None, order]),), "mass": np.eye(size)[order], "step_limit": 1}
+    for step, is_singular in [(1e25, True), (1, False)]:
+        problem = (source, (0, step), np.zeros(size, dtype), "Radau")
+        ensemble = gk.ode.solve_ensemble(*problem, first_step=step, atol=1, **options)
+        assert (ensemble.nfev[0] == 1) == is_singular  # No stage is taken then.

@@ -50,16 +50,20 @@ def _code(pattern: Pattern, steps: list[_Step], has_mass: bool) -> dict[str, obj
     for entry, ((row, column), name) in enumerate(names.items()):
         diagonal = f"shift * system.mass({row}) " if has_mass else "shift "
         factor.append(f"{name} = {diagonal if row == column else ''}- system.jacobian({entry});")
+    terms: list[list[str]] = [[] for _ in steps]  # each pivot's sizes along the way
     forward: list[str] = []
     backward: list[str] = []
     for pivot, rows, columns in steps:
         inverse = names[pivot, pivot]
-        factor.append(f"invert({inverse}, {pivot});")
+        factor.append(f"invert({inverse}, {pivot}, {' + '.join(terms[pivot]) or 0});")
         for row in rows:
             multiple = names[row, pivot]
             factor.append(f"{multiple} *= {inverse};")
             forward.append(f"x[{row}] -= {multiple} * x[{pivot}];")
             for column in columns:
+                if row == column:
+                    terms[row].append(f"before{row}_{pivot}")
+                    factor.append(f"const Real {terms[row][-1]} = magnitude({names[row, row]});")
                 operator = "-=" if (row, column) in names else "= -"
                 name = names.setdefault((row, column), f"w[{len(names)}]")
                 factor.append(f"{name} {operator} {multiple} * {names[pivot, column]};")

@@ -31,7 +31,9 @@ class BlockLU {
         const int vanished = eliminate(a, swapped);
         if (vanished < 0) finish(a, swapped, Rows::in(space));
         __syncthreads();
-        return singular_in(vanished);
+        if (vanished >= 0) return singular_in(vanished);
+        const Tally cancelled = system.store.team.total(cancellations(a));
+        return singular_in(least_pivot * cancelled.peak() >= 1 ? cancelled.index() : -1);
     }
 
     template <class System, class Make, class Take>
@@ -155,6 +157,20 @@ class BlockLU {
             for (int row = 0; row < n; ++row) column[row] *= inverse;
             column[own] = inverse;
         }
+    }
+
+    // How many times larger than each pivot the terms were that made it.
+    __device__ __forceinline__ static Tally cancellations(const Scalar *a) {
+        Tally found = {};
+#pragma unroll 1
+        for (int own = int(threadIdx.x); own < n; own += Threads) {
+            Real terms = 0;
+#pragma unroll 4
+            for (int k = 0; k < own; ++k)
+                terms += magnitude(a[k * Pitch + own] * a[own * Pitch + k]);
+            found.add(terms, own);
+        }
+        return found;
     }
 
     // For 32 unknowns at a time, the first warp solves their triangle by shuffles, and then all

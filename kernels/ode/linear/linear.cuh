@@ -37,6 +37,10 @@ struct Solved {
     __device__ explicit operator bool() const { return !is_waiting && failure == RUNNING; }
 };
 
+// A pivot counts as 0 if it is this share of the terms that cancelled in it. With a conservation
+// law and a long step, it would be mostly rounding, and so would the slowest mode.
+constexpr Real least_pivot = (8 + unknowns / 2.0) * epsilon;
+
 // `unknown` is one whose pivot is 0, or -1.
 __device__ __forceinline__ Solved singular_in(int unknown) {
     return {false, unknown < 0 ? RUNNING : SINGULAR, unknown / parts};

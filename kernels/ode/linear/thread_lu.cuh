@@ -54,7 +54,11 @@ template <class Scalar, class Matrix, class Vector, class Swaps> class ThreadLU 
             for (int row = k + 1; row < n; ++row)
                 if (magnitude(a[row * n + k]) > largest)
                     largest = magnitude(a[row * n + k]), pivot = row;
-            if (largest == 0) return k;
+            Real terms = 0;
+#pragma unroll 2
+            for (int earlier = 0; earlier < k; ++earlier)
+                terms += magnitude(a[pivot * n + earlier] * a[earlier * n + k]);
+            if (largest <= least_pivot * terms) return k;
             swapped[k] = pivot;
             if (pivot != k) {
 #pragma unroll 1

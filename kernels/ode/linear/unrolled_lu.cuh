@@ -15,8 +15,8 @@ template <class Scalar> class UnrolledLU {
 
     template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
         int vanished = -1;
-        auto invert = [&](Scalar &pivot, int unknown) {
-            if (pivot == 0) vanished = unknown;
+        auto invert = [&](Scalar &pivot, int unknown, Real terms) {
+            if (magnitude(pivot) <= least_pivot * terms) vanished = unknown;
             pivot = inverse_of(pivot);
         };
         %(FACTOR)s
