@@ -86,7 +86,9 @@ class GMRES {
 
     // The most that J has stretched a vector of the last solve's basis. It needs no preconditioner.
     template <class Store> __device__ __forceinline__ static double fastest_rate(Store &store) {
-        return note_of(store).fastest;
+        const double fastest = note_of(store).fastest;
+        __syncthreads(); // The next setup clears it.
+        return fastest;
     }
 
     template <class System, class Make, class Take>
