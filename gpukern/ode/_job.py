@@ -30,6 +30,7 @@ class Status(enum.IntEnum):
     HIGH_INDEX = 16
     BELOW_MIN_STEP = 17
     SWITCHING = 18
+    OUT_OF_TIME = 19
 
 
 class Kind(enum.IntEnum):
@@ -127,6 +128,8 @@ _CAUSES = {
     Status.STIFF_NOT_FINITE: "the problem looks stiff, which can throw an explicit method off the "
     'solution; use method="auto". Every further step, however small, gives values that are not '
     "finite, first in component {worst}",
+    Status.OUT_OF_TIME: "the span is endless, no terminal event has occurred, and the next step "
+    "would overflow",
     Status.BELOW_MIN_STEP: "the tolerances need a step below min_step; the worst component is "
     "{worst}",
     Status.OSCILLATORY: "the problem oscillates with little damping, and RKC2 makes such modes "

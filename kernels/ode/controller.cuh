@@ -31,13 +31,19 @@ __device__ __forceinline__ double propose_end(const Job &job, const Control &con
     return advance(job, control.t, step < job.max_step ? step : job.max_step);
 }
 
+// In an endless span, steps may grow until they or the time are about to overflow.
+__device__ __forceinline__ bool is_out_of_time(const Job &job, double t, double end) {
+    constexpr double longest = is_same<Real, float> ? 0x1p120 : 0x1p1000;
+    return __builtin_expect(::fabs(end - t) > longest, false) && ::isinf(job.t_end);
+}
+
 // The size of the next attempt. An error of NaN shrinks it as far as one rejection may.
 template <int ErrorOrder>
 __device__ __forceinline__ double next_step(double step, double squared_error,
                                             bool after_rejection) {
     double factor = safety * inverse_root<2 * (ErrorOrder + 1)>(squared_error + 1e-36);
     double most = after_rejection ? 1 : greatest_factor;
-    // An endless span can make a step infinite, which no factor would shrink.
+    // The length of a span may overflow, and no factor would shrink an infinite step.
     return (step < 0x1p1000 ? step : 0x1p1000) * (factor > most           ? most
                                                   : factor > least_factor ? factor
                                                                           : least_factor);

@@ -156,6 +156,10 @@ template <class Method, class Needs, class EventFunction> class Driver {
             if (t == method.source.piece.end && !restart()) return false;
             end = method.source.cut(t, proposed);
         }
+        if (is_out_of_time(job, t, end)) {
+            control.status = OUT_OF_TIME;
+            return false;
+        }
         const StiffnessTest stiffness(method, job, control, end);
         bool wants_stiffness = stiffness.is_wanted;
         if constexpr (may_switch) wants_stiffness |= switching.wants_stiffness(control, end);

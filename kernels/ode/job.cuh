@@ -24,6 +24,7 @@ enum Status {
     HIGH_INDEX,
     BELOW_MIN_STEP,
     SWITCHING, // to another method, which the host launches
+    OUT_OF_TIME,
 };
 
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.

@@ -135,12 +135,15 @@ def test_steps_that_cannot_advance_the_time():
     assert "step size fell" in solve(CONSTANT, t_span=(1, 2), max_step=1e-20).message
 
 
-@pytest.mark.parametrize("start", [0, 1.797e308], ids=["longest_steps", "time_overflows"])
-def test_an_endless_span_ends_at_the_step_limit(start):
-    sol = solve(CONSTANT, t_span=(start, np.inf), step_limit=1000)
-    assert (sol.status, len(sol.steps)) == (-1, 1000)
-    assert "step_limit was reached" in sol.message
-    assert 1e304 < sol.t[-1] < np.inf
+@pytest.mark.parametrize(
+    "span", [(0, np.inf), (0, -np.inf), (np.finfo(float).max * (1 - 1e-12), np.inf)], ids=str
+)
+def test_an_endless_span_ends_before_it_overflows(span):
+    sol = solve(CONSTANT, t_span=span)
+    assert sol.status == -1
+    assert len(sol.steps) < 320
+    assert "the span is endless" in sol.message
+    assert 1e299 < abs(sol.t[-1]) < np.inf
     assert (sol.y == 1).all()
 
 
