@@ -145,8 +145,10 @@ def solve_ivp(
 
     `T` and `N` are filled in from `y0`, and other placeholders from `params`. `args` are checked
     like a kernel's, and NumPy arrays among them are uploaded. `method` is "RK23", "RK45", "Tsit5",
-    "DOP853", SciPy's class of that name, or a Tableau. All are explicit, so as in SciPy, `jac`,
-    `jac_sparsity`, `lband`, `uband` and `min_step` only give a warning.
+    "DOP853" or a Tableau; for a stiff problem "auto" ("LSODA"), "Rodas5P", "Radau", "BDF" or
+    "RKC2"; or SciPy's class of such a name. `jac`, `jac_sparsity`, `lband` and `uband` are as in
+    SciPy, and a traced function needs none of them. `mass` is a constant M for M y' = fun(t, y).
+    It may be singular, and then a y0 that does not meet the constraints is corrected.
 
     The error norm is the root mean square, as in SciPy, or a tenth of the largest component if that
     is more. `norm="rms"` is the first alone, and `norm="max"` is the largest component.

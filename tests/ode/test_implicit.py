@@ -6,13 +6,14 @@ import pickle
 import numpy as np
 import pytest
 from ode import stiff_problems as stiff
-from ode.problems import watching
+from ode.problems import component, watching
 from ode.stiff_problems import IMPLICIT, PUBLISHED, TRIO, assert_close, solve_trio, wave
 from scipy import integrate
 from support import EXHAUSTIVE
 
 import gpukern as gk
-from gpukern.ode import Each, _engine
+from gpukern import _libraries
+from gpukern.ode import Each, _build, _engine, _linear, _strategy
 
 pytestmark = pytest.mark.usefixtures("device")
 both = pytest.mark.parametrize("method", IMPLICIT)
@@ -258,3 +259,56 @@ def test_scipys_class_selects_radau():
 def test_a_single_step_is_refused(method):
     with pytest.raises(ValueError, match="takes the explicit methods"):
         gk.ode.step(TRIO, 0, np.ones(3), 0.1, method, (stiff.SMOOTH, 0))
+
+
+def relaxing(t, y):
+    """Each component follows the one before it, and the first a switch."""
+    rates = np.logspace(0, 4, y.size)
+    return rates * (np.concatenate([[np.where(t < 1, 1, 2)], y[:-1]]) - y)
+
+
+@exhaustive
+@pytest.mark.parametrize(("size", "dtype"), [(32, "f8"), (14, "c16"), (40, "f4")])
+def test_stages_in_shared_memory(monkeypatch, size, dtype):
+    stores, choose = [], _linear.choose
+    monkeypatch.setattr(_linear, "choose", lambda need: stores.append(choose(need)) or stores[-1])
+    monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
+    problem = (relaxing, (0, 3), np.linspace(0, 1, size).astype(dtype))
+    options = {"t_eval": [0.5, 2, 3], "events": lambda t, y: y[-1].real - 1.1}
+    with gk.sanitize():
+        sol = gk.ode.solve_ivp(*problem, "Rodas5P", rtol=1e-4, **options)
+    other = integrate.solve_ivp(*problem, "BDF", rtol=1e-9, atol=1e-9, **options)
+    assert stores[-1].strategy.store == _strategy.Store.PARKED
+    assert_close(sol.y, other.y, atol=2e-4)
+    assert_close(sol.t_events, other.t_events, atol=1e-3)
+
+
+@exhaustive
+@both
+@pytest.mark.parametrize("size", [4, 40])
+def test_one_kernel_may_start_a_solve_for_another(monkeypatch, method, size):
+    monkeypatch.setattr(_build, "_gains_by_starting_apart", lambda device: True)
+    source = component("i == 0 ? -y[0] : y[i - 1] * 2 - y[i] * y[i] * y[i] - y[i]") + "// apart"
+    sol = gk.ode.solve_ivp(
+        source, (0, 1), np.r_[1, np.full(size - 1, 1.3)], method, mass=np.eye(size)[0]
+    )
+    assert_close(sol.y[:, 0], 1, atol=1e-5)
+    assert_close(sol.y[0], np.exp(-sol.t), rtol=1e-3)
+    assert_close(sol.y[1:] ** 3 + sol.y[1:], 2 * sol.y[:-1], atol=3e-3)
+
+
+@exhaustive
+@pytest.mark.parametrize("capability", [(7, 5), (9, 0), (12, 0)], ids=str)
+@pytest.mark.parametrize(
+    ("function", "size", "most_spilled"),
+    [(stiff.robertson, 3, 50), (stiff.hires, 8, 200), (stiff.pollution, 20, 1200)],
+)
+def test_the_ensembles_fit_the_registers(monkeypatch, capability, function, size, most_spilled):
+    if 10 * capability[0] + capability[1] not in _libraries.compiler().architectures:
+        pytest.skip("NVRTC is older than the card")
+    plans, blueprint = [], _build.blueprint
+    monkeypatch.setattr(_build, "blueprint", lambda *x: plans.append(blueprint(*x)) or plans[-1])
+    _build.build.cache_clear()
+    gk.ode.solve_ensemble(function, (0, 0), np.ones(size), "Rodas5P", args=(Each([1.0]),))
+    used = plans[-1].unit.compile(capability, typed=False).kernels["gk_solve"].resources
+    assert used.spill_store_bytes <= most_spilled

@@ -151,3 +151,21 @@ def test_a_large_mass_matrix_is_not_factored():
 def test_a_bad_mass_is_refused(method, mass, error, text):
     with pytest.raises(error, match=text):
         gk.ode.solve_ivp(lambda t, y: -y, (0, 1), [1.0, 1], method, mass=mass)
+
+
+@pytest.mark.skipif(not EXHAUSTIVE, reason="compiles for long")
+@methods
+def test_finite_elements_with_constrained_ends(method):
+    """Heat in a rod, on the band solver. Its slowest mode is a sine."""
+    size = 301
+    mass = sparse.diags_array([1 / 6, 2 / 3, 1 / 6], offsets=[-1, 0, 1], shape=(size, size)).tolil()
+    mass[[0, -1]] = 0
+
+    def heat(t, y):
+        return np.concatenate([y[:1], (size - 1) ** 2 * np.diff(y, 2), y[-1:]])
+
+    y0, cosine = np.sin(np.linspace(0, np.pi, size)), np.cos(np.pi / (size - 1))
+    sol = gk.ode.solve_ivp(heat, (0, 0.1), y0, method, mass=mass, rtol=1e-6, atol=1e-8)
+    rate = (size - 1) ** 2 * 6 * (cosine - 1) / (2 + cosine)
+    assert sol.t[-1] == 0.1
+    assert_close(sol.y, np.outer(y0, np.exp(rate * sol.t)), atol=1e-6)

@@ -31,7 +31,7 @@ template <class Layout, class Evaluator> struct Compiled : DifferencesAlong {
                     const Number slope = element(Layout::element(site.index, j), j);
                     // Multiplying by a + bi is the real matrix (a, -b; b, a).
                     const int turn = row % parts - column % parts;
-                    put(entry, turn == 0 ? real(slope) : turn * imag(slope));
+                    put(entry, turn == 0 ? real(slope) : Real(turn) * imag(slope));
                 });
             });
         });

@@ -20,10 +20,10 @@ class BlockLU {
         const Space &space = system.store.space;
         Scalar *a = Matrix::in(space);
 #pragma unroll 1
-        for (int place = threadIdx.x; place < n * Pitch; place += Threads) a[place] = 0;
+        for (int place = rank(); place < n * Pitch; place += Threads) a[place] = 0;
         __syncthreads();
 #pragma unroll 1
-        for (int row = threadIdx.x; row < n; row += Threads)
+        for (int row = rank(); row < n; row += Threads)
             system.each_term(shift, row,
                              [&](int column, Scalar x) { a[column * Pitch + row] += x; });
         __syncthreads();
@@ -53,8 +53,9 @@ class BlockLU {
     }
 
   private:
-    __device__ static int lane() { return int(threadIdx.x) & 31; }
-    __device__ static int warp() { return int(threadIdx.x) / 32; }
+    __device__ static int rank() { return int(threadIdx.x); }
+    __device__ static int lane() { return rank() & 31; }
+    __device__ static int warp() { return rank() / 32; }
 
     // Each warp finds it for itself, which spares a barrier. Only leading bits are compared.
     __device__ __forceinline__ static int find_pivot(const Scalar *column, int k) {
@@ -83,7 +84,7 @@ class BlockLU {
             const Scalar *below = a + k * Pitch;
             const int pivot = find_pivot(below, k);
             if (below[pivot] == 0) return k;
-            if (threadIdx.x == 0) swapped[k] = pivot;
+            if (rank() == 0) swapped[k] = pivot;
             const Scalar inverse = inverse_of(below[pivot]);
 #pragma unroll 1
             for (int first = k + 1 + warp(); first < n; first += 32 * warps) {
@@ -120,7 +121,7 @@ class BlockLU {
             }
 #pragma unroll 1
             for (unsigned left = has_work ? busy : 0; left; left &= left - 1) {
-                Scalar *column = columns + (__ffs(left) - 1) * warps * Pitch;
+                Scalar *column = columns + (__ffs(int(left)) - 1) * warps * Pitch;
                 const Scalar top = column[k];
                 Scalar values[rows_at_once];
 #pragma unroll
@@ -139,7 +140,7 @@ class BlockLU {
     __device__ __forceinline__ static void finish(Scalar *a, const int *swapped,
                                                   int *place_of_row) {
 #pragma unroll 1
-        for (int own = threadIdx.x; own < n; own += Threads) {
+        for (int own = rank(); own < n; own += Threads) {
             Scalar *column = a + own * Pitch;
             int place = own;
 #pragma unroll 2
@@ -163,7 +164,7 @@ class BlockLU {
     __device__ __forceinline__ static Tally cancellations(const Scalar *a) {
         Tally found = {};
 #pragma unroll 1
-        for (int own = int(threadIdx.x); own < n; own += Threads) {
+        for (int own = rank(); own < n; own += Threads) {
             Real terms = 0;
 #pragma unroll 4
             for (int k = 0; k < own; ++k)
@@ -201,7 +202,7 @@ class BlockLU {
             if (done == panels - 1) break;
             const int start = Forward ? first + width : 0, stop = Forward ? n : first;
 #pragma unroll 1
-            for (int row = start + threadIdx.x; row < stop; row += Threads) {
+            for (int row = start + rank(); row < stop; row += Threads) {
                 Scalar sum = x[row];
 #pragma unroll 8
                 for (int column = first; column < first + width; ++column)
@@ -212,7 +213,7 @@ class BlockLU {
         }
         if constexpr (!Forward) {
 #pragma unroll 1
-            for (int row = threadIdx.x; row < n; row += Threads) x[row] *= a[row * Pitch + row];
+            for (int row = rank(); row < n; row += Threads) x[row] *= a[row * Pitch + row];
             __syncthreads();
         }
     }

@@ -206,7 +206,8 @@ template <class Store, class Source> struct Method {
         const double step = is_due ? h() : memory.factored_step, rate = 1 / step;
         Solved solved = solver.setup(system, Real(real_shift * rate));
         constexpr double re = complex_shift[0], im = complex_shift[1];
-        if (solved) solved = complex_solver.setup(system, complex<Real>(re * rate, im * rate));
+        if (solved)
+            solved = complex_solver.setup(system, complex<Real>(Real(re * rate), Real(im * rate)));
         if (solved.is_waiting) return solved;
         memory.factorisations += is_due ? 2 * counted : 0;
         memory.factored_step = solved ? step : 0, is_set_up = true;

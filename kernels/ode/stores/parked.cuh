@@ -11,7 +11,7 @@ template <class Team, class Needs, int Slots>
 struct Parked : PrivateBase<Parked<Team, Needs, Slots>, Team, Needs> {
     using Base = PrivateBase<Parked, Team, Needs>;
     // A block is one warp, so that as many as possible share a multiprocessor.
-    static constexpr int threads = 32, room = 48 * 1024 / (threads * size * sizeof(Number));
+    static constexpr int threads = 32, room = 48 * 1024 / (threads * size * int(sizeof(Number)));
     static constexpr int parked = Needs::parked < room ? Needs::parked : room - 1;
 
     __device__ explicit Parked(const Space &space) : Base(space) {}
