@@ -1,6 +1,8 @@
 """Parting a graph into its structure, which is compiled, and its constants, which are data."""
 
+import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,11 +27,24 @@ class Line(NamedTuple):
     detail: Any
 
 
-class Structure(NamedTuple):
+@dataclass(frozen=True)
+class Structure:
     """It can be hashed and pickled, and is equal for graphs that differ only in their constants."""
 
     lines: tuple[Line, ...]
     outputs: tuple[int, ...]
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        """Each solve looks it up several times, and a tuple would work this out for each."""
+        return hash((self.lines, self.outputs))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process has other hashes."""
+        return Structure, (self.lines, self.outputs)
 
     def roots(self) -> list[Node]:
         """The graph again, with a Slot in each constant."""
