@@ -171,6 +171,8 @@ template <class Store, class Source> struct Method {
         memory.has_failed |= now.phase == FAILED;
         memory.progress = {};
         memory.evaluations = memory.jacobians = memory.factorisations = 0;
+        // One from a wild prediction may be so large that it makes any iterate pass for converged.
+        if (!accepted && memory.is_fresh && !is_jacobian_constant) memory.has_jacobian = false;
         memory.is_fresh = false;
         return ::fmin(::fabs(h()), 0x1p1000) * factor;
     }
