@@ -82,9 +82,9 @@ def _global_error(setting: _Setting, path: Path) -> DeviceArray:
     mesh = np.column_stack([ends[:-1] + np.diff(ends) / 2, ends[1:]]).reshape(-1)
     mesh = mesh[np.diff(mesh, prepend=ends[0]) != 0]  # A step of one ulp has no middle.
     job = setting.options.job()
-    job.mesh, job.t_end = asarray(mesh), ends[-1]
-    job.first_step, job.step_limit = 1, _inputs.MAX_STEPS  # No first step need be chosen.
-    job.min_step = 0
+    job.mesh, job.mesh_count, job.t_end = asarray(mesh), len(mesh), ends[-1]
+    job.first_step, job.min_step = 1, 0  # No first step need be chosen.
+    job.step_limit = min(len(mesh) + 4 * max(job.step_limit, 1_000_000), _inputs.MAX_STEPS)
     interpolates = _inputs.needs_interpolation(path.t, ends[0], ends[-1])
     task = setting.task._replace(interpolates=interpolates, dense=False)
     problem = setting.problem._replace(sources=setting.problem.sources._replace(events=()))

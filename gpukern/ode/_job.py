@@ -74,6 +74,7 @@ class Job:
     max_step: float = math.inf
     tolerances: Tolerances
     step_limit: int
+    mesh_count: int = 0
     mesh: DeviceArray | None = None
     slice: int = 0
     controls: DeviceArray | None = None

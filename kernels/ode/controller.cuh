@@ -24,11 +24,31 @@ __device__ __forceinline__ bool is_too_small(const Job &job, double t, double st
     return at_least_smallest(job, t, step) > step;
 }
 
+// Where the mesh has its first time after control.t. Until a step has been split, the first probe
+// finds that.
+__device__ __forceinline__ int next_in_mesh(const Job &job, const Control &control) {
+    int low = 0, high = ::min(control.accepted, job.mesh_count - 1);
+#pragma unroll 1
+    for (int probe = high - 1; low < high; probe = low + (high - low) / 2) {
+        if (is_before(job, control.t, job.mesh[probe]))
+            high = probe;
+        else
+            low = probe + 1;
+    }
+    return high;
+}
+
 __device__ __forceinline__ double propose_end(const Job &job, const Control &control) {
-    if (job.mesh) return job.mesh[control.accepted];
     double step = at_least_smallest(job, control.t, control.step);
     if constexpr (may_switch) step = ::fmax(step, job.min_step);
-    return advance(job, control.t, step < job.max_step ? step : job.max_step);
+    const double end = advance(job, control.t, step < job.max_step ? step : job.max_step);
+    if (__builtin_expect(!job.mesh, true)) return end;
+    // A mesh was made for another solution, whose fast parts may come a little sooner or later. So
+    // a step of it that is rejected is left to the step control.
+    const int next = next_in_mesh(job, control);
+    const double last = next == 0 ? job.t0 : job.mesh[next - 1];
+    const bool is_split = control.after_rejection || control.t != last;
+    return is_split && is_before(job, end, job.mesh[next]) ? end : job.mesh[next];
 }
 
 // In an endless span, steps may grow until they or the time are about to overflow.

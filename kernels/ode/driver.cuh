@@ -170,7 +170,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
                                                      control.after_rejection);
         // A tiny max_step may not move the time at all.
-        bool accepted = trial.squared_error < (job.mesh ? INFINITY : 1) && end != t;
+        bool accepted = trial.squared_error < 1 && end != t;
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (least > step) step = least;
         bool is_aimed = false; // at a pulse
@@ -251,7 +251,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
     __device__ __forceinline__ Status find_failure(const Trial &trial, StiffnessTest stiffness) {
         if constexpr (!is_implicit)
             if (stiffness.confirms(method, control)) return STIFF;
-        if (control.after_rejection && (job.mesh || is_too_small(job, control.t, control.step))) {
+        if (control.after_rejection && is_too_small(job, control.t, control.step)) {
             if (trial.failure != RUNNING) return trial.failure;
             const bool is_finite = trial.squared_error == trial.squared_error;
             if (control.has_looked_stiff) return is_finite ? STIFF_TOO_SMALL : STIFF_NOT_FINITE;

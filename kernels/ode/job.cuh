@@ -155,7 +155,8 @@ struct Job {
     double t0, t_end, first_step, max_step;
     Tolerances tolerances;
     int step_limit;
-    const double *mesh; // if not null, where each step ends; none is rejected
+    int mesh_count;
+    const double *mesh; // if not null, where steps end; one that is rejected is split
     long long slice;    // nanoseconds after which a member pauses
     Control *controls;
     unsigned char *memories; // the method's

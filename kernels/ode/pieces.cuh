@@ -57,7 +57,7 @@ template <class Source, class Test> struct InPieces : Source {
         while (piece.passed < job.breakpoint_count &&
                !is_before(job, t, job.breakpoints[piece.passed]))
             ++piece.passed;
-        piece.end = job.mesh                              ? job.mesh[control.accepted]
+        piece.end = job.mesh                              ? job.mesh[next_in_mesh(job, control)]
                     : piece.passed < job.breakpoint_count ? job.breakpoints[piece.passed]
                                                           : direction(job) * INFINITY;
         piece.first = advance(job, t, margin(t));

@@ -312,3 +312,13 @@ def test_the_ensembles_fit_the_registers(monkeypatch, capability, function, size
     gk.ode.solve_ensemble(function, (0, 0), np.ones(size), "Rodas5P", args=(Each([1.0]),))
     used = plans[-1].unit.compile(capability, typed=False).kernels["gk_solve"].resources
     assert used.spill_store_bytes <= most_spilled
+
+
+@pytest.mark.parametrize("method", [*stiff.IMPLICIT, "BDF"])
+@pytest.mark.parametrize("rate", [1e4, 1e6])
+def test_the_global_error_of_a_relaxation_oscillation(method, rate):
+    """With halved steps the jumps come at other times, where those steps are far too long."""
+    problem = (stiff.VAN_DER_POL, (0, 2), [2.0, 0, 0])
+    sol = stiff.solve_trio(*problem, method, rate, t_eval=[2], global_error=True)
+    true = stiff.solve_trio(*problem, "Rodas5P", rate, t_eval=[2], rtol=1e-8, atol=1e-8)
+    assert_close(sol.global_error[0], sol.y[0] - true.y[0], rtol=0.5, atol=1e-3)

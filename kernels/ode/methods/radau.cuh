@@ -385,11 +385,10 @@ template <class Store, class Source> struct Method {
         now.errors = phase < CHECK ? errors : worse_of(now.errors, errors);
         const double error = squared_norm(now.errors);
         const bool doubts = phase == ESTIMATE && error >= 1 && memory.was_rejected;
-        // A mesh accepts any error, and so the slope is needed even after a large one.
-        now.phase = doubts                                        ? SECOND_ESTIMATE
-                    : phase == NEXT || error != error             ? DONE
-                    : phase < CHECK && checks_inside && error < 1 ? CHECK
-                                                                  : NEXT;
+        now.phase = doubts                           ? SECOND_ESTIMATE
+                    : phase == NEXT || !(error < 1)  ? DONE
+                    : phase < CHECK && checks_inside ? CHECK
+                                                     : NEXT;
     }
 };
 
