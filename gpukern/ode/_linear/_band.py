@@ -78,7 +78,7 @@ def offer(need: Need) -> Offer | None:
     length = len(groups.places)
 
     def write(workspace: Workspace, scalar: np.dtype[Any]) -> str:
-        vectors = workspace.near(scalar, 2 * length)
+        vectors = workspace.near(scalar, 2 * (2 * length + groups.width * groups.number.bit_length()))
         # A function that is called ends a launch with each evaluation.
         take = workspace.in_memory if demand.is_on_host else workspace.near
         matrices = take(scalar, 5 * groups.width * (length | 1))

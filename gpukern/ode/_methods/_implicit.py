@@ -64,7 +64,7 @@ def bdf(name: str) -> Method:
         headers=(("bdf.cuh", ()),),
         order=4,
         degree=5,
-        live_vectors=12,
+        live_vectors=14,
         depth=1,
         is_implicit=True,
         waits_in_solves=True,

@@ -11,30 +11,31 @@ __device__ constexpr int halvings(int from, int to) {
     return from <= to ? 0 : 1 + halvings((from + 1) / 2, to);
 }
 
-// Groups are stored in the order of their elimination, so a level's lie side by side.
+// Of a level's groups, number 2k is kept and number 2k + 1 is eliminated.
 template <int Groups, bool IsPeriodic> struct Level {
     static constexpr int last = halvings(Groups, 1);
     int number;
 
-    __device__ constexpr int groups() const { return ((Groups - 1) >> number) + 1; }
-    __device__ constexpr int eliminated() const { return groups() == 1 ? 1 : groups() / 2; }
-    __device__ constexpr int kept() const { return groups() - eliminated(); }
+    __device__ int groups() const { return ((Groups - 1) >> number) + 1; }
+    __device__ int kept() const { return (groups() + 1) / 2; }
+    __device__ int eliminated() const { return number == last ? 1 : groups() / 2; }
+    __device__ Level next() const { return {number + 1}; }
 
-    // These give where a group is stored, or -1 if there is none.
+    // The eliminated neighbours of the kept group k, or -1.
+    __device__ int before(int k) const {
+        return k == 0 && IsPeriodic && groups() % 2 == 0 ? eliminated() - 1 : k - 1;
+    }
+    __device__ int after(int k) const { return k < eliminated() ? k : -1; }
+
+    // A group's matrices have their home in the order of elimination, so a level's lie together.
+    __device__ int home_of_eliminated(int k) const { return Groups - groups() + k; }
     __device__ static int home(int group) {
         const Level level = {__ffs(group | 1 << last) - 1};
-        return level.eliminated(group >> level.number >> 1);
+        return level.home_of_eliminated(group >> level.number >> 1);
     }
-    __device__ int eliminated(int k) const { return Groups - groups() + k; }
-    __device__ int kept(int k) const { return home(2 * k << number); }
-    __device__ int eliminated_before(int k) const {
-        if (k > 0) return eliminated(k - 1);
-        return IsPeriodic && groups() % 2 == 0 ? eliminated(eliminated() - 1) : -1;
-    }
-    __device__ int eliminated_after(int k) const { return k < eliminated() ? eliminated(k) : -1; }
-    __device__ int kept_after(int k) const {
-        return k + 1 < kept() ? kept(k + 1) : IsPeriodic ? home(0) : -1;
-    }
+
+    // A vector has a part for each level, which starts after so many groups.
+    __device__ int start() const { return 2 * (Groups - groups()) + number; }
 };
 
 // `Places` is a Table with each unknown's place, which is its group times Width plus its rank
@@ -71,7 +72,7 @@ class CyclicReduction {
             invert(crew, level, a, unsound);
             if (level.number < Level::last) eliminate(crew, level, a, unsound);
         };
-        down_and_up(team, space, reduce, [](auto &, Level) {});
+        down_and_up<false>(team, space, reduce, [](auto &, Level) {});
         unsound = team.total(unsound);
         return singular_in(unsound.sum == 0 ? -1 : unknown_at(team, space, unsound.index()));
     }
@@ -80,16 +81,18 @@ class CyclicReduction {
     __device__ __forceinline__ Solved solve(System &system, Make make, Take take, double) {
         auto &store = system.store;
         const Factors a = {Matrices::in(store.space)};
-        Scalar *b = Vectors::in(store.space), *x = b + length;
-        auto at = [&](int unknown) { return stored_at(store.space, unknown); };
+        const int *places = Places::in(store.space);
+        Scalar *b = Vectors::in(store.space), *x = b + (2 * Groups + Level::last) * Width;
         each_owned(store, [&](Site site) {
-            scatter(site, make(site), [&](int unknown, Scalar value) { b[at(unknown)] = value; });
+            scatter(site, make(site), [&](int unknown, Scalar own) { b[places[unknown]] = own; });
         });
-        each_task(store.team, length - unknowns, [&](int empty) { b[at(unknowns + empty)] = 0; });
-        down_and_up(
+        each_task(store.team, length - unknowns, [&](int k) { b[places[unknowns + k]] = 0; });
+        // With the level a constant, so are the offsets of all addresses.
+        down_and_up<(Width <= 4)>(
             store.team, store.space, [&](auto &crew, Level level) { forward(crew, level, a, b); },
             [&](auto &crew, Level level) { back(crew, level, a, b, x); });
-        store.each([&](Site site) { take(site, gather(site, [&](int k) { return x[at(k)]; })); });
+        store.each(
+            [&](Site site) { take(site, gather(site, [&](int k) { return x[places[k]]; })); });
         return {};
     }
 
@@ -97,7 +100,10 @@ class CyclicReduction {
     template <class Crew, class F>
     __device__ __forceinline__ static void each_task(Crew &crew, int count, F f) {
 #pragma unroll 1
-        for (int task = Crew::rank(); task < count; task += Crew::count()) f(task);
+        for (int task = Crew::rank(); task < count; task += Crew::count()) {
+            f(task);
+            if (count <= Crew::count()) break; // For a constant count, that leaves no loop.
+        }
         crew.barrier();
     }
     // Calls f(k, row or column) for so many groups.
@@ -108,7 +114,7 @@ class CyclicReduction {
 
     // Goes through the levels and back. A grid leaves the small ones to its first block, whose
     // barrier is far cheaper.
-    template <class Team, class Down, class Up>
+    template <bool Unrolls, class Team, class Down, class Up>
     __device__ __forceinline__ static void down_and_up(Team &team, const Space &space, Down down,
                                                        Up up) {
         using Block = BlockTeam<Team::threads>;
@@ -118,9 +124,9 @@ class CyclicReduction {
         for (int number = 0; number < wide; ++number) down(team, Level{number});
         if (!is_grid || blockIdx.x == 0) {
             Block block(space);
-#pragma unroll 1
+#pragma unroll(Unrolls ? Level::last + 1 : 1)
             for (int number = wide; number <= Level::last; ++number) down(block, Level{number});
-#pragma unroll 1
+#pragma unroll(Unrolls ? Level::last + 1 : 1)
             for (int number = Level::last; number >= wide; --number) up(block, Level{number});
         }
         if constexpr (is_grid) team.barrier();
@@ -169,7 +175,7 @@ class CyclicReduction {
 #pragma unroll(Width <= 2 ? Width : 1)
         for (int step = 0; step < Width; ++step)
             each_line(crew, level.eliminated(), [&](int k, int column) {
-                const int home = level.eliminated(k);
+                const int home = level.home_of_eliminated(k);
                 Scalar leading[Width], largest = 0;
                 int pivot = step;
 #pragma unroll
@@ -199,12 +205,12 @@ class CyclicReduction {
     __device__ __forceinline__ static void eliminate(Crew &crew, Level level, Factors a,
                                                      Tally &unsound) {
         each_line(crew, level.kept(), [&](int k, int row) {
-            const int home = level.kept(k);
+            const int home = Level::home(2 * k << level.number);
 #pragma unroll(Width <= 2 ? 2 : 1)
             for (int side = BEFORE; side <= AFTER; ++side) {
-                const int other =
-                    side == BEFORE ? level.eliminated_before(k) : level.eliminated_after(k);
-                if (other >= 0 && !take_out(a, home, row, side, other))
+                const int neighbour = side == BEFORE ? level.before(k) : level.after(k);
+                const int other = level.home_of_eliminated(neighbour);
+                if (neighbour >= 0 && !take_out(a, home, row, side, other))
                     unsound.add(1, other * Width + row);
             }
             if (!IsPeriodic || level.groups() > 2) return;
@@ -246,36 +252,50 @@ class CyclicReduction {
         return grown * inverse <= most_growth * most_growth;
     }
 
-    // One row of a group's matrix times the part of a vector that is stored at `part`.
+    // A row of a group's matrix times that group of a vector.
     __device__ __forceinline__ static Scalar product(Factors a, int matrix, int home, int row,
-                                                     const Scalar *vector, int part) {
-        if (part < 0) return 0;
+                                                     const Scalar *vector, int group) {
         Scalar sum = -Scalar(0);
 #pragma unroll(Width <= 8 ? Width : 4)
-        for (int k = 0; k < Width; ++k) sum += a(matrix, home, row, k) * vector[part * Width + k];
+        for (int k = 0; k < Width; ++k) sum += a(matrix, home, row, k) * vector[group * Width + k];
         return sum;
     }
 
     template <class Crew>
     __device__ __forceinline__ static void forward(Crew &crew, Level level, Factors a, Scalar *b) {
         if (level.number == Level::last) return;
+        const Scalar *own = b + level.start() * Width;
         each_line(crew, level.kept(), [&](int k, int row) {
-            const int before = level.eliminated_before(k), after = level.eliminated_after(k);
-            b[level.kept(k) * Width + row] -= product(a, FOR_LATER, before, row, b, before) +
-                                              product(a, FOR_EARLIER, after, row, b, after);
+            // Where there is no neighbour another stands in, so that no load waits for a branch.
+            auto loss = [&](int matrix, int neighbour) {
+                const int other = ::max(neighbour, 0), home = level.home_of_eliminated(other);
+                const Scalar sum = product(a, matrix, home, row, own, 2 * other + 1);
+                return neighbour < 0 ? Scalar(0) : sum;
+            };
+            b[(level.next().start() + k) * Width + row] =
+                own[2 * k * Width + row] -
+                (loss(FOR_LATER, level.before(k)) + loss(FOR_EARLIER, level.after(k)));
         });
     }
 
     template <class Crew>
     __device__ __forceinline__ static void back(Crew &crew, Level level, Factors a, const Scalar *b,
                                                 Scalar *x) {
-        const bool is_last = level.number == Level::last;
-        each_line(crew, level.eliminated(), [&](int k, int row) {
-            const int home = level.eliminated(k);
-            x[home * Width + row] =
-                product(a, INVERSE, home, row, b, home) -
-                (product(a, BEFORE, home, row, x, is_last ? -1 : level.kept(k)) +
-                 product(a, AFTER, home, row, x, is_last ? -1 : level.kept_after(k)));
+        const Scalar *sides = b + level.start() * Width, *known = x + level.next().start() * Width;
+        Scalar *own = x + level.start() * Width;
+        each_line(crew, level.kept(), [&](int k, int row) {
+            const int home = level.home_of_eliminated(k);
+            if (level.number == Level::last) {
+                own[row] = product(a, INVERSE, home, row, sides, 0);
+                return;
+            }
+            const Scalar kept = known[k * Width + row];
+            if (k < level.eliminated()) // At the end of an open band, AFTER is 0.
+                own[(2 * k + 1) * Width + row] =
+                    product(a, INVERSE, home, row, sides, 2 * k + 1) -
+                    (product(a, BEFORE, home, row, known, k) +
+                     product(a, AFTER, home, row, known, k + 1 < level.kept() ? k + 1 : 0));
+            own[2 * k * Width + row] = kept;
         });
     }
 };

@@ -122,17 +122,15 @@ template <class Store, class Source> struct Method {
         t = from, end = to;
         now = {};
         now = memory.progress.or_else(now);
-        if (h() == 0 || !isfinite(h()))
-            now.phase = FAILED;
-        else if (h() != memory.spacing)
-            respace();
+        factor = 0.5f;
+        if (h() == 0 || !isfinite(h())) return failed({}, {});
+        if (h() != memory.spacing) respace();
         const bool is_complete = iterate(around(tolerances));
         memory.progress.or_else(now) = now;
         if (!is_complete) return waiting<Trial>();
         Trial trial = {};
         trial.evaluations = memory.evaluations + now.iterations;
         trial.jacobians = memory.jacobians, trial.factorisations = memory.factorisations;
-        factor = 0.5f;
         if (now.phase == FAILED) return failed(trial, {false, now.failure, now.worst});
         return judged(trial, measure(tolerances));
     }
@@ -198,29 +196,38 @@ template <class Store, class Source> struct Method {
         memory.spacing = h();
     }
 
-    // Each evaluation is used up at once, so a wait for the host costs no replay.
+    // Each evaluation is used up at once, so a wait for the host costs no replay. Otherwise the
+    // phases are known here, and the vectors of an attempt take no registers before it.
     template <class System> __device__ __forceinline__ bool iterate(System system) {
-        const double shift = formulas[memory.order].leading / h();
+        if (is_on_host && now.phase >= CONVERGED) return true;
 #pragma unroll 1
-        while (now.phase < CONVERGED) {
-            if (now.phase == PREDICT) predict();
-            if (now.phase == EVALUATE && !take_slope()) return false;
-            Solved solved = set_up(system, shift);
-            auto residual = [&](Site site) {
-                return store.get(SLOPE, site) - Real(shift) * store.get(IMPLIED, site);
-            };
-            Tallies found = {}; // the changes, and what stalled parts of them still lack
-            auto take = [&](Site site, Number change) {
-                correct(site, change, system.at.tolerances, found);
-            };
-            if (solved) solved = solver.solve(system, residual, take, 0.1 * memory.tolerance);
-            if (solved.is_waiting) return false;
-            if (solved)
-                decide(store.team.total(found));
-            else
-                give_up(solved.failure, solved.worst);
-        }
+        do {
+            if (!is_on_host || now.phase == PREDICT) predict();
+#pragma unroll 1
+            do {
+                if ((!is_on_host || now.phase == EVALUATE) && !take_slope()) return false;
+                if (!solve(system)) return false;
+            } while (now.phase == EVALUATE);
+        } while (now.phase == PREDICT);
         return true;
+    }
+
+    template <class System> __device__ __forceinline__ bool solve(System &system) {
+        const double shift = formulas[memory.order].leading / h();
+        auto residual = [&](Site site) {
+            return store.get(SLOPE, site) - Real(shift) * store.get(IMPLIED, site);
+        };
+        Tallies found = {}; // the changes, and what stalled parts of them still lack
+        auto take = [&](Site site, Number change) {
+            correct(site, change, system.at.tolerances, found);
+        };
+        Solved solved = set_up(system, shift);
+        if (solved) solved = solver.solve(system, residual, take, 0.1 * memory.tolerance);
+        if (solved)
+            decide(store.team.total(found));
+        else if (!solved.is_waiting)
+            give_up(solved.failure, solved.worst);
+        return !solved.is_waiting;
     }
 
     __device__ __forceinline__ void predict() {
