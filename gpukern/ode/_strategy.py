@@ -163,6 +163,16 @@ def block_threads(demand: Demand, wanted: int) -> int:
     return min(MAX_THREADS, _whole_warps(max(wanted, widest)))
 
 
+def for_lone_block(demand: Demand, wanted: int) -> Strategy:
+    """For one solve that mostly waits at barriers. Half the threads have twice the registers each,
+    and the step control takes no more of those."""
+    threads, half = block_threads(demand, wanted), MAX_THREADS // 2
+    strategy = for_block(demand, threads)
+    if threads <= half or strategy.store != Store.RESIDENT or demand.teamwork:
+        return strategy
+    return strategy._replace(threads=half, slots=math.ceil(demand.size / half))
+
+
 def for_grid(demand: Demand, *, in_memory: bool = False) -> Strategy:
     """For a linear solver, which needs many registers and gains by few blocks at its barriers."""
     slots = math.ceil(demand.size / (demand.processors * MAX_THREADS))

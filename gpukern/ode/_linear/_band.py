@@ -69,16 +69,18 @@ def offer(need: Need) -> Offer | None:
         return None
     if not (pattern := need.matrix) or not (groups := groups_for(pattern, need.parts)):
         return None
-    if demand.is_ensemble or n <= MOST_UNKNOWNS_OF_BLOCK:
-        # The first level has work for half the unknowns.
-        threads = math.ceil(n / 2) if demand.is_ensemble else n
-        strategy = _strategy.for_block(demand, _strategy.block_threads(demand, threads))
+    if demand.is_ensemble:  # The first level has work for half the unknowns.
+        strategy = _strategy.for_block(demand, _strategy.block_threads(demand, math.ceil(n / 2)))
+    elif n <= MOST_UNKNOWNS_OF_BLOCK:
+        strategy = _strategy.for_lone_block(demand, n)
     else:
         strategy = _strategy.for_grid(demand)
     length = len(groups.places)
 
     def write(workspace: Workspace, scalar: np.dtype[Any]) -> str:
-        vectors = workspace.near(scalar, 2 * (2 * length + groups.width * groups.number.bit_length()))
+        vectors = workspace.near(
+            scalar, 2 * (2 * length + groups.width * groups.number.bit_length())
+        )
         # A function that is called ends a launch with each evaluation.
         take = workspace.in_memory if demand.is_on_host else workspace.near
         matrices = take(scalar, 5 * groups.width * (length | 1))

@@ -30,22 +30,26 @@ struct Needs {
     __device__ static constexpr int successor(int vector) { return vector; }
 };
 
-// By order, from 0.
-__device__ constexpr double kappa(int order) {
-    constexpr double values[] = {0, -0.1850, -1.0 / 9, -0.0823, -0.0415, 0, 0};
-    return values[order];
-}
-__device__ constexpr double harmonic(int order) {
-    return order == 0 ? 0 : harmonic(order - 1) + 1.0 / order;
-}
 struct Formula {
-    double leading, error; // the shift times the step; the error over the correction
+    double harmonic; // 1 + 1/2 + ... + 1/order
+    double leading;  // the shift times the step
+    double share;    // 1 over that
+    double error;    // over the correction
+
+    __device__ constexpr Formula(int order, double kappa, double harmonic)
+        : harmonic(harmonic), leading((1 - kappa) * harmonic), share(order ? 1 / leading : 0),
+          error(kappa * harmonic + 1.0 / (order + 1)) {}
 };
-template <int Order>
-constexpr Formula formula = {(1 - kappa(Order)) * harmonic(Order),
-                             kappa(Order) * harmonic(Order) + 1.0 / (Order + 1)};
-__constant__ constexpr Formula formulas[] = {formula<0>, formula<1>, formula<2>, formula<3>,
-                                             formula<4>, formula<5>, formula<6>};
+// The first and the last only stand beside the orders that there are.
+__constant__ constexpr Formula formulas[] = {
+    {0, 0, 0},
+    {1, -0.1850, 1},
+    {2, -1.0 / 9, 3.0 / 2},
+    {3, -0.0823, 11.0 / 6},
+    {4, -0.0415, 25.0 / 12},
+    {5, 0, 137.0 / 60},
+    {6, 0, 49.0 / 20},
+};
 
 constexpr int most_iterations = 4;
 // Times are rounded, so steps that differ by no more than this count as equal.
@@ -53,7 +57,7 @@ constexpr double same_step = 1e-3;
 // A component is faint if it is less than so many tolerances. Those hardly control it, and yet the
 // wrong sign can ruin a solve, as it does Robertson's. So where a step leaves it few digits, steps
 // grow slowly, which resolves a power of the time, and each new matrix has a new Jacobian.
-constexpr double faint = 20;
+constexpr float faint = 20;
 
 enum Phase { PREDICT, EVALUATE, SOLVE, CONVERGED, FAILED };
 
@@ -189,7 +193,7 @@ template <class Store, class Source> struct Method {
 
     // This may change `memory` before conclude(), since the same attempt again finds nothing to do.
     __device__ __forceinline__ void respace() {
-        const double ratio = h() / memory.spacing;
+        const double ratio = h() * reciprocal(memory.spacing);
         history().respace(ratio);
         // The driver may trim step after step, which must not keep the order from changing.
         if (ratio < 0.9 || ratio > 1 + same_step) memory.equal_steps = 0;
@@ -213,7 +217,7 @@ template <class Store, class Source> struct Method {
     }
 
     template <class System> __device__ __forceinline__ bool solve(System &system) {
-        const double shift = formulas[memory.order].leading / h();
+        const double shift = formulas[memory.order].leading * reciprocal(h());
         auto residual = [&](Site site) {
             return store.get(SLOPE, site) - Real(shift) * store.get(IMPLIED, site);
         };
@@ -231,12 +235,13 @@ template <class Store, class Source> struct Method {
     }
 
     __device__ __forceinline__ void predict() {
-        const Real share = Real(1 / formulas[memory.order].leading);
+        const Real share = Real(formulas[memory.order].share);
         store.each([&](Site site) {
             Number slope = 0;
 #pragma unroll
             for (int rank = 1; rank <= most_order; ++rank)
-                if (rank <= memory.order) slope += Real(harmonic(rank)) * history().get(rank, site);
+                if (rank <= memory.order)
+                    slope += Real(formulas[rank].harmonic) * history().get(rank, site);
             store.set(IMPLIED, site, share * slope);
             store.set(ITERATE, site, store.state(site) + history().prediction(site));
             store.set(CORRECTION, site, 0);
@@ -299,16 +304,18 @@ template <class Store, class Source> struct Method {
     __device__ __forceinline__ void decide(Tallies found) {
         const double change = ::sqrt(squared_norm(found.first));
         const bool is_first = now.iterations == 1;
-        const double rate = is_first ? 0 : change / now.change;
+        const double rate = is_first ? 0 : change * reciprocal(now.change);
+        // The rounding of large terms that cancel, as at an equilibrium, never gets any smaller.
+        const bool is_noise = rate >= 0.3 && !may_renew() && ::fmax(change, now.change) < 0.01;
         now.change = change;
-        double left = change * rate / (1 - rate); // of the error, now and at the limit
+        double left = change * rate * reciprocal(1 - rate); // of the error, now and at the limit
         const bool is_near = !is_first && rate < 1 && left < memory.tolerance;
         for (int later = now.iterations; later < most_iterations; ++later) left *= rate;
         if (found.second.has_nan())
             give_up(RUNNING, found.second.index());
         else if (change != change)
             give_up(RUNNING, found.first.index());
-        else if ((change == 0 || is_near) && found.second.sum < 1)
+        else if ((change == 0 || is_near || is_noise) && found.second.sum < 1)
             now.phase = CONVERGED;
         else if (rate >= 1 || left >= memory.tolerance || now.iterations == most_iterations)
             give_up(NEWTON_FAILED, found.first.index());
@@ -345,12 +352,9 @@ template <class Store, class Source> struct Method {
             const Number y = store.result(site);
             const double weight = error_weight(tolerances, site.index, store.state(site), y);
             found.first.add(weighted_square(error, weight), site.index);
-            const Real own = magnitude(y) + magnitude(store.state(site));
-            if (own > 0 && own * weight < faint) {
-                const float share =
-                    __fdividef(float(magnitude(error) * weight), float(own * weight));
-                found.second.add(share * share, site.index);
-            }
+            const float own = float((magnitude(y) + magnitude(store.state(site))) * weight);
+            const float share = __fdividef(float(magnitude(error) * weight), own + 1e-12f);
+            found.second.add(own < faint ? share * share : 0, site.index);
         });
         found = store.finish_attempt(found);
         const double error = squared_norm(found.first), blur = found.second.peak();
@@ -384,8 +388,8 @@ template <class Store, class Source> struct Method {
             errors.second.add(weighted_square(higher, weight), site.index);
         });
         errors = store.team.total(errors);
-        const int apart =
-            memory.follows_mesh ? 0 : 1; // With the steps given, the least error wins.
+        // Where the steps are given, the least error wins.
+        const int apart = memory.follows_mesh ? 0 : 1;
         const float lower = factor_for(squared_norm(errors.first), own - apart);
         const float higher = factor_for(squared_norm(errors.second), own + apart);
         if (own > 1 && lower >= factor) factor = lower, order = own - 1;
