@@ -14,8 +14,8 @@ struct DifferencesAlong {
     template <class Store, class Source, class Point, class Vector, class Take>
     __device__ __forceinline__ static bool product(Store &store, Source &source, const Point &at,
                                                    Vector v, Take take) {
-        // The state moves by about its tolerance, as in Brown and Hindmarsh (1989), or by enough
-        // to outweigh its rounding.
+        // The state moves by enough to outweigh its rounding. At least that is a small share of its
+        // tolerance, since a component may be far below that.
         Tally moves = {}, states = {};
         each_owned(store, [&](Site site) {
             const Number y = at.state(store, site);
@@ -24,7 +24,7 @@ struct DifferencesAlong {
             states.sum += weighted_square(y, weight);
         });
         const double move = store.team.total(moves).sum, state = store.team.total(states).sum;
-        const Real scale = move > 0 ? Real(::sqrt(::fmax(1.0, epsilon * state) / move)) : 1;
+        const Real scale = move > 0 ? Real(::sqrt(::fmax(1e-8, epsilon * state) / move)) : 1;
         auto make = [&](Site site) { return at.state(store, site) + scale * v(site); };
         auto compare = [&](Site site, Number slope) {
             take(site, (slope - at.slope(store, site)) / scale);

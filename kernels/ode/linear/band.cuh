@@ -54,6 +54,7 @@ class CyclicReduction {
     enum Matrix { INVERSE, BEFORE, AFTER, DIAGONAL, FOR_LATER = DIAGONAL, FOR_EARLIER };
     struct Factors {
         Scalar *first;
+        Real *sizes; // during a setup, of all that has gone into each diagonal entry
         __device__ Scalar &operator()(int matrix, int home, int row, int column) const {
             return first[(matrix * Width + column) * pitch + home * Width + row];
         }
@@ -65,7 +66,7 @@ class CyclicReduction {
     template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
         auto &team = system.store.team;
         const Space &space = system.store.space;
-        const Factors a = {Matrices::in(space)};
+        const Factors a = {Matrices::in(space), reinterpret_cast<Real *>(Vectors::in(space))};
         each_task(team, length, [&](int row) { assemble(system, shift, a, row); });
         Tally unsound = {}; // whose index is where a row is stored
         auto reduce = [&](auto &crew, Level level) {
@@ -159,12 +160,13 @@ class CyclicReduction {
             a(DIAGONAL, home, row, column) = Real(row == column && unknown >= unknowns);
             a(BEFORE, home, row, column) = a(AFTER, home, row, column) = 0;
         }
-        if (unknown >= unknowns) return;
-        system.each_term(shift, unknown, [&](int column, Scalar term) {
-            const unsigned place = places[column], other = place / Width;
-            const Matrix matrix = other == group ? DIAGONAL : other == next ? AFTER : BEFORE;
-            a(matrix, home, row, place % Width) += term;
-        });
+        if (unknown < unknowns)
+            system.each_term(shift, unknown, [&](int column, Scalar term) {
+                const unsigned place = places[column], other = place / Width;
+                const Matrix matrix = other == group ? DIAGONAL : other == next ? AFTER : BEFORE;
+                a(matrix, home, row, place % Width) += term;
+            });
+        a.sizes[home * Width + row] = magnitude(a(DIAGONAL, home, row, row));
     }
 
     // Gauss and Jordan's elimination, where a thread has one column of each matrix. Step k only
@@ -197,6 +199,10 @@ class CyclicReduction {
                                    : row == pivot ? swapped
                                                   : own[row] - leading[row] * top;
                 }
+                const int stored = home * Width + column;
+                if (step == Width - 1 &&
+                    is_rounded(a(INVERSE, home, column, column), a.sizes[stored]))
+                    unsound.add(1, stored);
             });
     }
 
@@ -235,14 +241,19 @@ class CyclicReduction {
             return sum;
         };
         const Real old = magnitude(a(DIAGONAL, home, row, row));
+        const int opposite = BEFORE + AFTER - side;
+        Real passed_on = 0; // Twice this allows for the rounding of the couplings.
 #pragma unroll(unrolled)
         for (int column = 0; column < Width; ++column) {
             const Scalar multiple = times(INVERSE, column), onward = times(side, column);
-            const Scalar returning = times(BEFORE + AFTER - side, column);
+            const Scalar returning = times(opposite, column);
+            passed_on += magnitude(multiple * a(opposite, other, column, row)) *
+                         a.sizes[other * Width + column];
             a(side == BEFORE ? FOR_LATER : FOR_EARLIER, other, row, column) = multiple;
             a(side, home, row, column) = -onward;
             a(DIAGONAL, home, row, column) -= returning;
         }
+        a.sizes[home * Width + row] += 2 * passed_on;
         constexpr Real most_growth = is_same<Real, float> ? 0x1p12 : 0x1p26;
         const Real grown = magnitude(a(DIAGONAL, home, row, row));
         if (__builtin_expect(grown <= most_growth * old, true)) return true;

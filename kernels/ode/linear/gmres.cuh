@@ -3,6 +3,10 @@
 // It is preconditioned on the right, so it sees the true residual. Each row of that is weighed by
 // the error that it would leave without J, which is no less than it does leave where J only damps.
 // A residual behind a preconditioner could be thousands of times too small in smooth modes.
+//
+// A component that is below its tolerance would be left with no digit, and perhaps the wrong sign.
+// So its residual must also be small beside its own size, unless all have shrunk by
+// `most_demanded`.
 #pragma once
 
 #include "hessenberg.cuh"
@@ -28,6 +32,7 @@ template <class Scalar, int Restart, bool ByEntries, class Preconditioner, class
 class GMRES {
     using Sum = decltype(widened(Scalar()));
     static constexpr int most_cycles = 25, most_warps = 16, at_once = 4;
+    static constexpr double most_demanded = 1e4;
     static_assert(Restart % at_once == 0);
 
     // The basis comes first. Its vectors are not normalised, which would take another barrier.
@@ -38,7 +43,8 @@ class GMRES {
         bool is_under_way;
         int cycles, column;
         int part;     // of a complex direction, whose product the host is to give
-        double error; // at the start of the cycle, in the norm of the steps
+        double first; // the right side's norm, which is that of the steps
+        double error; // at the start of the cycle
         double goal;  // for the Euclidean norm
     };
     struct Note {
@@ -78,10 +84,10 @@ class GMRES {
 
     template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
         Note &note = note_of(system.store);
-        Preconditioner::setup(system, shift);
+        Tally singular = Preconditioner::setup(system, shift);
         if (threadIdx.x == 0) note.shift = shift, note.cursor = {}, note.fastest = 0;
-        system.store.team.barrier();
-        return {};
+        singular = system.store.team.total(singular);
+        return singular_in(singular.sum == 0 ? -1 : singular.index());
     }
 
     // The most that J has stretched a vector of the last solve's basis. It needs no preconditioner.
@@ -98,7 +104,7 @@ class GMRES {
         Note &note = note_of(store);
         Cursor at = {};
         if (is_on_host && note.cursor.is_under_way) at = note.cursor;
-        Tally residuals = {};
+        Tallies residuals = {};
         if (!at.is_under_way) residuals = weigh(system, note.shift, make);
         Solved solved = {};
 #pragma unroll 1
@@ -107,7 +113,7 @@ class GMRES {
             at.is_under_way = true;
             solved.is_waiting = !build_basis(system, note, at);
             if (solved.is_waiting) break;
-            residuals = end_cycle(store, note, at);
+            residuals = end_cycle(system, note, at);
         }
         if (solved) {
             const Scalar *solution = vector(store, SOLUTION);
@@ -139,19 +145,33 @@ class GMRES {
         return terms / unknowns;
     }
 
+    template <class System>
+    __device__ __forceinline__ static double weight_at(System &system, Site site) {
+        const Number y = system.at.state(system.store, site);
+        return error_weight(system.at.tolerances, site.index, y, y);
+    }
+    // Tallies a weighed residual as it is, and beside its component's size.
+    template <class System>
+    __device__ __forceinline__ static void count(System &system, Site site, Sum residual,
+                                                 Tallies &residuals) {
+        const double own = magnitude(system.at.state(system.store, site)) * weight_at(system, site);
+        const double excess = reciprocal(::fmin(own + 1e-8, 1.0));
+        residuals.first.add(norm(residual), site.index);
+        residuals.second.add(norm(residual * excess), site.index);
+    }
+
     // Sets the weights, and makes the weighed right side the first vector of the basis.
     template <class System, class Make>
-    __device__ __forceinline__ static Tally weigh(System &system, Scalar shift, Make make) {
+    __device__ __forceinline__ static Tallies weigh(System &system, Scalar shift, Make make) {
         auto &store = system.store;
-        Tally residuals = {};
+        Tallies residuals = {};
         store.each([&](Site site) {
-            const Number y = system.at.state(store, site);
-            const double own = error_weight(system.at.tolerances, site.index, y, y);
+            const double own = weight_at(system, site);
             scatter(site, make(site), [&](int row, Scalar b) {
                 const Real weight = Real(own * reciprocal(size_of_row(system, shift, row)));
                 Weights::in(store.space)[row] = weight;
                 vector(store, 0)[row] = b * weight;
-                residuals.add(norm(cast<Sum>(b * weight)), site.index);
+                count(system, site, cast<Sum>(b * weight), residuals);
             });
         });
         return store.team.total(residuals);
@@ -165,12 +185,18 @@ class GMRES {
                                      [&](int at) { return v[at] * inverse_of(weights[at]); });
     }
 
-    // Gives false if there is to be none. Even a small right side gets one iteration, since
-    // components below their tolerances would otherwise stand still.
-    __device__ __forceinline__ static bool begin_cycle(Note &note, Cursor &at, Tally residuals,
+    // Gives false if there is to be none. Even a small right side gets one iteration, since its
+    // solution may be an error estimate.
+    __device__ __forceinline__ static bool begin_cycle(Note &note, Cursor &at, Tallies found,
                                                        double tolerance, Solved &solved) {
-        const double error = ::sqrt(squared_norm(residuals)), beta = ::sqrt(residuals.sum);
-        if (error == 0 || (at.cycles > 0 && error <= tolerance)) return false;
+        const Tally residuals = found.first;
+        const double plain = ::sqrt(squared_norm(residuals)), beta = ::sqrt(residuals.sum);
+        if (plain == 0) return false;
+        if (at.cycles == 0) at.first = plain;
+        const double of_faint = ::sqrt(squared_norm(found.second));
+        const double error =
+            ::fmax(plain, ::fmin(of_faint, plain / at.first * most_demanded * tolerance));
+        if (at.cycles > 0 && error <= tolerance) return false;
         // Where the cycles that are left would get to, at the last one's rate.
         const float rate = at.cycles < 2 ? 0 : float(error / at.error);
         const double at_last = error * __powf(rate, float(most_cycles - at.cycles));
@@ -300,23 +326,25 @@ class GMRES {
     }
 
     // Adds to the solution, and makes the residual the first vector of the basis.
-    template <class Store>
-    __device__ __forceinline__ static Tally end_cycle(Store &store, Note &note, Cursor &at) {
-        const int count = at.column;
-        once([&] { note.problem.solve(count); });
+    template <class System>
+    __device__ __forceinline__ static Tallies end_cycle(System &system, Note &note, Cursor &at) {
+        auto &store = system.store;
+        once([&] { note.problem.solve(at.column); });
         Scalar *solution = vector(store, SOLUTION);
-        Tally residuals = {};
-        each_unknown(store, [&](int row) {
-            Sum change = 0, residual = 0;
+        Tallies residuals = {};
+        store.each([&](Site site) {
+            scatter(site, Number(0), [&](int row, Real) {
+                Sum change = at.cycles == 0 ? Sum(0) : cast<Sum>(solution[row]), residual = 0;
 #pragma unroll 4
-            for (int j = 0; j <= count; ++j) {
-                const Sum unit = cast<Sum>(vector(store, j)[row]) * note.scales[j];
-                if (j < count) change += note.problem.sides[j] * unit;
-                residual += note.problem.column[j] * unit;
-            }
-            solution[row] = (at.cycles == 0 ? Scalar(0) : solution[row]) + cast<Scalar>(change);
-            vector(store, 0)[row] = cast<Scalar>(residual);
-            residuals.add(norm(residual), row / parts);
+                for (int j = 0; j <= at.column; ++j) {
+                    const Sum unit = cast<Sum>(vector(store, j)[row]) * note.scales[j];
+                    if (j < at.column) change += note.problem.sides[j] * unit;
+                    residual += note.problem.column[j] * unit;
+                }
+                solution[row] = cast<Scalar>(change);
+                vector(store, 0)[row] = cast<Scalar>(residual);
+                count(system, site, residual, residuals);
+            });
         });
         ++at.cycles;
         return store.team.total(residuals);

@@ -28,6 +28,14 @@ namespace gk::ode {
 template <class Solver, class = const bool> constexpr bool is_iterative = false;
 template <class Solver> constexpr bool is_iterative<Solver, decltype(Solver::is_iterative)> = true;
 
+// Two for the price of one total.
+struct Tallies {
+    Tally first, second;
+    friend __device__ Tallies merge(Tallies a, Tallies b) {
+        return {merge(a.first, b.first), merge(a.second, b.second)};
+    }
+};
+
 // A smaller step may mend any failure.
 struct Solved {
     bool is_waiting;
@@ -58,6 +66,11 @@ template <class Scalar> __device__ __forceinline__ Real magnitude(Scalar x) {
         return ::fabs(x.real()) + ::fabs(x.imag());
     else
         return ::fabs(x);
+}
+
+// As with `least_pivot`, but by a diagonal entry of the inverse and the size of the matrix's own.
+template <class Scalar> __device__ __forceinline__ bool is_rounded(Scalar inverse, Real size) {
+    return Real(4 * epsilon) * size * magnitude(inverse) >= 1;
 }
 
 // An infinite entry would make every correction 0, and so pass for convergence.

@@ -1,6 +1,7 @@
 // Rough inverses of shift M - J, for gmres.cuh. Each has `reads_entries`, and:
 //
-//   setup(system, shift)                 the whole team calls it, and then meets
+//   setup(system, shift)                 the whole team calls it. It gives this thread's Tally of
+//                                        unknowns in which the matrix is singular
 //   apply(system, shift, row, v)         that row of the inverse times v, where v(unknown) gives a
 //                                        Scalar
 #pragma once
@@ -13,7 +14,9 @@ namespace gk::ode {
 struct ShiftAlone {
     static constexpr bool reads_entries = false;
 
-    template <class System, class Scalar> __device__ static void setup(System &, Scalar) {}
+    template <class System, class Scalar> __device__ static Tally setup(System &, Scalar) {
+        return {};
+    }
 
     template <class System, class Scalar, class V>
     __device__ __forceinline__ static Scalar apply(System &system, Scalar shift, int row, V v) {
@@ -45,19 +48,31 @@ template <class Scalar, int Fields, int Count, int Width, class Inverses> class 
     static constexpr bool reads_entries = true;
 
     template <class System>
-    __device__ __forceinline__ static void setup(System &system, Scalar shift) {
+    __device__ __forceinline__ static Tally setup(System &system, Scalar shift) {
         auto &team = system.store.team;
+        Tally singular = {};
 #pragma unroll 1
         for (int site = team.rank(); site < Count; site += team.count()) {
             const Block block = {Inverses::in(system.store.space), site};
-            // A singular block need not make the matrix so. Its rows' sizes then have to do.
+            // A constraint may be on other sites alone. Then the rows' sizes have to do.
 #pragma unroll 1
-            for (bool is_singular = false;; is_singular = true) {
+            for (bool only_sizes = false;; only_sizes = true) {
+                Real diagonal[order];
 #pragma unroll 1
-                for (int row = 0; row < order; ++row) fill(system, shift, block, row, is_singular);
-                if (invert(block) || is_singular) break;
+                for (int row = 0; row < order; ++row) {
+                    fill(system, shift, block, row, only_sizes);
+                    diagonal[row] = magnitude(block(row, row));
+                }
+                const bool has_inverse = invert(block);
+                if (has_mass && !has_inverse && !only_sizes) continue;
+#pragma unroll 1
+                for (int row = 0; row < order; ++row)
+                    if (!has_inverse || is_rounded(block(row, row), diagonal[row]))
+                        singular.add(1, block.unknown(row));
+                break;
             }
         }
+        return singular;
     }
 
     template <class System, class V>

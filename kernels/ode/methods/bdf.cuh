@@ -85,13 +85,6 @@ struct Memory {
     bool has_failed; // since the order was last chosen
 };
 
-struct Tallies {
-    Tally first, second;
-    friend __device__ Tallies merge(Tallies a, Tallies b) {
-        return {merge(a.first, b.first), merge(a.second, b.second)};
-    }
-};
-
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 4, degree = most_order, extension_cost = 0;
     static constexpr bool measures_defects = true, evaluates_only_ends = true;
@@ -350,7 +343,7 @@ template <class Store, class Source> struct Method {
             keep_sum<LOST, NEXT_LOST>(store, site, history().prediction(site) + correction);
             if (!store.owns(site)) return;
             const Number y = store.result(site);
-            const double weight = error_weight(tolerances, site.index, store.state(site), y);
+            const double weight = error_weight(tolerances, site.index, y, y);
             found.first.add(weighted_square(error, weight), site.index);
             const float own = float((magnitude(y) + magnitude(store.state(site))) * weight);
             const float share = __fdividef(float(magnitude(error) * weight), own + 1e-12f);
@@ -382,8 +375,8 @@ template <class Store, class Source> struct Method {
             const Number correction = store.get(CORRECTION, site);
             const Number lower = below * (correction + history().pick(own, site));
             const Number higher = above * (correction - history().pick(own + 1, site));
-            const double weight =
-                error_weight(tolerances, site.index, store.state(site), store.result(site));
+            const Number y = store.result(site);
+            const double weight = error_weight(tolerances, site.index, y, y);
             errors.first.add(weighted_square(lower, weight), site.index);
             errors.second.add(weighted_square(higher, weight), site.index);
         });

@@ -295,7 +295,7 @@ template <class Store, class Source> struct Method {
 
     struct Corrections {
         Tally all;
-        float states, hidden; // sums of squares: of the state, and of what stalled parts still lack
+        double states, hidden; // sums of squares: of the state, and of what stalled parts lack
         friend __device__ Corrections merge(Corrections a, Corrections b) {
             return {merge(a.all, b.all), a.states + b.states, a.hidden + b.hidden};
         }
@@ -327,8 +327,8 @@ template <class Store, class Source> struct Method {
 #pragma unroll
             for (int side = 0; side < 3; ++side) sum += weighted_square(solutions[side], weight);
             found.all.add(sum / 3, site.index);
-            found.states += float(weighted_square(result, weight));
-            found.hidden += float(weighted_square(rest, weight));
+            found.states += weighted_square(result, weight);
+            found.hidden += weighted_square(rest, weight);
         });
         found = store.team.total(found);
         const double correction = ::sqrt(squared_norm(found.all));
