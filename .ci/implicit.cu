@@ -31,7 +31,9 @@ constexpr bool is_jacobian_given = false, is_jacobian_constant = false;
 #include "../kernels/ode/jacobians/differences.cuh"
 #include "../kernels/ode/jacobians/exact.cuh"
 #include "../kernels/ode/jacobians/given.cuh"
+#include "../kernels/ode/linear/band.cuh"
 #include "../kernels/ode/linear/block_lu.cuh"
+#include "../kernels/ode/linear/gmres.cuh"
 #include "../kernels/ode/linear/thread_lu.cuh"
 
 // The two solvers would share a team in a real kernel.
@@ -48,6 +50,7 @@ constexpr double real_shift = 3, complex_shift[2] = {3, -3};
 } // namespace gk::ode::radau
 
 #include "../kernels/ode/driver.cuh"
+#include "../kernels/ode/methods/bdf.cuh"
 #include "../kernels/ode/methods/radau.cuh"
 #include "../kernels/ode/methods/rodas.cuh"
 #include "../kernels/ode/stores/parked.cuh"
@@ -64,7 +67,24 @@ __device__ void run(const Space &space, const Job &job) {
     Driver<decltype(method), Needs, decltype(event)>(job, method, event).solve();
 }
 
+template <class Solver> __device__ void try_out(const Space &space, const Job &job) {
+    Streaming<Team, bdf::Needs> store(space);
+    auto rhs = [](int, double, State y, Number *dy) { dy[0] = y[1]; };
+    auto source = differentiable(AllAtOnce<decltype(rhs)>{{}, rhs}, Uploaded<true>());
+    Entries entries;
+    auto system = linearised(store, source, Point<0, 1, 2>{0, 1, job.tolerances}, entries);
+    auto make = [&](Site site) { return store.state(site); };
+    auto take = [&](Site site, Number x) { store.set(0, site, x); };
+    Solver solver;
+    if (solver.setup(system, 1)) solver.solve(system, make, take, 1);
+}
+
 __global__ void solve(Space space, Job job) {
+    using Room = InMemory<Team, Real, 0>;
+    try_out<CyclicReduction<Real, 2, 4, true, Table<int, 0>, Room, Room>>(space, job);
+    try_out<GMRES<Real, 4, true, SiteBlocks<Real, 2, 2, 2, Room>, Room, Room,
+                  InMemory<Team, double, 0>, InShared<unsigned char, 0>, 4096>>(space, job);
+    run<bdf::Method, bdf::Needs, Streaming<ThreadTeam, bdf::Needs>, Uploaded<true>>(space, job);
     using OneThread = Parked<ThreadTeam, rodas::Needs, size>;
     run<rodas::Method, rodas::Needs, OneThread, Differences<InLocal<Real, 2048>>>(space, job);
     using Block = Streaming<Team, radau::Needs>;

@@ -22,12 +22,13 @@ from ode.stiff_problems import (
     wave,
 )
 from scipy import integrate
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sweep
 
 import gpukern as gk
 from gpukern.ode import _engine
 
 pytestmark = pytest.mark.usefixtures("device")
+exhaustive = pytest.mark.skipif(not sweep([], [1]), reason="needs a GPU or GPUKERN_TEST_EXHAUSTIVE")
 
 
 def test_the_order_reaches_five_at_the_steps_and_between_them():
@@ -127,6 +128,7 @@ def test_the_global_error_across_a_jump():
     assert_close(sol.global_error[0], error, atol=0.25 * abs(error).max())
 
 
+@exhaustive
 def test_outputs_find_a_pulse_that_the_steps_pass_over():
     def pulse(t, y):
         return np.exp(-(((t - 50) / 0.2) ** 2)) + 0 * y
@@ -136,6 +138,7 @@ def test_outputs_find_a_pulse_that_the_steps_pass_over():
     assert len(sol.steps.t) < 250
 
 
+@exhaustive
 def test_a_function_that_is_called_takes_the_same_steps():
     options = {"t_eval": np.linspace(0, 40, 60), "rtol": 1e-4, "atol": 1e-8}
     called = gk.ode.solve_ivp(robertson, (0, 40), [1.0, 0, 0], "BDF", trace=False, **options)
@@ -144,6 +147,7 @@ def test_a_function_that_is_called_takes_the_same_steps():
     assert_close(called.y, compiled.y, rtol=1e-7)
 
 
+@exhaustive
 def test_a_complex_system_on_a_block_with_events_and_pauses(device, monkeypatch):
     y0, times = chain_start(9), np.linspace(0, 2, 30)
     options = {"args": (1.0,), "t_eval": times, "rtol": 1e-7, "atol": 1e-7}
@@ -166,7 +170,7 @@ def test_a_complex_system_on_a_block_with_events_and_pauses(device, monkeypatch)
     assert_close(paused.y, ours.y, atol=1e-13)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"] if EXHAUSTIVE else ["f4"])
+@pytest.mark.parametrize("dtype", sweep(["f4"], ["f8"]))
 def test_an_ensemble(monkeypatch, dtype):
     times, rates = np.linspace(0, 5, 7), gk.ode.Each(np.logspace(0, 6, 40))
     options = {"args": (FOLLOWER, rates), "t_eval": times, "rtol": 2e-5, "atol": 1e-6}
@@ -175,3 +179,15 @@ def test_an_ensemble(monkeypatch, dtype):
     monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
     paused = gk.ode.solve_ensemble(TRIO, (0, 5), np.zeros(3, dtype), "BDF", **options)
     assert_close(paused.y, whole.y, atol=1e-12)
+
+
+@exhaustive
+def test_the_rounding_at_an_equilibrium_does_not_hold_the_steps_back():
+    def binding(t, y):
+        """The same rate, rounded in three ways."""
+        a, b, c = y
+        return [3.3e5 * c - 1e6 * a * b, c * 1.1e5 * 3 - 1e6 * b * a, 1e6 * a * b - c * 1e5 * 3.3]
+
+    sol = gk.ode.solve_ivp(binding, (0, 1e3), [1, 0.7, 0], "BDF", rtol=1e-6, atol=1e-9)
+    assert_close(sol.y[2, -1], np.roots([1, -2.03, 0.7]).min(), rtol=1e-6)
+    assert len(sol.t) < 300

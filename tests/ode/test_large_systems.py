@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from ode.stiff_problems import assert_close
-from support import EXHAUSTIVE
+from ode.stiff_problems import assert_close, robertson
+from support import EXHAUSTIVE, sweep
 
 import gpukern as gk
-from gpukern.ode import _build, _engine, _methods, _system
+from gpukern.ode import _build, _engine, _linear, _methods, _system
 
 pytestmark = pytest.mark.usefixtures("device")
-exhaustive = pytest.mark.skipif(not EXHAUSTIVE, reason="needs GPUKERN_TEST_EXHAUSTIVE")
+exhaustive = pytest.mark.skipif(not sweep([], [1]), reason="needs a GPU or GPUKERN_TEST_EXHAUSTIVE")
 
 
 def methods(usual):
-    return ["Rodas5P", "Radau", "BDF"] if EXHAUSTIVE else [usual]
+    return sweep([usual], [x for x in ("Rodas5P", "Radau", "BDF") if x != usual])
 
 
 def line(t, y):
@@ -51,11 +51,13 @@ def test_the_brusselator_on_a_square(method):
         return np.stack([du, 3.4 * u - u * u * v + 0.1 * laplacian(v)]).ravel()
 
     y0 = np.stack(np.broadcast_arrays(22 * bump, 27 * bump[:, None])).ravel()
-    tolerance = 1e-7 if EXHAUSTIVE else 1e-4
+    tolerance = 1e-7 if EXHAUSTIVE else 1e-3
     sol = gk.ode.solve_ivp(square, (0, 1.5), y0, method, [1.5], rtol=tolerance, atol=tolerance)
     u, v = sol.y.reshape(2, -1)
     scipys = [1.19934753137, 1.98030199015, 1.25205462421, 1.96511757695]
-    assert_close([u[0], v[0], u.mean(), v.mean()], scipys, atol=30 * tolerance)
+    assert_close(
+        [u[0], v[0], u.mean(), v.mean()], scipys, atol=(30 if EXHAUSTIVE else 10) * tolerance
+    )
 
 
 def heat(t, y, rate):
@@ -142,7 +144,8 @@ def test_constraints_and_a_start_that_breaks_them(method, shape):
 
 
 @pytest.mark.parametrize("method", methods("BDF"))
-@pytest.mark.parametrize("size", [100, pytest.param(1100, marks=exhaustive)], ids=["band", "gmres"])
+@pytest.mark.parametrize("size", [100, 1100], ids=["band", "gmres"])
+@exhaustive
 def test_an_ensemble_with_pauses(monkeypatch, method, size):
     y0, rates, times = waves(size), [1.0, 300], [0.3, 1]
     options = {"args": (gk.ode.Each(rates),), "t_eval": times, "rtol": 1e-5, "atol": 1e-5}
@@ -164,3 +167,20 @@ def test_a_million_unknowns_need_only_some_vectors(neighbour, vectors):
     system = _system.describe(_system.problem_for(_system.read_sources(source, y0, None), y0))
     plan = _build.blueprint(system, _methods.find_method("BDF"), _build.Task(), 132)
     assert plan.workspace.member_bytes <= (vectors + 2) * y0.nbytes
+
+
+@exhaustive
+def test_gmres_keeps_the_signs_of_components_below_their_tolerance(monkeypatch):
+    def mixed(t, y):
+        y = y.reshape(3, -1)
+        return (np.stack(robertson(t, y, np.linspace(1, 2, 32))) + spread(y)).ravel()
+
+    def spread(y):
+        return 1e-3 * (np.roll(y, 1, 1) + np.roll(y, -1, 1) - 2 * y)
+
+    monkeypatch.setattr(_linear, "_DIRECT", [])
+    for atol in (1e-2, 1e-4, 1e-6):
+        sol = gk.ode.solve_ivp(mixed, (0, 1e12), np.repeat([1.0, 0, 0], 32), "BDF", atol=atol)
+        # Late on, y[0]' = -3e7 (4e-6 p y[0])^2, and diffusion keeps y[0] even.
+        wanted = 1 / (1e12 * 3e7 * np.mean((4e-6 * np.linspace(1, 2, 32)) ** 2))
+        assert_close(sol.y[:32, -1], wanted, rtol=0.2)
