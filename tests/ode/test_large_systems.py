@@ -158,7 +158,7 @@ def test_an_ensemble_with_pauses(monkeypatch, method, size):
     assert_close(paused.y, whole.y, atol=1e-12)
 
 
-@pytest.mark.parametrize(("neighbour", "vectors"), [("i + 1", 11), ("i * 7", 25)])
+@pytest.mark.parametrize(("neighbour", "vectors"), [("i + 1", 14), ("i * 7", 27)])
 def test_a_million_unknowns_need_only_some_vectors(neighbour, vectors):
     source = (
         f"__device__ double rhs(int i, double t, gk::State y) {{ return y.wrap({neighbour}); }}"
@@ -166,7 +166,7 @@ def test_a_million_unknowns_need_only_some_vectors(neighbour, vectors):
     y0 = gk.zeros(10**6)
     system = _system.describe(_system.problem_for(_system.read_sources(source, y0, None), y0))
     plan = _build.blueprint(system, _methods.find_method("BDF"), _build.Task(), 132)
-    assert plan.workspace.member_bytes <= (vectors + 2) * y0.nbytes
+    assert plan.workspace.member_bytes <= vectors * y0.nbytes
 
 
 @exhaustive

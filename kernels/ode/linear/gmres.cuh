@@ -287,7 +287,7 @@ class GMRES {
         using Team = typename Store::Team;
         constexpr int warps = Team::threads / 32;
         static_assert(warps <= most_warps);
-        const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+        const int lane = int(threadIdx.x % 32), warp = int(threadIdx.x / 32);
 #pragma unroll 1
         for (int first = 0; first <= k; first += at_once) {
             Sums<Sum, at_once> sums = {};
@@ -304,7 +304,7 @@ class GMRES {
         }
         __syncthreads();
         Sum *partials = Partials::in(store.space);
-        if (const int j = threadIdx.x; j <= k) {
+        if (const int j = int(threadIdx.x); j <= k) {
             Sum sum = 0;
 #pragma unroll 4
             for (int other = 0; other < warps; ++other) sum += note.of_warps[j][other];

@@ -25,7 +25,7 @@ template <class T, int Columns> struct Hessenberg {
             rotated[row] = conj(cosines[row]) * last + sines[row] * next;
             last = cosines[row] * next - sines[row] * last;
         }
-        const double inverse = ::rsqrt(norm(last) + below * below);
+        const double inverse = 1 / ::sqrt(norm(last) + below * below);
         rotated[k] = inverse;
         cosines[k] = last * inverse, sines[k] = below * inverse;
         sides[k + 1] = -sines[k] * sides[k];

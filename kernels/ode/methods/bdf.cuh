@@ -330,7 +330,7 @@ template <class Store, class Source> struct Method {
     }
 
     __device__ static float factor_for(double squared_error, int order) {
-        return __powf(float(squared_error) + 1e-36f, -0.5f / (order + 1));
+        return __powf(float(squared_error) + 1e-36f, -0.5f / float(order + 1));
     }
 
     // Makes the result and gives its errors. It also finds the next step's `factor` and `order`.

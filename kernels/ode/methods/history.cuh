@@ -75,7 +75,7 @@ template <class Store, int First> struct History {
             for (int rank = 1; rank <= old; ++rank) {
                 const Real step = Real(ratio * rank);
                 Real sum = rank == 1 && old > 1 ? 0 : step * shares[old - 1][rank - 1];
-                if (rank < old) sum += (old - 1 - step) * shares[old - 1][rank];
+                if (rank < old) sum += (Real(old - 1) - step) * shares[old - 1][rank];
                 shares[old][rank] = sum * Real(1.0 / old);
             }
         store.each([&](Site site) {
