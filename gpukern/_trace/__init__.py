@@ -4,10 +4,19 @@ from typing import TYPE_CHECKING
 
 from gpukern._trace import _library  # noqa: F401
 from gpukern._trace._checking import check
-from gpukern._trace._emit import Kind, Model, Parameter, Teamwork, event, right_hand_side, vector
+from gpukern._trace._emit import (
+    Kind,
+    Model,
+    Parameter,
+    Teamwork,
+    event,
+    observable,
+    right_hand_side,
+    vector,
+)
 from gpukern._trace._fuse import Fused
 from gpukern._trace._graph import Node, Structure, separate
-from gpukern._trace._results import as_level, as_slope
+from gpukern._trace._results import as_level, as_slope, as_values
 from gpukern._trace._run import Untraceable
 from gpukern._trace._tracer import Trace, Variable, trace
 
@@ -40,9 +49,11 @@ __all__ = [
     "Variable",
     "as_level",
     "as_slope",
+    "as_values",
     "check",
     "derivative",
     "event",
+    "observable",
     "right_hand_side",
     "separate",
     "trace",

@@ -11,6 +11,7 @@ import numpy as np
 from gpukern._trace import _graph
 from gpukern._trace._graph import Node, Shape
 from gpukern._trace._run import Untraceable
+from gpukern._trace._spreading import spread
 
 
 def as_slope(result: Node, shape: Shape, dtype: np.dtype[Any]) -> Node:
@@ -28,4 +29,12 @@ def as_level(result: Node) -> Node:
     """Of an event."""
     if result.size != 1 or result.dtype.kind == "c":
         raise Untraceable("it does not return one real number")
-    return _graph.cast(_graph.reshape(result, ()), float)
+    return spread(_graph.cast(_graph.reshape(result, ()), float))
+
+
+def as_values(result: Node) -> Node:
+    """Of an observable. Counts and truth values become floats, so that a missing one can be NaN."""
+    if len(result.shape) > 1 or not result.size:
+        raise Untraceable(f"it returns the shape {result.shape}")
+    is_kept = result.dtype.name in ("float32", "complex64", "complex128")
+    return spread(_graph.reshape(result if is_kept else _graph.cast(result, float), (result.size,)))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukern._core import DeviceArray, empty
 from gpukern.ode import _system
 from gpukern.ode._build import Task, build
 from gpukern.ode._engine import Engine
@@ -13,6 +14,7 @@ from gpukern.ode._inputs import Each, Norm, Start, StepOptions, needs_interpolat
 from gpukern.ode._members import EnsembleSolution
 from gpukern.ode._memory import FEWER_TIMES, allocate_output, require_host_bytes
 from gpukern.ode._methods import Method
+from gpukern.ode._observing import observe_members
 from gpukern.ode._progress import Progress
 from gpukern.ode._recording import Recording
 from gpukern.ode._system import EagerFunction, Refusal, Sources
@@ -36,6 +38,7 @@ class Plan(NamedTuple):
     mass: "Mass | None"
     jac: Any = None  # that of the Equations, as is the next
     graph: Any = None
+    observer: Callable[..., Any] | None = None  # `observe`, if it must be called
 
     @property
     def task(self) -> Task:
@@ -47,11 +50,40 @@ class Plan(NamedTuple):
             mass=self.mass.shape if self.mass else None,
         )
 
-    def solution(self, y: Any, records: Any) -> EnsembleSolution:
+    @property
+    def kept_times(self) -> int:
+        """How many states of each member the solution has."""
+        observes = self.observer is not None or self.sources.observer is not None
+        return min(self.times.size, 1) if observes else self.times.size
+
+    def solution(self, y: Any, records: Any, observed: Any = None) -> EnsembleSolution:
         source, method = self.sources.rhs_text, self.method_name
         return EnsembleSolution(
-            self.times, y, records, form=self.form, source=source, method=method
+            self.times, y, records, form=self.form, source=source, method=method, observed=observed
         )
+
+
+def _delivered(
+    plan: Plan,
+    start: Start,
+    args: Sequence[Any],
+    outputs: DeviceArray,
+    last_states: DeviceArray | None,
+    controls: Any,
+) -> EnsembleSolution:
+    """With `last_states`, the outputs are those of `observe`."""
+    if plan.observer:
+        reached, first = np.asarray(controls["outputs"]).tolist(), (plan.options.t0, start.y)
+        own = args[plan.sources.first_argument :]
+        y = outputs[:, :, -1:].copy()
+        outputs = observe_members(plan.observer, plan.times, outputs, reached, own, first)
+    elif last_states is not None:
+        y = last_states[:, :, None][:, :, : plan.kept_times]
+    else:
+        return plan.solution(start.deliver(outputs), controls)
+    if start.on_host:
+        require_host_bytes(outputs.nbytes, FEWER_TIMES)
+    return plan.solution(start.deliver(y), controls, start.deliver(outputs))
 
 
 def _solve_in_turn(
@@ -66,7 +98,10 @@ def _solve_in_turn(
     assert plan.function
     y0, rows = start.y, {k: x._rows() for k, x in enumerate(args) if isinstance(x, Each)}
     solver = build(_system.problem_for(plan.sources, y0), plan.method, plan.task)
-    states = allocate_output((members, y0.shape[-1], plan.times.size), y0, FEWER_TIMES)
+    observed = solver.system.observed
+    size = observed.length if observed else y0.shape[-1]
+    states = allocate_output((members, size, plan.times.size), observed or y0, FEWER_TIMES)
+    last_states = empty((members, y0.shape[-1]), y0.dtype) if observed else None
     controls = np.empty(members, solver.records["control"])
     with Progress(progress, "solve_ensemble") as bar:
         for member in range(members):
@@ -82,9 +117,12 @@ def _solve_in_turn(
                 outputs.fill(np.nan)
                 recording.run(False, "member")
             states[member], controls[member] = outputs[0], engine.fetch_controls()[0]
+            if last_states is not None and recording.last_states is not None:
+                is_reached = controls[member]["outputs"] == plan.times.size
+                last_states[member] = recording.last_states[0] if is_reached else np.nan
             plan = plan._replace(form=eager.form)
             bar.update((member + 1) / members)
-    return plan.solution(start.deliver(states), controls)
+    return _delivered(plan, start, args, states, last_states, controls)
 
 
 def solve_batch(
@@ -97,7 +135,7 @@ def solve_batch(
 ) -> EnsembleSolution:
     y0 = start.y
     if start.on_host:
-        require_host_bytes(members * y0.shape[-1] * plan.times.size * y0.itemsize, FEWER_TIMES)
+        require_host_bytes(members * y0.shape[-1] * plan.kept_times * y0.itemsize, FEWER_TIMES)
     with y0.device:
         if plan.function:
             return _solve_in_turn(plan, start, args, members, progress, refusal)
@@ -113,4 +151,4 @@ def solve_batch(
         recording.run(progress, "solve_ensemble")
         if recording.needs_second_try():
             recording.run(progress, "second try")
-        return plan.solution(start.deliver(states), engine.controls)
+        return _delivered(plan, start, args, states, recording.last_states, engine.controls)

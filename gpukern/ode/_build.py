@@ -13,7 +13,7 @@ from gpukern._array import asarray, guard_bytes
 from gpukern._compile import CType, Program, Unit, in_background, number_type, to_dtype
 from gpukern._core import Device, DeviceArray, Kernel
 from gpukern._errors import DeviceError
-from gpukern.ode import _strategy, _system
+from gpukern.ode import _gauges, _strategy, _system
 from gpukern.ode._glue import Glue, glue
 from gpukern.ode._inputs import Norm, State
 from gpukern.ode._methods import Method, Tableau, require_mass
@@ -158,6 +158,9 @@ def _settings(
         "KEEPS_POLYNOMIALS": task.dense,
         "HAS_PIECES": task.has_breakpoints or system.has_switches,
         "HAS_SWITCHES": system.has_switches,
+        "HAS_TEAM_EVENTS": any(call.gauge for call in system.events),
+        "OBSERVED": system.observed.dtype if system.observed else problem.dtype,
+        "OBSERVED_COUNT": system.observed.length if system.observed else 0,
     }
 
 
@@ -211,6 +214,7 @@ def blueprint(
     workspace = Workspace(strategy, *shared, is_literal=bool(algebra and algebra.offer.is_literal))
     code = algebra.write(workspace, joined) if algebra else None
     source = _source(system, strategy, joined)
+    gauges = _gauges.placeholders(system, joined, workspace)
     settings = _settings(system, algebra, task, part, workspace)
     settings |= {"KEPT_DEGREE": method.kept_degree, "MAY_SWITCH": method.may_switch}
     before = filled_in("job.cuh") | filled_in("settings.cuh", settings)
@@ -221,6 +225,8 @@ def blueprint(
         before |= filled_in(os.path.join("methods", name), dict(constants))
     if not task.one_step:
         before |= filled_in("driver.cuh")
+    if any(call.gauge for call in system.calls):
+        before |= filled_in("observers.cuh")
     parts = {
         "METHOD": method.namespace,
         "STORE": strategy.cpp_type("chosen::Needs"),
@@ -230,6 +236,7 @@ def blueprint(
     before |= filled_in("parts.cuh", parts)
     values = {
         **joined.placeholders,
+        **gauges,
         "THREADS": strategy.threads,
         "RESIDENT_BLOCKS": strategy.resident_blocks,
         "SOURCE": f"differentiable({source}, {code.expression})" if code else source,

@@ -47,6 +47,7 @@ def solve_ensemble(
     first_step: float | None = None,
     max_step: float = math.inf,
     breakpoints: ArrayLike | None = (),
+    observe: str | Callable[..., Any] | None = None,
     mass: Any = None,
     jac: Any = None,
     jac_sparsity: Any = None,
@@ -82,7 +83,10 @@ def solve_ensemble(
     )
     given = listed(args, may_have_each=True)
     members = _count_members(y, given)
-    equations = _system.read_equations(fun, span, y, given, params, trace)
+    equations = _system.read_equations(fun, span, y, given, params, trace, observe=observe)
+    equations, called_observer, observer_refusal = _system.with_observer(
+        equations, observe, span, y, trace
+    )
     chosen = first_method(method, has_mass=mass is not None)
     # Otherwise "auto" differentiates only once it needs to, which a worker cannot.
     is_due = hints.are_given or executor is not None
@@ -106,8 +110,11 @@ def solve_ensemble(
         mass=mass_matrix(mass, y, method),
         jac=equations.jac,
         graph=equations.graph if executor is None else None,
+        observer=called_observer,
     )
-    arguments = equations.needed_args
+    arguments = equations.args if called_observer else equations.needed_args
+    if observer_refusal:
+        observer_refusal.warn(_system.OBSERVED_LATER)
     if executor is not None:
         from gpukern.ode import _spread
 

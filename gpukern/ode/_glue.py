@@ -10,6 +10,7 @@ from gpukern.ode._system import System
 class Glue(NamedTuple):
     placeholders: dict[str, str]  # of solve.cu and step.cu
     declared: list[tuple[str, CType]]  # the kernel's parameters for `args`
+    own_arguments: dict[str, str]  # by function: those after the leading ones, each after a comma
 
 
 def glue(system: System, per_member: Sequence[bool]) -> Glue:
@@ -17,6 +18,7 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
     texts: list[str] = []
     declared: list[tuple[str, CType]] = []
     calls, preparation, of_jac = [], "", ""
+    own_arguments = {}
     for call in system.calls:
         arguments = list(call.leading)
         for i, (given, ctype) in enumerate(call.parameters, call.first_argument):
@@ -38,12 +40,14 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
                 arguments.append(f"{name}[member]")
         calls.append(f"::{call.name}({', '.join(arguments)})")
         own = "".join(f", {x}" for x in arguments[len(call.leading) :])
-        if call is system.rhs:
+        own_arguments[call.name] = own
+        if call is system.observer:
+            calls.pop()
+        elif call is system.rhs:
             preparation = own
         elif call is system.jac:
             of_jac = own
     jac = calls.pop() if system.jac else ""
-    events = calls[1:] if system.rhs else calls
     same_piece = f"::is_same_piece(t, later{preparation})" if system.has_switches else "true"
     placeholders = {
         "PARAMETERS": "".join(f", {text}" for text in texts),
@@ -52,6 +56,5 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
         "JAC_ARGUMENTS": of_jac,
         "JAC_CALL": jac,
         "SAME_PIECE_CALL": same_piece,
-        "EVENT_CALLS": "".join(f"event == {i} ? {call} : " for i, call in enumerate(events)),
     }
-    return Glue(placeholders, declared)
+    return Glue(placeholders, declared, own_arguments)

@@ -21,6 +21,7 @@ from gpukern.ode._job import Status, describe_end
 from gpukern.ode._loans import read_only
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, require_host_bytes
 from gpukern.ode._methods import Method, Tableau, first_method, for_leg, method_name
+from gpukern.ode._observing import observe_solve
 from gpukern.ode._path import Path, Watched, follow
 from gpukern.ode._recording import Recording
 from gpukern.ode._relay import Leg
@@ -77,6 +78,7 @@ def _event_states(path: Path, start: Start) -> list[Any]:
 def _global_error(setting: _Setting, path: Path) -> DeviceArray:
     """Solve again with each step halved, and compare (Richardson extrapolation)."""
     ends, coarse = path.ends, path.states
+    path = path._replace(t=path.t[len(path.t) - len(coarse) :])  # `observe` keeps only the last
     if len(ends) == 1:
         return zeros(coarse.shape, coarse.dtype)
     mesh = np.column_stack([ends[:-1] + np.diff(ends) / 2, ends[1:]]).reshape(-1)
@@ -87,7 +89,9 @@ def _global_error(setting: _Setting, path: Path) -> DeviceArray:
     job.step_limit = min(len(mesh) + 4 * max(job.step_limit, 1_000_000), _inputs.MAX_STEPS)
     interpolates = _inputs.needs_interpolation(path.t, ends[0], ends[-1])
     task = setting.task._replace(interpolates=interpolates, dense=False)
-    problem = setting.problem._replace(sources=setting.problem.sources._replace(events=()))
+    problem = setting.problem._replace(
+        sources=setting.problem.sources._replace(events=(), observer=None)
+    )
     methods = [for_leg(leg.method) for leg in path.legs] or [setting.method]
     engine = setting._replace(problem=problem, method=methods[0], task=task).new_engine()
     recording = Recording(engine, job, setting.start.y, path.legs)
@@ -119,6 +123,7 @@ def solve_ivp(
     first_step: float | None = None,
     max_step: float = math.inf,
     breakpoints: ArrayLike | None = (),
+    observe: str | Callable[..., Any] | None = None,
     mass: Any = None,
     jac: Any = None,
     jac_sparsity: Any = None,
@@ -155,6 +160,8 @@ def solve_ivp(
     `reach=r` promises that component i reads only within r sites, periodically, which makes large
     systems much faster; reads like `y.wrap(i + 1)` need no such promise.
     `events` are Python functions as in SciPy, or Events, which may also be CUDA C.
+    `observe(t, y, *args)`, in Python or CUDA C, gives K values to keep at each output time instead
+    of the state: `observed` then has the shape (K, times), and `y` has only the last state.
     `breakpoints` are times at which `fun` jumps: a step ends at each, and none mixes the sides.
     `global_error=True` estimates y minus the true solution, at twice the cost again. `step_limit`
     bounds the attempts. `progress` forces or forbids a bar.
@@ -169,10 +176,15 @@ def solve_ivp(
     if not start.y.size:
         if events is not None:
             raise ValueError("events need a y0 with at least one component")
+        if observe is not None:
+            raise ValueError("observe needs a y0 with at least one component")
         wanted = {"dense": bool(dense_output), "global_error": global_error}
         return empty_solution(start, span, times, method_name(method), **wanted)
     equations = _system.read_equations(
-        fun, span, start.y, args, params, trace, listed_events, vectorized
+        fun, span, start.y, args, params, trace, listed_events, vectorized, observe
+    )
+    equations, called_observer, observer_refusal = _system.with_observer(
+        equations, observe, span, start.y, trace, listed_events
     )
     name, hints = method_name(method), _inputs.JacobianOptions(jac, jac_sparsity, lband, uband)
     chosen = first_method(method, has_mass=mass is not None)
@@ -211,7 +223,7 @@ def solve_ivp(
         mass=matrix,
     )
     _inputs.warn_of_unused_options(name, takes_hints, hints, min_step)
-    if times is not None and start.on_host:
+    if times is not None and start.on_host and observe is None:
         require_host_bytes(times.size * start.y.nbytes, FEWER_TIMES)
     with start.y.device:
         # What an event on the host wrote to an array would not reach its copy on the device.
@@ -228,6 +240,12 @@ def solve_ivp(
         )
         if equations.refusal and not eager:
             equations.refusal.warn()
+        if called_observer:
+            first = span[0], start.y
+            values = observe_solve(called_observer, path.t, path.states, args, first)
+            path = path._replace(observed=asarray(values.T), states=path.states[-1:].copy())
+            if observer_refusal:
+                observer_refusal.warn(_system.OBSERVED_LATER)
         if start.on_host:
             require_host_bytes(path.states.nbytes * (2 if global_error else 1), EVERY_STEP)
         njev = getattr(equations.jac, "calls", int(path.control["njev"]))
@@ -237,6 +255,7 @@ def solve_ivp(
         return Solution(
             t=path.t,
             y=start.deliver(path.states).T,
+            observed=None if path.observed is None else start.deliver(path.observed).T,
             sol=_interpolant(path, start),
             t_events=None if events is None else path.t_events,
             y_events=None if events is None else _event_states(path, start),

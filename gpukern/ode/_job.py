@@ -90,6 +90,9 @@ class Job:
     polynomials: DeviceArray | None = None
     step_room: int = -1
 
+    observed: DeviceArray | None = None
+    first_observed: DeviceArray | None = None
+
     log: DeviceArray | None = None
     log_room: int = -1
 

@@ -37,6 +37,7 @@ class EnsembleSolution:
 
     `y` has shape (members, N, len(t)), and is NaN at the times that a failed member did not reach.
     It, `status` and the counts are NumPy arrays if `y0` was one, and otherwise device arrays.
+    With `observe`, `observed` is the same of shape (members, K, len(t)), and `y` has the last time.
     `form`, `source` and `method` are as in a Solution.
     """
 
@@ -49,10 +50,12 @@ class EnsembleSolution:
         form: str | None = None,
         source: str | None = None,
         method: str | None = None,
+        observed: Any = None,
     ) -> None:
         """`records` has an ENDING for each member or, on a device until needed, a Control."""
         self.t, self.y, self._records = t, y, records
         self.form, self.source, self.method = form, source, method
+        self.observed = observed
 
     def _place(self, values: NDArray[Any]) -> Any:
         return asarray(values, device=self.y.device) if isinstance(self.y, DeviceArray) else values
@@ -112,6 +115,8 @@ class EnsembleSolution:
     def _repr_html_(self) -> str:
         failed, nfev = np.flatnonzero(np.asarray(self.status)), np.asarray(self.nfev)
         facts = {"t": describe_times(self.t), "y": describe_states(self.y)}
+        if self.observed is not None:
+            facts["observed"] = describe_states(self.observed)
         if nfev.size:
             each = f"{nfev.min():,} to {nfev.max():,} a member"
             facts["evaluations"] = f"{each}, {nfev.sum():,} in all"

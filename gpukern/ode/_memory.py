@@ -1,5 +1,9 @@
 """Room for a solution, or an error that says how to need less."""
 
+from typing import Any, Protocol
+
+import numpy as np
+
 from gpukern._core import DeviceArray, empty
 from gpukern._devices import cpu
 from gpukern._errors import OutOfMemoryError
@@ -9,7 +13,12 @@ FEWER_TIMES = "Pass fewer times in t_eval."
 _ALWAYS_FITS = 64 << 20  # bytes
 
 
-def allocate_output(shape: tuple[int, ...], like: DeviceArray, advice: str) -> DeviceArray:
+class HasDtype(Protocol):
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+
+def allocate_output(shape: tuple[int, ...], like: HasDtype, advice: str) -> DeviceArray:
     try:
         return empty(shape, like.dtype)
     except OutOfMemoryError as error:

@@ -36,11 +36,12 @@ class Path(NamedTuple):
     log: NDArray[Any]
     ends: Vector  # the start, and the end of each step
     t: Vector
-    states: DeviceArray  # a row for each of t
+    states: DeviceArray  # a row for each of t, or with `observe` for the last
     polynomials: DeviceArray | None
     legs: list[Leg]  # of "auto"
     t_events: list[Vector]
     y_events: list[DeviceArray]
+    observed: DeviceArray | None = None  # a row for each of t
 
 
 class _Found(NamedTuple):
@@ -120,7 +121,7 @@ def follow(
     ends = np.concatenate([[job.t0], log["end"][log["accepted"]]])
     if recording.steps:
         t, states = np.append(ends[:-1], control["t"]), recording.steps.of(0)
-        if stopper:
+        if stopper and recording.last_states is None:
             states[-1] = stopper.states[-1]
     else:
         assert times is not None
@@ -129,4 +130,7 @@ def follow(
     polynomials = recording.polynomials.of(0) if recording.polynomials else None
     legs = recording.relay.legs if recording.relay else []
     found = _by_event(kinds, control["t"], job)
-    return Path(control, log, ends, t, states, polynomials, legs, *found)
+    observed = None
+    if recording.last_states is not None:
+        observed, states = states, recording.last_states[: len(t)]
+    return Path(control, log, ends, t, states, polynomials, legs, *found, observed=observed)

@@ -1,5 +1,6 @@
 """What Solution.plot and Solution.plot_errors draw."""
 
+import dataclasses
 import operator
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -69,6 +70,10 @@ def _chosen(components: int | Iterable[int], size: int) -> list[int]:
     return [i % size for i in chosen]
 
 
+def _name(solution: Solution) -> str:
+    return "y" if solution.observed is None else "observed"
+
+
 def _draw_parts(ax: "Axes", x: NDArray[Any], y: NDArray[Any], label: str) -> None:
     marker = "o" if len(x) == 1 else ""
     if np.iscomplexobj(y):
@@ -85,12 +90,12 @@ def _draw_lines(ax: "Axes", solution: Solution, components: Sequence[int]) -> No
         t = np.union1d(t, np.linspace(t[0], t[-1], SMOOTH_POINTS))
         y = solution.sol(t)
     for i in components:
-        _draw_parts(ax, t, np.asarray(y[i]), f"y[{i}]")
+        _draw_parts(ax, t, np.asarray(y[i]), f"{_name(solution)}[{i}]")
     for event, times in enumerate(solution.t_events or ()):
         for occurrence, time in enumerate(times):
             label = "" if occurrence else f"event {event}"
             ax.axvline(time, color="0.5", linestyle=":", linewidth=1, label=label)
-    ax.set(xlabel="t", ylabel="y")
+    ax.set(xlabel="t", ylabel=_name(solution))
     if len(components) <= MAX_LINES:
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
@@ -100,13 +105,15 @@ def _draw_state(ax: "Axes", solution: Solution) -> None:
     values = np.asarray(_binned(state.real))
     if state.dtype.kind == "c":
         values = values + 1j * np.asarray(_binned(state.imag))
-    _draw_parts(ax, _places(len(state)), values, "y")
-    ax.set(xlabel="component", ylabel=f"y at t = {solution.t[0]:g}")
+    _draw_parts(ax, _places(len(state)), values, _name(solution))
+    ax.set(xlabel="component", ylabel=f"{_name(solution)} at t = {solution.t[0]:g}")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
 def _draw_image(ax: "Axes", solution: Solution) -> None:
-    y, label = (abs(solution.y), "|y|") if solution.y.dtype.kind == "c" else (solution.y, "y")
+    y, label = solution.y, _name(solution)
+    if y.dtype.kind == "c":
+        y, label = abs(y), f"|{label}|"
     values = np.asarray(_binned(_binned(y).T)).T
     t, sites = solution.t[_places(len(solution.t))], _places(len(y))
     mesh = ax.pcolormesh(t, sites, values, shading="nearest", rasterized=True)
@@ -121,8 +128,11 @@ def plot(
 
     Each of `components` is a line; by default all are, up to 10. A larger system is an image of y,
     or of its modulus, in up to 1,000 bins of components and of times. If it has only one
-    time, that state is drawn against the component's number.
+    time, that state is drawn against the component's number. With `observe`, its values take the
+    place of the components.
     """
+    if solution.observed is not None:
+        solution = dataclasses.replace(solution, y=solution.observed, sol=None)
     size, times = solution.y.shape
     chosen = None if components is None else _chosen(components, size)
     if not times:
@@ -166,7 +176,8 @@ def _draw_global_error(ax: "Axes", solution: Solution) -> None:
     largest = np.asarray(abs(solution.global_error).max(axis=0))
     places = _places(len(largest))
     largest = np.maximum.reduceat(largest, places) if places.size else largest
-    ax.plot(solution.t[places], largest, ".-", markersize=3)
+    t = solution.t if solution.observed is None else solution.t[-1:]
+    ax.plot(t[places], largest, ".-", markersize=3)
     _use_log_scale(ax, largest)
     ax.set_ylabel("largest global error")
 

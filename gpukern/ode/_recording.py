@@ -83,6 +83,10 @@ class Recording:
         self._engine, self._job, self._y0 = engine, job, y0
         self._size, self._records = y0.shape[-1], engine.solver.records
         job.controls = engine.controls
+        # With `observe`, an output is its values, and of the states only this one is kept.
+        self._observed, self.last_states = engine.solver.system.observed, None
+        if self._observed:
+            self.last_states = job.out = empty((job.members, self._size), y0.dtype)
         self.relay = Relay(engine, job, route) if engine.solver.method.may_switch else None
         if job.breakpoint_count or engine.solver.system.has_switches:
             job.pieces = empty(job.members, self._records["piece"])
@@ -96,13 +100,14 @@ class Recording:
         self._accepted: list[int] = []
 
     def keep_times(self, times: NDArray[np.float64], *, time_last: bool = False) -> DeviceArray:
-        """Gives the states, by member, time and component, or with the time last."""
-        job, size = self._job, self._size
+        """Gives the states, by member, time and component, or with the time last. With `observe`,
+        it gives the values instead."""
+        job, size = self._job, self._output_size
         shape = (size, times.size) if time_last else (times.size, size)
-        job.out = allocate_output((job.members, *shape), self._y0, FEWER_TIMES)
+        outputs = self._allocate_outputs((job.members, *shape), FEWER_TIMES)
         job.times, job.time_count, job.member_stride = asarray(times), times.size, times.size * size
         job.time_stride, job.component_stride = (1, times.size) if time_last else (size, 1)
-        return job.out
+        return outputs
 
     def keep_steps(
         self, *, states: bool, polynomials: bool, called: CalledEvents | None = None
@@ -118,19 +123,15 @@ class Recording:
         if polynomials or called:
             job.step_room = _room(job.members, terms * self._row_bytes)
         elif states:
-            job.step_room = _room(job.members, self._row_bytes)
+            job.step_room = _room(
+                job.members, self._output_size * (self._observed or self._y0).dtype.itemsize
+            )
         if called and (called.may_stop or self._engine.solver.system.survey.has_stores):
             # Further steps might fail beyond the event, or overwrite what it is to read.
             job.step_room = 1
             job.may_end_early |= called.may_stop
         if states:
-            self.steps = self._entries(job.step_room, size)
-            job.out = self.steps.buffer
-            job.member_stride, job.time_stride, job.component_stride = job.step_room * size, size, 1
-            starts = self._y0.copy().reshape(-1, 1, size)  # The user's code may write to y0.
-            job.starts = starts if len(starts) == job.members else None
-            for member in range(job.members):
-                self.steps.add(member, starts[member % len(starts)])
+            self._keep_outputs_of_steps()
         if polynomials or called:
             entries = self._entries(job.step_room, terms, size)
             job.polynomials, self.polynomials = entries.buffer, entries if polynomials else None
@@ -165,6 +166,30 @@ class Recording:
         """If so, the engine is set for that. It writes the outputs at given times afresh, but any
         others need a new Recording."""
         return self.relay is not None and self.relay.begin_again(self._y0)
+
+    @property
+    def _output_size(self) -> int:
+        return self._observed.length if self._observed else self._size
+
+    def _allocate_outputs(self, shape: tuple[int, ...], advice: str) -> DeviceArray:
+        outputs = allocate_output(shape, self._observed or self._y0, advice)
+        if self._observed:
+            self._job.observed = outputs
+        else:
+            self._job.out = outputs
+        return outputs
+
+    def _keep_outputs_of_steps(self) -> None:
+        job, size = self._job, self._output_size
+        self.steps = Entries(self._allocate_outputs((job.members, job.step_room, size), EVERY_STEP))
+        job.member_stride, job.time_stride, job.component_stride = job.step_room * size, size, 1
+        if self._observed:
+            starts = job.first_observed = empty((1, 1, size), self._observed.dtype)
+        else:
+            starts = self._y0.copy().reshape(-1, 1, size)  # The user's code may write to y0.
+            job.starts = starts if len(starts) == job.members else None
+        for member in range(job.members):
+            self.steps.add(member, starts[member % len(starts)])
 
     def _fit_to_solver(self) -> None:
         job, size = self._job, self._engine.solver.memory_bytes

@@ -63,7 +63,8 @@ class Solution(_Record, Mapping[str, Any]):
 
     `y` has shape (N, len(t)). It, `y_events` and `global_error` are NumPy arrays if `y0` was one,
     and otherwise device arrays. `status` is 0 at the end of the span, 1 after a terminal event and
-    -1 after a failure, which `message` explains.
+    -1 after a failure, which `message` explains. With `observe`, `observed` has shape (K, len(t)),
+    and `y` has only the last of its columns.
 
     `form` tells how the right-hand side ran: as "cuda", or as a Python function of "device" or
     "numpy" arrays. `source` is its CUDA C, filled in, and `method` is the method's name. `methods`
@@ -87,13 +88,14 @@ class Solution(_Record, Mapping[str, Any]):
     source: str | None = None
     method: str | None = None
     methods: tuple[tuple[float, str], ...] = ()
+    observed: Any = None
 
     # A Mapping would compare the arrays, and have no hash.
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
     def __setstate__(self, state: _pickling.State) -> None:
-        super().__setstate__(UNKNOWN_ORIGIN | {"methods": ()} | state)
+        super().__setstate__(UNKNOWN_ORIGIN | {"methods": (), "observed": None} | state)
 
     @property
     def success(self) -> bool:
@@ -148,6 +150,8 @@ class Solution(_Record, Mapping[str, Any]):
             "steps": f"{len(sizes):,} accepted, {len(steps) - len(sizes):,} rejected",
             "evaluations": f"{self.nfev:,}",
         }
+        if self.observed is not None:
+            facts["observed"] = describe_states(self.observed)
         if sizes.size:
             facts["step sizes"] = f"{sizes.min():.3g} to {sizes.max():.3g}"
         for event, times in enumerate(self.t_events or ()):

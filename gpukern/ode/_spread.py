@@ -57,6 +57,7 @@ class _Solved(NamedTuple):
     y: NDArray[Any]
     endings: NDArray[Any]
     written: dict[int, NDArray[Any]]  # the rows of each Each that changed, by its place in args
+    observed: NDArray[Any] | None
 
 
 class _Batch:
@@ -87,7 +88,7 @@ class _Batch:
             for position, (used, given) in enumerate(zip(args, self.args, strict=True))
             if isinstance(used, Each) and changed(given.values, used.values).any()
         }
-        return _Solved(solution.y, solution._endings(), written)
+        return _Solved(solution.y, solution._endings(), written, solution.observed)
 
 
 def solve_members(batch: _Batch) -> _Solved:
@@ -116,6 +117,21 @@ def _batch_size(members: int, workers: int, y0: NDArray[Any], times: int) -> int
     return math.ceil(members / batches) if members else 1
 
 
+def _with_part(
+    observed: NDArray[Any] | None, members: int, rows: slice, part: NDArray[Any]
+) -> NDArray[Any]:
+    """Only a worker learns how many values `observe` gives, and of what type."""
+    if observed is None:
+        require_host_bytes(members * math.prod(part.shape[1:]) * part.itemsize, FEWER_TIMES)
+        observed = np.empty((members, *part.shape[1:]), part.dtype)
+    if part.shape[1] != observed.shape[1]:
+        counts = sorted([part.shape[1], observed.shape[1]])
+        raise ValueError(f"observe must always return as many values, but gave {counts}")
+    observed = observed.astype(np.result_type(observed, part), copy=False)
+    observed[rows] = part
+    return observed
+
+
 def solve_on(
     executor: Any,
     plan: Plan,
@@ -130,11 +146,12 @@ def solve_on(
         raise ValueError(f"batch_size must be at least 1, not {batch_size}")
     pool, workers = _adapt(executor)
     host, sent = np.asarray(y0), map_values(_send, args)
-    shape = (members, host.shape[-1], plan.times.size)
+    shape = (members, host.shape[-1], plan.kept_times)
     require_host_bytes(math.prod(shape) * host.itemsize, FEWER_TIMES)
     y, endings = np.empty(shape, host.dtype), np.empty(members, ENDING)
-    size = batch_size or _batch_size(members, workers, host, plan.times.size)
-    pending, done = {}, 0
+    times = plan.times.size if plan.observer else plan.kept_times  # that a worker keeps
+    size = batch_size or _batch_size(members, workers, host, times)
+    pending, done, observed = {}, 0, None
     try:
         for first in range(0, max(members, 1), size):  # Even with no members, mistakes show.
             rows = range(first, min(first + size, members))
@@ -144,6 +161,8 @@ def solve_on(
                 rows, solved = pending.pop(future), future.result()
                 own = slice(rows.start, rows.stop)
                 y[own], endings[own] = solved.y, solved.endings
+                if solved.observed is not None:
+                    observed = _with_part(observed, members, own, solved.observed)
                 for position, values in solved.written.items():
                     write_back(args[position].values, own, values, f"the Each in args[{position}]")
                 done += len(rows)
@@ -152,4 +171,6 @@ def solve_on(
         for future in pending:
             future.cancel()
     placed = asarray(y, device=y0.device) if isinstance(y0, DeviceArray) else y
-    return plan.solution(placed, endings)
+    if observed is not None and isinstance(y0, DeviceArray):
+        return plan.solution(placed, endings, asarray(observed, device=y0.device))
+    return plan.solution(placed, endings, observed)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "events.cuh"
-#include "outputs.cuh"
+#include "observations.cuh"
 #include "pieces.cuh"
 #include "switching.cuh"
 
@@ -15,20 +15,21 @@ __device__ inline long long nanoseconds() {
     return now;
 }
 
-template <class Method, class Needs, class EventFunction> class Driver {
+template <class Method, class Needs, class EventFunction, class Observer> class Driver {
     using Team = typename decltype(Method::store)::Team;
     const Job &job;
     Method &method;
     Outputs<Method, Needs> outputs;
     Events<Method, EventFunction> events;
+    Observations<Method, Needs, Observer> observations;
     Switching<Method> switching;
     Control control;
     int attempts = 0, steps = 0; // in this launch
 
   public:
-    __device__ Driver(const Job &job, Method &method, EventFunction function)
+    __device__ Driver(const Job &job, Method &method, EventFunction function, Observer observer)
         : job(job), method(method), outputs{method, job}, events{method, job, function},
-          switching(job, method), control{job.t0} {}
+          observations{method, job, observer}, switching(job, method), control{job.t0} {}
 
     __device__ __forceinline__ void solve() {
         auto &store = method.store;
@@ -56,6 +57,8 @@ template <class Method, class Needs, class EventFunction> class Driver {
             store.save();
         else if (hands_over)
             switching.leave_state();
+        else if (observes && takes_start && was_running)
+            observations.fill_rest(control);
         else if (takes_start && was_running)
             outputs.fill_rest(control);
         if (Team::rank() != 0) return;
@@ -113,6 +116,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
             if (control.status == RUNNING || control.status == FINISHED)
                 outputs.write_start(control);
         }
+        if constexpr (observes) observations.take_start(control);
         return true;
     }
 
@@ -237,6 +241,7 @@ template <class Method, class Needs, class EventFunction> class Driver {
         // After a terminal event, the host replaces a row for the step with the event's state.
         if (job.time_count < 0 || (has_output && stop == end))
             outputs.write_at_end(control, end, steps);
+        if constexpr (observes) observations.take_step(outputs, control, end, stop, steps);
         if constexpr (keeps_polynomials) outputs.write_polynomial(steps);
         if (keeps_polynomials || control.has_root || has_output)
             control.nfev += Method::extension_cost;

@@ -8,7 +8,8 @@ namespace gk::ode {
 
 __device__ __noinline__ inline void copy(const Scan &from, Scan &to) { to = from; }
 
-// `Function` is called as function(event, t, state).
+// `Function` is called as function(store, t, state, put), by the first thread or, with
+// `has_team_events`, by all. In the first, it calls put(event, level) for each.
 template <class Method, class Function> struct Events {
     using Team = typename decltype(Method::store)::Team;
     Method &method;
@@ -72,11 +73,10 @@ template <class Method, class Function> struct Events {
             if (errand.code == RECORD) {
                 ++recorded;
                 control.has_root = true;
-            } else if (Team::rank() == 0) {
+            } else if (has_team_events || Team::rank() == 0) {
                 store.with_whole(wants_result ? RESULT : SPARE, [&](State y) {
-#pragma unroll
-                    for (int event = 0; event < event_count; ++event)
-                        scan->watches[event].sample = function(event, time, y);
+                    function(store, time, y,
+                             [&](int event, double level) { scan->watches[event].sample = level; });
                 });
             }
         }

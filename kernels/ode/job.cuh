@@ -169,6 +169,9 @@ struct Job {
     Number *polynomials; // for each step, its start and its coefficients
     int step_room;       // for `polynomials`, and for `out` with no times; -1 if there is no limit
 
+    void *observed;       // It has the strides; see observations.cuh.
+    void *first_observed; // at the start, if there are no times
+
     Attempt *log; // or null
     int log_room;
 

@@ -64,6 +64,10 @@ template <class Method, class Needs> struct Outputs {
         if (!is_inside(control.written, end)) return {};
         const bool checks =
             !job.mesh && is_inside(control.outputs + outputs_to_hide_pulse<Method> - 1, end);
+        if (observes && !checks) {
+            while (is_inside(control.written, end)) ++control.written;
+            return {};
+        }
         Tally defects = {}; // whose index is a row
         bool is_waiting = false;
         int row = 0;
@@ -71,8 +75,9 @@ template <class Method, class Needs> struct Outputs {
 #pragma unroll 1
             for (row = control.written; is_inside(row, end); ++row) {
                 const auto curve = method.interpolant(job.times[row]);
-                each_owned(method.store,
-                           [&](Site site) { at(row, site.index) = curve.value(site); });
+                if constexpr (!observes)
+                    each_owned(method.store,
+                               [&](Site site) { at(row, site.index) = curve.value(site); });
                 if (!checks || !is_before(job, control.t, job.times[row])) continue;
                 is_waiting = !add_defects(defects, curve, row, end - control.t);
                 if (is_waiting) break;
@@ -116,7 +121,7 @@ template <class Method, class Needs> struct Outputs {
 
     // Constraints may have changed y0. That is also all the output of an empty span.
     __device__ __forceinline__ void write_start(Control &control) {
-        const int rows = control.status == FINISHED ? ::max(job.time_count, 0) : 0;
+        const int rows = !observes && control.status == FINISHED ? ::max(job.time_count, 0) : 0;
         each_owned(method.store, [&](Site site) {
             const Number y = method.store.state(site);
             if (job.starts) job.starts[Team::member() * size + site.index] = y;
@@ -147,6 +152,7 @@ template <class Method, class Needs> struct Outputs {
         const int first = job.time_count < 0 ? steps : control.written;
 #pragma unroll 1
         while (is_due(end)) aim_at(++control.written);
+        if constexpr (observes) return;
         const int stop = job.time_count < 0 ? steps + 1 : control.written;
 #pragma unroll 1
         for (int row = first; row < stop; ++row)

@@ -30,5 +30,11 @@ constexpr int kept_degree = %(KEPT_DEGREE)s; // of those, whichever method makes
 constexpr bool may_switch = %(MAY_SWITCH)s; // see switching.cuh
 constexpr bool has_pieces = %(HAS_PIECES)s, has_switches = %(HAS_SWITCHES)s; // see pieces.cuh
 
+constexpr bool has_team_events = %(HAS_TEAM_EVENTS)s; // see observers.cuh
+using Observed = %(OBSERVED)s; // see observations.cuh
+constexpr int observed_count = %(OBSERVED_COUNT)s;
+constexpr bool observes = observed_count > 0;
+constexpr bool exposes_state = observes || event_count > 0; // as a whole, between steps
+
 } // namespace gk::ode
 // clang-format on

@@ -10,14 +10,16 @@ gk_solve(const Space space, const Job job %(PARAMETERS)s) {
     const long long member = Store::Team::member();
     if (member >= job.members) return;
     auto rhs = [&](int i, double t, State y, auto &&more) { return %(RHS_CALL)s; };
-    auto event = [&](int event, double t, State y) -> double { return %(EVENT_CALLS)s 0; };
+    auto event = [&](Store &store, double t, State y, auto put) { %(EVENT_CALLS)s };
+    auto observer = [&](Store &store, double t, State y, auto put) { %(OBSERVER)s };
     auto is_same_piece = [&](double t, double later) -> bool { return %(SAME_PIECE_CALL)s; };
     auto source = in_pieces(%(SOURCE)s, job, is_same_piece);
     alignas(16) unsigned char locals[local_bytes + 1];
     Space own = space;
     own.locals = locals;
     chosen::Method<Store, decltype(source)> method{Store(local_bytes ? own : space), source};
-    Driver<decltype(method), chosen::Needs, decltype(event)>(job, method, event).solve();
+    Driver<decltype(method), chosen::Needs, decltype(event), decltype(observer)>(
+        job, method, event, observer).solve();
 }
 // clang-format on
 

@@ -52,10 +52,37 @@ __device__ __forceinline__ void try_rhs(Result (*)(First, Second, Third, Rest...
     }
 }
 
+// An argument of a function whose form is not known.
+template <class T> struct Tried {
+    __device__ __forceinline__ auto &value() { return unknown<T>(); }
+};
+template <> struct Tried<State> {
+    __device__ __forceinline__ State value() {
+        return StateAccess::whole(&unknown<Cell>(), nullptr);
+    }
+};
+template <> struct Tried<const State &> : Tried<State> {};
+template <class T, int Count> struct Tried<T (&)[Count]> {
+    T values[Count] = {}; // Stores to it are no effect.
+    __device__ __forceinline__ auto &value() { return values; }
+    __device__ __forceinline__ ~Tried() { keep(values[unknown<int>()]); }
+};
+
+template <auto Function, class Result, class... Parameters>
+__device__ __forceinline__ void try_observer(Result (*)(Parameters...)) {
+    if constexpr (is_void<Result>)
+        Function(Tried<Parameters>().value()...);
+    else
+        keep(Function(Tried<Parameters>().value()...));
+}
+
 template <auto Function, int Number, class Result, class First, class Second, class... Rest>
 __device__ __forceinline__ void try_event(Result (*)(First, Second, Rest...)) {
     const AnyState y = {StateAccess::whole(&unknown<Cell>(), nullptr)};
-    keep(Function(marked_time<Number>(), y, unknown<Rest>()...));
+    if constexpr (is_same<First, int>)
+        try_observer<Function>(Function);
+    else
+        keep(Function(marked_time<Number>(), y, unknown<Rest>()...));
 }
 
 template <auto Function, int Mark, class First, class Second, class Third, class... Rest>

@@ -8,7 +8,7 @@
 namespace gk::ode {
 
 struct ThreadTeam {
-    static constexpr int scratch_bytes = 0;
+    static constexpr int most_threads = 1, scratch_bytes = 0;
     __device__ explicit ThreadTeam(const Space &) {}
     __device__ static long long member() {
         return (long long)blockIdx.x * blockDim.x + threadIdx.x;

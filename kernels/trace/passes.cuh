@@ -1,5 +1,6 @@
-// What a team does together for a trace. A team is whole warps, with rank(), count(), barrier() and
-// total(value), and at most Team::most_threads. `element(row, k)` computes what is summed.
+// What a team does together for a trace. A team is one thread or whole warps, with rank(), count(),
+// barrier() and total(value), and at most Team::most_threads. `element(row, k)` computes what is
+// summed.
 #pragma once
 
 #include "elements.cuh"
@@ -35,7 +36,7 @@ template <class Fold> struct Totals<Fold> {
 // Enough to keep the team busy, and for a long row to be read in whole lines of the cache.
 __device__ constexpr int lanes_for_row(long long rows, int length, int threads) {
     int lanes = 1;
-    while (lanes < 32 && 4 * lanes <= length &&
+    while (lanes < 32 && lanes < threads && 4 * lanes <= length &&
            (2 * rows * lanes <= threads || (length >= 256 && lanes < 8)))
         lanes *= 2;
     return lanes;

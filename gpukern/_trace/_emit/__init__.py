@@ -18,6 +18,7 @@ from gpukern._trace._emit._models import (
     derived,
     event,
     matrix,
+    observable,
     right_hand_side,
     vector,
 )
@@ -44,6 +45,7 @@ __all__ = [
     "header",
     "lower",
     "matrix",
+    "observable",
     "right_hand_side",
     "type_name",
     "vector",

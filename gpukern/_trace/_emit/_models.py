@@ -2,7 +2,9 @@
 
 import enum
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._emit import _indices, _keeping, _parameters, _switches
@@ -20,9 +22,8 @@ TIME, STATE = 0, 1  # the numbers of those arguments
 MAX_WHOLE_SIZE, MAX_SPELLED_OUT = 16, 1000
 # Likewise for the real terms of its sums. Those of a 4 x 4 density matrix compile for 7 s.
 MAX_TERMS, TERMS_OF_SPARSE_ROW = 300, 8
-MAX_EVENT_WORK = 2_000_000  # for its one thread; NumPy on the host is quicker for more
 # Of the 4 kB for a kernel's parameters.
-MOST_PARAMETERS, MOST_PARAMETERS_OF_EVENT = 100, 4
+MOST_PARAMETERS, MOST_PARAMETERS_OF_EVENT, MOST_PARAMETERS_OF_OBSERVABLE = 100, 4, 16
 
 
 class Kind(enum.Enum):
@@ -54,6 +55,7 @@ class Model(NamedTuple):
     has_switches: bool = False  # and so `bool is_same_piece(double t, double later, ...)`
     reach: int | None = None
     teamwork: Teamwork | None = None
+    gives: tuple[int, np.dtype[Any]] | None = None  # so many values, if it is an observable
 
 
 class _Inputs:
@@ -268,14 +270,20 @@ def vector(structure: Structure) -> Model:
     return derived(root, root, is_whole=_suits_one_thread(root))[0]
 
 
-def event(structure: Structure) -> Model | None:
-    """The output is a float64 of shape (). None if that is too much for one thread."""
+def observable(structure: Structure, most_parameters: int = MOST_PARAMETERS_OF_OBSERVABLE) -> Model:
+    """The same for a few values of the whole state. Even a team of one thread may `prepare`."""
+    (root,) = structure.roots()
+    inputs, is_whole = _Inputs(root, most_parameters), _suits_one_thread(root)
+    (lowered,) = lower([root], for_team=not is_whole)
+    model = _whole(lowered, inputs) if is_whole else _by_component(lowered, inputs, has_sites=False)
+    return model._replace(reach=None, gives=(root.size, root.dtype))
+
+
+def event(structure: Structure) -> Model:
+    """The output is a float64 of shape (). Too much for one thread, it is an observable."""
+    if not _suits_one_thread(structure.roots()[0]):
+        return observable(structure, MOST_PARAMETERS_OF_EVENT)
     (root,) = lower(structure.roots(), for_team=False)
-    keeping = _keeping.choose([root])
-    if keeping.work > MAX_EVENT_WORK or any(x.op in (Op.SCAN, Op.FFT) for x in keeping.kept):
-        return None
-    if sum(x.size > 1 for x in keeping.kept) > 1:  # Their loops would nest.
-        return None
     inputs = _Inputs(root, MOST_PARAMETERS_OF_EVENT)
     body = _alone(root, inputs.readers(_read_anywhere))
     body.line(f"return {body.element(root)};")

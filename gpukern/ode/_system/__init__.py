@@ -5,16 +5,18 @@ from gpukern.ode._system._description import (
     Call,
     Equations,
     Form,
+    Gauge,
     Problem,
+    Sharing,
     Sources,
     Survey,
     System,
     Traced,
 )
 from gpukern.ode._system._eager import EagerFunction
-from gpukern.ode._system._equations import read_equations
+from gpukern.ode._system._equations import read_equations, with_observer
 from gpukern.ode._system._events import Event, listed_events
-from gpukern.ode._system._refusal import Refusal
+from gpukern.ode._system._refusal import OBSERVED_LATER, Refusal
 from gpukern.ode._system._sources import (
     JAC_NAMESPACE,
     filled_in,
@@ -28,13 +30,16 @@ from gpukern.ode._system._sources import (
 
 __all__ = [
     "JAC_NAMESPACE",
+    "OBSERVED_LATER",
     "Call",
     "EagerFunction",
     "Equations",
     "Event",
     "Form",
+    "Gauge",
     "Problem",
     "Refusal",
+    "Sharing",
     "Sources",
     "Survey",
     "System",
@@ -50,4 +55,5 @@ __all__ = [
     "read_sources",
     "unit",
     "with_jac",
+    "with_observer",
 ]

@@ -20,11 +20,24 @@ from gpukern._compile import (
 )
 from gpukern._errors import CompileError
 from gpukern.ode._system import _survey
-from gpukern.ode._system._description import Call, Form, Problem, Sources, Survey, System, Traced
+from gpukern.ode._system._description import (
+    Call,
+    Form,
+    Gauge,
+    Problem,
+    Sharing,
+    Sources,
+    Survey,
+    System,
+    Traced,
+)
+from gpukern.ode._system._observer import OBSERVER_FORMS, read_gauge
 from gpukern.ode._system._sources import (
     FORMS,
     JAC_FORMS,
     JAC_NAMESPACE,
+    OBSERVER,
+    OBSERVER_NAMESPACE,
     event_name,
     filled_in,
     unit,
@@ -51,9 +64,9 @@ def _short_name(function: Function) -> str:
 
 
 def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
-    """`roles` are the leading parameters: some of i, j, t, y, and dy or J."""
+    """`roles` are the leading parameters: some of i, j, t, y, and dy, J or values."""
     label = _short_name(function)
-    forms = JAC_FORMS if label == "jac" else FORMS
+    forms = {"jac": JAC_FORMS, "observe": OBSERVER_FORMS}.get(label, FORMS)
     parameters = tuple((name, _by_value(ctype)) for name, ctype in function.parameters)
     if len(parameters) < len(roles):
         raise TypeError(f"{label} must start with the parameters {', '.join(roles)}. {forms}")
@@ -65,6 +78,7 @@ def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
             "t": _is_number(ctype, "f"),
             "y": ctype.name == "State" or (is_raw and is_const(ctype.inner)),
             **dict.fromkeys(("dy", "J"), is_raw and not is_const(ctype.inner)),
+            "values": True,  # read_gauge has checked it
         }
         if not suits[role]:
             raise TypeError(
@@ -73,6 +87,7 @@ def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
             )
         passed = {"y": "StateAccess::pointer(y)" if is_raw else "y", "dy": "more"}
         passed |= {"J": "more", "j": "v"}  # as in kernels/ode/jacobians/given.cuh
+        passed["values"] = "more"
         leading.append(passed.get(role, role))
         has_raw_state |= is_raw
     own, first = parameters[len(roles) :], problem.sources.first_argument
@@ -94,7 +109,12 @@ def _right_hand_side(function: Function, problem: Problem) -> tuple[Form, Call]:
 
 
 def _event(function: Function, problem: Problem) -> Call:
-    call = _call(function, ("t", "y"), problem)
+    first = function.parameters[0][1] if function.parameters else None
+    is_summed = first is not None and first.kind == "number" and first.dtype == "i4"
+    call = _call(function, ("i", "t", "y") if is_summed else ("t", "y"), problem)
+    if is_summed:
+        _refuse_narrow_time(function, call)
+        call = call._replace(gauge=Gauge(Sharing.SUMS, 1, np.dtype(float), returns=True))
     if not _is_number(function.result, "f"):
         raise TypeError(f"an event must return a real number that passes through 0. {FORMS}")
     return call
@@ -120,9 +140,17 @@ def _refuse_narrow_time(function: Function, call: Call) -> None:
         )
 
 
+def _observer(function: Function, problem: Problem) -> Call:
+    gauge, roles = read_gauge(function)
+    call = _call(function, roles, problem)._replace(gauge=gauge)
+    _refuse_narrow_time(function, call)
+    return call
+
+
 def _declarations(problem: Problem, names: Sequence[str]) -> Mapping[str, Function]:
     addresses = "".join(f"*addresses++ = (void *)&::{name}; " for name in names)
     forms = f"{FORMS}\n{JAC_FORMS}" if JAC in names else FORMS
+    forms = f"{forms}\n{OBSERVER_FORMS}" if OBSERVER in names else forms
     probe = unit(problem, filled_in("job.cuh"), filled_in("probe.cuh", {"ADDRESSES": addresses}))
     try:
         functions = probe.functions(problem.device.compute_capability, names)
@@ -143,6 +171,7 @@ def _describe_written(problem: Problem) -> System:
     names = ["rhs", *event_names] if has_rhs else event_names
     jac_name = JAC if isinstance(sources.jac, str) else None
     names = [*names, jac_name] if jac_name else names
+    names = [*names, OBSERVER] if isinstance(sources.observer, str) else names
     if not names:
         return System(problem, Form.PYTHON, None, (), Survey(), None)
     # The declarations give the clearer errors, so those of this compile wait.
@@ -152,12 +181,18 @@ def _describe_written(problem: Problem) -> System:
     form, rhs = _right_hand_side(functions["rhs"], problem) if has_rhs else (Form.PYTHON, None)
     events = tuple(_event(functions[name], problem) for name in event_names)
     jac = _jac(functions[JAC], problem) if jac_name else None
+    observer = _observer(functions[OBSERVER], problem) if OBSERVER in names else None
     survey = _survey.read(code(), problem.size, rhs)
     for number, call in enumerate((rhs, *events, jac)):
         if call and number in survey.time_users:
             _refuse_narrow_time(functions[call.name], call)
     layouts = dict(functions["gk_layouts"].parameters)
-    return System(problem, form, rhs, events, survey, layouts, jac=jac)
+    return System(problem, form, rhs, events, survey, layouts, jac=jac, observer=observer)
+
+
+def _traced_event(call: Call, number: int) -> Call:
+    """One for the whole team has the functions of a right-hand side."""
+    return call._replace(name=event_name(number, "rhs" if call.gauge else "event"))
 
 
 @functools.lru_cache(maxsize=128)
@@ -167,9 +202,11 @@ def _describe(problem: Problem) -> System:
         system = system._replace(has_switches=True)
     if isinstance(jac := problem.sources.jac, Traced):
         system = system._replace(jac=jac.call._replace(name=f"{JAC_NAMESPACE}::rhs"))
+    if isinstance(observer := problem.sources.observer, Traced):
+        system = system._replace(observer=observer.call._replace(name=f"{OBSERVER_NAMESPACE}::rhs"))
     written = iter(system.events)
     events = tuple(
-        x.call._replace(name=event_name(i)) if isinstance(x, Traced) else next(written)
+        _traced_event(x.call, i) if isinstance(x, Traced) else next(written)
         for i, x in enumerate(problem.sources.events)
     )
     if not isinstance(rhs, Traced):

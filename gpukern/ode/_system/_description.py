@@ -22,6 +22,25 @@ class Form(enum.Enum):
     PYTHON = enum.auto()
 
 
+class Sharing(enum.Enum):
+    """How a team computes a function of the whole state; see kernels/ode/observers.cuh."""
+
+    ALONE = enum.auto()
+    SUMS = enum.auto()  # of a term for each component
+    EACH = enum.auto()  # value by value
+    PREPARED = enum.auto()  # the same, after passes for what they have in common
+
+
+class Gauge(NamedTuple):
+    """What such a function gives."""
+
+    sharing: Sharing
+    length: int
+    dtype: np.dtype[Any]
+    returns: bool = False  # its one value or term, instead of filling an array
+    bytes: int = 0  # for the arrays that its passes keep
+
+
 class Call(NamedTuple):
     """One of the user's functions."""
 
@@ -30,6 +49,7 @@ class Call(NamedTuple):
     parameters: tuple[tuple[str, CType], ...]  # the rest, which take `args`
     has_raw_state: bool  # a pointer, and not only a gk::State
     first_argument: int = 0  # where in `args` its own start
+    gauge: Gauge | None = None  # if the team calls it together
 
 
 class Survey(NamedTuple):
@@ -70,6 +90,7 @@ class Sources(NamedTuple):
     first_argument: int = 0  # The constants of traced functions come before the user's `args`.
     jac: str | Traced | None = None  # the user's, if it is compiled
     jacobian: Hashable = None  # for an implicit method: a Recipe of gpukern/ode/_jacobians
+    observer: str | Traced | None = None  # `observe`, if it is compiled
 
     @property
     def rhs_text(self) -> str | None:
@@ -96,7 +117,9 @@ class Equations(NamedTuple):
     def needed_args(self) -> Sequence[Any]:
         """Without the user's own, which may not even pickle, if all that takes them is traced."""
         sources = self.sources
-        has_written = any(isinstance(x, str) for x in (*sources.events, sources.jac))
+        has_written = any(
+            isinstance(x, str) for x in (*sources.events, sources.jac, sources.observer)
+        )
         is_all_traced = self.form == "traced" and not has_written
         return self.args[: sources.first_argument] if is_all_traced else self.args
 
@@ -120,6 +143,11 @@ class System(NamedTuple):
     layouts: Mapping[str, CType] | None  # if reading the user's declarations gave them too
     has_switches: bool = False  # the right-hand side's source defines is_same_piece
     jac: Call | None = None
+    observer: Call | None = None
+
+    @property
+    def observed(self) -> Gauge | None:
+        return self.observer.gauge if self.observer else None
 
     @property
     def is_traced(self) -> bool:
@@ -132,4 +160,4 @@ class System(NamedTuple):
 
     @property
     def calls(self) -> tuple[Call, ...]:
-        return tuple(x for x in (self.rhs, *self.events, self.jac) if x)
+        return tuple(x for x in (self.rhs, *self.events, self.jac, self.observer) if x)

@@ -1,6 +1,6 @@
 """Deciding how each of the user's functions is run: as written, traced, or by calling it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gpukern._compile import Rendering
@@ -10,13 +10,13 @@ from gpukern.ode._system._cuda import describe
 from gpukern.ode._system._description import Equations, Problem, Sources
 from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
-from gpukern.ode._system._sources import read_sources
+from gpukern.ode._system._sources import read_sources, with_written_observer
 
 
 def _writes_to_memory(sources: Sources, y0: State) -> bool:
     """Whether the user's CUDA C may change an array that a trace would take as constant."""
     if not isinstance(sources.rhs, Rendering) and not any(
-        isinstance(x, str) for x in sources.events
+        isinstance(x, str) for x in (*sources.events, sources.observer)
     ):
         return False
     device = y0.device if isinstance(y0, DeviceArray) else current_device()
@@ -32,11 +32,19 @@ def read_equations(
     trace: bool | None,
     events: Sequence[Event] = (),
     vectorized: bool = False,
+    observe: Any = None,
 ) -> Equations:
     """The Python functions are traced all or none, since one with effects may change the others."""
     if trace not in (None, True, False):
         raise TypeError(f"trace must be None, True or False, not {trace!r}")
     sources = read_sources(fun, y0, params, events)
+    if isinstance(observe, str):
+        sources = with_written_observer(sources, observe, y0, params)
+    elif observe is not None and not callable(observe):
+        raise TypeError(
+            "observe is one function, which may return several values, or CUDA C; not "
+            f"{type(observe).__name__}"
+        )
     device_events = tuple(i for i, event in enumerate(events) if isinstance(event.source, str))
     written = Equations(sources, args, device_events)
     functions = [x for x in (fun, *(event.source for event in events)) if callable(x)]
@@ -53,3 +61,42 @@ def read_equations(
     if trace:
         raise outcome.error()
     return written._replace(refusal=outcome)
+
+
+def with_observer(
+    equations: Equations,
+    observe: Any,
+    span: tuple[float, float],
+    y0: State,
+    trace: bool | None,
+    events: Sequence[Event] = (),
+) -> tuple[Equations, Callable[..., Any] | None, Refusal | None]:
+    """Traces an `observe` in Python. Otherwise it comes back, to be called, with any reason that
+    the user has not yet been told."""
+    # The kernel would go on past such an event, and overwrite the last state.
+    stops_on_host = any(
+        x.terminal for place, x in enumerate(events) if place not in equations.device_events
+    )
+    if isinstance(observe, str) and stops_on_host:
+        raise TypeError(
+            "observe in CUDA C cannot go with a terminal event that is called on the host. Write "
+            "observe in Python, or the event so that it is compiled"
+        )
+    if not callable(observe):
+        return equations, None, None
+    if trace is not None and not trace:
+        return equations, observe, None
+    outcome: Equations | Refusal
+    if equations.refusal or stops_on_host:
+        outcome = Refusal.of(observe, "another of the solve's functions is called on the host")
+    elif _writes_to_memory(equations.sources, y0):
+        outcome = Refusal.of(observe, "the solve's CUDA C writes to memory")
+    else:
+        from gpukern.ode._system._tracing import traced_observer
+
+        outcome = traced_observer(equations, observe, span, y0)
+    if isinstance(outcome, Equations):
+        return outcome, None, None
+    if trace:
+        raise outcome.error()
+    return equations, observe, outcome

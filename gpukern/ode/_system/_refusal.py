@@ -10,6 +10,10 @@ CALLED = (
     "It is called for each evaluation instead, which is far slower; trace=False does that with no "
     "warning"
 )
+OBSERVED_LATER = (
+    "The state is kept at every output time instead, and it is called for each after the solve; "
+    "trace=False does that with no warning"
+)
 _WARNED: dict[Any, Any] = {}  # so that a loop of steps shows a warning once
 
 

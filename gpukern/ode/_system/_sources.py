@@ -23,12 +23,15 @@ _FILE_NAME = re.compile(r"[^\n{]+\.cuh?")
 FORMS = """A right-hand side defines one function, as either of
   __device__ %(T)s rhs(int i, double t, gk::State y, ...)          // component i
   __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, ...)    // all components
-and an event defines
-  __device__ double event(double t, gk::State y, ...)"""
+and an event defines either of
+  __device__ double event(double t, gk::State y, ...)
+  __device__ double event(int i, double t, gk::State y, ...)       // summed over i"""
 JAC_FORMS = """A Jacobian defines one function, as either of
   __device__ %(T)s jac(int i, int j, double t, gk::State y, ...)   // df_i/dy_j
   __device__ void jac(double t, const %(T)s *y, %(T)s *J, ...)     // all of it, by rows"""
 JAC_NAMESPACE = "gk_jacobian"
+OBSERVER_NAMESPACE = "gk_observer"
+OBSERVER = f"{OBSERVER_NAMESPACE}::observe"
 
 
 @functools.lru_cache(maxsize=128)
@@ -73,10 +76,19 @@ def read_sources(
 
 
 def with_jac(sources: Sources, jac: str, y: State, params: Mapping[str, Any] | None) -> Sources:
-    text = _expand(jac, y, params).text
+    return _with_headers(sources._replace(jac=_expand(jac, y, params).text))
+
+
+def with_written_observer(
+    sources: Sources, observe: str, y: State, params: Mapping[str, Any] | None
+) -> Sources:
+    return _with_headers(sources._replace(observer=_expand(observe, y, params).text))
+
+
+def _with_headers(sources: Sources) -> Sources:
     rhs = sources.rhs.text if isinstance(sources.rhs, Rendering) else ""
-    written = (x for x in sources.events if isinstance(x, str))
-    return sources._replace(jac=text, headers=snapshot((rhs, *written, text)))
+    written = (x for x in (*sources.events, sources.jac, sources.observer) if isinstance(x, str))
+    return sources._replace(headers=snapshot((rhs, *written)))
 
 
 def problem_for(sources: Sources, y: DeviceArray, reach: Any = None) -> Problem:
@@ -88,8 +100,8 @@ def problem_for(sources: Sources, y: DeviceArray, reach: Any = None) -> Problem:
     return Problem(sources, y.device, y.dtype, size, reach)
 
 
-def event_name(number: int) -> str:
-    return f"gk_event_{number}::event"
+def event_name(number: int, function: str = "event") -> str:
+    return f"gk_event_{number}::{function}"
 
 
 def filled_in(name: str, values: Mapping[str, Any] | None = None) -> dict[str, str]:
@@ -122,6 +134,8 @@ def unit(
     rhs = sources.rhs if isinstance(sources.rhs, Rendering) else expand("", None)
     others = {(f"<event {i}>", f"gk_event_{i}"): x for i, x in enumerate(sources.events)}
     others |= {("<jac>", JAC_NAMESPACE): sources.jac} if sources.jac is not None else {}
+    if sources.observer is not None:
+        others["<observe>", OBSERVER_NAMESPACE] = sources.observer
     written = {names: x for names, x in others.items() if isinstance(x, str)}
     # Names such as h and F are both common macros and ours.
     headers = (text for _, text in sources.headers.texts)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from gpukern._compile import Compiled, Rendering
 from gpukern.ode._system._description import Call, Problem, Survey
-from gpukern.ode._system._sources import filled_in, unit
+from gpukern.ode._system._sources import OBSERVER, filled_in, unit
 
 _READ = re.compile(r"// gk_distance (\S+);")
 _TIME = re.compile(r"// gk_time (\d+);")
@@ -35,6 +35,8 @@ def compile_calls(problem: Problem, event_names: Sequence[str], jac: str | None 
     }
     if jac:
         calls["TRY_EVENTS"] += f"try_jac<&::{jac}, {len(event_names) + 1}>(&::{jac});"
+    if isinstance(problem.sources.observer, str):
+        calls["TRY_EVENTS"] += f"try_observer<&::{OBSERVER}>(&::{OBSERVER});"
     survey = unit(problem, filled_in("survey.cuh"), filled_in("survey.cu", calls), ["-DGK_SURVEY"])
     return survey.compile(problem.device.compute_capability, typed=False, cubin=False)
 

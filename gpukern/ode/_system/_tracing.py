@@ -14,13 +14,13 @@ from gpukern._compile import C_TYPES, CType, number_type, pointer_to
 from gpukern._trace import Kind, Model, Parameter, Structure, Untraceable, Variable
 from gpukern.ode._inputs import Each, State
 from gpukern.ode._system import _latest
-from gpukern.ode._system._description import Call, Equations, Form, Survey, Traced
+from gpukern.ode._system._description import Call, Equations, Form, Gauge, Sharing, Survey, Traced
 from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
 
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
 MAX_DENSE_JAC = 1024  # the size up to which a sparse result is traced, as a dense one
-RHS_ROLE, JAC_ROLE = -1, -2  # That of an event is its place.
+RHS_ROLE, JAC_ROLE, OBSERVER_ROLE = -1, -2, -10  # That of an event is its place.
 # By a model's kind: its form, and what the solver passes first.
 _CALLS = {
     Kind.WHOLE: (Form.WHOLE, ("t", "y", "more")),
@@ -28,11 +28,16 @@ _CALLS = {
     Kind.PREPARED: (Form.PREPARED, ("i", "t", "y", "more")),
     Kind.EVENT: (Form.WHOLE, ("t", "y")),
 }
+_SHARINGS = {
+    Kind.WHOLE: Sharing.ALONE,
+    Kind.COMPONENT: Sharing.EACH,
+    Kind.PREPARED: Sharing.PREPARED,
+}
 
 
 @dataclass
 class _Written:
-    traced: Traced | None  # None for an event that is too much for one thread
+    traced: Traced | None  # None for an event beyond MAX_TRACED_EVENTS
     parameters: tuple[Parameter, ...] = ()
     checked: set[int] = field(default_factory=set)  # the hashes of the code that has given it
 
@@ -53,6 +58,9 @@ def as_traced(model: Model, first_argument: int = 0) -> Traced:
         time_users=frozenset([0] if model.uses_time else []),
     )
     call = Call("rhs", leading, parameters, False, first_argument)
+    if model.gives:
+        memory = model.teamwork.bytes if model.teamwork else 0
+        call = call._replace(gauge=Gauge(_SHARINGS[model.kind], *model.gives, bytes=memory))
     return Traced(model.text, first_argument, call, survey, model.headers, form, model.teamwork)
 
 
@@ -124,6 +132,12 @@ class _Tracing:
         assert traced
         root = self.recorded[JAC_ROLE].trace.roots[0]
         check((1, 1) if root.size == 1 else root.shape)
+        return traced
+
+    def observer(self, function: Callable[..., Any]) -> Traced:
+        shape = self._y0.shape[-1:]
+        traced = self._traced(OBSERVER_ROLE, function, shape, _trace.as_values, _trace.observable)
+        assert traced
         return traced
 
     def _traced(
@@ -218,6 +232,24 @@ def traced_jac(
         sources = equations.sources._replace(jac=tracing.jac(jac, check))
     except Untraceable as error:
         return _refusal(jac, error)
+    return equations._replace(
+        sources=sources._replace(first_argument=len(tracing.values)),
+        args=[*tracing.values, *equations.args[first:]],
+    )
+
+
+def traced_observer(
+    equations: Equations, observe: Callable[..., Any], span: tuple[float, float], y0: State
+) -> Equations | Refusal:
+    first = equations.sources.first_argument
+    try:
+        tracing = _Tracing(span, y0, equations.args[first:])
+        tracing.values += equations.args[:first]
+        sources = equations.sources._replace(observer=tracing.observer(observe))
+    except Untraceable as error:
+        if error.is_pitfall:
+            raise _refusal(observe, error).error() from None
+        return _refusal(observe, error)
     return equations._replace(
         sources=sources._replace(first_argument=len(tracing.values)),
         args=[*tracing.values, *equations.args[first:]],

@@ -1,6 +1,6 @@
 // Each block keeps one slice, no shorter than a halo, in registers. After an attempt it mails the
 // slice's ends to its neighbours, and its errors to all. After those for a pause, the work vectors
-// are the two buffers, for events to read.
+// are the two buffers, for events and observables to read.
 #pragma once
 
 #include "mail.cuh"
@@ -9,7 +9,7 @@
 namespace gk::ode {
 
 template <class Team, class Needs, int Slots>
-using SliceWindow = Window<Team, Needs, Slots, 1 + Needs::carried + (event_count > 0 ? 2 : 0)>;
+using SliceWindow = Window<Team, Needs, Slots, 1 + Needs::carried + (exposes_state ? 2 : 0)>;
 
 template <class Team, class Needs, int Slots>
 struct Sliced : SliceWindow<Team, Needs, Slots>, Persistent<Sliced<Team, Needs, Slots>, Needs> {

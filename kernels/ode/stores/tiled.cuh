@@ -1,5 +1,5 @@
 // Blocks take one tile after another. The work vectors are two sets, which swap, of the state and
-// the essential vectors; and a spare state if there are events.
+// the essential vectors; and a spare state if there are events or observables.
 #pragma once
 
 #include "window.cuh"
@@ -7,7 +7,7 @@
 namespace gk::ode {
 
 template <class Team, class Needs, int Slots>
-using TileWindow = Window<Team, Needs, Slots, 2 * (1 + Needs::essential) + (event_count > 0)>;
+using TileWindow = Window<Team, Needs, Slots, 2 * (1 + Needs::essential) + exposes_state>;
 
 template <class Team, class Needs, int Slots> struct Tiled : TileWindow<Team, Needs, Slots> {
     using Base = TileWindow<Team, Needs, Slots>;
