@@ -35,6 +35,8 @@ template <class R> __device__ __forceinline__ void keep(complex<R> z) {
 
 template <class T> constexpr bool is_void = false;
 template <> constexpr bool is_void<void> = true;
+template <class T> constexpr bool is_index = false;
+template <> constexpr bool is_index<int> = true;
 
 template <auto Function, class Result, class First, class Second, class Third, class... Rest>
 __device__ __forceinline__ void try_rhs(Result (*)(First, Second, Third, Rest...)) {
@@ -79,7 +81,7 @@ __device__ __forceinline__ void try_observer(Result (*)(Parameters...)) {
 template <auto Function, int Number, class Result, class First, class Second, class... Rest>
 __device__ __forceinline__ void try_event(Result (*)(First, Second, Rest...)) {
     const AnyState y = {StateAccess::whole(&unknown<Cell>(), nullptr)};
-    if constexpr (is_same<First, int>)
+    if constexpr (is_index<First>)
         try_observer<Function>(Function);
     else
         keep(Function(marked_time<Number>(), y, unknown<Rest>()...));

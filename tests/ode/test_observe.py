@@ -121,7 +121,7 @@ def crossing(t, y, g):
 @pytest.mark.parametrize(
     ("strategy", "size", "source", "method"),
     sweep(
-        [("GRID SLICED", 901, CHAIN, "RK23")],
+        [("GRID SLICED", 901, CHAIN, "DOP853")],
         [
             ("BLOCK RESIDENT", 777, OPAQUE_CHAIN, "RK45"),
             ("GRID RESIDENT", 1025, OPAQUE_CHAIN, "DOP853"),
@@ -317,7 +317,7 @@ def test_expectation_values_take_few_barriers_and_no_product_of_matrices(observe
     teamwork = _trace.observable(_trace.separate([root])[0]).teamwork
     assert teamwork.barriers - 1 <= barriers  # One is for the state.
     assert teamwork.widest >= SIDE
-    assert teamwork.work < 50 * root.size * y.size
+    assert teamwork.work < 100 * root.size * y.size
 
 
 @pytest.mark.parametrize("capability", sweep([], [(7, 5), (9, 0)]), ids=str)

@@ -22,6 +22,7 @@ TIME, STATE = 0, 1  # the numbers of those arguments
 MAX_WHOLE_SIZE, MAX_SPELLED_OUT = 16, 1000
 # Likewise for the real terms of its sums. Those of a 4 x 4 density matrix compile for 7 s.
 MAX_TERMS, TERMS_OF_SPARSE_ROW = 300, 8
+MAX_LEADER_LENGTH = 32  # of a sum in an event or an observable
 # Of the 4 kB for a kernel's parameters.
 MOST_PARAMETERS, MOST_PARAMETERS_OF_EVENT, MOST_PARAMETERS_OF_OBSERVABLE = 100, 4, 16
 
@@ -142,6 +143,12 @@ def _suits_one_thread(root: Node) -> bool:
         return has_few_terms and of_arrays <= max(MAX_SPELLED_OUT, of_scalars)
     # Where each component has an expression of its own, a team's threads would only take turns.
     return root.size <= sum(x.size == 1 for x in maps) and of_arrays <= of_scalars
+
+
+def _suits_leader(root: Node) -> bool:
+    """The same for a function that the rest of a team would wait for."""
+    lengths = (x.inputs[0].shape[-1] for x in in_order([root]) if x.op is Op.REDUCE)
+    return max(lengths, default=0) <= MAX_LEADER_LENGTH and _suits_one_thread(root)
 
 
 def _model(
@@ -273,7 +280,7 @@ def vector(structure: Structure) -> Model:
 def observable(structure: Structure, most_parameters: int = MOST_PARAMETERS_OF_OBSERVABLE) -> Model:
     """The same for a few values of the whole state. Even a team of one thread may `prepare`."""
     (root,) = structure.roots()
-    inputs, is_whole = _Inputs(root, most_parameters), _suits_one_thread(root)
+    inputs, is_whole = _Inputs(root, most_parameters), _suits_leader(root)
     (lowered,) = lower([root], for_team=not is_whole)
     model = _whole(lowered, inputs) if is_whole else _by_component(lowered, inputs, has_sites=False)
     return model._replace(reach=None, gives=(root.size, root.dtype))
@@ -281,7 +288,7 @@ def observable(structure: Structure, most_parameters: int = MOST_PARAMETERS_OF_O
 
 def event(structure: Structure) -> Model:
     """The output is a float64 of shape (). Too much for one thread, it is an observable."""
-    if not _suits_one_thread(structure.roots()[0]):
+    if not _suits_leader(structure.roots()[0]):
         return observable(structure, MOST_PARAMETERS_OF_EVENT)
     (root,) = lower(structure.roots(), for_team=False)
     inputs = _Inputs(root, MOST_PARAMETERS_OF_EVENT)
