@@ -124,7 +124,7 @@ def crossing(t, y, g):
         [("GRID SLICED", 901, CHAIN, "DOP853")],
         [
             ("BLOCK RESIDENT", 777, OPAQUE_CHAIN, "RK45"),
-            ("GRID RESIDENT", 1025, OPAQUE_CHAIN, "DOP853"),
+            ("GRID RESIDENT", 1025, OPAQUE_CHAIN, "RK23"),
             ("GRID STREAMING", None, OPAQUE_CHAIN, "RK23"),
             ("GRID TILED", None, CHAIN, "RK23"),
             (None, 200, CHAIN, "BDF"),
