@@ -5,7 +5,7 @@ A peer's process imports this too, so it does not import gpukern.
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -197,6 +197,26 @@ def _excited_neighbours(spins: int) -> Any:
     return np.array([(state & state >> 1).bit_count() for state in range(2**spins)], float)
 
 
+def _split_spins(spins: int, end: float, steps: int, outputs: int) -> Iterator[Any]:
+    """The states at so many times, by splitting between the interaction, which is diagonal, and
+    what each spin does alone."""
+    h, energies = end / steps, _excited_neighbours(spins)
+    steady, driven = (matrix.toarray() for matrix in _liouvillians(1))
+    # An order of the components in which a spin's bits of row and column are adjacent.
+    axes = np.arange(2 * spins).reshape(2, spins).T.ravel()
+    order = np.arange(4**spins).reshape((2,) * axes.size).transpose(axes).ravel()
+    half_turn = np.exp(-0.5j * h * np.subtract.outer(energies, energies)).ravel()[order]
+    y, places = np.eye(1, 4**spins, dtype=complex)[0], np.argsort(order)
+    for step in range(steps):
+        alone = linalg.expm(h * (steady + np.cos(2 * h * (step + 0.5)) * driven))
+        y = y * half_turn
+        for _ in range(spins):  # Each acts on the first spin, and moves it to the end.
+            y = (y.reshape(4, -1).T @ alone.T).ravel()
+        y = y * half_turn
+        if (step + 1) % (steps // outputs) == 0:
+            yield y[places]
+
+
 def lindblad(spins: int) -> Problem:
     """A driven line of spins that decay, and whose excited neighbours interact."""
     start, end = np.zeros(4**spins, complex), 10.0
@@ -207,21 +227,28 @@ def lindblad(spins: int) -> Problem:
         return steady @ y + module.cos(2 * t) * (driven @ y)
 
     def split(steps: int) -> Any:
-        """Between the interaction, which is diagonal, and what each spin does alone."""
-        h, energies = end / steps, _excited_neighbours(spins)
-        steady, driven = (matrix.toarray() for matrix in _liouvillians(1))
-        # An order of the components in which a spin's bits of row and column are adjacent.
-        axes = np.arange(2 * spins).reshape(2, spins).T.ravel()
-        order = np.arange(start.size).reshape((2,) * axes.size).transpose(axes).ravel()
-        half_turn = np.exp(-0.5j * h * np.subtract.outer(energies, energies)).ravel()[order]
-        y = start[order]
-        for step in range(steps):
-            alone = linalg.expm(h * (steady + np.cos(2 * h * (step + 0.5)) * driven))
-            y = y * half_turn
-            for _ in range(spins):  # Each acts on the first spin, and moves it to the end.
-                y = (y.reshape(4, -1).T @ alone.T).ravel()
-            y = y * half_turn
-        return y[np.argsort(order)][populations]
+        return next(_split_spins(spins, end, steps, 1))[populations]
 
     expected = functools.partial(_extrapolated, split, 200)
     return Problem(LINDBLAD, slope, start, end, populations, expected, _liouvillians(spins))
+
+
+def spin_observables(spins: int, end: float, outputs: int) -> tuple[Callable[..., Any], Any]:
+    """For each spin of `lindblad`, the chances that it is excited and that it points along x. Also
+    gives their values, at so many times after the start."""
+    states = 2**spins
+    index, operators = np.arange(states), []
+    for spin in range(spins):
+        flip = sparse.csr_array((np.ones(states), (index, index ^ 2**spin)))
+        operators += [sparse.diags_array(index >> spin & 1, dtype=float)]
+        operators += [(sparse.eye_array(states) + flip) / 2]
+    # The trace of A rho is A's transpose, flattened, times y.
+    rows = sparse.vstack([x.T.reshape(1, -1) for x in operators], format="csr")
+
+    def observe(t: Any, y: Any, *args: Any) -> Any:
+        return (rows @ y).real
+
+    def split(steps: int) -> Any:
+        return np.array([observe(0, y) for y in _split_spins(spins, end, steps, outputs)]).T
+
+    return observe, _extrapolated(split, 2 * outputs)

@@ -39,6 +39,15 @@ def test_lindblad(device, run):
     assert np.all(drift + asymmetry < 1e-12)
 
 
+def test_spectroscopy(device, run):
+    text, table = run("spectroscopy.py", "--detunings=5")
+    detunings, first, second, _, purity = table.T
+    assert largest_error(text) < 1e-5
+    assert (detunings[first.argmax()], detunings[second.argmax()]) == (0, -2)
+    assert min(first.max(), second.max()) > 0.8
+    assert np.all((purity > 0.25) & (purity < 1))
+
+
 def test_gray_scott(device, run):
     text, table = run("reaction_diffusion/gray_scott.py", "--size=40", "--steps=203")
     assert largest_error(text) < 1e-5
