@@ -1,5 +1,6 @@
 """`observe` gives what the same function makes of the states of the same solve without it."""
 
+import gc
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -234,6 +235,21 @@ def test_memory_does_not_grow_with_the_state_times_the_outputs(device, monkeypat
     assert shapes == [(1, 500, 3)]
 
 
+def test_a_trace_serves_the_next_solve_until_what_it_read_changes(device, monkeypatch):
+    weights, calls, trace = np.array([1.0, 2]), [], _trace.trace
+    monkeypatch.setattr(_trace, "trace", lambda *given: calls.append(given[0]) or trace(*given))
+
+    def observe(t, y, rate):
+        return weights * y
+
+    gc.collect()
+    for count in (2, 2, 3):
+        weights[0] = count
+        ours = solve_ivp(decay, (0, 1), [1.0, 2], args=(1.0,), observe=observe)
+        assert_close(ours.observed[:, -1], weights * ours.y[:, 0])
+        assert len(calls) == count
+
+
 def test_a_function_with_effects_is_called_after_the_solve(device):
     seen = []
 
@@ -305,6 +321,13 @@ ROWS = sparse.vstack([x.T.reshape(1, -1) for x in SPARSE], format="csr")
         (lambda t, y: np.trace(DENSE[0] @ y.reshape(SIDE, SIDE)), 1),
         (lambda t, y: [np.trace(x @ y.reshape(SIDE, SIDE)) for x in SPARSE], 1),
         (lambda t, y: [np.trace(x @ y.reshape(SIDE, SIDE)).real for x in DENSE], 2),
+        (lambda t, y: [(ROWS[[k]] @ y)[0] * t for k in range(3)] + [(1j * ROWS @ y).sum()], 1),
+        (
+            lambda t, y: [
+                np.trace(x @ y.reshape(SIDE, SIDE), 1) for x in (SPARSE[0], 1j * SPARSE[1])
+            ],
+            2,
+        ),
         (lambda t, y: np.einsum("kij,ji->k", DENSE, y.reshape(SIDE, SIDE)), 2),
     ],
 )
@@ -312,11 +335,11 @@ def test_expectation_values_take_few_barriers_and_no_product_of_matrices(observe
     y = _RANDOM.normal(size=SIDE**2) * np.exp(1j * np.arange(SIDE**2))
     arguments = [_trace.Variable((), np.dtype(float), True), _trace.Variable(y.shape, y.dtype)]
     root = _trace.as_values(_trace.trace(observe, arguments).roots[0])
-    (values,) = _graph.evaluate([root], {0: 0.0, 1: y})
-    assert_close(values, np.atleast_1d(observe(0, y)))
+    (values,) = _graph.evaluate([root], {0: 2.0, 1: y})
+    assert_close(values, np.atleast_1d(observe(2.0, y)))
     teamwork = _trace.observable(_trace.separate([root])[0]).teamwork
     assert teamwork.barriers - 1 <= barriers  # One is for the state.
-    assert teamwork.widest >= SIDE
+    assert teamwork.widest >= 32
     assert teamwork.work < 100 * root.size * y.size
 
 

@@ -6,7 +6,7 @@ much of the host's memory, and a full garbage collection drops them.
 
 import gc
 import types
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from gpukern._trace import Structure, Trace, Variable
@@ -43,8 +43,10 @@ def recall(role: int, function: Any, arguments: Sequence[Any]) -> Recorded | Non
     return known if is_same and known.trace.is_current() else None
 
 
-def keep(by_role: dict[int, Recorded]) -> None:
+def keep(by_role: dict[int, Recorded], spared: Container[int] = ()) -> None:
+    """In place of the earlier ones, except those of roles that are traced apart and so `spared`."""
     global _by_role
+    by_role = {role: x for role, x in _by_role.items() if role in spared} | by_role
     _by_role = {role: x for role, x in by_role.items() if x.trace.is_light}
 
 

@@ -210,7 +210,7 @@ def traced(
         if error.is_pitfall:
             raise refusal.error() from None
         return refusal._replace(uses_device=error.uses_device and function is fun)
-    _latest.keep(tracing.recorded)
+    _latest.keep(tracing.recorded, spared=[OBSERVER_ROLE])
     sources = sources._replace(first_argument=len(tracing.values))
     rhs = tracing.recorded.get(RHS_ROLE)
     graph = (rhs.structure, rhs.constants) if rhs else None
@@ -250,6 +250,7 @@ def traced_observer(
         if error.is_pitfall:
             raise _refusal(observe, error).error() from None
         return _refusal(observe, error)
+    _latest.keep(tracing.recorded, spared=range(OBSERVER_ROLE + 1, 2**31))
     return equations._replace(
         sources=sources._replace(first_argument=len(tracing.values)),
         args=[*tracing.values, *equations.args[first:]],
