@@ -71,3 +71,11 @@ def test_soliton(gpu, run):
     _, height, _, lost_mass, error = table.T
     np.testing.assert_allclose(height[[0, 4, 8]], [2, 4, 2], atol=1e-6)
     assert np.all(abs(lost_mass) + error < 1e-7)
+
+
+def test_kinetics(device, run):
+    text, table = run("kinetics.py")
+    true, _, fitted, percent = table.T
+    assert largest_error(text) < 1e-4
+    assert np.all(abs(fitted / true - 1) < 3 * percent / 100)
+    assert np.all(percent < 2)

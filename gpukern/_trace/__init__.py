@@ -15,18 +15,30 @@ from gpukern._trace._emit import (
     vector,
 )
 from gpukern._trace._fuse import Fused
-from gpukern._trace._graph import Node, Structure, separate
+from gpukern._trace._graph import Graph, Node, Structure, separate
 from gpukern._trace._results import as_level, as_slope, as_values
 from gpukern._trace._run import Untraceable
 from gpukern._trace._tracer import Trace, Variable, trace
 
 if TYPE_CHECKING:
-    from gpukern._trace._derivative import Derivative, Facts, Linearisation, derivative
+    from gpukern._trace._derivative import (
+        Derivative,
+        Facts,
+        Linearisation,
+        NoRule,
+        Variation,
+        Varied,
+        at_event,
+        derivative,
+        evaluated,
+        extended,
+        moving_jump,
+    )
 else:
 
     def __getattr__(name: str) -> object:
-        """Only an implicit method waits for the import of the derivatives."""
-        if name not in ("Derivative", "Facts", "Linearisation", "derivative"):
+        """Only an implicit method or a Vary waits for the import of the derivatives."""
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from gpukern._trace import _derivative
 
@@ -37,9 +49,11 @@ __all__ = [
     "Derivative",
     "Facts",
     "Fused",
+    "Graph",
     "Kind",
     "Linearisation",
     "Model",
+    "NoRule",
     "Node",
     "Parameter",
     "Structure",
@@ -47,12 +61,18 @@ __all__ = [
     "Trace",
     "Untraceable",
     "Variable",
+    "Variation",
+    "Varied",
     "as_level",
     "as_slope",
     "as_values",
+    "at_event",
     "check",
     "derivative",
+    "evaluated",
     "event",
+    "extended",
+    "moving_jump",
     "observable",
     "right_hand_side",
     "separate",

@@ -12,12 +12,14 @@ from gpukern._array import asarray, guard_bytes, guarded_rows, share_array
 from gpukern._compile import CType, declaration
 from gpukern._core import DeviceArray, current_device
 from gpukern._nested import map_values
-from gpukern.ode._inputs import Each, contiguous, refuse_mask
+from gpukern.ode._inputs import Each, Vary, contiguous, refuse_mask
 from gpukern.ode._loans import Loan
 from gpukern.ode._system import Form, System
 
 
-def listed(args: Iterable[Any] | None, *, may_have_each: bool = False) -> Sequence[Any]:
+def listed(
+    args: Iterable[Any] | None, *, may_have_each: bool = False, may_have_vary: bool = True
+) -> Sequence[Any]:
     if args is None:
         return ()
     if not isinstance(args, tuple | list):
@@ -29,6 +31,10 @@ def listed(args: Iterable[Any] | None, *, may_have_each: bool = False) -> Sequen
                 f"{type(args).__name__}"
             ) from error
     for value in args:
+        if isinstance(value, Vary):
+            if not may_have_vary:
+                raise TypeError("gk.ode.Vary is for solve_ivp and solve_ensemble")
+            value = value.value
         if isinstance(value, Each):
             if not may_have_each:
                 raise TypeError("gk.ode.Each is for solve_ensemble")

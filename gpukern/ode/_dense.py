@@ -64,6 +64,12 @@ class Interpolant:
         result = out.get() if self._on_host else out
         return result.T if times.ndim else result[0]
 
+    def _of_first(self, size: int) -> "Interpolant":
+        """For only so many of the components."""
+        part = object.__new__(Interpolant)
+        vars(part).update(vars(self), _polynomials=self._polynomials[..., :size].copy())
+        return part
+
     def _allowed_span(self) -> tuple[float, float]:
         """A step's polynomial is soon far from the solution. Rounding in the times does no harm."""
         slack = max(1e-9 * (self.t_max - self.t_min), 4 * math.ulp(max(-self.t_min, self.t_max)))

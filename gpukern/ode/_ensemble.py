@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpukern.ode import _inputs, _system
+from gpukern.ode import _inputs, _system, _vary
 from gpukern.ode._arguments import listed
 from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._build import mass_matrix
@@ -73,6 +73,8 @@ def solve_ensemble(
     members, up to `batch_size` at a time, each on its own current device. On devices of one model,
     the result has the same bits as without it.
     """
+    if _vary.is_wanted(args := listed(args, may_have_each=True)):
+        return _vary.solve_many(solve_ensemble, dict(locals()))
     y = _inputs.checked_state(y0, (1, 2), "(N,) or (members, N)")
     span = _inputs.time_span(t_span)
     times = _inputs.output_times([span[1]] if t_eval is None else t_eval, *span)
@@ -81,9 +83,8 @@ def solve_ensemble(
     options = _inputs.step_options(
         y, span, rtol, atol, first_step, max_step, step_limit, breakpoints, shortest
     )
-    given = listed(args, may_have_each=True)
-    members = _count_members(y, given)
-    equations = _system.read_equations(fun, span, y, given, params, trace, observe=observe)
+    members = _count_members(y, args)
+    equations = _system.read_equations(fun, span, y, args, params, trace, observe=observe)
     equations, called_observer, observer_refusal = _system.with_observer(
         equations, observe, span, y, trace
     )

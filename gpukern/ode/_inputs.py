@@ -30,6 +30,16 @@ class Each:
         return np.asarray(self.values) if shared is None else shared
 
 
+class Vary:
+    """An argument by which the solution is differentiated: a real number, an array or an Each.
+
+    The result's `sensitivities` has a column for each of the values, in the order of `args`.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
 class Start(NamedTuple):
     y: DeviceArray  # contiguous
     on_host: bool  # so results go back to the host
@@ -64,6 +74,8 @@ def checked_state(
     y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0", least: int = 1
 ) -> State:
     """`y0` with the solver's dtype, on the host or the device as it came."""
+    if isinstance(y0, Each | Vary):
+        raise TypeError(f"gk.ode.{type(y0).__name__} goes among args, and not around {name}")
     refuse_mask(name, y0)
     shared = share_array(y0)
     given = np.asanyarray(y0) if shared is None else shared
@@ -176,9 +188,22 @@ def _tolerance(name: str, value: Any, size: int, least: float, most: float) -> T
     if not np.all(tolerance >= 0):
         raise ValueError(f"{name} must not be negative or NaN")
     if name == "rtol" and np.any(tolerance < least):
-        warnings.warn(f"rtol is too small for this precision; using {least:.3g}", stacklevel=4)
+        warnings.warn(f"rtol is too small for this precision; using {least:.3g}", stacklevel=5)
     tolerance = np.clip(tolerance.astype(float), least, most)
     return tolerance if tolerance.ndim else float(tolerance)
+
+
+def least_rtol(y: State) -> float:
+    return 100 * (2.0**-23 if y.real.itemsize == 4 else 2.0**-52)
+
+
+def tolerances(y: State, rtol: Any, atol: Any) -> tuple[Tolerance, Tolerance]:
+    # An infinite tolerance, which ignores a component, would look like a state that has blown up.
+    # The solver divides by their sum, so that must not be 0.
+    return (
+        _tolerance("rtol", rtol, y.shape[-1], least_rtol(y), 1e100),
+        _tolerance("atol", atol, y.shape[-1], sys.float_info.min, 1e300),
+    )
 
 
 def _split(tolerance: Tolerance) -> tuple[float, DeviceArray | None]:
@@ -230,11 +255,7 @@ def step_options(
     breakpoints: ArrayLike | None = None,
     min_step: Any = None,
 ) -> StepOptions:
-    epsilon = 2.0**-23 if y.real.itemsize == 4 else 2.0**-52
-    # An infinite tolerance, which ignores a component, would look like a state that has blown up.
-    # The solver divides by their sum, so that must not be 0.
-    rtol = _tolerance("rtol", rtol, y.shape[-1], 100 * epsilon, 1e100)
-    atol = _tolerance("atol", atol, y.shape[-1], sys.float_info.min, 1e300)
+    rtol, atol = tolerances(y, rtol, atol)
     longest = real_number("max_step", max_step)
     if longest <= 0:
         raise ValueError(f"max_step must be positive, not {max_step}")

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gpukern._array import asarray, typed_kernel, zeros
 from gpukern._core import DeviceArray
-from gpukern.ode import _inputs, _system
+from gpukern.ode import _inputs, _system, _vary
 from gpukern.ode._arguments import listed
 from gpukern.ode._build import Task, build, mass_matrix
 from gpukern.ode._dense import Interpolant
@@ -166,13 +166,16 @@ def solve_ivp(
     `global_error=True` estimates y minus the true solution, at twice the cost again. `step_limit`
     bounds the attempts. `progress` forces or forbids a bar.
 
+    A `Vary` among `args` gives the solution's derivatives by that argument, as `sensitivities`.
     A solve that fails returns what it has, with `status` -1.
     """
+    if _vary.is_wanted(args := listed(args)):
+        return _vary.solve_one(solve_ivp, dict(locals()))
     start, span = _inputs.initial_state(y0, (1,), "(N,)", least=0), _inputs.time_span(t_span)
     if global_error and not start.on_host:  # The user's code may write to y0 in the first solve.
         start = start._replace(y=start.y.copy())
     times = None if t_eval is None else _inputs.output_times(t_eval, *span)
-    listed_events, args = _system.listed_events(events), listed(args)
+    listed_events = _system.listed_events(events)
     if not start.y.size:
         if events is not None:
             raise ValueError("events need a y0 with at least one component")

@@ -41,6 +41,13 @@ class Mass(NamedTuple):
     values: NDArray[Any]  # a MassEntry of kernels/ode/linear/mass.cuh in each row
 
 
+class Repeated(NamedTuple):
+    """The user's matrix for each of so many parts of the state."""
+
+    mass: Any
+    copies: int
+
+
 class _Entries(NamedTuple):
     rows: Indices
     columns: Indices
@@ -51,6 +58,11 @@ class _Entries(NamedTuple):
 
 
 def _given(mass: Any, y0: State) -> _Entries:
+    if isinstance(mass, Repeated):
+        one = _given(mass.mass, y0[..., : y0.shape[-1] // mass.copies])
+        starts = np.arange(mass.copies)[:, None] * (y0.shape[-1] // mass.copies)
+        moved = ((starts + one.rows).ravel(), (starts + one.columns).ravel())
+        return _Entries(moved[0], moved[1], np.tile(one.values, mass.copies))
     refuse_mask("mass", mass)
     size, shared = y0.shape[-1], share_array(mass)
     is_sparse, given = hasattr(mass, "tocoo"), mass if shared is None else shared

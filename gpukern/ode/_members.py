@@ -41,6 +41,9 @@ class EnsembleSolution:
     `form`, `source` and `method` are as in a Solution.
     """
 
+    sensitivities: Any = None  # (members, N, P, len(t)), with a Vary among args
+    observed_sensitivities: Any = None
+
     def __init__(
         self,
         t: NDArray[np.float64],

@@ -66,6 +66,9 @@ class Solution(_Record, Mapping[str, Any]):
     -1 after a failure, which `message` explains. With `observe`, `observed` has shape (K, len(t)),
     and `y` has only the last of its columns.
 
+    With a Vary among the args, `sensitivities` has the derivatives of `y` by those P values, with
+    shape (N, P, len(t)), and `observed_sensitivities` those of `observed`.
+
     `form` tells how the right-hand side ran: as "cuda", or as a Python function of "device" or
     "numpy" arrays. `source` is its CUDA C, filled in, and `method` is the method's name. `methods`
     has the time and the name of each method that "auto" took up. As with SciPy's result,
@@ -82,6 +85,8 @@ class Solution(_Record, Mapping[str, Any]):
     message: str
     steps: Steps
     global_error: Any
+    sensitivities: Any = None
+    observed_sensitivities: Any = None
     njev: int = 0
     nlu: int = 0
     form: str | None = None

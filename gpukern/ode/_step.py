@@ -75,7 +75,8 @@ def step(
     cannot be traced, only the first call waits for the device.
     """
     start = _inputs.initial_state(y, (1,), "(N,)", "y")
-    t, h, args = _inputs.real_number("t", t), _inputs.real_number("h", h), listed(args)
+    t, h = _inputs.real_number("t", t), _inputs.real_number("h", h)
+    args = listed(args, may_have_vary=False)
     if not math.isfinite(t + h):
         raise ValueError(f"t and h must be finite, not {t} and {h}")
     if h and t + h == t:

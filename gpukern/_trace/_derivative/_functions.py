@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from gpukern._trace._derivative._algebra import Algebra, Value, is_function, real_dtype
+from gpukern._trace._derivative._algebra import GUARD, Algebra, Value, is_function, real_dtype
 from gpukern._trace._graph import Node, Op
 
 Tangents = Sequence[Node | None]  # of a node's inputs; None is zero everywhere
@@ -74,6 +74,7 @@ PARTIALS: dict[str, Sequence[Partial]] = {
     "iv": [None, lambda r, n, x: (1 - n).call("iv", x) - n * _over(r, x, at_zero=0.5)],  # n is 0, 1
     **dict.fromkeys(("floor", "ceil", "trunc", "rint", "sign"), (None,)),
     "floor_divide": [None, None],
+    GUARD: [lambda r, x: r.literal(1)],  # for the Jacobian of a function's sensitivities
 }
 PARTIALS |= {"float_power": PARTIALS["power"], "absolute": PARTIALS["fabs"]}
 

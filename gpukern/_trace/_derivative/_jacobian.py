@@ -15,7 +15,6 @@ from gpukern._trace._emit import Model
 from gpukern._trace._graph import Node, Op, Structure, in_order
 from gpukern._trace._run import Untraceable
 
-HEADER = "trace/derivatives.cuh"
 DIRECTION = -1  # the number of the argument v
 
 
@@ -25,10 +24,6 @@ class Linearisation(NamedTuple):
     model: Model
     # Whether `prepare` serves for one v only. If not, each component may have a v of its own.
     prepares_direction: bool
-
-
-def _with_header(model: Model) -> Model:
-    return model._replace(headers=(*model.headers, HEADER))
 
 
 class Derivative:
@@ -77,7 +72,7 @@ class Derivative:
         """For one thread: `void jacobian(t, y, put, ...)`. An entry that is None is 0."""
         zero = _graph.constant(0, real_dtype(self.root))
         try:
-            return _with_header(_emit.matrix(self.root, [x or zero for x in entries]))
+            return _emit.matrix(self.root, [x or zero for x in entries])
         except Untraceable:
             return None
 
@@ -88,7 +83,7 @@ class Derivative:
             model, prepares = _emit.derived(self.root, result, direction, is_whole=is_whole)
         except Untraceable:
             return None
-        return Linearisation(_with_header(model), prepares)
+        return Linearisation(model, prepares)
 
     def product(
         self, frozen: frozenset[Node] = frozenset(), *, is_whole: bool

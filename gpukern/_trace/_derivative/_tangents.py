@@ -124,10 +124,10 @@ def guarded(algebra: Algebra, results: Sequence[Node]) -> list[Node]:
     ]
 
 
-def forward(
+def unguarded(
     algebra: Algebra, root: Node, seeds: Mapping[Node, Node], frozen: Container[Node] = ()
 ) -> Node:
-    """The root's tangent, with its shape and dtype. `seeds` has that of any nodes, such as
+    """The root's tangent, or a scalar for all of it. `seeds` has that of any nodes, such as
     arguments or constants, with their dtypes. The `frozen` nodes have none. It raises NoRule."""
     tangents: dict[Node, Node | None] = {}
     for node in in_order([root]):
@@ -135,5 +135,12 @@ def forward(
             tangents[node] = seeds.get(node)
         else:
             tangents[node] = tangent_of(algebra, node, [tangents[x] for x in sources(node)])
-    (result,) = guarded(algebra, [tangents[root] or algebra.number(0, root.dtype)])
+    return tangents[root] or algebra.number(0, root.dtype)
+
+
+def forward(
+    algebra: Algebra, root: Node, seeds: Mapping[Node, Node], frozen: Container[Node] = ()
+) -> Node:
+    """The same with the root's shape, and 0 where it would not be finite."""
+    (result,) = guarded(algebra, [unguarded(algebra, root, seeds, frozen)])
     return algebra.spread(result, root)

@@ -154,10 +154,13 @@ def _suits_leader(root: Node) -> bool:
 def _model(
     kind: Kind, inputs: _Inputs, functions: Iterable[str], bodies: Sequence[Writer]
 ) -> Model:
+    text, headers = "\n".join(functions), sorted({name for x in bodies for name in x.headers})
+    if "finite_or_zero" in text or "Peak<" in text:
+        headers.append("trace/derivatives.cuh")
     return Model(
         kind,
-        "\n".join(functions),
-        tuple(sorted({name for body in bodies for name in body.headers})),
+        text,
+        tuple(headers),
         inputs.parameters,
         instructions=sum(body.instructions for body in bodies),
         has_loop=any(body.has_loop for body in bodies),

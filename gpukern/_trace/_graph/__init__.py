@@ -27,11 +27,12 @@ from gpukern._trace._graph._making import (
     where,
 )
 from gpukern._trace._graph._nodes import Fold, Function, Node, Op, Region, Shape, in_order
-from gpukern._trace._graph._structure import Slot, Structure, separate
+from gpukern._trace._graph._structure import Graph, Slot, Structure, separate
 
 __all__ = [
     "Fold",
     "Function",
+    "Graph",
     "Node",
     "Op",
     "Region",

@@ -54,7 +54,14 @@ class Structure:
         return [nodes[k] for k in self.outputs]
 
 
+class Graph(NamedTuple):
+    structure: Structure
+    constants: Sequence[Any]  # by Slot
+
+
 def _is_imaginary(value: Any) -> bool:
+    if isinstance(value, Slot):  # The graph was made from a Structure's.
+        return value.is_imaginary
     is_host_scalar = isinstance(value, np.ndarray) and not value.shape
     return is_host_scalar and value.dtype.kind == "c" and bool(value.real == 0)
 

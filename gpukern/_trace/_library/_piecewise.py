@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._trace import _graph
+from gpukern._trace._graph import Op
 from gpukern._trace._library._operands import as_array
 from gpukern._trace._library._tables import held, look_up, search
 from gpukern._trace._run import refuse
@@ -21,6 +22,18 @@ def column(x: Any, like: Any) -> Any:
     return x[(..., *[None] * extra)] if extra and x.ndim else x
 
 
+def _may_be_varied(x: Any) -> bool:
+    """Sensitivities must know of a jump that the state or a parameter can move."""
+    return any(k.op is Op.INPUT and k.detail for k in _graph.in_order([x.to_node()]))
+
+
+def _jumps(breaks: Table, coefficients: Any) -> bool:
+    rows = np.asarray(coefficients)
+    widths = np.diff(breaks)[:-1].reshape(-1, *[1] * (rows.ndim - 2))
+    ends, sizes = np.polyval(rows[:, :-1], widths), np.polyval(abs(rows[:, :-1]), widths)
+    return bool(np.any(abs(ends - rows[-1, 1:]) > 1e-10 * sizes))
+
+
 def evaluate(breaks: Table, coefficients: Any, x: Any, extrapolate: Any) -> Any:
     """As scipy.interpolate.PPoly, whose highest power comes first. x's axes come first too."""
     x, first, last = as_array(x, float), breaks[0], breaks[-1]
@@ -28,7 +41,8 @@ def evaluate(breaks: Table, coefficients: Any, x: Any, extrapolate: Any) -> Any:
         x = first + (x - first) % (last - first)
     piece = search(breaks[1:-1], x, "right")
     offset = x - look_up(_graph.constant(breaks), piece)
-    read = look_up if len(coefficients) > 1 else held
+    has_steps = len(coefficients) == 1 or (_may_be_varied(x) and _jumps(breaks, coefficients))
+    read = held if has_steps else look_up
     value, *lower = (read(_graph.constant(row), piece) for row in coefficients)
     for coefficient in lower:
         value = value * column(offset, value) + coefficient

@@ -17,9 +17,9 @@ _OLDEST_GENERATION = 2
 class Recorded(NamedTuple):
     function: Any
     arguments: Sequence[Any]
-    trace: Trace
+    trace: Trace | None  # None for a function that came as a graph
     structure: Structure
-    constants: list[Any]
+    constants: Sequence[Any]
 
 
 _by_role: dict[int, Recorded] = {}
@@ -40,14 +40,14 @@ def recall(role: int, function: Any, arguments: Sequence[Any]) -> Recorded | Non
     if known is None or len(known.arguments) != len(arguments):
         return None
     is_same = _is_same(known.function, function) and all(map(_is_same, known.arguments, arguments))
-    return known if is_same and known.trace.is_current() else None
+    return known if is_same and known.trace and known.trace.is_current() else None
 
 
 def keep(by_role: dict[int, Recorded], spared: Container[int] = ()) -> None:
     """In place of the earlier ones, except those of roles that are traced apart and so `spared`."""
     global _by_role
     by_role = {role: x for role, x in _by_role.items() if role in spared} | by_role
-    _by_role = {role: x for role, x in by_role.items() if x.trace.is_light}
+    _by_role = {role: x for role, x in by_role.items() if x.trace and x.trace.is_light}
 
 
 def _drop_before_full_collection(phase: str, details: dict[str, int]) -> None:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,13 +11,14 @@ import numpy as np
 
 from gpukern import _trace
 from gpukern._compile import C_TYPES, CType, number_type, pointer_to
-from gpukern._trace import Kind, Model, Parameter, Structure, Untraceable, Variable
+from gpukern._trace import Graph, Kind, Model, Parameter, Structure, Untraceable, Variable
 from gpukern.ode._inputs import Each, State
 from gpukern.ode._system import _latest
 from gpukern.ode._system._description import Call, Equations, Form, Gauge, Sharing, Survey, Traced
 from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
 
+GRAPH_ROLE = -100
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
 MAX_DENSE_JAC = 1024  # the size up to which a sparse result is traced, as a dense one
 RHS_ROLE, JAC_ROLE, OBSERVER_ROLE = -1, -2, -10  # That of an event is its place.
@@ -40,6 +41,18 @@ class _Written:
     traced: Traced | None  # None for an event beyond MAX_TRACED_EVENTS
     parameters: tuple[Parameter, ...] = ()
     checked: set[int] = field(default_factory=set)  # the hashes of the code that has given it
+
+
+class Derived:
+    """A function of a state that carries its sensitivities. It is a graph already."""
+
+    def __init__(self, original: Callable[..., Any], size: int, graph: Graph) -> None:
+        self.__wrapped__, self._size, self.graph = original, size, graph
+        self.__name__ = Refusal.of(original, "").name
+
+    def __call__(self, t: float, y: Any, *args: Any) -> Any:
+        """For an event on the host."""
+        return self.__wrapped__(t, y[: self._size], *args)
 
 
 def _ctype(parameter: Parameter) -> CType:
@@ -104,11 +117,29 @@ def _densely(jac: Callable[..., Any]) -> Callable[..., Any]:
 class _Tracing:
     """The functions of one solve. `values` collects what their CUDA C takes."""
 
-    def __init__(self, span: tuple[float, float], y0: State, args: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        span: tuple[float, float],
+        y0: State,
+        args: Sequence[Any],
+        varied: Mapping[int, Variable] | None = None,
+    ) -> None:
+        self._varied = varied or {}  # by the number of the argument
         self._t0, self._bounds, self._y0, self._args = span[0], (min(span), max(span)), y0, args
         self._rows = {k: _rows(x) for k, x in enumerate(args, 2) if isinstance(x, Each)}
         self.values: list[Any] = []
         self.recorded: dict[int, _latest.Recorded] = {}
+
+    def graph(
+        self,
+        function: Callable[..., Any],
+        shape: tuple[int, ...],
+        convert: Callable[[_trace.Node], _trace.Node],
+    ) -> Graph:
+        """Checked, but not written."""
+        self._traced(GRAPH_ROLE, function, shape, convert, _nothing)
+        recorded = self.recorded.pop(GRAPH_ROLE)
+        return Graph(recorded.structure, recorded.constants)
 
     def right_hand_side(self, fun: Callable[..., Any], vectorized: bool) -> Traced:
         size, dtype = self._y0.shape[-1], self._y0.dtype
@@ -130,7 +161,9 @@ class _Tracing:
         given = _densely(function) if self._y0.shape[-1] <= MAX_DENSE_JAC else function
         traced = self._traced(JAC_ROLE, given, self._y0.shape[-1:], flattened, _trace.vector)
         assert traced
-        root = self.recorded[JAC_ROLE].trace.roots[0]
+        trace = self.recorded[JAC_ROLE].trace
+        assert trace
+        root = trace.roots[0]
         check((1, 1) if root.size == 1 else root.shape)
         return traced
 
@@ -153,18 +186,23 @@ class _Tracing:
         arguments += self._args
         for k, rows in self._rows.items():
             arguments[k] = Variable(rows.shape[1:], np.dtype(rows.dtype.name))
-        if not (recorded := _latest.recall(role, function, arguments)):
-            trace = _trace.trace(function, arguments)
-            parts = _trace.separate([convert(trace.roots[0])])
-            recorded = _latest.Recorded(function, arguments, trace, *parts)
+        for k, variable in self._varied.items():
+            arguments[k] = variable
+        recorded = _latest.recall(role, function, arguments)
+        if isinstance(function, Derived):
+            recorded = _latest.Recorded(function, arguments, None, *function.graph)
+        elif not recorded:
+            new = _trace.trace(function, arguments)
+            parts = _trace.separate([convert(new.roots[0])])
+            recorded = _latest.Recorded(function, arguments, new, *parts)
         _, _, trace, structure, constants = self.recorded[role] = recorded
         written = _write(write, structure, len(self.values))
         code = _code_hash(function)
-        if code not in written.checked and (start := self._first_arguments(shape)):
+        if trace and code not in written.checked and (start := self._first_arguments(shape)):
             _trace.check(trace, function, start)
             written.checked.add(code)
-        each = {k: self._args[k - 2] for k in self._rows}
-        self.values += [x.value(constants, each) for x in written.parameters]
+        given = dict(enumerate(self._args, 2))
+        self.values += [x.value(constants, given) for x in written.parameters]
         return written.traced
 
     def _first_arguments(self, shape: tuple[int, ...]) -> list[Any] | None:

@@ -1,0 +1,236 @@
+"""Whether a function jumps at a place that some of its arguments move.
+
+A tangent is that of the side taken, and so misses what the move of such a place adds up to. Most
+comparisons only join two sides that meet, as in `x if x > 0 else 0.1 * x`. To tell, the graph is
+followed from both sides of each, with its operands equal. Arithmetic is done, and any other result
+is a random number. So sides that agree do so for all states.
+"""
+
+import functools
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpukern._trace import _graph
+from gpukern._trace._derivative._algebra import is_function, is_inexact
+from gpukern._trace._emit import STATE, TIME
+from gpukern._trace._graph import Graph, Node, Op, Structure, in_order
+
+_ORDERS = {"less", "less_equal", "greater", "greater_equal"}
+_EQUALITIES = {"equal", "not_equal"}
+_OF_SIGN = {"sign", "signbit", "heaviside", "copysign"}
+_STAIRS = {"floor", "ceil", "trunc", "rint", "floor_divide"}
+_SAWS = {"remainder", "fmod"}
+_COMPLEX_CUTS = {"sqrt", "power", "float_power", "log", "log2", "log10", "log1p"} | {
+    f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+}
+_TESTS = {"isnan", "isinf", "isfinite"}
+_FLAT = {"where", "maximum", "minimum", "fmax", "fmin"}  # They can stay at one value for a while.
+# None of these levels off, so that different inputs could not round to one result.
+_ARITHMETIC = {"add", "subtract", "multiply", "divide", "negative", "positive", "square"} | {
+    *("whole_power", "absolute", "fabs", "sin", "cos", "reciprocal")
+}
+_ROUNDING = 1e-12
+_SIZES = (1, 1e-18, 1e18)  # of the random numbers, since in a sum a large term hides a small one
+
+
+class _Suspect(NamedTuple):
+    node: Node
+    is_search: bool  # a step of the search in a table
+
+
+def _uncast(node: Node) -> Node:
+    while is_function(node, "cast") and is_inexact(node.inputs[0]) and is_inexact(node):
+        node = node.inputs[0]
+    return node
+
+
+def _reached(order: Sequence[Node], sources: Collection[Node]) -> set[Node]:
+    found = set(sources)
+    for node in order:
+        if not found.isdisjoint(node.inputs):
+            found.add(node)
+    return found
+
+
+def _search_indices(order: Sequence[Node]) -> set[Node]:
+    """Those that _library/_tables.py computes."""
+    found: set[Node] = set()
+    for node in order:
+        operands = node.inputs[1:] if is_function(node, "where") else node.inputs
+        if node.dtype == np.int32 and node.op is not Op.INPUT and found.issuperset(operands):
+            found.add(node)
+    return found
+
+
+class _Survey:
+    """What can be told without the values of the constants."""
+
+    def __init__(self, structure: Structure, varied: Collection[int]) -> None:
+        (self.root,) = structure.roots()
+        self.order = order = in_order([self.root])
+        arguments = [x for x in order if x.op is Op.INPUT]
+        self.moving = _reached(order, [x for x in arguments if x.detail in (STATE, *varied)])
+        self.changing = _reached(order, [x for x in arguments if x.detail in (STATE, TIME)])
+        self._flat = _reached(
+            order, [x for x in self.moving if x.op is Op.MAP and x.detail.name in _FLAT]
+        )
+        self._indices = _search_indices(order)
+        self.suspects = list(self._suspects())
+
+    def is_entry(self, node: Node) -> bool:
+        """Of a table, at an index from a search."""
+        return node.op is Op.GATHER and node.inputs[1] in self._indices
+
+    def _reads_table(self, node: Node) -> bool:
+        is_order = node.op is Op.MAP and node.detail.name in _ORDERS
+        return is_order and self.is_entry(_uncast(node.inputs[1]))
+
+    def _may_jump(self, node: Node) -> bool:
+        name, operands = node.detail.name, [x for x in node.inputs if is_inexact(x)]
+        if self.moving.isdisjoint(operands) or name in _TESTS or self._reads_table(node):
+            return False
+        if node not in self.changing:  # It stays on its side for the whole solve, unless at a tie.
+            return name in _EQUALITIES or (node.dtype.kind == "b" and name not in _ORDERS)
+        if name in _EQUALITIES:  # A guard against 0 / 0 holds for an instant.
+            return self.moving.issuperset(operands) or not self._flat.isdisjoint(operands)
+        if name == "copysign":
+            return node.inputs[1] in self.moving
+        has_cut = name == "arctan2" or (name in _COMPLEX_CUTS and node.dtype.kind == "c")
+        return has_cut or not is_inexact(node) or name in _OF_SIGN | _STAIRS | _SAWS
+
+    def _suspects(self) -> Iterator[_Suspect]:
+        for node in self.order:
+            if node.op is not Op.MAP or node not in self.moving:
+                continue
+            if is_function(node, "where") and node in self._indices:
+                test = node.inputs[0]
+                if self._reads_table(test) and test in self.moving and test in self.changing:
+                    yield _Suspect(node, is_search=True)
+            elif self._may_jump(node):
+                yield _Suspect(node, is_search=False)
+
+
+_survey = functools.lru_cache(maxsize=32)(_Survey)
+
+
+class _Sides:
+    """The values of the nodes on the two sides of one suspect."""
+
+    def __init__(self, survey: _Survey, constants: Sequence[Any], size: float) -> None:
+        self._survey, self._constants, self._size = survey, constants, size
+        self._random = np.random.default_rng(0)
+        self._values: dict[Node, Any] = {}  # of those that are the same on both
+
+    def _any(self, node: Node) -> Any:
+        """It serves for all elements."""
+        has_size = is_inexact(node) and node in self._survey.changing
+        return np.float64(self._random.uniform(0.5, 1.5) * (self._size if has_size else 1))
+
+    def _result(self, node: Node, inputs: Sequence[Any]) -> Any:
+        if node.op is Op.CONSTANT:
+            value = np.asarray(self._constants[node.detail.number])
+            return value.astype(np.promote_types(value.dtype, float))
+        if node.op is not Op.MAP:
+            return self._any(node)
+        if is_function(node, "cast") and is_inexact(node):
+            return inputs[0]
+        if is_function(node, "where"):  # A side that is NaN stands for an error.
+            share, first, second = inputs
+            mixed = second + share * (first - second)
+            return np.where(np.isnan(first), second, np.where(np.isnan(second), first, mixed))
+        if node.detail.name in _ARITHMETIC and is_inexact(node):
+            return _graph.value_of(node, inputs, {})
+        if node.detail.name in ("sqrt", "power", "float_power"):
+            return _graph.value_of(node, [abs(inputs[0]), *inputs[1:]], {})
+        return self._any(node)
+
+    def _value(self, node: Node) -> Any:
+        for x in in_order([node], self._values):
+            self._values[x] = self._result(x, [self._values[k] for k in x.inputs])
+        return self._values[node]
+
+    def _start(self, node: Node) -> tuple[Any, Any]:
+        name, (first, second) = node.detail.name, self._random.uniform(0.5, 1.5, 2)
+        if name in _ORDERS | _EQUALITIES:
+            moved, other = sorted(node.inputs, key=lambda x: x not in self._survey.changing)
+            if moved in in_order([other]):
+                moved, other = other, moved
+            self._values[_uncast(moved)] = self._value(other)
+        elif name == "copysign":
+            self._values[node.inputs[1]] = np.zeros(())
+            return first * self._value(node.inputs[0]), second * self._value(node.inputs[0])
+        elif name in _OF_SIGN:
+            self._values[_uncast(node.inputs[0])] = np.zeros(())
+        elif name == "arctan2":
+            second = first + 2 * np.pi
+        elif name in _SAWS:
+            second = first + self._value(node.inputs[1])
+        return first, second
+
+    def _is_smooth_table(self, search: Node) -> bool:
+        """A knot that is repeated makes a step."""
+        table = _uncast(_uncast(search.inputs[0].inputs[1]).inputs[0])
+        if table.op is not Op.CONSTANT:
+            return True
+        return bool(np.diff(np.asarray(self._constants[table.detail.number])).all())
+
+    def differ(self, suspect: _Suspect) -> bool:
+        apart = {suspect.node: self._start(suspect.node)}
+        is_smooth = suspect.is_search and self._is_smooth_table(suspect.node)
+        for node in self._survey.order:
+            if node in apart or not any(x in apart for x in node.inputs):
+                continue
+            if is_smooth and self._survey.is_entry(node) and node.inputs[0] not in apart:
+                continue
+            inputs = [apart.get(x) or (self._value(x),) * 2 for x in node.inputs]
+            first, second = (self._result(node, side) for side in zip(*inputs, strict=True))
+            is_periodic = is_function(node, "sin") or is_function(node, "cos")
+            allowed = _ROUNDING * (1 if is_periodic else abs(first))
+            if np.all(abs(first - second) <= allowed):
+                self._values[node] = first
+            else:
+                apart[node] = first, second
+        return self._survey.root in apart
+
+
+def _is_never_tied(node: Node, graph: Graph, values: dict[int, Any]) -> bool:
+    """For an equality or a truth value that is the same for the whole solve."""
+    order = in_order([node])
+    if any(x.op is Op.INPUT and x.detail not in values for x in order):
+        return False
+
+    def compute(x: Node, inputs: Sequence[Any], arguments: dict[int, Any]) -> Any:
+        if x.op is Op.CONSTANT:
+            return np.asarray(graph.constants[x.detail.number])
+        return _graph.value_of(x, inputs, arguments)
+
+    operands = _graph.evaluate(node.inputs, values, compute)
+    if node.detail.name in _EQUALITIES:
+        return bool(np.all(operands[0] != operands[1]))
+    return all(np.all(x != 0) for x in operands)
+
+
+def _name_of(suspect: _Suspect) -> str:
+    name = suspect.node.detail.name
+    if suspect.is_search:
+        return "a search in a table"
+    if name == "cast":
+        return "a conversion to an integer"
+    return "a comparison" if suspect.node.dtype.kind == "b" else f"np.{name}"
+
+
+def moving_jump(graph: Graph, varied: frozenset[int], values: dict[int, Any]) -> str | None:
+    """What may make such a jump, if anything. The state moves with the `varied` arguments. `values`
+    has those of the arguments that are the same for all members."""
+    survey = _survey(graph.structure, varied)
+    for suspect in survey.suspects:
+        if suspect.node not in survey.changing:
+            if not _is_never_tied(suspect.node, graph, values):
+                return "a test of a parameter for equality"
+            continue
+        with np.errstate(all="ignore"):
+            if any(_Sides(survey, graph.constants, size).differ(suspect) for size in _SIZES):
+                return _name_of(suspect)
+    return None

@@ -1,0 +1,106 @@
+"""The user's functions for a state that carries its sensitivities, from their traces."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gpukern import _trace
+from gpukern._trace import Graph, NoRule, Untraceable, Variable, Variation, Varied
+from gpukern.ode._inputs import Each, State
+from gpukern.ode._system._refusal import Refusal
+from gpukern.ode._system._tracing import Derived, _refusal, _Tracing
+
+Function = Callable[..., Any]
+
+
+@contextmanager
+def _explaining(function: Function) -> Iterator[None]:
+    try:
+        yield
+    except Untraceable as error:
+        reason = _refusal(function, error).error()
+        raise TypeError(f"gk.ode.Vary takes its derivatives from a trace, but {reason}") from None
+    except NoRule as error:
+        name = Refusal.of(function, "").name
+        raise TypeError(f"gk.ode.Vary has no derivative for {error}, which {name} uses") from None
+
+
+def _variable(value: Any) -> Variable:
+    """Python's numbers leave a single-precision state as it is."""
+    if isinstance(value, Each):
+        return Variable(value.values.shape[1:], value.values.dtype)
+    if type(value) is float:
+        return Variable((), np.dtype(float), is_python=True)
+    return Variable(value.shape, value.dtype)
+
+
+class Varying:
+    """`args` have no Vary any more; `varied` are the places of those that had."""
+
+    def __init__(
+        self,
+        fun: Function,
+        span: tuple[float, float],
+        y0: State,
+        args: Sequence[Any],
+        varied: Sequence[int],
+        vectorized: bool,
+    ) -> None:
+        variables = {k + 2: _variable(args[k]) for k in varied}
+        self._values = {k: args[k - 2] for k in variables if not isinstance(args[k - 2], Each)}
+        self._numbers, self._shape = frozenset(variables), y0.shape[-1:]
+        described = (Varied(k, x.shape, np.dtype(x.dtype)) for k, x in variables.items())
+        self._variation = Variation(y0.shape[-1], y0.dtype, tuple(described))
+        self._fun = fun
+        with _explaining(fun):
+            self._tracing = _Tracing(span, y0, args, variables)
+        shape = (*self._shape, 1) if vectorized else self._shape
+        slope = functools.partial(_trace.as_slope, shape=shape, dtype=y0.dtype)
+        self._rhs = self._graph(fun, slope, shape)
+
+    def _graph(
+        self, function: Function, convert: Callable[..., Any], shape: tuple[int, ...] = ()
+    ) -> Graph:
+        with _explaining(function):
+            return self._tracing.graph(function, shape or self._shape, convert)
+
+    def _refuse_jump(self, function: Function, graph: Graph) -> None:
+        if cause := _trace.moving_jump(graph, self._numbers, self._values):
+            raise ValueError(
+                f"{Refusal.of(function, '').name} may jump, at {cause}, and gk.ode.Vary moves that "
+                "place, so the sensitivities would be wrong. Write a corner with np.maximum, "
+                "np.minimum or abs, smooth the jump, or make it an event with an action"
+            )
+
+    def _derived(self, function: Function, graph: Graph) -> Derived:
+        return Derived(function, self._variation.size, graph)
+
+    def right_hand_side(self) -> Derived:
+        self._refuse_jump(self._fun, self._rhs)
+        with _explaining(self._fun):
+            return self._derived(self._fun, _trace.extended(self._variation, self._rhs))
+
+    def event(self, function: Function) -> Derived:
+        level = self._graph(function, _trace.as_level)
+        return self._derived(function, _trace.extended(self._variation, level, has_columns=False))
+
+    def _at_event(self, event: Function, result: Graph | None, *, goes_on: bool) -> Graph:
+        level = self._graph(event, _trace.as_level)
+        self._refuse_jump(event, level)
+        with _explaining(event):
+            return _trace.at_event(self._variation, self._rhs, level, result, goes_on=goes_on)
+
+    def observer(self, function: Function) -> Derived:
+        values = self._graph(function, _trace.as_values)
+        with _explaining(function):
+            return self._derived(function, _trace.extended(self._variation, values))
+
+    def at_stop(self, event: Function, observe: Function | None) -> Callable[[float, Any], Any]:
+        """From the extended state at a terminal event, to the observables or else the state, with
+        columns that follow the event."""
+        values = self._graph(observe, _trace.as_values) if observe else None
+        graph = self._at_event(event, values, goes_on=False)
+        return lambda t, state: _trace.evaluated(graph, {0: t, 1: state, **self._values})
