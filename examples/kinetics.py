@@ -22,20 +22,20 @@ TIMES = np.logspace(-3, 3, 25)
 NOISE = np.array([[5e-3], [3e-7], [5e-3]])  # of each species' measurement
 
 
-def reaction(t, y, log_rates):
+def reaction(t: float, y: np.ndarray, log_rates: np.ndarray) -> list[float]:
     a, b, c = y
     k1, k2, k3 = np.exp(log_rates)
     decay, pairing, return_to_a = k1 * a, k2 * b**2, k3 * b * c
     return [return_to_a - decay, decay - pairing - return_to_a, pairing]
 
 
-def by_scipy(log_rates):
+def by_scipy(log_rates: np.ndarray) -> np.ndarray:
     options = {"args": (log_rates,), "rtol": 1e-10, "atol": 1e-14}
     return scipy.integrate.solve_ivp(reaction, (0, TIMES[-1]), START, "LSODA", TIMES, **options).y
 
 
 @functools.lru_cache(maxsize=1)  # The residuals and their Jacobian share one solve.
-def simulate(method, *log_rates):
+def simulate(method: str, *log_rates: float) -> gk.ode.Solution:
     options = {"args": (gk.ode.Vary(log_rates),), "rtol": 1e-6, "atol": 1e-11}
     solution = gk.ode.solve_ivp(reaction, (0, TIMES[-1]), START, method, TIMES, **options)
     if not solution.success:
@@ -43,18 +43,18 @@ def simulate(method, *log_rates):
     return solution
 
 
-def fit(data, method):
-    def residuals(log_rates):
+def fit(data: np.ndarray, method: str) -> scipy.optimize.OptimizeResult:
+    def residuals(log_rates: np.ndarray) -> np.ndarray:
         return ((simulate(method, *log_rates).y - data) / NOISE).ravel()
 
-    def jacobian(log_rates):
+    def jacobian(log_rates: np.ndarray) -> np.ndarray:
         by_rate = simulate(method, *log_rates).sensitivities  # (species, rates, times)
         return (by_rate / NOISE[:, None]).transpose(0, 2, 1).reshape(data.size, -1)
 
     return scipy.optimize.least_squares(residuals, np.log(GUESS), jacobian)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--method", default="Rodas5P", help="any method for stiff problems")
     parser.add_argument("--seed", type=int, default=0, help="of the measurements' noise")
@@ -68,9 +68,7 @@ def main():
     print(f"{'true rate':>12}{'guess':>12}{'fitted':>12}{'+-':>9}")
     for row in zip(TRUE_RATES, GUESS, np.exp(result.x), spread, strict=True):
         print("{:12.4g}{:12.4g}{:12.4g}{:9.2%}".format(*row))
-    print(
-        f"chi-squared is {2 * result.cost:.1f} for {data.size} points, after {result.nfev} solves"
-    )
+    print(f"chi-squared: {2 * result.cost:.1f} for {data.size} points, after {result.nfev} solves")
 
     # SciPy alone, with differences for its Jacobian, must find the same rates.
     reference = scipy.optimize.least_squares(
