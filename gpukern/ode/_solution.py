@@ -100,7 +100,8 @@ class Solution(_Record, Mapping[str, Any]):
     __hash__ = object.__hash__
 
     def __setstate__(self, state: _pickling.State) -> None:
-        super().__setstate__(UNKNOWN_ORIGIN | {"methods": (), "observed": None} | state)
+        absent = dict.fromkeys(["observed", "sensitivities", "observed_sensitivities"])
+        super().__setstate__(UNKNOWN_ORIGIN | {"methods": ()} | absent | state)
 
     @property
     def success(self) -> bool:

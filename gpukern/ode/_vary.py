@@ -130,6 +130,8 @@ class _Extended:
     def _event(self, event: Event) -> Event:
         if not callable(event.source):
             raise TypeError("with gk.ode.Vary, events must be Python functions, and not CUDA C")
+        if getattr(event, "action", None) is not None:
+            raise TypeError("gk.ode.Vary cannot go with an event that has an action")
         extended = copy.copy(event)
         extended.source = self.functions.event(event.source)
         return extended
@@ -198,6 +200,8 @@ def solve_one(solve: Callable[..., Solution], call: Call) -> Solution:
 
 
 def solve_many(solve: Callable[..., EnsembleSolution], call: Call) -> EnsembleSolution:
+    if call.get("events") is not None or call.get("global_error"):
+        raise TypeError("in an ensemble, gk.ode.Vary cannot go with events or global_error")
     system = _Extended(call, _inputs.checked_state(call["y0"], (1, 2), "(N,) or (members, N)"))
     solution = solve(**system.call)
     vars(solution).update(system.parts(solution))

@@ -74,7 +74,6 @@ PARTIALS: dict[str, Sequence[Partial]] = {
     "iv": [None, lambda r, n, x: (1 - n).call("iv", x) - n * _over(r, x, at_zero=0.5)],  # n is 0, 1
     **dict.fromkeys(("floor", "ceil", "trunc", "rint", "sign"), (None,)),
     "floor_divide": [None, None],
-    GUARD: [lambda r, x: r.literal(1)],  # for the Jacobian of a function's sensitivities
 }
 PARTIALS |= {"float_power": PARTIALS["power"], "absolute": PARTIALS["fabs"]}
 
@@ -174,7 +173,7 @@ def of_function(algebra: Algebra, node: Node, tangents: Tangents) -> Node | None
         second = tangents[1]
         second = algebra.negative(second) if second and name == "subtract" else second
         return algebra.plus(first, second) if first and second else first or second
-    if name in ("positive", "negative"):
+    if name in ("positive", "negative", GUARD):  # Sensitivities have guards, and a Jacobian.
         return algebra.negative(first) if first and name == "negative" else first
     if name == "cast" and first:
         return algebra.cast(first, node.dtype)
