@@ -1,6 +1,7 @@
 """Rodas5P and Radau: their orders, published problems, and what misleads an implicit method."""
 
 import concurrent.futures
+import functools
 import pickle
 
 import numpy as np
@@ -322,3 +323,22 @@ def test_the_global_error_of_a_relaxation_oscillation(method, rate):
     sol = stiff.solve_trio(*problem, method, rate, t_eval=[2], global_error=True)
     true = stiff.solve_trio(*problem, "Rodas5P", rate, t_eval=[2], rtol=1e-8, atol=1e-8)
     assert_close(sol.global_error[0], sol.y[0] - true.y[0], rtol=0.5, atol=1e-3)
+
+
+@functools.cache
+def rectified(amplitude):
+    def rectifier(t, y):
+        current = 1e-11 * np.expm1(min(40 * (y[0] - y[1]), 100))
+        return [1e4 * (amplitude * np.sin(6 * t) - y[0] - current), 10 * current - y[1]]
+
+    return integrate.solve_ivp(rectifier, (0, 0.7), [0, 0], "LSODA", rtol=1e-8, atol=1e-8).y[1, -1]
+
+
+@pytest.mark.parametrize("method", [*stiff.IMPLICIT, "BDF"])
+def test_a_diode_turns_off_within_a_step(method):
+    amplitudes = range(20, 100, 5)
+    ends = [
+        stiff.solve_trio(stiff.RECTIFIER, (0, 0.7), np.zeros(3), method, float(a)).y[1, -1]
+        for a in amplitudes
+    ]
+    assert_close(ends, list(map(rectified, amplitudes)), rtol=0.01)

@@ -18,6 +18,7 @@ enum Vector {
     IMPLIED,    // the slope that the formula gives it, over the shift
     CORRECTION, // so far
     CHANGE,     // of that, in the last iteration
+    RESIDUAL,   // that gave that change
     PROBE,      // for differences
     NEXT_LOST = PROBE,
     VECTORS,
@@ -214,9 +215,9 @@ template <class Store, class Source> struct Method {
         auto residual = [&](Site site) {
             return store.get(SLOPE, site) - Real(shift) * store.get(IMPLIED, site);
         };
-        Tallies found = {}; // the changes, and what stalled parts of them still lack
+        Tallies found = {}; // the changes, and the residuals; see correct()
         auto take = [&](Site site, Number change) {
-            correct(site, change, system.at.tolerances, found);
+            correct(system, site, residual(site), change, found);
         };
         Solved solved = set_up(system, shift);
         if (solved) solved = solver.solve(system, residual, take, 0.1 * memory.tolerance);
@@ -274,23 +275,32 @@ template <class Store, class Source> struct Method {
         return solved;
     }
 
-    __device__ __forceinline__ void correct(Site site, Number change, const Tolerances &tolerances,
-                                            Tallies &found) {
-        const Number before = store.get(CHANGE, site), y = store.get(ITERATE, site) + change;
+    template <class System>
+    __device__ __forceinline__ void correct(System &system, Site site, Number residual,
+                                            Number change, Tallies &found) {
+        const Number before = now.iterations > 1 ? store.get(RESIDUAL, site) : Number(0);
+        const Number y = store.get(ITERATE, site) + change;
+        store.set(RESIDUAL, site, residual);
         store.set(CHANGE, site, change);
         store.set(CORRECTION, site, store.get(CORRECTION, site) + change);
         store.set(IMPLIED, site, store.get(IMPLIED, site) + change);
         if (!store.owns(site)) return;
-        const double weight = error_weight(tolerances, site.index, store.state(site), y);
+        const double weight = error_weight(system.at.tolerances, site.index, store.state(site), y);
         // A change that is lost in the iterate's rounding comes again and again.
         const bool is_rounding = magnitude(change) <= Real(2 * epsilon) * magnitude(y);
         found.first.add(weighted_square(is_rounding ? Number(0) : change, weight), site.index);
-        if (!isfinite(store.get(SLOPE, site)))
-            found.second.add(NAN, site.index);
-        else if (repeats(change, before))
-            found.second.add(
-                weighted_square(rest_of_series(store, site, change, before, y), weight),
-                site.index);
+        if (!isfinite(store.get(SLOPE, site))) found.second.add(NAN, site.index);
+        if (now.iterations == 1) return;
+        // The peak tells of a stall, and the sum whether the residual is large and has shrunk
+        // little.
+        const Real effect = magnitude(residual - before);
+        if (__builtin_expect(4 * effect < magnitude(residual), false) &&
+            effect < least_effect(system, site, residual, change, y, weight, memory.shift,
+                                  noise_at(system, site, y)))
+            found.second.add(1, site.index);
+        const double scale = weight * reciprocal(memory.shift);
+        found.second.sum +=
+            weighted_square(residual, scale) - 0.01 * weighted_square(before, scale);
     }
 
     // Ends an iteration.
@@ -304,12 +314,15 @@ template <class Store, class Source> struct Method {
         double left = change * rate * reciprocal(1 - rate); // of the error, now and at the limit
         const bool is_near = !is_first && rate < 1 && left < memory.tolerance;
         for (int later = now.iterations; later < most_iterations; ++later) left *= rate;
+        // The first correction may have crossed a steep part, and only a third shows a stall beyond
+        // it.
+        const bool doubts = now.iterations == 2 && found.second.sum > size;
         if (found.second.has_nan())
             give_up(RUNNING, found.second.index());
         else if (change != change)
             give_up(RUNNING, found.first.index());
-        else if ((change == 0 || is_near || is_noise) && found.second.sum < 1)
-            now.phase = CONVERGED;
+        else if ((change == 0 || is_near || is_noise) && found.second.peak() == 0)
+            now.phase = doubts ? EVALUATE : CONVERGED;
         else if (rate >= 1 || left >= memory.tolerance || now.iterations == most_iterations)
             give_up(NEWTON_FAILED, found.first.index());
         else

@@ -24,23 +24,40 @@ __device__ __forceinline__ void keep_sum(Store &store, Site site, Number increme
     store.keep_result(site);
 }
 
-// A derivative may be huge only within a tiny range, as that of sqrt(y) near 0. Then the Jacobian
-// makes every correction of that component small, which would pass for convergence. But they repeat
-// instead of shrinking, and the error is what their whole series adds up to.
-template <class T> __device__ __forceinline__ bool repeats(T last, T before) {
-    return 4 * magnitude(last - before) < magnitude(last);
+// A residual of up to this may be only the rounding of a component's own terms.
+template <class System>
+__device__ __forceinline__ Real noise_at(System &system, Site site, Number y) {
+    Real rate = 0;
+    if constexpr (RealSolver::reads_entries)
+        Pattern::each_in_row(system.store.space, parts * site.index, [&](int entry, int column) {
+            if (column / parts == site.index) rate += ::fabs(system.jacobian(entry));
+        });
+    return Real(16 * epsilon) * rate * magnitude(y);
 }
 
-// Rounding also makes corrections repeat, and for an algebraic unknown no smaller step would help.
-template <class Store>
-__device__ __forceinline__ Number rest_of_series(Store &store, Site site, Number last,
-                                                 Number before, Number y) {
-    bool is_rounding = magnitude(last) <= Real(100 * epsilon) * magnitude(y);
-    if constexpr (has_constraints)
-        is_rounding |= !mass_is_diagonal || mass_entries(store.space)[parts * site.index].mass == 0;
-    if (is_rounding) return last;
-    const double ratio = magnitude(last) * reciprocal(magnitude(last - before));
-    return last * Real(ratio < 1e30 ? ratio : 1e30);
+// Stiffness can vanish within a step: a diode turns off, or y leaves the cusp of sqrt(y). Then the
+// Jacobian makes corrections far too small, which would pass for convergence. But they leave the
+// residual as it was, and the error is the sum of as many as it would take to remove it.
+//
+// A correction that changes its component's residual by less than this hides an error beyond the
+// tolerance. It is 0 if the residual is harmless with no stiffness at all, or may be rounding.
+template <class System>
+__device__ __forceinline__ Real least_effect(System &system, Site site, Number residual,
+                                             Number correction, Number y, double weight,
+                                             double shift, Real noise) {
+    Real mass = has_mass ? 0 : 1;
+    if constexpr (has_mass)
+        MassPattern::each_in_row(system.store.space, parts * site.index,
+                                 [&](int entry, int) { mass += ::fabs(system.mass(entry)); });
+    const Real own = magnitude(residual);
+    bool is_rounding = own <= noise;
+    if constexpr (!RealSolver::reads_entries)
+        is_rounding |= magnitude(correction) <= Real(100 * epsilon) * magnitude(y);
+    // For an algebraic unknown, no smaller step would help against the rounding of other terms.
+    if constexpr (has_constraints) is_rounding |= mass == 0;
+    const double share = magnitude(correction) * weight;
+    const bool matters = own * weight > ::fabs(shift) * mass * ::fmax(4 * share, 1.0);
+    return matters && !is_rounding ? own * Real(::fmin(share, 0.25)) : 0;
 }
 
 // A Newton iteration may leave this much of an error, in the norm of the steps, as in SciPy.

@@ -18,9 +18,10 @@ enum Vector {
     SIDES, // of the two linear systems, and then their solutions
     NEXT_LOST = SIDES + 1,
     NEXT_SLOPE,
+    LEAST_EFFECT = NEXT_SLOPE, // of the last correction, on the last stage's slope
     COEFFICIENTS = SIDES + 3,
-    CHANGE = COEFFICIENTS + 3, // of the result, in the last iteration
-    PROBE,                     // for differences
+    LAST_SLOPE = COEFFICIENTS + 3, // the last stage's, in the last iteration
+    PROBE,                         // for differences
     VECTORS,
 };
 
@@ -179,7 +180,7 @@ template <class Store, class Source> struct Method {
             else if (now.phase < LAST_STAGE)
                 ++now.phase;
             else if (now.phase == LAST_STAGE)
-                correct(system.at.tolerances);
+                correct(system);
             else
                 measure(system.at.tolerances);
         }
@@ -263,6 +264,8 @@ template <class Store, class Source> struct Method {
         auto pass_on = [&](Site site, Number slope) {
             const Number residual = store.get(WORK, site) - slope;
             if (phase > LAST_STAGE) return store.set(SIDES, site, residual);
+            store.set(LAST_SLOPE, site, store.get(WORK, site));
+            store.set(WORK, site, residual);
 #pragma unroll
             for (int side = 0; side < 3; ++side) {
                 const Number sum = stage == 0 ? Number(0) : store.get(SIDES + side, site);
@@ -294,15 +297,15 @@ template <class Store, class Source> struct Method {
     }
 
     struct Corrections {
-        Tally all;
-        double states, hidden; // sums of squares: of the state, and of what stalled parts lack
+        Tally all, states;
         friend __device__ Corrections merge(Corrections a, Corrections b) {
-            return {merge(a.all, b.all), a.states + b.states, a.hidden + b.hidden};
+            return {merge(a.all, b.all), merge(a.states, b.states)};
         }
     };
 
     // Ends an iteration, and decides whether there is to be another.
-    __device__ __forceinline__ void correct(const Tolerances &tolerances) {
+    template <class System> __device__ __forceinline__ void correct(System &system) {
+        const double shift = real_shift * reciprocal(h());
         Corrections found = {};
         store.each([&](Site site) {
             Number solutions[3], changes[3] = {};
@@ -316,19 +319,16 @@ template <class Store, class Source> struct Method {
                 store.set(COEFFICIENTS + power, site, coefficient(power, site) + changes[power]);
             }
             const Number y = store.state(site), result = y + coefficient(0, site);
-            const bool stalls = now.iterations > 0 && repeats(changes[0], store.get(CHANGE, site));
-            const Number rest =
-                stalls ? rest_of_series(store, site, changes[0], store.get(CHANGE, site), result)
-                       : Number(0);
-            store.set(CHANGE, site, changes[0]);
+            const double weight = error_weight(system.at.tolerances, site.index, y, result);
+            store.set(LEAST_EFFECT, site,
+                      least_effect(system, site, store.get(WORK, site), changes[0], y, weight,
+                                   shift, noise_at(system, site, y)));
             if (!store.owns(site)) return;
-            const double weight = error_weight(tolerances, site.index, y, result);
             double sum = 0;
 #pragma unroll
             for (int side = 0; side < 3; ++side) sum += weighted_square(solutions[side], weight);
             found.all.add(sum / 3, site.index);
-            found.states += weighted_square(result, weight);
-            found.hidden += weighted_square(rest, weight);
+            found.states.sum += weighted_square(result, weight);
         });
         found = store.team.total(found);
         const double correction = ::sqrt(squared_norm(found.all));
@@ -337,9 +337,9 @@ template <class Store, class Source> struct Method {
         now.correction = correction;
 
         double left = correction * rate / (1 - rate); // of the error, now and at the limit
-        const bool is_rounding = found.all.sum <= 16 * epsilon * epsilon * found.states;
+        const bool is_rounding = found.all.sum <= 16 * epsilon * epsilon * found.states.sum;
         const bool is_near = !is_first && rate < 1 && left < memory.tolerance;
-        if ((is_rounding || is_near) && found.hidden < 1) {
+        if (is_rounding || is_near) {
             now.phase = ESTIMATE;
             return;
         }
@@ -374,14 +374,18 @@ template <class Store, class Source> struct Method {
             if (phase == ESTIMATE) keep_sum<LOST, NEXT_LOST>(store, site, coefficient(0, site));
             Number error = store.get(SIDES, site);
             if (phase == NEXT) { // A result beyond the domain would leave no way on.
-                store.set(NEXT_SLOPE, site, store.get(WORK, site));
-                error = isfinite(store.get(WORK, site)) ? 0 : NAN;
+                const Number slope = store.get(WORK, site);
+                const bool has_stalled = magnitude(slope - store.get(LAST_SLOPE, site)) <
+                                         real(store.get(LEAST_EFFECT, site));
+                store.set(NEXT_SLOPE, site, slope);
+                error = !isfinite(slope) ? NAN : has_stalled ? INFINITY : 0;
             }
             const double weight =
                 error_weight(tolerances, site.index, store.state(site), store.result(site));
             if (store.owns(site)) errors.add(weighted_square(error, weight), site.index);
         });
         errors = store.finish_attempt(errors);
+        if (phase == NEXT && errors.sum == INFINITY) return give_up(NEWTON_FAILED, errors.index());
         now.errors = phase < CHECK ? errors : worse_of(now.errors, errors);
         const double error = squared_norm(now.errors);
         const bool doubts = phase == ESTIMATE && error >= 1 && memory.was_rejected;

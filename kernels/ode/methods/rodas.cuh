@@ -18,10 +18,12 @@ enum Vector {
     DRIFT = FIRST + leading,     // h df/dt, for those
     // The later stages need only these sums of the k so far, which take their places.
     CHORD = FIRST,
-    MEMORIES, // Once it has been used, each gives way to its stage's k.
+    MEMORIES, // of what each of those adds to its slope
     BENDS = MEMORIES + stages - leading,
     NEXT_LOST = MEMORIES,
     NEXT_SLOPE,
+    LAST_SLOPE = NEXT_SLOPE, // the last stage's
+    LAST_SIDE,               // its right side, and then its least_effect()
     PROBE = checks_inside ? BENDS + 3
             : uses_time   ? DRIFT + 1
                           : DRIFT,               // for differences
@@ -79,10 +81,16 @@ template <class Store, class Source> struct Method {
         if (!solved) return failed(trial, solved);
 
         Tally errors = {}, inside = {};
-        store.each([&](Site site) { store.set(WORK, site, store.get(SLOPE, site)); });
+        Real noise = 0; // One for all of a thread's sites saves registers.
+        store.each([&](Site site) {
+            store.set(WORK, site, store.get(SLOPE, site));
+            noise = ::fmax(noise, noise_at(system, site, store.state(site)));
+        });
 #pragma unroll(is_cheap ? passes : 1)
         for (int pass = 0; pass < passes; ++pass) {
+            if (pass == stages - 1) copy_work_to(LAST_SLOPE);
             add_terms(pass, Real(rate));
+            if (pass == stages - 1) copy_work_to(LAST_SIDE);
             const Solved stage = solver.solve(
                 system, [&](Site site) { return store.get(WORK, site); },
                 [&](Site site, Number k) { store.set(WORK, site, k); }, 1e-3);
@@ -91,7 +99,7 @@ template <class Store, class Source> struct Method {
                 // Each is read once: from shared memory, the reads are what takes the time.
                 const Number y = store.state(site), k = store.get(WORK, site);
                 Number next = known < stages ? use(known, site, k) : Number(0);
-                if (known == stages - 1) wrap_up(site, y, next, tolerances, errors);
+                if (known == stages - 1) wrap_up(system, site, y, next, rate, noise, errors);
                 if (known == stages) add_error(inside, site, y, k, tolerances);
                 if (known == stages - 1 && checks_inside)
                     next = Polynomial<Method>{*this, 0.5}.increment(site);
@@ -104,12 +112,16 @@ template <class Store, class Source> struct Method {
         trial.evaluations = stages;
 
         // A result beyond the right-hand side's domain would leave no way on.
-        int outside = -1;
+        int outside = -1, stalled = -1;
         store.each([&](Site site) {
             const Number slope = store.get(WORK, site);
+            if (magnitude(slope - store.get(LAST_SLOPE, site)) < real(store.get(LAST_SIDE, site)))
+                stalled = site.index;
             store.set(NEXT_SLOPE, site, slope);
             if (!isfinite(slope)) outside = site.index;
         });
+        if (stalled >= 0)
+            errors.add(200 * (size < 100 ? size : 100), stalled); // It halves the step.
         if (outside >= 0 && !errors.has_nan()) errors.add(NAN, outside);
         errors = store.finish_attempt(errors);
         if constexpr (checks_inside) errors = worse_of(errors, store.team.total(inside));
@@ -228,7 +240,6 @@ template <class Store, class Source> struct Method {
             store.set(FIRST + s, site, k);
             return combine(to_state[s + 1], s, site) + Real(to_state[s + 1][s]) * k;
         }
-        if (s < stages - 1) store.set(MEMORIES + s - leading, site, k);
 #pragma unroll
         for (int later = leading + 1; later < stages; ++later)
             if (later > s) add(MEMORIES + later - leading, site, Real(to_memory[later][s]) * k);
@@ -258,22 +269,27 @@ template <class Store, class Source> struct Method {
         return keep(CHORD, to_state[leading]);
     }
 
-    // The last three stages are an iteration, whose last correction is the error estimate.
-    __device__ __forceinline__ void wrap_up(Site site, Number y, Number chord,
-                                            const Tolerances &tolerances, Tally &errors) {
-        const Number before = store.get(MEMORIES + 1, site);
-        Number error = store.get(WORK, site);
-        if (__builtin_expect(repeats(error, before), false) &&
-            repeats(before, store.get(MEMORIES, site)))
-            error = rest_of_series(store, site, error, before, y + chord);
-        keep_sum<LOST, NEXT_LOST>(store, site, chord);
-        add_error(errors, site, y, error, tolerances);
+    __device__ __forceinline__ void copy_work_to(int vector) {
+        store.each([&](Site site) { store.set(vector, site, store.get(WORK, site)); });
     }
 
-    __device__ __forceinline__ void add_error(Tally &errors, Site site, Number y, Number error,
-                                              const Tolerances &tolerances) {
+    // The last stage is a Newton correction, and the error estimate.
+    template <class System>
+    __device__ __forceinline__ void wrap_up(System &system, Site site, Number y, Number chord,
+                                            double rate, Real noise, Tally &errors) {
+        const Number error = store.get(WORK, site), side = store.get(LAST_SIDE, site);
+        keep_sum<LOST, NEXT_LOST>(store, site, chord);
+        const double weight = add_error(errors, site, y, error, system.at.tolerances);
+        store.set(LAST_SIDE, site,
+                  least_effect(system, site, side, error, y, weight, rate * (1 / gamma), noise));
+    }
+
+    // Gives the weight.
+    __device__ __forceinline__ double add_error(Tally &errors, Site site, Number y, Number error,
+                                                const Tolerances &tolerances) {
         const double weight = error_weight(tolerances, site.index, y, store.result(site));
         if (store.owns(site)) errors.add(weighted_square(error, weight), site.index);
+        return weight;
     }
 };
 
