@@ -111,6 +111,8 @@ class Job:
     leg_end: float = math.nan
     min_step: float = 0
 
+    is_mending: bool = False
+
 
 _CAUSES = {
     Status.BAD_STATE: "y0 is not finite in component {worst}",

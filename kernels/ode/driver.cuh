@@ -15,6 +15,10 @@ __device__ inline long long nanoseconds() {
     return now;
 }
 
+// A step meets the constraints only to the tolerances, which across a diode can be too far off for
+// any next step, however small. So after so many rejections in a row, they are solved afresh.
+constexpr int rejections_to_mend = 3;
+
 template <class Method, class Needs, class EventFunction> class Driver {
     using Team = typename decltype(Method::store)::Team;
     const Job &job;
@@ -129,19 +133,27 @@ template <class Method, class Needs, class EventFunction> class Driver {
         }
     }
 
-    // The steps keep their size. A slope that is not finite spoils the attempts, which report it.
-    __device__ __forceinline__ bool restart() {
-        method.source.enter(control);
-        const Start start = start_piece(method, job, control.t, 1);
-        if (start.is_waiting) {
-            method.source.piece.end = control.t; // The next launch comes here again.
-            return false;
+    // After a jump, or else to mend the state. The steps keep their size. A slope that is not
+    // finite spoils the attempts, which report it, as they do a state that could not be mended.
+    __device__ __forceinline__ bool restart(bool jumps) {
+        Job rest = job;
+        rest.t0 = control.t, rest.first_step = 1, rest.is_mending = !jumps;
+        Start start;
+        if constexpr (has_pieces) {
+            if (jumps) method.source.enter(control);
+            start = start_piece(method, rest, rest.t0, rest.first_step);
+            // The next launch comes here again.
+            if (start.is_waiting && jumps) method.source.piece.end = control.t;
+        } else {
+            start = method.start(rest);
         }
+        if (start.is_waiting) return false;
         method.source.forget_all();
         control.nfev += start.evaluations;
         if constexpr (has_constraints) {
             control.njev += start.jacobians, control.nlu += start.jacobians;
-            if (start.status == INCONSISTENT || start.status == HIGH_INDEX) {
+            control.rejections = jumps ? 0 : rejections_to_mend + 1;
+            if (jumps && (start.status == INCONSISTENT || start.status == HIGH_INDEX)) {
                 control.status = start.status, control.worst = start.worst;
                 return false;
             }
@@ -152,10 +164,14 @@ template <class Method, class Needs, class EventFunction> class Driver {
     __device__ __forceinline__ bool attempt() {
         const double t = control.t, proposed = propose_end(job, control);
         double end = proposed;
-        if constexpr (has_pieces) {
-            if (t == method.source.piece.end && !restart()) return false;
-            end = method.source.cut(t, proposed);
+        if constexpr (has_pieces || has_constraints) {
+            bool jumps = false;
+            if constexpr (has_pieces) jumps = t == method.source.piece.end;
+            const bool mends = has_constraints && control.rejections == rejections_to_mend;
+            if ((jumps || mends) && !restart(jumps)) return false;
         }
+        if constexpr (has_pieces) end = method.source.cut(t, proposed);
+        if constexpr (has_constraints) end = leaving_no_sliver(t, end);
         if (is_out_of_time(job, t, end)) {
             control.status = OUT_OF_TIME;
             return false;
@@ -211,6 +227,9 @@ template <class Method, class Needs, class EventFunction> class Driver {
         control.step = step;
         control.worst = trial.worst;
         control.after_rejection = !accepted;
+        if constexpr (has_constraints)
+            control.rejections =
+                accepted ? 0 : ::min(control.rejections + 1, rejections_to_mend + 1);
         if (control.status == RUNNING) {
             control.status = find_failure(trial, stiffness);
             if constexpr (may_switch) control.status = switching.judge(control, ::fabs(end - t));
@@ -219,6 +238,15 @@ template <class Method, class Needs, class EventFunction> class Driver {
         if constexpr (!chooses_steps<Method>) method.conclude(accepted);
         method.source.forget_all();
         return true;
+    }
+
+    // Where a constraint is a sum of rows, it drowns in the rounding of M / h if a step is tiny.
+    __device__ __forceinline__ double leaving_no_sliver(double t, double end) const {
+        double stop = job.t_end;
+        if constexpr (has_pieces)
+            if (is_before(job, method.source.piece.end, stop)) stop = method.source.piece.end;
+        const bool leaves_one = end != stop && ::fabs(stop - end) < 0.01 * ::fabs(end - t);
+        return leaves_one && !job.mesh ? t + (stop - t) / 2 : end;
     }
 
     __device__ __forceinline__ bool accept(double end, bool has_output) {

@@ -43,6 +43,7 @@ struct Control {
     bool has_met_pulse, has_looked_stiff;
     bool has_root; // in the attempt
     signed char stiff_signs, calm_signs;
+    signed char rejections; // in a row, if there are constraints
 };
 
 // For a right-hand side on the host: put f(time, work vector `input`) in work vector `output`.
@@ -188,6 +189,8 @@ struct Job {
     bool is_second_try, keeps_method;
     double leg_end; // with a mesh
     double min_step;
+
+    bool is_mending; // In the driver's own copy: a start is to keep to the root nearby.
 };
 
 __device__ inline double direction(const Job &job) { return job.t_end < job.t0 ? -1 : 1; }

@@ -37,15 +37,17 @@ __device__ void rhs(double t, const %(T)s *state, %(T)s *dy, int which, double a
     case 18: return give(z, 0, z - (t < a ? 1 : -2));
     case 19: return give(-x, 0, z * z - 1 + t);
     case 20: return give(-2 * t * z, y * x, z - x * x);
-    // A rectifier, which needs no mass matrix.
+    // A rectifier; the second has no capacitor before its diode, and so needs that mass matrix.
     case 21: return give(1e4 * (a * sin(6 * t) - x - 1e-11 * expm1(40 * (x - y))),
                          1e-10 * expm1(40 * (x - y)) - y, 0);
+    case 22: return give(0, 1e-10 * expm1(40 * (z - y)) - y,
+                         a * sin(6 * t) - z - 1e-11 * expm1(40 * (z - y)));
     }
 }"""
 SMOOTH, ROBERTSON, OREGONATOR, VAN_DER_POL, FOLLOWER, TANK, CUSP, BLOW_UP, WALL = range(9)
 FADING, GROWTH, PULSE = range(9, 12)
 ROBERTSON_DAE, TIED, CUBIC, NO_ROOT, INDEX_3, STEEP, JUMP, FOLD, SMOOTH_DAE = range(12, 21)
-RECTIFIER = 21
+RECTIFIER, RECTIFIER_DAE = 21, 22
 
 
 def wave(t):

@@ -342,3 +342,12 @@ def test_a_diode_turns_off_within_a_step(method):
         for a in amplitudes
     ]
     assert_close(ends, list(map(rectified, amplitudes)), rtol=0.01)
+
+
+@both
+def test_a_steep_constraint_that_a_step_leaves_unmet_is_solved_again(method):
+    for amplitude in range(20, 50, 5):
+        problem = (stiff.RECTIFIER_DAE, (0, 0.7), np.zeros(3), method, float(amplitude))
+        sol = stiff.solve_trio(*problem, mass=np.diag([1.0, 1, 0]), breakpoints=[0.7])
+        assert sol.success
+        assert_close(sol.y[1, -1], rectified(amplitude), rtol=0.01)

@@ -169,3 +169,12 @@ def test_finite_elements_with_constrained_ends(method):
     rate = (size - 1) ** 2 * 6 * (cosine - 1) / (2 + cosine)
     assert sol.t[-1] == 0.1
     assert_close(sol.y, np.outer(y0, np.exp(rate * sol.t)), atol=1e-6)
+
+
+@methods
+def test_steps_leave_no_sliver_at_the_end(method):
+    """Ten steps of 0.1 end at 1 - 1e-16, and in what is left M / h would swamp the constraint."""
+    options = {"mass": [[1, -1], [-1, 1]], "first_step": 0.1, "max_step": 0.1}
+    sol = gk.ode.solve_ivp(lambda t, y: -y, (0, 1), [1.0, -1], method, **options)
+    assert sol.success
+    assert_close(sol.y[:, -1], np.exp(-0.5) * np.array([1, -1]), atol=1e-6)

@@ -45,7 +45,7 @@ __device__ __forceinline__ bool search_for_consistency(Store &store, Source &sou
                                                        Entries &jacobian, RealSolver &solver,
                                                        Search &search) {
     constexpr int most_passes = 400;
-    constexpr double negligible = 1e-3, least_share = 1e-12;
+    constexpr double negligible = 1e-3, least_share = 1e-12, far = 30;
     auto plain = linearised(store, source,
                             Point<the_state, Slope, Probe>{job.t0, 1, job.tolerances}, jacobian);
     Constrained<decltype(plain)> system = {plain};
@@ -91,6 +91,8 @@ __device__ __forceinline__ bool search_for_consistency(Store &store, Source &sou
         search.worst = sizes.index();
         if (is_new) {
             search.size = size, search.share = 1;
+            // A leap could go past a fold, to another root.
+            if (job.is_mending && size > far * far) search.share = far / ::sqrt(size);
             if (!(size > negligible * negligible)) end_with(size == size ? RUNNING : INCONSISTENT);
         } else if (size < demanded * demanded * search.size) {
             store.each([&](Site site) { store.set_state(site, tried(site)); });
