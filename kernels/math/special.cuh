@@ -12,13 +12,18 @@ namespace special {
 __device__ inline double bessel_j(int order, double x) {
     if (::isinf(x)) return NAN;
     int n = ::abs(order);
-    double value = ::jn(n, ::fabs(x));
+    double value = 1;
+    if (::fabs(x) < 1e-8) { // CUDA 13.0's gives NaN near 0. One term of the series is exact there.
+        for (int k = 1; k <= n && value != 0; ++k) value *= ::fabs(x) / (2 * k);
+    } else {
+        value = ::jn(n, ::fabs(x));
+    }
     return n % 2 && (order < 0) != (x < 0) ? -value : value;
 }
 
 __device__ inline double bessel_y(int order, double x) {
     if (::isinf(x)) return NAN;
-    double value = ::yn(::abs(order), x);
+    double value = x == 0 ? -HUGE_VAL : ::yn(::abs(order), x); // CUDA 13.0's is +inf at -0.
     return order < 0 && order % 2 ? -value : value;
 }
 

@@ -17,6 +17,7 @@ def on_device(function, t, y):
 
 def test_special_functions_are_scipys_at_poles_and_infinities():
     points = [-np.inf, -30.5, -3, -0.7, -0.0, 0.0, 1e-8, 0.4, 1, 1.9, 11.5, 150, np.inf, np.nan]
+    points += [1e-60, 3e-9]
     names = "erf erfc erfcx erfinv erfcinv ndtr ndtri gamma gammaln psi j0 j1 y0 y1 i0 i1"
     functions = [getattr(special, name) for name in names.split()]
     functions += [lambda x: special.jv(-3, x), lambda x: special.jv(4, x)]
