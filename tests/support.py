@@ -1,5 +1,6 @@
 """Helpers that several test files share."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -51,6 +52,11 @@ def assert_same(array, expected):
 def sweep(sample, rest):
     """Cases that each cost a compile. Unless it is exhaustive, a run with no GPU takes a sample."""
     return [*sample, *rest] if EXHAUSTIVE or gk.devices() != ["cpu"] else list(sample)
+
+
+def sanitized():
+    """gk.sanitize(), where the current device can be checked."""
+    return gk.sanitize() if gk.current_device().kind == "cpu" else contextlib.nullcontext()
 
 
 def without_unused_cubin():

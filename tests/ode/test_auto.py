@@ -1,7 +1,6 @@
 """method="auto" changes methods where that pays, and nothing is lost at a change."""
 
 import concurrent.futures
-import contextlib
 import pickle
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 from ode.problems import BLOW_UP, PAIR, RELAXATION, ROBERTSON, VAN_DER_POL, beyond_registers
 from ode.rings import FALLING, RING, on_ring, wave
 from scipy import integrate
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sanitized
 
 import gpukern as gk
 from gpukern.ode import _build, _engine
@@ -85,7 +84,7 @@ def test_every_output_across_changes_both_ways(device, monkeypatch, sign, trace)
     assert pickle.loads(pickle.dumps(sol)).methods == sol.methods
     if trace and EXHAUSTIVE:
         monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)  # Every attempt is now a launch.
-        with gk.sanitize() if device.kind == "cpu" else contextlib.nullcontext():
+        with sanitized():
             np.testing.assert_array_equal(run().y, sol.y)
 
 
@@ -122,7 +121,7 @@ def test_a_large_diffusive_system_gets_rkc2(device, monkeypatch, size, dtype, st
     monkeypatch.setattr(_build, "_gains_by_starting_apart", lambda device: starts_apart)
     y0, times = wave(size or beyond_registers(device), 100).astype(dtype), [0.01, 0.3, 1]
     options = {"args": (1000, 0), "events": gk.ode.Event(FALLING), "rtol": 1e-4}
-    with gk.sanitize() if device.kind == "cpu" else contextlib.nullcontext():
+    with sanitized():
         sol = gk.ode.solve_ivp(RING, (0, 1), y0, "auto", times, **options)
     assert (names(sol), sol.nlu, sol.nfev < 1000) == (["RK45", "RKC2"], 0, True)
     assert abs(sol.y - on_ring(y0, times, 1000)).max() < 1e-3

@@ -22,7 +22,7 @@ from ode.stiff_problems import (
     wave,
 )
 from scipy import integrate
-from support import EXHAUSTIVE, sweep
+from support import EXHAUSTIVE, sanitized, sweep
 
 import gpukern as gk
 from gpukern.ode import _engine
@@ -164,7 +164,7 @@ def test_a_complex_system_on_a_block_with_events_and_pauses(device, monkeypatch)
     assert_close(ours.t_events, theirs.t_events, atol=1e-4)
 
     monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)  # Every attempt is now a launch.
-    with gk.sanitize():
+    with sanitized():
         paused = solve()
     assert (paused.nfev, paused.njev, paused.nlu) == (ours.nfev, ours.njev, ours.nlu)
     assert_close(paused.y, ours.y, atol=1e-13)

@@ -10,7 +10,7 @@ from ode import stiff_problems as stiff
 from ode.problems import component, watching
 from ode.stiff_problems import IMPLICIT, PUBLISHED, TRIO, assert_close, solve_trio, wave
 from scipy import integrate
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sanitized
 
 import gpukern as gk
 from gpukern import _libraries
@@ -66,7 +66,7 @@ def test_published_problems(method, name, which):
 def test_an_ensemble_of_a_published_problem(method, name, function):
     end, y0, expected = PUBLISHED[name]
     options = {"args": (Each([2.0, 1]),), "rtol": 1e-6, "atol": 1e-12}
-    with gk.sanitize():
+    with sanitized():
         ensemble = gk.ode.solve_ensemble(function, (0, end), y0, method, **options)
     other = integrate.solve_ivp(function, (0, end), y0, "LSODA", args=(2,), rtol=1e-9, atol=1e-15)
     assert_close(ensemble.y[:, :, 0], [other.y[:, -1], expected], rtol=1e-5, atol=1e-11)
@@ -174,13 +174,17 @@ def test_a_failure_names_its_cause(method, which, a, cause, stop):
 
 
 def test_a_singular_matrix_shrinks_the_step():
-    h = 0.25 / 0.21193756319429014  # So 1 / (gamma h) is the rate, for one of these.
+    def growth(t, y, rate):
+        return rate * y
+
+    # With h = 1, nothing that a GPU may fuse is rounded, and 1 / (gamma h) is one of these.
+    rates = 1 / 0.21193756319429014 + np.spacing(4.0) * np.arange(-2, 3)
     solutions = [
-        solve_trio(stiff.GROWTH, (0, x), [1.0, 0, 0], "Rodas5P", 4, first_step=x, rtol=1e-6)
-        for x in h + np.spacing(h) * np.arange(-2, 3)
+        gk.ode.solve_ivp(growth, (0, 1), [1.0], "Rodas5P", args=(x,), first_step=1, rtol=1e-6)
+        for x in rates
     ]
     assert any(np.isnan(sol.steps.error[0]) for sol in solutions)
-    assert_close([sol.y[0, -1] for sol in solutions], np.exp(4 * h), rtol=1e-5)
+    assert_close([sol.y[0, -1] for sol in solutions], np.exp(rates), rtol=1e-5)
 
 
 @both
@@ -276,7 +280,7 @@ def test_stages_in_shared_memory(monkeypatch, size, dtype):
     monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
     problem = (relaxing, (0, 3), np.linspace(0, 1, size).astype(dtype))
     options = {"t_eval": [0.5, 2, 3], "events": lambda t, y: y[-1].real - 1.1}
-    with gk.sanitize():
+    with sanitized():
         sol = gk.ode.solve_ivp(*problem, "Rodas5P", rtol=1e-4, **options)
     other = integrate.solve_ivp(*problem, "BDF", rtol=1e-9, atol=1e-9, **options)
     assert stores[-1].strategy.store == _strategy.Store.PARKED

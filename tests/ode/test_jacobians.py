@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 import scipy.special
 from ode.stiff_problems import PUBLISHED, REACTIONS, assert_close, pollution
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sanitized
 
 import gpukern as gk
 from gpukern.ode import _jacobians, _linear, _methods, _strategy, _system
@@ -56,7 +56,7 @@ class Shown:
         self._monkeypatch.setitem(_methods._MAKERS, name, lambda name: method)
         self._monkeypatch.setattr(_linear, "choose", offer)
         options |= {"rtol": 1e-7 if y.dtype != np.float32 else 1e-3, "atol": 1e-7}
-        with gk.sanitize():
+        with sanitized():
             return [
                 gk.ode.solve_ivp(fun, (T0, T0 + h), y, name, first_step=h, **options).y[:, -1]
                 for h in (1, 2, 3)

@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 from ode.stiff_problems import assert_close
 from scipy.sparse.linalg import spsolve
-from support import EXHAUSTIVE, sweep
+from support import EXHAUSTIVE, sanitized, sweep
 
 import gpukern as gk
 from gpukern.ode import _build, _linear, _methods
@@ -88,7 +88,7 @@ def step(matrix, h, *, tells=True, atol=1e-9, **options):
     args = matrix.indptr.astype("i4"), matrix.indices.astype("i4"), matrix.data
     options |= {"first_step": h, "args": args, "jac": matrix if tells else None, "step_limit": 1}
     options |= {"atol": atol, "rtol": 1e-13 if matrix.real.dtype == float else 2e-5}
-    with gk.sanitize() if h < 1e6 else contextlib.nullcontext():
+    with sanitized() if h < 1e6 else contextlib.nullcontext():
         return gk.ode.solve_ivp(LINEAR, (0, h), start_for(matrix), "solving", **options)
 
 

@@ -4,7 +4,7 @@ of Radau is then a Pade approximant. That takes a real and a complex matrix."""
 import numpy as np
 import pytest
 from ode.stiff_problems import assert_close
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sanitized
 
 import gpukern as gk
 from gpukern.ode import Each, _linear
@@ -53,7 +53,7 @@ def test_a_step_is_the_pade_approximant(device, monkeypatch, offer, source, size
     # Rows of M and J in another order need pivots, and leave the solution as it is.
     order = np.arange(size) if offer is _unrolled.offer else np.roll(np.arange(size), 2)
     mass, y0 = np.diag(np.linspace(1, 2, size)), np.cos(np.arange(size)).astype(dtype)
-    with gk.sanitize():
+    with sanitized():
         ensemble = gk.ode.solve_ensemble(
             *(source, (0, 1), y0, "Radau"),
             args=(Each((mass @ matrices)[:, order].astype(dtype)),),

@@ -5,7 +5,7 @@ import pytest
 from ode import stiff_problems as stiff
 from ode.stiff_problems import IMPLICIT, PUBLISHED, assert_close, solve_trio, wave
 from scipy import linalg, sparse
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sanitized
 
 import gpukern as gk
 from gpukern.ode._mass import read_mass
@@ -109,7 +109,7 @@ def test_a_linear_system(method, trace, name):
     matrix = scales * (RANDOM[4] - 2 * np.eye(3))
     y0 = np.array([1, 2, 3], mass.dtype)
     options = {"args": (matrix,), "mass": mass, "trace": trace, "rtol": 1e-7, "atol": 1e-9}
-    with gk.sanitize():
+    with sanitized():
         sol = gk.ode.solve_ivp(linear, (0, 0.3), y0, method, **options)
     # The solution is a sum of the modes with finite rates, and has the M y of the given start.
     rates, modes = linalg.eig(matrix / scales, mass / scales)

@@ -1,13 +1,11 @@
 """RKC2 gives the right answer on diffusion, and says so where it cannot."""
 
-import contextlib
-
 import numpy as np
 import pytest
 from ode.problems import BLOW_UP, PAIR, SMOOTH, VAN_DER_POL, beyond_registers, smooth_solution
 from ode.rings import FALLING, RING, on_ring, wave
 from scipy import integrate
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sanitized
 
 import gpukern as gk
 from gpukern.ode import _build, _engine, _methods, _system
@@ -75,7 +73,7 @@ def test_diffusion_with_every_kind_of_output(device, monkeypatch, size, dtype):
     assert on_ring(y0, sol.t_events[0], 100)[0].real == pytest.approx([1.5], abs=4e-3)
     assert sol.nfev < 200  # Stability holds RK45 to 730.
     monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)  # Every attempt is now a launch.
-    with gk.sanitize() if device.kind == "cpu" else contextlib.nullcontext():
+    with sanitized():
         np.testing.assert_array_equal(solve().y, sol.y)
 
 
