@@ -189,7 +189,18 @@ template <class Method, class Needs, class EventFunction> class Driver {
         bool accepted = trial.squared_error < 1 && end != t;
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (least > step) step = least;
-        bool is_aimed = false; // at a pulse
+        bool is_aimed = false; // at a pulse, or short of a false change of sign
+        if constexpr (is_implicit && measures_defects<Method>) {
+            if (accepted) {
+                const auto crossing = check_crossing(method.store, method.source, job.tolerances, t,
+                                                     end, Needs::vectors);
+                if (crossing.is_waiting) return false;
+                if (crossing.is_false) {
+                    accepted = false, is_aimed = true;
+                    trial.squared_error = 4, step = ::fabs(end - t) / 2;
+                }
+            }
+        }
         const bool has_output = accepted && outputs.is_due(end);
         if constexpr (interpolates || keeps_polynomials || event_count > 0) {
             const bool looks_inside = keeps_polynomials || event_count > 0 || has_output;

@@ -42,12 +42,14 @@ __device__ void rhs(double t, const %(T)s *state, %(T)s *dy, int which, double a
                          1e-10 * expm1(40 * (x - y)) - y, 0);
     case 22: return give(0, 1e-10 * expm1(40 * (z - y)) - y,
                          a * sin(6 * t) - z - 1e-11 * expm1(40 * (z - y)));
+    // An enzyme y binds its substrate x, and the complex z gives it back.
+    case 23: return give(z - a * x * y, 2 * z - a * x * y, a * x * y - 2 * z);
     }
 }"""
 SMOOTH, ROBERTSON, OREGONATOR, VAN_DER_POL, FOLLOWER, TANK, CUSP, BLOW_UP, WALL = range(9)
 FADING, GROWTH, PULSE = range(9, 12)
 ROBERTSON_DAE, TIED, CUBIC, NO_ROOT, INDEX_3, STEEP, JUMP, FOLD, SMOOTH_DAE = range(12, 21)
-RECTIFIER, RECTIFIER_DAE = 21, 22
+RECTIFIER, RECTIFIER_DAE, ENZYME = range(21, 24)
 
 
 def wave(t):

@@ -355,3 +355,25 @@ def test_a_steep_constraint_that_a_step_leaves_unmet_is_solved_again(method):
         sol = stiff.solve_trio(*problem, mass=np.diag([1.0, 1, 0]), breakpoints=[0.7])
         assert sol.success
         assert_close(sol.y[1, -1], rectified(amplitude), rtol=0.01)
+
+
+@pytest.mark.parametrize("method", [*stiff.IMPLICIT, "BDF"])
+def test_a_saturated_enzyme_stops_when_its_substrate_runs_out(method):
+    """Until then the substrate falls in a straight line, and the free enzyme is below atol."""
+    for rate in np.geomspace(1e6, 1e9, 7):
+        sol = stiff.solve_trio(stiff.ENZYME, (0, 1e3), [1, 0.01, 0], method, rate)
+        assert sol.success
+        assert_close(sol.y[:, -1], [0, 0.01, 0], atol=1e-6)
+
+
+def test_substrates_that_diffuse_run_out_together():
+    """Each would fall at 0 if its neighbours were left negative."""
+
+    def enzymes(t, y):
+        substrate, free, bound = y.reshape(3, -1)
+        binding, inflow = 1e8 * substrate * free, 0.1 * (np.roll(substrate, 1) - substrate)
+        return np.concatenate([bound - binding + inflow, 2 * bound - binding, binding - 2 * bound])
+
+    sol = gk.ode.solve_ivp(enzymes, (0, 300), np.repeat([1, 0.01, 0], 12), "BDF")
+    assert sol.success
+    assert_close(sol.y[:, -1], np.repeat([0, 0.01, 0], 12), atol=1e-6)

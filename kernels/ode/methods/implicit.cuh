@@ -4,6 +4,7 @@
 #include "../linear/linear.cuh"
 #include "first_step.cuh"
 #include "polynomial.cuh"
+#include "signs.cuh"
 
 namespace gk::ode {
 

@@ -49,6 +49,7 @@ struct Progress {
 struct Memory {
     WhileWaiting<Progress> progress;
     float last_step, last_squared_error; // of the last accepted attempt; 0 if there is none
+    int doubts;                          // see signs.cuh
 };
 
 template <class Store, class Source> struct Method {
@@ -59,6 +60,7 @@ template <class Store, class Source> struct Method {
     Memory memory;
     double t = 0, end = 0; // of the attempt
     float squared_error = 0;
+    bool has_doubt = false;
     Entries jacobian;
     RealSolver solver;
 
@@ -113,13 +115,16 @@ template <class Store, class Source> struct Method {
 
         // A result beyond the right-hand side's domain would leave no way on.
         int outside = -1, stalled = -1;
+        bool is_negative = false;
         store.each([&](Site site) {
             const Number slope = store.get(WORK, site);
             if (magnitude(slope - store.get(LAST_SLOPE, site)) < real(store.get(LAST_SIDE, site)))
                 stalled = site.index;
+            is_negative |= real(store.result(site)) < 0;
             store.set(NEXT_SLOPE, site, slope);
             if (!isfinite(slope)) outside = site.index;
         });
+        if constexpr (most_doubts > 0) find_doubt(is_negative, tolerances, stalled);
         if (stalled >= 0)
             errors.add(200 * (size < 100 ? size : 100), stalled); // It halves the step.
         if (outside >= 0 && !errors.has_nan()) errors.add(NAN, outside);
@@ -153,6 +158,7 @@ template <class Store, class Source> struct Method {
     // follows that trend (Gustafsson, 1994).
     __device__ __forceinline__ double conclude(bool accepted, double step) {
         memory.progress = {};
+        memory.doubts += has_doubt, has_doubt = false;
         if (!accepted) return step;
         store.commit();
         const float own = ::fabs(float(h()));
@@ -267,6 +273,21 @@ template <class Store, class Source> struct Method {
         for (int bend = 0; bend < (checks_inside ? 3 : 0); ++bend)
             keep(BENDS + bend, to_bend[bend]);
         return keep(CHORD, to_state[leading]);
+    }
+
+    // `is_negative` says that one of this thread's results is.
+    __device__ __forceinline__ void find_doubt(bool is_negative, const Tolerances &tolerances,
+                                               int &worst) {
+        if (memory.doubts >= most_doubts) return;
+        int doubted = -1;
+        if (__builtin_expect(is_negative, false))
+            each_owned(store, [&](Site site) {
+                if (is_sign_in_doubt(tolerances, site, h(), store.state(site), store.result(site),
+                                     store.get(SLOPE, site), store.get(NEXT_SLOPE, site)))
+                    doubted = site.index;
+            });
+        if (doubted >= 0) worst = doubted;
+        has_doubt = store.team.total(Tally{doubted >= 0 ? 1.0 : 0}).sum > 0;
     }
 
     __device__ __forceinline__ void copy_work_to(int vector) {
