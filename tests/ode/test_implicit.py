@@ -1,6 +1,7 @@
 """Rodas5P and Radau: their orders, published problems, and what misleads an implicit method."""
 
 import concurrent.futures
+import functools
 import pickle
 
 import numpy as np
@@ -9,7 +10,7 @@ from ode import stiff_problems as stiff
 from ode.problems import component, watching
 from ode.stiff_problems import IMPLICIT, PUBLISHED, TRIO, assert_close, solve_trio, wave
 from scipy import integrate
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sanitized
 
 import gpukern as gk
 from gpukern import _libraries
@@ -65,7 +66,7 @@ def test_published_problems(method, name, which):
 def test_an_ensemble_of_a_published_problem(method, name, function):
     end, y0, expected = PUBLISHED[name]
     options = {"args": (Each([2.0, 1]),), "rtol": 1e-6, "atol": 1e-12}
-    with gk.sanitize():
+    with sanitized():
         ensemble = gk.ode.solve_ensemble(function, (0, end), y0, method, **options)
     other = integrate.solve_ivp(function, (0, end), y0, "LSODA", args=(2,), rtol=1e-9, atol=1e-15)
     assert_close(ensemble.y[:, :, 0], [other.y[:, -1], expected], rtol=1e-5, atol=1e-11)
@@ -173,13 +174,17 @@ def test_a_failure_names_its_cause(method, which, a, cause, stop):
 
 
 def test_a_singular_matrix_shrinks_the_step():
-    h = 0.25 / 0.21193756319429014  # So 1 / (gamma h) is the rate, for one of these.
+    def growth(t, y, rate):
+        return rate * y
+
+    # With h = 1, nothing that a GPU may fuse is rounded, and 1 / (gamma h) is one of these.
+    rates = 1 / 0.21193756319429014 + np.spacing(4.0) * np.arange(-2, 3)
     solutions = [
-        solve_trio(stiff.GROWTH, (0, x), [1.0, 0, 0], "Rodas5P", 4, first_step=x, rtol=1e-6)
-        for x in h + np.spacing(h) * np.arange(-2, 3)
+        gk.ode.solve_ivp(growth, (0, 1), [1.0], "Rodas5P", args=(x,), first_step=1, rtol=1e-6)
+        for x in rates
     ]
     assert any(np.isnan(sol.steps.error[0]) for sol in solutions)
-    assert_close([sol.y[0, -1] for sol in solutions], np.exp(4 * h), rtol=1e-5)
+    assert_close([sol.y[0, -1] for sol in solutions], np.exp(rates), rtol=1e-5)
 
 
 @both
@@ -275,7 +280,7 @@ def test_stages_in_shared_memory(monkeypatch, size, dtype):
     monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
     problem = (relaxing, (0, 3), np.linspace(0, 1, size).astype(dtype))
     options = {"t_eval": [0.5, 2, 3], "events": lambda t, y: y[-1].real - 1.1}
-    with gk.sanitize():
+    with sanitized():
         sol = gk.ode.solve_ivp(*problem, "Rodas5P", rtol=1e-4, **options)
     other = integrate.solve_ivp(*problem, "BDF", rtol=1e-9, atol=1e-9, **options)
     assert stores[-1].strategy.store == _strategy.Store.PARKED
@@ -322,3 +327,53 @@ def test_the_global_error_of_a_relaxation_oscillation(method, rate):
     sol = stiff.solve_trio(*problem, method, rate, t_eval=[2], global_error=True)
     true = stiff.solve_trio(*problem, "Rodas5P", rate, t_eval=[2], rtol=1e-8, atol=1e-8)
     assert_close(sol.global_error[0], sol.y[0] - true.y[0], rtol=0.5, atol=1e-3)
+
+
+@functools.cache
+def rectified(amplitude):
+    def rectifier(t, y):
+        current = 1e-11 * np.expm1(min(40 * (y[0] - y[1]), 100))
+        return [1e4 * (amplitude * np.sin(6 * t) - y[0] - current), 10 * current - y[1]]
+
+    return integrate.solve_ivp(rectifier, (0, 0.7), [0, 0], "LSODA", rtol=1e-8, atol=1e-8).y[1, -1]
+
+
+@pytest.mark.parametrize("method", [*stiff.IMPLICIT, "BDF"])
+def test_a_diode_turns_off_within_a_step(method):
+    amplitudes = range(20, 100, 5)
+    ends = [
+        stiff.solve_trio(stiff.RECTIFIER, (0, 0.7), np.zeros(3), method, float(a)).y[1, -1]
+        for a in amplitudes
+    ]
+    assert_close(ends, list(map(rectified, amplitudes)), rtol=0.01)
+
+
+@both
+def test_a_steep_constraint_that_a_step_leaves_unmet_is_solved_again(method):
+    for amplitude in range(20, 50, 5):
+        problem = (stiff.RECTIFIER_DAE, (0, 0.7), np.zeros(3), method, float(amplitude))
+        sol = stiff.solve_trio(*problem, mass=np.diag([1.0, 1, 0]), breakpoints=[0.7])
+        assert sol.success
+        assert_close(sol.y[1, -1], rectified(amplitude), rtol=0.01)
+
+
+@pytest.mark.parametrize("method", [*stiff.IMPLICIT, "BDF"])
+def test_a_saturated_enzyme_stops_when_its_substrate_runs_out(method):
+    """Until then the substrate falls in a straight line, and the free enzyme is below atol."""
+    for rate in np.geomspace(1e6, 1e9, 7):
+        sol = stiff.solve_trio(stiff.ENZYME, (0, 1e3), [1, 0.01, 0], method, rate)
+        assert sol.success
+        assert_close(sol.y[:, -1], [0, 0.01, 0], atol=1e-6)
+
+
+def test_substrates_that_diffuse_run_out_together():
+    """Each would fall at 0 if its neighbours were left negative."""
+
+    def enzymes(t, y):
+        substrate, free, bound = y.reshape(3, -1)
+        binding, inflow = 1e8 * substrate * free, 0.1 * (np.roll(substrate, 1) - substrate)
+        return np.concatenate([bound - binding + inflow, 2 * bound - binding, binding - 2 * bound])
+
+    sol = gk.ode.solve_ivp(enzymes, (0, 300), np.repeat([1, 0.01, 0], 12), "BDF")
+    assert sol.success
+    assert_close(sol.y[:, -1], np.repeat([0, 0.01, 0], 12), atol=1e-6)

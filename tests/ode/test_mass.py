@@ -5,7 +5,7 @@ import pytest
 from ode import stiff_problems as stiff
 from ode.stiff_problems import IMPLICIT, PUBLISHED, assert_close, solve_trio, wave
 from scipy import linalg, sparse
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sanitized
 
 import gpukern as gk
 from gpukern.ode._mass import read_mass
@@ -109,7 +109,7 @@ def test_a_linear_system(method, trace, name):
     matrix = scales * (RANDOM[4] - 2 * np.eye(3))
     y0 = np.array([1, 2, 3], mass.dtype)
     options = {"args": (matrix,), "mass": mass, "trace": trace, "rtol": 1e-7, "atol": 1e-9}
-    with gk.sanitize():
+    with sanitized():
         sol = gk.ode.solve_ivp(linear, (0, 0.3), y0, method, **options)
     # The solution is a sum of the modes with finite rates, and has the M y of the given start.
     rates, modes = linalg.eig(matrix / scales, mass / scales)
@@ -169,3 +169,12 @@ def test_finite_elements_with_constrained_ends(method):
     rate = (size - 1) ** 2 * 6 * (cosine - 1) / (2 + cosine)
     assert sol.t[-1] == 0.1
     assert_close(sol.y, np.outer(y0, np.exp(rate * sol.t)), atol=1e-6)
+
+
+@methods
+def test_steps_leave_no_sliver_at_the_end(method):
+    """Ten steps of 0.1 end at 1 - 1e-16, and in what is left M / h would swamp the constraint."""
+    options = {"mass": [[1, -1], [-1, 1]], "first_step": 0.1, "max_step": 0.1}
+    sol = gk.ode.solve_ivp(lambda t, y: -y, (0, 1), [1.0, -1], method, **options)
+    assert sol.success
+    assert_close(sol.y[:, -1], np.exp(-0.5) * np.array([1, -1]), atol=1e-6)
