@@ -12,6 +12,9 @@ constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = false, has_switches = false;
 constexpr bool is_implicit = true, is_ensemble = false, has_constraints = true;
 constexpr bool is_on_host = false, may_switch = false;
+using Observed = Number;
+constexpr int observed_count = 0;
+constexpr bool observes = false, exposes_state = true, has_team_events = false;
 constexpr int kept_degree = 5;
 } // namespace gk::ode
 
@@ -64,7 +67,8 @@ __device__ void run(const Space &space, const Job &job) {
     auto event = [](int, double, State) -> double { return 0; };
     auto source = differentiable(AllAtOnce<decltype(rhs)>{{}, rhs}, Provider());
     Method<Store, decltype(source)> method{Store(space), source};
-    Driver<decltype(method), Needs, decltype(event)>(job, method, event).solve();
+    Driver<decltype(method), Needs, decltype(event), decltype(event)>(job, method, event, event)
+        .solve();
 }
 
 template <class Solver> __device__ void try_out(const Space &space, const Job &job) {

@@ -13,6 +13,9 @@ constexpr bool has_pieces = true, has_switches = true;
 constexpr bool is_implicit = false, is_ensemble = false, has_constraints = false;
 constexpr bool is_on_host = true, may_switch = true;
 constexpr long long array_bytes = 0;
+using Observed = Number;
+constexpr int observed_count = 3;
+constexpr bool observes = true, exposes_state = true, has_team_events = true;
 constexpr int kept_degree = 4;
 } // namespace gk::ode
 
@@ -30,6 +33,7 @@ __device__ constexpr double weights[][slopes] = {{}, {1},        {0.5, 0.5},  {-
 #include "../kernels/ode/state.cuh"
 #include "../kernels/ode/job.cuh"
 #include "../kernels/ode/driver.cuh"
+#include "../kernels/ode/observers.cuh"
 #include "../kernels/ode/methods/explicit.cuh"
 #include "../kernels/ode/methods/rkc.cuh"
 #include "../kernels/ode/stores/private.cuh"
@@ -72,21 +76,34 @@ template <class Team> __device__ void prepare(Team &team, State y, Shared &share
 
 namespace gk::ode {
 
+struct Observer {
+    template <class Store, class Put>
+    __device__ void operator()(Store &store, double, State y, Put put) const {
+        observe_alone<Number, 3>(
+            store.team, [&](Number(&values)[3]) { values[0] = y[0]; }, put);
+        observe_each<3>(
+            store.team, [&](int k) { return y[k]; }, put);
+        observe_sums<Number, 3>(
+            store.team, [&](int i, Number(&terms)[3]) { terms[0] = y[i]; }, put);
+    }
+};
+
 template <class Store, class Source>
 __device__ void run(const Space &space, const Job &job, Source source) {
-    auto event = [](int, double, State y) -> double { return y[0].real(); };
+    auto event = [](auto &, double, State y, auto put) { put(0, y[0].real()); };
     auto pieces = in_pieces(source, job, [](double t, double later) { return t > 1 == later > 1; });
     explicit_rk::Method<Store, decltype(pieces)> method{Store(space), pieces};
-    Driver<decltype(method), explicit_rk::Needs, decltype(event)>(job, method, event).solve();
+    Driver<decltype(method), explicit_rk::Needs, decltype(event), Observer>(job, method, event, {})
+        .solve();
 }
 
 __global__ void solve_with_rkc(Space space, Job job) {
-    auto event = [](int, double, State y) -> double { return y[0].real(); };
+    auto event = [](auto &, double, State y, auto put) { put(0, y[0].real()); };
     auto pieces =
         in_pieces(FromHost(space), job, [](double t, double later) { return t > 1 == later > 1; });
     using Store = Streaming<GridTeam<128, 40>, rkc::Needs>;
     rkc::Method<Store, decltype(pieces)> method{Store(space), pieces};
-    Driver<decltype(method), rkc::Needs, decltype(event)>(job, method, event).solve();
+    Driver<decltype(method), rkc::Needs, decltype(event), Observer>(job, method, event, {}).solve();
 }
 
 __global__ void solve(Space space, Job job) {

@@ -26,6 +26,8 @@ __device__ __forceinline__ void observe_each(Team &team, Value value, Put put) {
     for (int k = team.rank(); k < Count; k += team.count()) put(k, value(k));
 }
 
+template <class T> using Widened = decltype(widened(T()));
+
 // As many sums as a team totals at once.
 template <class T> struct Sums {
     static constexpr int count = 32 / sizeof(T);
@@ -40,7 +42,7 @@ template <class T> struct Sums {
 // The sums over all components i of what fill(i, terms) gives, in double precision.
 template <class T, int Count, class Team, class Fill, class Put>
 __device__ __forceinline__ void observe_sums(Team &team, Fill fill, Put put) {
-    using Group = Sums<decltype(widened(T()))>;
+    using Group = Sums<Widened<T>>;
     Group groups[(Count - 1) / Group::count + 1] = {};
 #pragma unroll 1
     for (int i = team.rank(); i < size; i += team.count()) {
@@ -48,8 +50,7 @@ __device__ __forceinline__ void observe_sums(Team &team, Fill fill, Put put) {
         fill(i, terms);
 #pragma unroll
         for (int k = 0; k < Count; ++k)
-            groups[k / Group::count].values[k % Group::count] +=
-                cast<decltype(widened(T()))>(terms[k]);
+            groups[k / Group::count].values[k % Group::count] += cast<Widened<T>>(terms[k]);
     }
 #pragma unroll
     for (int k = 0; k < Count; ++k) {

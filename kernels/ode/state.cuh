@@ -6,8 +6,8 @@ namespace gk::ode {
 using Real = decltype(real(Number()));
 
 // Number in double precision.
-double widened(double);
-template <class R> complex<double> widened(complex<R>);
+__device__ double widened(double);
+template <class R> __device__ complex<double> widened(complex<R>);
 using Wide = decltype(widened(Number()));
 
 // A component in our own memory, aligned so that a complex one moves in one access.

@@ -90,6 +90,38 @@ def test_a_failure_keeps_what_it_reached(device, times):
     assert (ours.status, 0 < ours.t[-1] < 1) == (-1, True)
 
 
+def robertson(t, y):
+    first, second, third = 0.04 * y[0], 1e4 * y[1] * y[2], 3e7 * y[1] ** 2
+    return [second - first, first - second - third, third]
+
+
+SETTINGS = {
+    "switching": (robertson, (0, 100), [1.0, 0, 0], {"method": "auto", "atol": 1e-9}),
+    "constraints": (
+        lambda t, y: [-y[0], y[0] + y[1] - 1],
+        (0, 2),
+        [1.0, 5],
+        {"method": "Radau", "mass": np.diag([1.0, 0])},
+    ),
+    "pulse": (
+        lambda t, y: [np.exp(-25 * (t - 50) ** 2), 0],
+        (0, 100),
+        [0.0, 1],
+        {"t_eval": np.linspace(0, 100, 501)},
+    ),
+    "launches": (lambda t, y: [y[1], -y[0]], (0, 100), [0.0, 1], {"max_step": 0.07}),
+    "two kernels": (CHAIN, (0, 0.3), chain_start(1501), {"args": (1.0,)}),
+}
+
+
+@pytest.mark.parametrize("name", sweep([], SETTINGS))
+def test_other_kinds_of_solve(device, monkeypatch, name):
+    monkeypatch.setattr(_build, "_gains_by_starting_apart", lambda device: True)
+    *problem, options = SETTINGS[name]
+    with gk.sanitize():
+        compare(*problem, lambda t, y, *_: (y.sum(), t * y[1]), tolerance=1e-7, **options)
+
+
 def test_a_solution_is_on_the_device_of_y0_and_pickles_and_plots(device):
     figure = pytest.importorskip("matplotlib.figure")
     y0 = gk.asarray([1.0, 2])
@@ -353,3 +385,15 @@ def test_it_assembles(device, capability):
     for part in _build.Part.START, _build.Part.STEPS:
         plan = _build.blueprint(system, first_method("RK45", has_mass=False), task, 132, part)
         assert plan.unit.compile(capability, typed=False).cubin[:4] == b"\x7fELF"
+
+
+@pytest.mark.parametrize("capability", sweep([], [(7, 5), (9, 0)]), ids=str)
+@pytest.mark.parametrize("observe", [spectrum, WRITTEN["sums"][0]], ids=["traced", "cuda"])
+def test_it_assembles_for_a_team_of_one(device, capability, observe):
+    y, span = gk.ones(2), (0, 1)
+    equations = _system.read_equations(decay, span, y, [1.0], None, True, observe=observe)
+    equations, _, _ = _system.with_observer(equations, observe, span, y, True)
+    system = _system.describe(_system.problem_for(equations.sources, y))
+    task = _build.Task(interpolates=True, ensemble=True)
+    plan = _build.blueprint(system, first_method("RK45", has_mass=False), task, 132)
+    assert plan.unit.compile(capability, typed=False).cubin[:4] == b"\x7fELF"
