@@ -63,9 +63,7 @@ def test_values_at_given_times_at_each_step_and_in_an_empty_span(device, method)
     for span, times in [
         ((0, 2), [0, 0.1, 0.7]),
         ((0, -1), [-0.5, -1]),
-        ((0, 2), None),
-        ((1, 1), None),
-        ((1, 1), [1]),
+        *sweep([], [((0, 2), None), ((1, 1), None), ((1, 1), [1])]),
     ]:
         compare(decay, span, [1.0, 2], mixed, tolerance=1e-8, t_eval=times, **options)
     nothing = solve_ivp(decay, (0, 2), [1.0, 2], t_eval=[], observe=mixed, **options)
@@ -83,7 +81,7 @@ def test_a_terminal_event_dense_output_and_the_global_error(device, times):
     assert_close(ours.global_error, plain.global_error[:, -1:])
 
 
-@pytest.mark.parametrize("times", [None, TIMES])
+@pytest.mark.parametrize("times", sweep([TIMES], [None]))
 def test_a_failure_keeps_what_it_reached(device, times):
     options = {"args": (1.0,), "t_eval": times, "step_limit": 3, "max_step": 0.2}
     ours, _ = compare(decay, (0, 2), [1.0, 2], mixed, **options)
@@ -154,9 +152,9 @@ def crossing(t, y, g):
 @pytest.mark.parametrize(
     ("strategy", "size", "source", "method"),
     sweep(
-        [("GRID SLICED", 901, CHAIN, "DOP853")],
+        [("BLOCK RESIDENT", 120, CHAIN, "RK23")],
         [
-            ("BLOCK RESIDENT", 777, OPAQUE_CHAIN, "RK45"),
+            ("GRID SLICED", 901, CHAIN, "DOP853"),
             ("GRID RESIDENT", 1025, OPAQUE_CHAIN, "RK23"),
             ("GRID STREAMING", None, OPAQUE_CHAIN, "RK23"),
             ("GRID TILED", None, CHAIN, "RK23"),
@@ -296,7 +294,7 @@ def test_a_function_with_effects_is_called_after_the_solve(device):
         solve_ivp(decay, (0, 2), [1.0, 2], args=(1.0,), observe=observe, trace=True)
 
 
-@pytest.mark.parametrize("form", sweep(["python"], ["cuda"]))
+@pytest.mark.parametrize("form", sweep([], ["python", "cuda"]))
 def test_members_of_a_called_right_hand_side(device, form):
     source, reference = WRITTEN["value"]
     options = {"t_eval": [1, 2], "args": (Each([1.0, np.nan]),), "rtol": 1e-6, "trace": False}
