@@ -46,6 +46,8 @@ class Task(NamedTuple):
     per_member: tuple[bool, ...] = ()  # for each of `args`
     has_breakpoints: bool = False
     mass: "MassShape | None" = None
+    has_actions: bool = False  # on the device or the host
+    has_spans: bool = False  # Each member has its own, or its own mesh.
 
 
 def mass_matrix(mass: Any, y0: State, method: str | type | Tableau) -> "Mass | None":
@@ -161,6 +163,8 @@ def _settings(
         "HAS_TEAM_EVENTS": any(call.gauge for call in system.events),
         "OBSERVED": system.observed.dtype if system.observed else problem.dtype,
         "OBSERVED_COUNT": system.observed.length if system.observed else 0,
+        "HAS_ACTIONS": task.has_actions,
+        "HAS_SPANS": task.has_spans,
     }
 
 
@@ -225,7 +229,7 @@ def blueprint(
         before |= filled_in(os.path.join("methods", name), dict(constants))
     if not task.one_step:
         before |= filled_in("driver.cuh")
-    if any(call.gauge for call in system.calls):
+    if system.actions or any(call.gauge for call in system.calls):
         before |= filled_in("observers.cuh")
     parts = {
         "METHOD": method.namespace,
@@ -308,8 +312,9 @@ def _loader(
 
 
 def _may_start_apart(system: System, task: Task) -> bool:
-    """An ensemble would feel the trip through memory. Two kernels would not share variables."""
-    is_one_solve = not task.one_step and not task.ensemble
+    """An ensemble would feel the trip through memory. Two kernels would not share variables, and
+    an action is followed by a start."""
+    is_one_solve = not (task.one_step or task.ensemble or task.has_actions)
     is_by_component = system.form in (Form.COMPONENT, Form.PREPARED)
     return is_one_solve and is_by_component and not system.survey.written_variables
 

@@ -26,11 +26,12 @@ class Occurrence(NamedTuple):
     y: NDArray[Any]
 
 
-class _Step:
+class Step:
     """`terms` are its start and the coefficients of x, x(1 - x), x^2(1 - x) and so on."""
 
     def __init__(self, t: float, end: float, terms: DeviceArray | NDArray[Any]) -> None:
         self.t, self._end, self._terms = t, end, terms
+        self.size, self.is_single = terms.shape[-1], np.finfo(terms.dtype).bits == 32
 
     def state(self, time: float) -> NDArray[Any]:
         if time == self._end:
@@ -75,6 +76,14 @@ def _real_level(result: Any) -> float:
     return float(level.item())
 
 
+def has_crossed(before: float, after: float, direction: float, may_leave: bool) -> bool:
+    """A root counts in the step that reaches it, and one at the very start if it `may_leave`."""
+    leaves_start = may_leave and before == 0
+    rises = (before < 0 or leaves_start) and after >= 0
+    falls = (before > 0 or leaves_start) and after <= 0
+    return (rises and direction >= 0) or (falls and direction <= 0)
+
+
 class CalledEvents:
     """Follows them along one solve. `occurrences` are in the order of their times."""
 
@@ -85,41 +94,39 @@ class CalledEvents:
         self.may_stop = any(self._left)
         self.occurrences: list[Occurrence] = []
         self.stop: Occurrence | None = None
+        self.has_piled_up = False  # and that is why it stops
 
     def follow(self, steps: NDArray[Any], polynomials: DeviceArray, reached: float) -> None:
         """`steps` are lines of the log. The last ends at `reached`, or another event stops it."""
         terms = polynomials.get() if polynomials.nbytes <= MOST_BYTES_AT_ONCE else polynomials
         starts, ends = steps["t"].tolist(), steps["end"].tolist()
         for row, stop in enumerate([*ends[:-1], reached]):
-            self._follow_step(_Step(starts[row], ends[row], terms[row]), stop)
+            self._follow_step(Step(starts[row], ends[row], terms[row]), stop)
 
     def _level(self, event: int, t: float, y: NDArray[Any]) -> float:
         function = self._events[event].source
         assert callable(function)
         return _real_level(function(t, y, *self._args))
 
-    def _levels_at(self, step: _Step, t: float) -> list[float]:
+    def _levels_at(self, step: Step, t: float) -> list[float]:
         y = step.state(t)
         return [self._level(event, t, y.copy()) for event in range(len(self._events))]
 
-    def _follow_step(self, step: _Step, end: float) -> None:
+    def _follow_step(self, step: Step, end: float) -> None:
         is_first = not self._levels
         earlier = self._levels or self._levels_at(step, step.t)
         self._levels = self._levels_at(step, end)
         roots = []
         for event, (before, after) in enumerate(zip(earlier, self._levels, strict=True)):
-            # A root counts in the step that reaches it, and one at the very start in the first.
-            leaves_start = is_first and before == 0
-            rises = (before < 0 or leaves_start) and after >= 0
-            falls = (before > 0 or leaves_start) and after <= 0
-            direction = self._events[event].direction
-            if (rises and direction >= 0) or (falls and direction <= 0):
-                roots.append((self._locate(event, step, before, end, after), event))
+            if has_crossed(before, after, self._events[event].direction, is_first):
+                roots.append((self._locate(event, step, step.t, before, end, after), event))
         for t, event in sorted(roots, key=lambda root: root[0], reverse=end < step.t):
             self._record(Occurrence(t, event, step.state(t)))
 
-    def _locate(self, event: int, step: _Step, before: float, end: float, after: float) -> float:
-        return _root(lambda t: self._level(event, t, step.state(t)), step.t, before, end, after)
+    def _locate(
+        self, event: int, step: Step, start: float, before: float, end: float, after: float
+    ) -> float:
+        return _root(lambda t: self._level(event, t, step.state(t)), start, before, end, after)
 
     def _record(self, occurrence: Occurrence) -> None:
         """After a terminal event, only others at the same time count."""

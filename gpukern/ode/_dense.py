@@ -19,9 +19,16 @@ class Interpolant:
     """
 
     def __init__(
-        self, ends: NDArray[np.float64], stop: float, polynomials: DeviceArray, on_host: bool
+        self,
+        ends: NDArray[np.float64],
+        stop: float,
+        polynomials: DeviceArray,
+        on_host: bool,
+        sizes: NDArray[np.float64] | None = None,
     ) -> None:
-        """`ends` has the start and each step's end; a terminal event may `stop` before the last."""
+        """`ends` has the start and each step's end; a terminal event may `stop` before the last.
+        `sizes` are those of the steps' polynomials, if actions have ended some steps early."""
+        self._sizes = np.diff(ends) if sizes is None else sizes
         self._ends, self._on_host = ends, on_host
         self._polynomials: DeviceArray | NDArray[Any] = polynomials
         self.t_min, self.t_max = sorted((float(ends[0]), stop))
@@ -30,11 +37,14 @@ class Interpolant:
         """A solution on the host opens without a device."""
         polynomials = np.asarray(self._polynomials) if self._on_host else self._polynomials
         span = {"t_min": self.t_min, "t_max": self.t_max}
-        return _pickling.stamp({"ends": self._ends, "polynomials": polynomials, **span})
+        return _pickling.stamp(
+            {"ends": self._ends, "sizes": self._sizes, "polynomials": polynomials, **span}
+        )
 
     def __setstate__(self, state: _pickling.State) -> None:
         state = _pickling.unstamp(state, "Interpolant")
         self._ends, self._polynomials = state["ends"], state["polynomials"]
+        self._sizes = state["sizes"] if "sizes" in state else np.diff(self._ends)
         self.t_min, self.t_max = state["t_min"], state["t_max"]
         self._on_host = isinstance(self._polynomials, np.ndarray)
 
@@ -46,7 +56,7 @@ class Interpolant:
         flat, sign = times.reshape(-1), np.sign(ends[-1] - ends[0])
         self._refuse_outside(flat)
         steps = np.clip(np.searchsorted(sign * ends, sign * flat) - 1, 0, len(ends) - 2)
-        fractions = (flat - ends[steps]) / np.diff(ends)[steps]
+        fractions = (flat - ends[steps]) / self._sizes[steps]
         self._polynomials = polynomials = asarray(self._polynomials)
         _, terms, size = polynomials.shape
         with polynomials.device as device:

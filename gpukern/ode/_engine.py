@@ -106,7 +106,7 @@ class Engine:
                 self.has_strayed |= bool(summary["has_strayed"])
                 after_launch()
                 self._space.resume, self._space.supplied = True, int(summary["supplied"])
-                if self.unfinished and not running:
+                if self.unfinished and switching and not running:
                     switch()
                     switching = 0
                 elif summary["request_count"] and self.unfinished:
@@ -150,6 +150,12 @@ class Engine:
     def fetch_controls(self) -> NDArray[Any]:
         """Each member's Control, after a launch."""
         return self._first_control if self.members == 1 else self.controls.get()
+
+    def amend_control(self, **fields: Any) -> None:
+        """Of a single solve, between launches."""
+        for name, value in fields.items():
+            self._first_control[name] = value
+        self.controls.view(np.uint8)[...] = self._first_control.view(np.uint8)
 
     def _fetch_news(self) -> np.void:
         news, split = self._news.get(), self._summary.size

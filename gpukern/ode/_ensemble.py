@@ -1,47 +1,69 @@
 """solve_ensemble"""
 
+import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from gpukern.ode import _inputs, _system, _vary
+from gpukern.ode import _grids, _inputs, _spans, _system, _vary
 from gpukern.ode._arguments import listed
 from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._build import mass_matrix
 from gpukern.ode._inputs import Each
 from gpukern.ode._members import EnsembleSolution
 from gpukern.ode._methods import Tableau, first_method, method_name
+from gpukern.ode._system import Event, Refusal
 
-MAX_MEMBERS = 2**31 - 1
+RANKS = tuple(range(1, 10))  # of y0, which may have the axes of a grid
+IN_TURN = "So the members are solved one after another, which is far slower"
 
 
-def _count_members(y0: _inputs.State, args: Sequence[Any]) -> int:
-    shapes = [
-        x.values.shape if hasattr(x.values, "shape") else np.shape(x.values)
-        for x in args
-        if isinstance(x, Each)
-    ]
-    if () in shapes:
-        raise ValueError("Each needs an array with an entry for each member, not one value")
-    counts = {shape[0] for shape in shapes} | {*y0.shape[:-1]}
-    if len(counts) > 1:
-        raise ValueError(f"y0 and the Each arguments disagree on the members: {sorted(counts)}")
-    if not counts or max(counts) > MAX_MEMBERS:
-        raise ValueError("give up to 2^31 - 1 members, through y0 of shape (members, N) or Each")
-    return int(counts.pop())
+def _lay_out(
+    fun: Any,
+    t_span: Any,
+    y: _inputs.State,
+    args: Sequence[Any],
+    params: Mapping[str, Any] | None,
+    trace: bool | None,
+) -> _grids.Shape:
+    def works(shape: _grids.Shape) -> bool:
+        if trace is not None and not trace:
+            return False
+        try:
+            _system.read_equations(
+                fun, _inputs.time_span(t_span), y, _grids.in_line(args, shape), params, True
+            )
+        except (TypeError, ValueError):
+            return False
+        return True
+
+    return _grids.members_shape(fun, y, t_span if _spans.has_each(t_span) else (), args, works)
+
+
+def _left_to_call(events: Sequence[Event], equations: _system.Equations) -> tuple[Event, ...]:
+    """What is compiled need not reach an executor's workers, and may not pickle."""
+
+    def lighter(place: int, event: Event) -> Event:
+        source = "" if place in equations.device_events else event.source
+        action = "" if event.action is not None and equations.sources.actions else event.action
+        return Event(source, event.terminal, event.direction, action)
+
+    return tuple(itertools.starmap(lighter, enumerate(events)))
 
 
 def solve_ensemble(
     fun: str | Callable[..., Any],
-    t_span: Sequence[float],
+    t_span: Sequence[float | Each],
     y0: Any,
     method: str | type | Tableau = "RK45",
     t_eval: ArrayLike | None = None,
     *,
     args: Iterable[Any] | None = None,
+    events: Event | Callable[..., Any] | Iterable[Event | Callable[..., Any]] | None = None,
+    max_events: int = 16,
     rtol: ArrayLike = 1e-3,
     atol: ArrayLike = 1e-6,
     first_step: float | None = None,
@@ -55,6 +77,7 @@ def solve_ensemble(
     uband: int | None = None,
     min_step: float | None = None,
     norm: Literal["rms", "max"] | None = None,
+    global_error: bool = False,
     step_limit: int = 1_000_000,
     params: Mapping[str, Any] | None = None,
     trace: bool | None = None,
@@ -69,24 +92,42 @@ def solve_ensemble(
     `fun` is written for one member; it and the rest are as for solve_ivp. A member's failure
     leaves the others alone.
 
+    The start or the end of `t_span` may be an Each too. Each with the shape of a grid, as from
+    np.meshgrid, gives results with that shape in place of the members. All `events` are counted,
+    and the times and states of each one's first `max_events` are kept.
+
     `executor` is a Dask client or a concurrent.futures.Executor. Its workers then solve the
     members, up to `batch_size` at a time, each on its own current device. On devices of one model,
     the result has the same bits as without it.
     """
     if _vary.is_wanted(args := listed(args, may_have_each=True)):
         return _vary.solve_many(solve_ensemble, dict(locals()))
-    y = _inputs.checked_state(y0, (1, 2), "(N,) or (members, N)")
-    span = _inputs.time_span(t_span)
+    y = _inputs.checked_state(y0, RANKS, "(N,) or (members, N)")
+    listed_events, shape = (
+        _system.listed_events(events),
+        _lay_out(fun, t_span, y, args, params, trace),
+    )
+    members, y, args = math.prod(shape), _grids.state_in_line(y, shape), _grids.in_line(args, shape)
+    if _spans.has_each(t_span):
+        spans, span = _spans.read_spans(_grids.in_line(t_span, shape), members)
+    else:
+        spans, span = None, _inputs.time_span(t_span)
+    if not 0 <= operator.index(max_events) < 2**31:
+        raise ValueError(f"max_events must be from 0 to 2^31 - 1, not {max_events}")
+    _system.has_actions(listed_events, global_error)
     times = _inputs.output_times([span[1]] if t_eval is None else t_eval, *span)
     name, hints = method_name(method), _inputs.JacobianOptions(jac, jac_sparsity, lband, uband)
     shortest = min_step if name == "auto" else None
     options = _inputs.step_options(
         y, span, rtol, atol, first_step, max_step, step_limit, breakpoints, shortest
     )
-    members = _count_members(y, args)
-    equations = _system.read_equations(fun, span, y, args, params, trace, observe=observe)
+    if global_error and name == "auto":
+        raise ValueError('global_error in an ensemble needs one method for all steps, not "auto"')
+    equations = _system.read_equations(
+        fun, span, y, args, params, trace, listed_events, observe=observe
+    )
     equations, called_observer, observer_refusal = _system.with_observer(
-        equations, observe, span, y, trace
+        equations, observe, span, y, trace, listed_events
     )
     chosen = first_method(method, has_mass=mass is not None)
     # Otherwise "auto" differentiates only once it needs to, which a worker cannot.
@@ -112,8 +153,17 @@ def solve_ensemble(
         jac=equations.jac,
         graph=equations.graph if executor is None else None,
         observer=called_observer,
+        events=_left_to_call(listed_events, equations),
+        device_events=equations.device_events,
+        max_events=operator.index(max_events),
+        global_error=bool(global_error),
+        ends_are_times=t_eval is None and isinstance(t_span[1], Each),
     )
-    arguments = equations.args if called_observer else equations.needed_args
+    arguments = equations.args if plan.takes_turns or called_observer else equations.needed_args
+    if plan.takes_turns and not plan.function and (refusal or trace is None or trace):
+        refusal = refusal or Refusal.of(plan.called_for_events[0], "there are too many events")
+        refusal.warn(IN_TURN)
+        refusal = None
     if observer_refusal:
         observer_refusal.warn(_system.OBSERVED_LATER)
     if executor is not None:
@@ -121,7 +171,12 @@ def solve_ensemble(
 
         if refusal:
             refusal.warn()
-        return _spread.solve_on(executor, plan, y, arguments, members, batch_size, progress)
-    if batch_size is not None:
+        solution = _spread.solve_on(
+            executor, plan, y, arguments, members, batch_size, progress, spans
+        )
+    elif batch_size is not None:
         raise TypeError("batch_size goes with executor")
-    return solve_batch(plan, _inputs.start_from(y), arguments, members, progress, refusal)
+    else:
+        start = _inputs.start_from(y)
+        solution = solve_batch(plan, start, arguments, members, progress, refusal, spans)
+    return solution if len(shape) == 1 else solution._as_grid(shape)

@@ -1,4 +1,7 @@
-"""The C++ for observables and events, which see the whole state; see kernels/ode/observers.cuh."""
+"""The C++ for observables, events and actions, which see the whole state.
+
+See kernels/ode/observers.cuh.
+"""
 
 import numpy as np
 
@@ -38,6 +41,17 @@ def _together(call: Call, arguments: str, workspace: Workspace, put: str) -> str
     )
 
 
+def _action(call: Call, arguments: str, workspace: Workspace) -> str:
+    """It fills `next`; see kernels/ode/actions.cuh."""
+    put = "[&](int i, auto value) { next[i] = cast<Number>(value); }"
+    if call.gauge:
+        return _together(call, arguments, workspace, put)
+    value = f"::{call.name}({', '.join(call.leading)}{arguments})"
+    if "i" in call.leading:
+        return f"observe_each<size>(store.team, [&](int i) {{ return {value}; }}, {put});"
+    return f"if (store.team.rank() == 0) {value};"
+
+
 def placeholders(system: System, glue: Glue, workspace: Workspace) -> dict[str, str]:
     """Those of solve.cu."""
     together, alone, observing = "", "", ""
@@ -51,4 +65,8 @@ def placeholders(system: System, glue: Glue, workspace: Workspace) -> dict[str, 
     if observer := system.observer:
         observing = _together(observer, glue.own_arguments[observer.name], workspace, "put")
     events = f"{together}if (store.team.rank() == 0) {{ {alone} }}" if together else alone
-    return {"EVENT_CALLS": events, "OBSERVER": observing}
+    actions = "".join(
+        f"if (event == {event}) {{ {_action(call, glue.own_arguments[call.name], workspace)} }} "
+        for (event, _), call in zip(system.problem.sources.actions, system.actions, strict=True)
+    )
+    return {"EVENT_CALLS": events, "OBSERVER": observing, "ACTION_CALLS": actions}

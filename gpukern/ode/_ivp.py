@@ -1,16 +1,15 @@
 """solve_ivp"""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpukern._array import asarray, typed_kernel, zeros
+from gpukern._array import asarray
 from gpukern._core import DeviceArray
-from gpukern.ode import _inputs, _system, _vary
+from gpukern.ode import _global_error, _inputs, _system, _vary
 from gpukern.ode._arguments import listed
 from gpukern.ode._build import Task, build, mass_matrix
 from gpukern.ode._dense import Interpolant
@@ -20,10 +19,9 @@ from gpukern.ode._inputs import Start, StepOptions
 from gpukern.ode._job import Status, describe_end
 from gpukern.ode._loans import read_only
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, require_host_bytes
-from gpukern.ode._methods import Method, Tableau, first_method, for_leg, method_name
+from gpukern.ode._methods import Method, Tableau, first_method, method_name
 from gpukern.ode._observing import observe_solve
 from gpukern.ode._path import Path, Watched, follow
-from gpukern.ode._recording import Recording
 from gpukern.ode._relay import Leg
 from gpukern.ode._solution import Solution, Steps
 from gpukern.ode._system import EagerFunction, Event, Problem
@@ -65,7 +63,10 @@ def _interpolant(path: Path, start: Start) -> Interpolant | None:
         return None
     stop = float(path.control["t"])
     if len(path.ends) > 1:
-        return Interpolant(path.ends, stop, path.polynomials, start.on_host)
+        steps = path.log[path.log["accepted"]]
+        return Interpolant(
+            path.ends, stop, path.polynomials, start.on_host, steps["end"] - steps["t"]
+        )
     constant = start.y.copy().reshape(1, 1, -1)
     return Interpolant(np.array([stop, np.nextafter(stop, np.inf)]), stop, constant, start.on_host)
 
@@ -75,36 +76,18 @@ def _event_states(path: Path, start: Start) -> list[Any]:
     return [start.deliver(rows if len(rows) else rows.reshape(0)) for rows in path.y_events]
 
 
-def _global_error(setting: _Setting, path: Path) -> DeviceArray:
-    """Solve again with each step halved, and compare (Richardson extrapolation)."""
-    ends, coarse = path.ends, path.states
-    path = path._replace(t=path.t[len(path.t) - len(coarse) :])  # `observe` keeps only the last
-    if len(ends) == 1:
-        return zeros(coarse.shape, coarse.dtype)
-    mesh = np.column_stack([ends[:-1] + np.diff(ends) / 2, ends[1:]]).reshape(-1)
-    mesh = mesh[np.diff(mesh, prepend=ends[0]) != 0]  # A step of one ulp has no middle.
-    job = setting.options.job()
-    job.mesh, job.mesh_count, job.t_end = asarray(mesh), len(mesh), ends[-1]
-    job.first_step, job.min_step = 1, 0  # No first step need be chosen.
-    job.step_limit = min(len(mesh) + 4 * max(job.step_limit, 1_000_000), _inputs.MAX_STEPS)
-    interpolates = _inputs.needs_interpolation(path.t, ends[0], ends[-1])
-    task = setting.task._replace(interpolates=interpolates, dense=False)
+def _estimate_error(setting: _Setting, path: Path) -> DeviceArray:
     problem = setting.problem._replace(
         sources=setting.problem.sources._replace(events=(), observer=None)
     )
-    methods = [for_leg(leg.method) for leg in path.legs] or [setting.method]
-    engine = setting._replace(problem=problem, method=methods[0], task=task).new_engine()
-    recording = Recording(engine, job, setting.start.y, path.legs)
-    fine = recording.keep_times(path.t)[0]
-    fine.fill(math.nan)  # for the times that it does not get to
-    recording.run(setting.progress, "global error")
-    if (control := engine.fetch_controls()[0])["status"] != Status.FINISHED:
-        reason = describe_end(control)
-        warnings.warn(f"global_error is partly NaN. With halved steps: {reason}", stacklevel=3)
-    kernel = typed_kernel(fine.device, "ode/vectors.cu", "estimate_error", fine.dtype)
-    factor = 1 / (1 - 0.5 ** min(method.order for method in methods))
-    kernel(fine, coarse, factor, fine.size, size=fine.size, grid_stride=True)
-    return fine
+
+    def new_engine(method: Method, task: Task) -> Engine:
+        return setting._replace(problem=problem, method=method, task=task).new_engine()
+
+    job, y0 = setting.options.job(), setting.start.y
+    return _global_error.of_path(
+        path, job, y0, setting.method, setting.task, new_engine, setting.progress
+    )
 
 
 def solve_ivp(
@@ -159,7 +142,8 @@ def solve_ivp(
     is more. `norm="rms"` is the first alone, and `norm="max"` is the largest component.
     `reach=r` promises that component i reads only within r sites, periodically, which makes large
     systems much faster; reads like `y.wrap(i + 1)` need no such promise.
-    `events` are Python functions as in SciPy, or Events, which may also be CUDA C.
+    `events` are Python functions as in SciPy, or Events, which may also be CUDA C, and may have
+    an action that changes the state.
     `observe(t, y, *args)`, in Python or CUDA C, gives K values to keep at each output time instead
     of the state: `observed` then has the shape (K, times), and `y` has only the last state.
     `breakpoints` are times at which `fun` jumps: a step ends at each, and none mixes the sides.
@@ -176,6 +160,7 @@ def solve_ivp(
         start = start._replace(y=start.y.copy())
     times = None if t_eval is None else _inputs.output_times(t_eval, *span)
     listed_events = _system.listed_events(events)
+    has_actions = _system.has_actions(listed_events, global_error)
     if not start.y.size:
         if events is not None:
             raise ValueError("events need a y0 with at least one component")
@@ -215,6 +200,7 @@ def solve_ivp(
             dense=bool(dense_output) or len(equations.device_events) < len(listed_events),
             has_breakpoints=options.has_breakpoints,
             mass=matrix.shape if matrix else None,
+            has_actions=has_actions,
         ),
         start=start,
         args=equations.args,
@@ -231,7 +217,7 @@ def solve_ivp(
     with start.y.device:
         # What an event on the host wrote to an array would not reach its copy on the device.
         seen_by_events = args if eager else list(map(read_only, args))
-        watched = Watched(listed_events, equations.device_events, seen_by_events)
+        watched = Watched(listed_events, equations.device_events, seen_by_events, observe is None)
         path = follow(
             setting.new_engine(),
             options.job(),
@@ -241,6 +227,8 @@ def solve_ivp(
             watched,
             progress,
         )
+        if path.control["status"] == Status.BAD_STATE:
+            raise ValueError(f"y0 must be finite, but component {path.control['worst']} is not")
         if equations.refusal and not eager:
             equations.refusal.warn()
         if called_observer:
@@ -252,7 +240,7 @@ def solve_ivp(
         if start.on_host:
             require_host_bytes(path.states.nbytes * (2 if global_error else 1), EVERY_STEP)
         njev = getattr(equations.jac, "calls", int(path.control["njev"]))
-        error = start.deliver(_global_error(setting, path)).T if global_error else None
+        error = start.deliver(_estimate_error(setting, path)).T if global_error else None
         log, status = path.log, Status(int(path.control["status"]))
         legs = path.legs or [Leg(span[0], name)]
         return Solution(

@@ -31,6 +31,8 @@ class Status(enum.IntEnum):
     BELOW_MIN_STEP = 17
     SWITCHING = 18
     OUT_OF_TIME = 19
+    PILED_UP = 20
+    BAD_ACTION = 21
 
 
 class Kind(enum.IntEnum):
@@ -116,6 +118,16 @@ class Job:
 
     is_mending: bool = False
 
+    first_scan: DeviceArray | None = None
+    event_counts: DeviceArray | None = None
+    event_times: DeviceArray | None = None
+
+    acted: DeviceArray | None = None
+    acts_on_host: bool = False
+
+    spans: DeviceArray | None = None
+    halves: DeviceArray | None = None
+
 
 _CAUSES = {
     Status.BAD_STATE: "y0 is not finite in component {worst}",
@@ -136,6 +148,9 @@ _CAUSES = {
     "finite, first in component {worst}",
     Status.OUT_OF_TIME: "the span is endless, no terminal event has occurred, and the next step "
     "would overflow",
+    Status.PILED_UP: "event {worst} and its action pile up at this time, as do the bounces of a "
+    "ball that comes to rest. To go on, let the action change to a state in which it ceases",
+    Status.BAD_ACTION: "an event's action gave a state that is not finite in component {worst}",
     Status.BELOW_MIN_STEP: "the tolerances need a step below min_step; the worst component is "
     "{worst}",
     Status.OSCILLATORY: "the problem oscillates with little damping, and RKC2 makes such modes "

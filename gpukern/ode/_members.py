@@ -1,7 +1,8 @@
 """gpukern.ode.EnsembleSolution"""
 
 import functools
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +10,20 @@ from numpy.typing import NDArray
 from gpukern import _html, _pickling
 from gpukern._array import asarray
 from gpukern._core import DeviceArray
+from gpukern.ode import _plots
 from gpukern.ode._job import Status, describe_end
+from gpukern.ode._occurrences import padded
 from gpukern.ode._solution import UNKNOWN_ORIGIN, describe_states, describe_times
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 MAX_FAILURES_SHOWN = 3
+# The arrays that a solution may have besides y, or else None. Each has the members first.
+OPTIONAL = (
+    *("global_error", "observed", "sensitivities", "observed_sensitivities"),
+    *("event_counts", "_event_times", "_event_states"),
+)
 
 # How a member's solve ended. Pickles hold it, unlike the solver's Control, which may change.
 ENDING = np.dtype(
@@ -26,7 +37,7 @@ ENDING = np.dtype(
 
 def _as_endings(records: NDArray[Any]) -> NDArray[Any]:
     """Pickles from before the implicit methods lack their counts."""
-    endings = np.zeros(len(records), ENDING)
+    endings = np.zeros(records.shape, ENDING)
     for name in set(ENDING.names or ()) & set(records.dtype.names or ()):
         endings[name] = records[name]
     return endings
@@ -38,36 +49,76 @@ class EnsembleSolution:
     `y` has shape (members, N, len(t)), and is NaN at the times that a failed member did not reach.
     It, `status` and the counts are NumPy arrays if `y0` was one, and otherwise device arrays.
     With `observe`, `observed` is the same of shape (members, K, len(t)), and `y` has the last time.
-    `form`, `source` and `method` are as in a Solution.
+    `form`, `source` and `method` are as in a Solution, and `global_error` has y's shape. Members
+    that form a grid have its axes in place of their own.
+
+    `event_counts` has shape (members, events). For event k, `t_events[k]` has shape (members,
+    max_events) and `y_events[k]` (members, max_events, N), both padded with NaN.
     """
 
+    y: Any
+    global_error: Any = None
+    observed: Any = None
     sensitivities: Any = None  # (members, N, P, len(t)), with a Vary among args
     observed_sensitivities: Any = None
+    event_counts: Any = None
+    _event_times: Any = None  # by member, event and number, as far as any member has one
+    _event_states: Any = None
 
     def __init__(
         self,
         t: NDArray[np.float64],
-        y: Any,
+        arrays: Mapping[str, Any],
         records: Any,
         *,
+        max_events: int = 0,
         form: str | None = None,
         source: str | None = None,
         method: str | None = None,
-        observed: Any = None,
     ) -> None:
-        """`records` has an ENDING for each member or, on a device until needed, a Control."""
-        self.t, self.y, self._records = t, y, records
+        """`arrays` are y and any that are OPTIONAL. `records` has an ENDING for each member or, on
+        a device until needed, a Control."""
+        self.t, self._records, self._max_events = t, records, max_events
+        vars(self).update(arrays)
         self.form, self.source, self.method = form, source, method
-        self.observed = observed
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: x for name in ("y", *OPTIONAL) if (x := getattr(self, name)) is not None}
+
+    def _as_grid(self, shape: tuple[int, ...]) -> "EnsembleSolution":
+        for name, x in (self._arrays() | {"_records": self._records}).items():
+            setattr(self, name, x.reshape(*shape, *x.shape[1:]))
+        self.t = self.t if self.t.ndim == 1 else self.t.reshape(*shape, 1)
+        return self
 
     def _place(self, values: NDArray[Any]) -> Any:
         return asarray(values, device=self.y.device) if isinstance(self.y, DeviceArray) else values
 
     @functools.cached_property
     def status(self) -> Any:
-        """For each member, 0 if it reached the end and -1 if it failed."""
-        failed = np.asarray(self._records["status"]) != Status.FINISHED
-        return self._place(-failed.astype(np.int32))
+        """For each member, 0 at the end, 1 after a terminal event and -1 after a failure."""
+        status = np.asarray(self._records["status"])
+        has_stopped = status == Status.STOPPED_BY_EVENT
+        return self._place(
+            np.where(has_stopped, 1, -1 * (status != Status.FINISHED)).astype(np.int32)
+        )
+
+    @functools.cached_property
+    def t_events(self) -> list[Any] | None:
+        """For each event, each member's first times."""
+        return self._by_event(self._event_times)
+
+    @functools.cached_property
+    def y_events(self) -> list[Any] | None:
+        """For each event, each member's states at those times, before any action."""
+        return self._by_event(self._event_states)
+
+    def _by_event(self, array: Any) -> list[Any] | None:
+        if array is None:
+            return None
+        axis = self._records.ndim
+        of_events = (array[(*[slice(None)] * axis, k)] for k in range(array.shape[axis]))
+        return [padded(x, axis, self._max_events) for x in of_events]
 
     @functools.cached_property
     def nfev(self) -> Any:
@@ -89,12 +140,29 @@ class EnsembleSolution:
 
     @property
     def success(self) -> bool:
-        """Whether every member reached the end."""
-        return not self._records.size or bool(self._records["status"].max() == Status.FINISHED)
+        """Whether every member reached the end or a terminal event."""
+        return not self._records.size or bool(
+            self._records["status"].max() <= Status.STOPPED_BY_EVENT
+        )
 
-    def explain(self, member: int) -> str:
+    def explain(self, member: int | tuple[int, ...]) -> str:
         """How one member's solve ended: for a failure, the time, cause and worst component."""
         return describe_end(np.asarray(self._records[member])[()])
+
+    def plot(
+        self,
+        components: int | Iterable[int] | None = None,
+        *,
+        members: int | Iterable[int] | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw `components`, by default the first 10, with matplotlib, on `ax` or in a new figure.
+
+        Each of `members` has a line against time; by default up to 100 do, evenly chosen. With only
+        one time, the values are drawn against the member's number, or for a grid of two axes, the
+        first of `components` is an image. Returns the Axes.
+        """
+        return _plots.plot_ensemble(self, components, members, ax)
 
     def _endings(self) -> NDArray[Any]:
         return _as_endings(np.asarray(self._records))
@@ -102,29 +170,38 @@ class EnsembleSolution:
     def __getstate__(self) -> _pickling.State:
         origin = {name: getattr(self, name) for name in UNKNOWN_ORIGIN}
         own = ("t", "y", "status", "nfev", "njev", "nlu", "_records", *origin)
-        state = {"t": self.t, "y": self.y, "endings": self._endings(), **origin}
+        own += ("t_events", "y_events", "_max_events", *OPTIONAL)
+        arrays = {name.lstrip("_"): x for name, x in self._arrays().items()}
+        state = {"t": self.t, **arrays, "endings": self._endings(), **origin}
+        state["max_events"] = self._max_events
         return _pickling.stamp(state | {"attributes": _pickling.added_attributes(self, *own)})
 
     def __setstate__(self, state: _pickling.State) -> None:
         state = UNKNOWN_ORIGIN | _pickling.unstamp(state, "EnsembleSolution")
         origin = {name: state[name] for name in UNKNOWN_ORIGIN}
         endings = _as_endings(state["endings"])
-        EnsembleSolution.__init__(self, state["t"], state["y"], endings, **origin)
+        arrays = {x: state[x.lstrip("_")] for x in ("y", *OPTIONAL) if x.lstrip("_") in state}
+        room = state.get("max_events", 0)
+        EnsembleSolution.__init__(self, state["t"], arrays, endings, max_events=room, **origin)
         vars(self).update(state["attributes"])
 
     def __repr__(self) -> str:
         return f"<EnsembleSolution of shape {self.y.shape}>"
 
     def _repr_html_(self) -> str:
-        failed, nfev = np.flatnonzero(np.asarray(self.status)), np.asarray(self.nfev)
-        facts = {"t": describe_times(self.t), "y": describe_states(self.y)}
+        failed, nfev = np.argwhere(np.asarray(self.status) < 0), np.asarray(self.nfev)
+        times = describe_times(self.t) if self.t.ndim == 1 else "each member's end"
+        facts = {"t": times, "y": describe_states(self.y)}
         if self.observed is not None:
             facts["observed"] = describe_states(self.observed)
         if nfev.size:
             each = f"{nfev.min():,} to {nfev.max():,} a member"
             facts["evaluations"] = f"{each}, {nfev.sum():,} in all"
+        if self.event_counts is not None and nfev.size:
+            for event, counts in enumerate(np.asarray(self.event_counts).reshape(nfev.size, -1).T):
+                facts[f"event {event}"] = f"{counts.min():,} to {counts.max():,} times a member"
         for member in failed[:MAX_FAILURES_SHOWN].tolist():
-            facts[f"member {member}"] = self.explain(member)
+            facts[f"member {', '.join(map(str, member))}"] = self.explain(tuple(member))
         outcome = f"{len(failed):,} failed" if failed.size else "all finished"
-        summary = f"of {len(nfev):,} members: {outcome}"
+        summary = f"of {nfev.size:,} members: {outcome}"
         return _html.page("EnsembleSolution", summary, _html.facts(facts))

@@ -9,6 +9,7 @@ from gpukern._devices import cpu
 from gpukern._errors import OutOfMemoryError
 
 EVERY_STEP = "Every step is kept: pass t_eval for only the times you need, and no dense_output."
+FEWER_EVENTS = "Give a smaller max_events."
 FEWER_TIMES = "Pass fewer times in t_eval."
 _ALWAYS_FITS = 64 << 20  # bytes
 

@@ -62,21 +62,23 @@ def observe_members(
     function: Callable[..., Any],
     times: NDArray[Any],
     states: DeviceArray,
-    reached: Sequence[int],
+    reached: Sequence[slice],
     args: Sequence[Any],
     start: tuple[float, DeviceArray],
 ) -> DeviceArray:
-    """`states` are by member, component and time, of which each member has `reached` so many."""
+    """`states` are by member, component and time, of which each member has `reached` some.
+    `times` may have a row for each."""
     rows = {k: np.asarray(x._rows()) for k, x in enumerate(args) if isinstance(x, Each)}
     (t0, y0), parts = start, []
-    for member, count in enumerate(reached):
+    for member, some in enumerate(reached):
         own = [rows[k][member] if k in rows else x for k, x in enumerate(args)]
         first = t0, y0[member] if y0.ndim == 2 else y0
-        parts.append(observe_solve(function, times[:count], states[member].get().T, own, first))
+        t = (times[member] if times.ndim == 2 else times)[some]
+        parts.append(observe_solve(function, t, states[member].get().T[some], own, first))
     if len(counts := {len(x) for x in parts}) > 1:
         raise ValueError(f"observe must always return as many values, but gave {sorted(counts)}")
     dtype = np.result_type(*{x.dtype for x in parts} or [float])
-    observed = np.full((len(parts), max(counts, default=0), len(times)), np.nan, dtype)
+    observed = np.full((len(parts), max(counts, default=0), times.shape[-1]), np.nan, dtype)
     for member, part in enumerate(parts):
-        observed[member, :, : part.shape[1]] = part
+        observed[member, :, reached[member]] = part
     return asarray(observed)

@@ -1,6 +1,7 @@
-"""What Solution.plot and Solution.plot_errors draw."""
+"""What the solutions' `plot` and `plot_errors` draw."""
 
 import dataclasses
+import math
 import operator
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ Solution = Any
 Steps = Any
 
 MAX_LINES = 10  # matplotlib has that many colours
+MAX_MEMBERS = 100  # with lines, by default
 MAX_PIXELS = 1000  # along each side of an image
 SMOOTH_POINTS = 500
 
@@ -59,14 +61,15 @@ def _places(count: int) -> NDArray[np.intp]:
     return np.arange(0, count, _bin_width(count))
 
 
-def _chosen(components: int | Iterable[int], size: int) -> list[int]:
+def _chosen(components: int | Iterable[int], size: int, kind: str = "component") -> list[int]:
     listed: Any = components if isinstance(components, Iterable) else [components]
     chosen = [operator.index(i) for i in listed]
     if not chosen:
-        raise ValueError("components is empty, so there is nothing to plot")
+        raise ValueError(f"{kind}s is empty, so there is nothing to plot")
+    whole = "a system" if kind == "component" else "an ensemble"
     for i in chosen:
         if not -size <= i < size:
-            raise IndexError(f"there is no component {i} in a system of {size}")
+            raise IndexError(f"there is no {kind} {i} in {whole} of {size}")
     return [i % size for i in chosen]
 
 
@@ -145,6 +148,58 @@ def plot(
         _draw_state(ax, solution)
     else:
         _draw_image(ax, solution)
+    return ax
+
+
+def _parts(y: Any, label: str) -> list[tuple[Any, str, str]]:
+    """Real values, each with a style of line and a label."""
+    if y.dtype.kind == "c":
+        return [(y.real, "-", f"Re {label}"), (y.imag, "--", f"Im {label}")]
+    return [(y, "-", label)]
+
+
+def _draw_grid(ax: "Axes", values: Any, label: str) -> None:
+    values, label = (abs(values), f"|{label}|") if values.dtype.kind == "c" else (values, label)
+    rows, columns = map(_places, values.shape)
+    image = np.asarray(_binned(_binned(values).T)).T
+    mesh = ax.pcolormesh(columns, rows, image, shading="nearest", rasterized=True)
+    ax.set(xlabel="second index", ylabel="first index")
+    ax.figure.colorbar(mesh, ax=ax, label=label)
+
+
+def plot_ensemble(
+    ensemble: Solution,
+    components: int | Iterable[int] | None,
+    members: int | Iterable[int] | None,
+    ax: "Axes | None",
+) -> "Axes":
+    y, name = (ensemble.y, "y") if ensemble.observed is None else (ensemble.observed, "observed")
+    *grid, size, times = y.shape
+    count = math.prod(grid)
+    chosen = _chosen(range(min(size, MAX_LINES)) if components is None else components, size)
+    rows = None if members is None else _chosen(members, count, "member")
+    if not times or not count:
+        raise ValueError(f"the ensemble has no {'members' if times else 'times'} to plot")
+    if ax is None:
+        (ax,) = _new_axes(1, 3.5)
+    if times == 1 and len(grid) == 2 and rows is None:
+        _draw_grid(ax, y[:, :, chosen[0], 0], f"{name}[{chosen[0]}]")
+        return ax
+    y = y.reshape(count, size, times)
+    if times > 1 and rows is None:
+        rows = np.linspace(0, count - 1, min(count, MAX_MEMBERS)).round().astype(int).tolist()
+    for number, i in enumerate(chosen):
+        values = y[:, i] if rows is None else np.asarray(np.take(y[:, i], rows, 0))
+        for part, style, label in _parts(values, f"{name}[{i}]"):
+            if times > 1:
+                alpha = max(len(part) ** -0.5, 0.2)
+                lines = ax.plot(ensemble.t, part.T, style, color=f"C{number}", alpha=alpha)
+            else:
+                x, part = (rows, part) if rows else (_places(count), np.asarray(_binned(part)))
+                lines = ax.plot(x, part, f".{style}", markersize=3, color=f"C{number}")
+            lines[0].set_label(label)
+    ax.set(xlabel="t" if times > 1 else "member", ylabel=name)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 

@@ -2,19 +2,19 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukern import _core
-from gpukern._array import asarray
+from gpukern._array import asarray, guarded_rows
 from gpukern._core import DeviceArray, empty
 from gpukern.ode._called_events import CalledEvents
 from gpukern.ode._engine import Engine
 from gpukern.ode._job import Job
-from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, allocate_output
+from gpukern.ode._memory import EVERY_STEP, FEWER_EVENTS, FEWER_TIMES, allocate_output
 from gpukern.ode._progress import Progress
 from gpukern.ode._relay import Leg, Relay
 from gpukern.ode._system import Event
@@ -96,6 +96,9 @@ class Recording:
         self.occurrences: Entries | None = None
         self.event_states: Entries | None = None
         self._called: CalledEvents | None = None
+        self.call_actions: Callable[[], None] | None = None  # after each launch
+        if engine.solver.task.has_actions:
+            job.acted = guarded_rows(2 * job.members, self._row_bytes).view(y0.dtype)
         self._attempts: list[int] = []  # of each member, up to the last launch
         self._accepted: list[int] = []
 
@@ -137,17 +140,31 @@ class Recording:
             job.polynomials, self.polynomials = entries.buffer, entries if polynomials else None
 
     def watch(self, events: Sequence[Event]) -> None:
+        """For a single solve."""
         job = self._job
-        scans = np.zeros(job.members, self._records["scan"])
-        scans["watches"]["direction"] = [np.sign(event.direction) for event in events]
-        scans["watches"]["left"] = [int(event.terminal) for event in events]
-        job.scans = asarray(scans)
-        job.may_end_early |= any(event.terminal for event in events)
+        job.scans = self._first_scan(events)
         job.event_room = _room(job.members, self._row_bytes)
         job.occurrences = empty((job.members, job.event_room), self._records["occurrence"])
         self.occurrences = Entries(job.occurrences, on_host=True)
         self.event_states = self._entries(job.event_room, self._size)
         job.event_states = self.event_states.buffer
+
+    def watch_members(self, events: Sequence[Event], room: int) -> None:
+        """The Job gets each event's count, and its first times and states."""
+        job, shape = self._job, (self._job.members, len(events))
+        job.first_scan, job.event_room = self._first_scan(events), room
+        job.scans = empty(job.members, self._records["scan"])
+        job.event_counts = empty(shape, np.int32)
+        job.event_states = allocate_output((*shape, room, self._size), self._y0, FEWER_EVENTS)
+        job.event_times = empty((*shape, room), np.float64)
+
+    def _first_scan(self, events: Sequence[Event]) -> DeviceArray:
+        scan = np.zeros(1, self._records["scan"])
+        scan["watches"]["direction"] = [np.sign(event.direction) for event in events]
+        scan["watches"]["left"] = [int(event.terminal) for event in events]
+        scan["watches"]["has_action"] = [event.action is not None for event in events]
+        self._job.may_end_early |= any(event.terminal for event in events)
+        return asarray(scan)
 
     def run(self, progress: bool | None, description: str) -> None:
         self._fit_to_solver()
@@ -210,7 +227,7 @@ class Recording:
 
     def _collect(self, bar: Progress) -> None:
         engine, job = self._engine, self._job
-        is_last = not engine.unfinished
+        is_last = not engine.unfinished and not job.acts_on_host
         if self.log:
             controls = engine.fetch_controls()
             attempts, accepted = controls["attempts"].tolist(), controls["accepted"].tolist()
@@ -220,10 +237,13 @@ class Recording:
             if self._called and accepted != self._accepted:
                 self._call_events(self._called, self.log.latest(0), float(controls["t"][0]))
             self._attempts, self._accepted = attempts, accepted
-        if job.scans is not None:
+        if self.occurrences:
+            assert job.scans is not None
             recorded = job.scans.get()["recorded"].tolist()
             for entries in filter(None, (self.occurrences, self.event_states)):
                 entries.take(recorded, is_last=is_last)
+        if self.call_actions:
+            self.call_actions()
         if not is_last and math.isfinite(job.t_end):
             many = job.members > 1
             reached = _core.mean(engine.controls["t"]) if many else engine.fetch_controls()["t"][0]

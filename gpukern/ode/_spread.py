@@ -20,7 +20,9 @@ from gpukern.ode._inputs import Each, Start
 from gpukern.ode._loans import Loan, changed, read_only, write_back
 from gpukern.ode._members import ENDING, EnsembleSolution
 from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
+from gpukern.ode._occurrences import joined
 from gpukern.ode._progress import Progress
+from gpukern.ode._spans import Spans
 from gpukern.ode._strategy import MAX_THREADS
 
 # A batch with this many threads fills the largest GPU, and more would only make a loss dearer.
@@ -55,6 +57,7 @@ def _receive(value: Any) -> Any:
 
 class _Solved(NamedTuple):
     y: NDArray[Any]
+    others: dict[str, NDArray[Any]]  # of the solution's arrays
     endings: NDArray[Any]
     written: dict[int, NDArray[Any]]  # the rows of each Each that changed, by its place in args
     observed: NDArray[Any] | None
@@ -63,9 +66,12 @@ class _Solved(NamedTuple):
 class _Batch:
     """What a worker calls. Dask would take tuples apart, to look for tasks and keys in them."""
 
-    def __init__(self, plan: Plan, y0: NDArray[Any], args: Sequence[Any], rows: range) -> None:
+    def __init__(
+        self, plan: Plan, y0: NDArray[Any], args: Sequence[Any], rows: range, spans: Spans | None
+    ) -> None:
         own = slice(rows.start, rows.stop)
         self.plan, self.members = plan, len(rows)
+        self.spans = None if spans is None else spans[own]
         self.y0 = y0[own] if y0.ndim == 2 else y0
         self.args = [Each(x.values[own]) if isinstance(x, Each) else x for x in args]
 
@@ -80,7 +86,7 @@ class _Batch:
             return array
 
         start, args = Start(asarray(self.y0), on_host=True), map_values(receive, self.args)
-        solution = solve_batch(self.plan, start, args, self.members, progress=False)
+        solution = solve_batch(self.plan, start, args, self.members, False, spans=self.spans)
         for upload in uploads:
             upload.give_back()
         written = {
@@ -88,7 +94,9 @@ class _Batch:
             for position, (used, given) in enumerate(zip(args, self.args, strict=True))
             if isinstance(used, Each) and changed(given.values, used.values).any()
         }
-        return _Solved(solution.y, solution._endings(), written, solution.observed)
+        others = solution._arrays()
+        observed = others.pop("observed", None)
+        return _Solved(others.pop("y"), others, solution._endings(), written, observed)
 
 
 def solve_members(batch: _Batch) -> _Solved:
@@ -140,6 +148,7 @@ def solve_on(
     members: int,
     batch_size: int | None,
     progress: bool | None,
+    spans: Spans | None,
 ) -> EnsembleSolution:
     """Given host data, this touches no device and compiles nothing."""
     if batch_size is not None and (batch_size := operator.index(batch_size)) < 1:
@@ -151,11 +160,11 @@ def solve_on(
     y, endings = np.empty(shape, host.dtype), np.empty(members, ENDING)
     times = plan.times.size if plan.observer else plan.kept_times  # that a worker keeps
     size = batch_size or _batch_size(members, workers, host, times)
-    pending, done, observed = {}, 0, None
+    pending, others, done, observed = {}, {}, 0, None
     try:
         for first in range(0, max(members, 1), size):  # Even with no members, mistakes show.
             rows = range(first, min(first + size, members))
-            pending[pool.submit(solve_members, _Batch(plan, host, sent, rows))] = rows
+            pending[pool.submit(solve_members, _Batch(plan, host, sent, rows, spans))] = rows
         with Progress(progress, "solve_ensemble") as bar:
             for future in concurrent.futures.as_completed(pending):
                 rows, solved = pending.pop(future), future.result()
@@ -163,6 +172,7 @@ def solve_on(
                 y[own], endings[own] = solved.y, solved.endings
                 if solved.observed is not None:
                     observed = _with_part(observed, members, own, solved.observed)
+                others[rows.start] = solved.others
                 for position, values in solved.written.items():
                     write_back(args[position].values, own, values, f"the Each in args[{position}]")
                 done += len(rows)
@@ -170,7 +180,8 @@ def solve_on(
     finally:
         for future in pending:
             future.cancel()
-    placed = asarray(y, device=y0.device) if isinstance(y0, DeviceArray) else y
-    if observed is not None and isinstance(y0, DeviceArray):
-        return plan.solution(placed, endings, asarray(observed, device=y0.device))
-    return plan.solution(placed, endings, observed)
+    arrays = {"y": y} | joined([others[first] for first in sorted(others)])
+    arrays |= {} if observed is None else {"observed": observed}
+    if isinstance(y0, DeviceArray):
+        arrays = {name: asarray(x, device=y0.device) for name, x in arrays.items()}
+    return plan.solution(arrays, endings, spans)

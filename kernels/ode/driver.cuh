@@ -5,6 +5,7 @@
 #include "events.cuh"
 #include "observations.cuh"
 #include "pieces.cuh"
+#include "spans.cuh"
 #include "switching.cuh"
 
 namespace gk::ode {
@@ -19,20 +20,22 @@ __device__ inline long long nanoseconds() {
 // any next step, however small. So after so many rejections in a row, they are solved afresh.
 constexpr int rejections_to_mend = 3;
 
-template <class Method, class Needs, class EventFunction, class Observer> class Driver {
+template <class Method, class Needs, class EventFunction, class Observer, class Action>
+class Driver {
     using Team = typename decltype(Method::store)::Team;
     const Job &job;
     Method &method;
     Outputs<Method, Needs> outputs;
-    Events<Method, EventFunction> events;
+    Events<Method, EventFunction, Action> events;
     Observations<Method, Needs, Observer> observations;
     Switching<Method> switching;
     Control control;
     int attempts = 0, steps = 0; // in this launch
 
   public:
-    __device__ Driver(const Job &job, Method &method, EventFunction function, Observer observer)
-        : job(job), method(method), outputs{method, job}, events{method, job, function},
+    __device__ Driver(const Job &job, Method &method, EventFunction function, Observer observer,
+                      Action action)
+        : job(job), method(method), outputs{method, job}, events{method, job, function, action},
           observations{method, job, observer}, switching(job, method), control{job.t0} {}
 
     __device__ __forceinline__ void solve() {
@@ -45,16 +48,19 @@ template <class Method, class Needs, class EventFunction, class Observer> class 
                 if (!may_switch || control.status == RUNNING) method.memory = *memory;
             if constexpr (may_switch) switching.load(control, store.is_resumed());
         } else {
+            if constexpr (has_spans)
+                control.outputs = control.written = job.spans[Team::member()].first_time;
             if (may_switch && job.is_second_try)
                 switching.begin_again(control, job.controls[Team::member()]);
             if constexpr (has_pieces) method.source.enter_first(control);
             if (!method.source.suits_size(store, job.t0)) return;
         }
         Scan own_scan;
-        if constexpr (takes_steps && event_count > 0) events.load(own_scan);
+        if constexpr (takes_steps && event_count > 0) events.load(own_scan, control);
         const bool was_running = control.status == RUNNING;
         if (was_running) run();
-        if constexpr (takes_steps && event_count > 0) events.save();
+        if constexpr (takes_steps && event_count > 0)
+            events.save(was_running && (control.status == RUNNING || control.status == SWITCHING));
         store.team.barrier(); // All have read what is now overwritten.
         const bool hands_over = may_switch && was_running && control.status == SWITCHING;
         if (control.status == RUNNING)
@@ -90,19 +96,29 @@ template <class Method, class Needs, class EventFunction, class Observer> class 
     __device__ __forceinline__ void run() {
         const long long deadline = nanoseconds() + job.slice;
         method.store.load(control.accepted - switching.first_step());
-        if constexpr (takes_start)
-            if (!control.has_started && !start()) return;
-        if constexpr (takes_steps) {
-            outputs.aim_at(control.outputs);
 #pragma unroll 1
-            while (control.status == RUNNING && attempt() && !must_pause(deadline)) continue;
-        }
+        do {
+            if (has_acted()) take_acted_state<Needs>(method, job, control);
+            if constexpr (takes_start)
+                if (!control.has_started && !start()) return;
+            if constexpr (takes_steps) {
+                outputs.aim_at(control.outputs);
+#pragma unroll 1
+                while (control.status == RUNNING && attempt() && !has_acted() &&
+                       !must_pause(deadline))
+                    continue;
+            }
+        } while (has_acted() && control.status == RUNNING && !job.acts_on_host &&
+                 !must_pause(deadline));
     }
+
+    __device__ bool has_acted() const { return has_actions && control.has_acted; }
 
     // Returns false if the launch must end first, as does attempt().
     __device__ __forceinline__ bool start() {
         Start start;
-        if constexpr (may_switch)
+        const bool is_again = has_actions && control.accepted > 0;
+        if constexpr (may_switch || has_actions)
             start = start_leg();
         else if constexpr (has_pieces)
             start = start_piece(method, job, job.t0, job.first_step);
@@ -111,13 +127,15 @@ template <class Method, class Needs, class EventFunction, class Observer> class 
         if (start.is_waiting) return false;
         method.source.forget_all();
         control.status = start.status == RUNNING && job.t0 == job.t_end ? FINISHED : start.status;
+        if (is_again && start.status == BAD_STATE) control.status = BAD_ACTION;
         control.worst = start.worst;
         control.step = start.step;
-        control.nfev = start.evaluations + (may_switch ? control.nfev : 0);
+        control.nfev = start.evaluations + (may_switch || has_actions ? control.nfev : 0);
         control.has_started = true;
         if constexpr (has_constraints) {
-            control.njev = control.nlu = start.jacobians;
-            if (control.status == RUNNING || control.status == FINISHED)
+            control.njev = start.jacobians + (is_again ? control.njev : 0);
+            control.nlu = start.jacobians + (is_again ? control.nlu : 0);
+            if (!is_again && (control.status == RUNNING || control.status == FINISHED))
                 outputs.write_start(control);
         }
         if constexpr (observes) observations.take_start(control);
@@ -129,7 +147,7 @@ template <class Method, class Needs, class EventFunction, class Observer> class 
         rest.t0 = control.t;
         if (job.is_later_leg) rest.first_step = control.step;
         if constexpr (has_pieces) {
-            if (job.is_later_leg && control.t == method.source.piece.end)
+            if ((job.is_later_leg || has_actions) && control.t == method.source.piece.end)
                 method.source.enter(control);
             return start_piece(method, rest, rest.t0, rest.first_step);
         } else {
@@ -269,15 +287,24 @@ template <class Method, class Needs, class EventFunction, class Observer> class 
         if constexpr (event_count > 0) {
             const Message outcome = events.follow(control, end);
             if (outcome.code == PAUSE) return false;
-            if (outcome.code == STOP) {
+            if (has_actions && errand_of(outcome) == GIVE_UP) {
+                control.status = PILED_UP, control.worst = event_of(outcome);
+                return false;
+            }
+            if (outcome.code != PASS) {
                 stop = outcome.number;
-                control.status = STOPPED_BY_EVENT;
+                if (has_actions && outcome.code == GO_ON)
+                    control.has_acted = true;
+                else
+                    control.status = STOPPED_BY_EVENT;
                 outputs.cut(control, stop);
             }
         }
+        if constexpr (has_spans) halve<Team>(job, control.t, end);
         if (stop == job.t_end && control.status == RUNNING) control.status = FINISHED;
         if (interpolates && has_output) outputs.aim_at(control.written);
-        // After a terminal event, the host replaces a row for the step with the event's state.
+        // After a terminal event or an action, the host replaces a row for the step with the
+        // event's state.
         if (job.time_count < 0 || (has_output && stop == end))
             outputs.write_at_end(control, end, steps);
         if constexpr (observes) observations.take_step(outputs, control, end, stop, steps);

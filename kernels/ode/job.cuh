@@ -25,6 +25,8 @@ enum Status {
     BELOW_MIN_STEP,
     SWITCHING, // to another method, which the host launches
     OUT_OF_TIME,
+    PILED_UP,
+    BAD_ACTION,
 };
 
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
@@ -44,6 +46,7 @@ struct Control {
     bool has_root; // in the attempt
     signed char stiff_signs, calm_signs;
     signed char rejections; // in a row, if there are constraints
+    bool has_acted;         // so that the state is to be replaced; see actions.cuh
 };
 
 // For a right-hand side on the host: put f(time, work vector `input`) in work vector `output`.
@@ -97,19 +100,32 @@ struct Attempt {
 
 struct Occurrence {
     double t;
-    int event;
+    int event; // -1 for the state that actions have left
 };
 
-// One event function, as far as it has been followed. The host sets the first two, and zeroes the
+// How a function moves away from the root at which an action came; see departure.cuh.
+struct Departure {
+    int side;               // to which it was crossing; 0 once it has left
+    double origin;          // its value there
+    double first;           // the size of the first change that showed
+    double elapsed, change; // at the last sample that counted
+};
+
+// One event function, as far as it has been followed. The host sets the first three, and zeroes the
 // rest.
 struct Watch {
     int direction;
-    int left;                    // occurrences until it ends the solve; 0 if it never does
+    int left; // occurrences until it ends the solve; 0 if it never does
+    bool has_action;
+    bool is_due;                 // its action
+    signed char crossing;        // in the last interval: 1 for a rise, -1 for a fall, or 0
     bool starts_at_zero;         // and has not yet shown which way it goes
     double sample;               // at the time last asked for
     double before, value, slope; // at the ends of the last interval, and over it
     double noise;                // a bend below this is not looked into
     double root;                 // in that interval, and not yet recorded; otherwise NaN
+    double scale;                // the largest size that it has had, if there are actions
+    Departure departure;
 };
 
 struct Bracket {
@@ -121,12 +137,13 @@ struct Bracket {
 struct Scan {
     Watch watches[event_count > 0 ? event_count : 1];
     int phase;
-    int event;    // that is being located or recorded
-    int recorded; // in this launch
-    bool is_stopping;
-    double from, reached; // the last interval
-    double stride;        // the most that the next may span
-    double stop;
+    int event;                     // that is being located or recorded
+    int recorded;                  // in this launch
+    bool is_stopping, is_terminal; // An action stops the step too.
+    int crowd;                     // actions in a row that the time hardly tells apart
+    double from, reached;          // the last interval
+    double stride;                 // the most that the next may span
+    double stop, last_action;
     Bracket bracket;
 };
 
@@ -148,6 +165,15 @@ struct Leg {
     int wanted;     // a Kind
     bool has_paid;
     signed char reluctance[2]; // to leave an explicit method, and a stiff one
+};
+
+// What a member has of its own in place of the Job's; see spans.cuh.
+struct Span {
+    double t0, t_end;
+    long long first_mesh;
+    int mesh_count;
+    int first_time, time_count; // The count includes those before the first.
+    int first_breakpoint, breakpoint_count;
 };
 
 // Each buffer has the members' parts one after another, and each part has its `room`.
@@ -178,7 +204,7 @@ struct Job {
 
     bool may_end_early; // some event is terminal
     Scan *scans;
-    Occurrence *occurrences;
+    Occurrence *occurrences; // of a single solve, whose launches each fill these from the start
     Number *event_states;
     int event_room;
 
@@ -194,6 +220,17 @@ struct Job {
     double min_step;
 
     bool is_mending; // In the driver's own copy: a start is to keep to the root nearby.
+
+    // An ensemble keeps the first occurrences of each event, by member, event and number.
+    const Scan *first_scan;
+    int *event_counts; // by member and event
+    double *event_times;
+
+    Number *acted; // two states for each member; see actions.cuh
+    bool acts_on_host;
+
+    Span *spans;
+    double *halves; // if not null, gets the middle and the end of each step
 };
 
 __device__ inline double direction(const Job &job) { return job.t_end < job.t0 ? -1 : 1; }

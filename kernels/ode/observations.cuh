@@ -26,7 +26,7 @@ template <class Method, class Needs, class Observer> struct Observations {
         observe(SPARE, control.t, [&](int k, Observed value) {
             if (!is_all) static_cast<Observed *>(job.first_observed)[k] = value;
 #pragma unroll 1
-            for (int row = 0; row < rows; ++row) at(row, k) = value;
+            for (int row = has_spans ? control.outputs : 0; row < rows; ++row) at(row, k) = value;
         });
         control.outputs = rows;
     }

@@ -126,9 +126,10 @@ template <class Method, class Needs> struct Outputs {
             const Number y = method.store.state(site);
             if (job.starts) job.starts[Team::member() * size + site.index] = y;
 #pragma unroll 1
-            for (int row = 0; row < rows; ++row) at(row, site.index) = y;
+            for (int row = has_spans ? control.outputs : 0; row < rows; ++row)
+                at(row, site.index) = y;
         });
-        control.outputs = rows;
+        if (!has_spans || rows > 0) control.outputs = rows;
     }
 
     // The step's start and then its coefficients, a vector each.

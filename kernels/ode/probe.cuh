@@ -4,7 +4,7 @@
 namespace gk::ode {
 extern "C" __global__ void gk_layouts(Space space, Job job, Summary summary, Control control,
                                       Attempt attempt, Scan scan, Occurrence occurrence,
-                                      Piece piece, Leg leg, void **addresses) {
+                                      Piece piece, Leg leg, Span span, void **addresses) {
     %(ADDRESSES)s
 }
 } // namespace gk::ode

@@ -29,6 +29,8 @@ constexpr bool keeps_polynomials = %(KEEPS_POLYNOMIALS)s; // for dense output
 constexpr int kept_degree = %(KEPT_DEGREE)s; // of those, whichever method makes them
 constexpr bool may_switch = %(MAY_SWITCH)s; // see switching.cuh
 constexpr bool has_pieces = %(HAS_PIECES)s, has_switches = %(HAS_SWITCHES)s; // see pieces.cuh
+constexpr bool has_actions = %(HAS_ACTIONS)s; // see actions.cuh
+constexpr bool has_spans = %(HAS_SPANS)s; // see spans.cuh
 
 constexpr bool has_team_events = %(HAS_TEAM_EVENTS)s; // see observers.cuh
 using Observed = %(OBSERVED)s; // see observations.cuh

@@ -87,6 +87,29 @@ __device__ __forceinline__ void try_event(Result (*)(First, Second, Rest...)) {
         keep(Function(marked_time<Number>(), y, unknown<Rest>()...));
 }
 
+template <class T> constexpr bool is_writable = false;
+template <> constexpr bool is_writable<Number *> = true;
+template <> constexpr bool is_writable<Number *__restrict__> = true;
+
+// An action changes the state in place, writes a new one, or gives a component.
+template <auto Function, int Mark, class Result, class First, class Second, class... Rest>
+__device__ __forceinline__ void try_action(Result (*)(First, Second, Rest...)) {
+    const AnyState y = {StateAccess::whole(&unknown<Cell>(), nullptr)};
+    Number some[64]; // Stores to it are no effect, and it never runs.
+    if constexpr (is_writable<Second>) {
+        Function(marked_time<Mark>(), some + unknown<int>(), unknown<Rest>()...);
+    } else if constexpr (is_void<Result>) {
+        [&](auto &, auto &...rest) {
+            Function(marked_time<Mark>(), y, some + unknown<int>(), rest...);
+        }(unknown<Rest>()...);
+    } else {
+        [&](auto &, auto &...rest) {
+            keep(Function(unknown<First>(), marked_time<Mark>(), y, rest...));
+        }(unknown<Rest>()...);
+    }
+    keep(some[unknown<int>()]);
+}
+
 template <auto Function, int Mark, class First, class Second, class Third, class... Rest>
 __device__ __forceinline__ void try_jac(void (*)(First, Second, Third, Rest...)) {
     const AnyState y = {StateAccess::whole(&unknown<Cell>(), nullptr)};

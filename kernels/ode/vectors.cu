@@ -21,3 +21,13 @@ template <class T>
 __global__ void estimate_error(T *fine, const T *coarse, double factor, long long size) {
     for (long long i : gk::grid_stride(size)) fine[i] = (coarse[i] - fine[i]) * factor;
 }
+
+// Of each `room` rows of `size` values, the first `width`, with NaN for those beyond the count.
+template <class T>
+__global__ void keep_counted(T *out, const T *rows, const int *counts, long long total, int room,
+                             int width, long long size) {
+    for (long long flat : gk::grid_stride(total)) {
+        const long long list = flat / size / width, row = flat / size % width;
+        out[flat] = row < counts[list] ? rows[(list * room + row) * size + flat % size] : T(NAN);
+    }
+}

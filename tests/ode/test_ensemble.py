@@ -76,7 +76,7 @@ def test_no_members():
         (np.ones(3), 1.0, ValueError, "members, through y0"),
         (np.ones((2, 3)), Each([1, 2, 3]), ValueError, r"disagree on the members: \[2, 3\]"),
         (np.ones(3), Each(1.0), ValueError, "not one value"),
-        (np.ones(3), Each(np.ones((2, 2))), ValueError, "one entry"),
+        (np.ones((2, 3)), Each(np.ones((2, 2))), ValueError, "one entry"),
         (np.ones(3), Each([1j]), TypeError, "'rho'.*complex128"),
         (np.ones((2, 3)), np.ones(2), TypeError, "'rho'.*real number"),
     ],

@@ -289,6 +289,11 @@ def observable(structure: Structure, most_parameters: int = MOST_PARAMETERS_OF_O
     return model._replace(reach=None, gives=(root.size, root.dtype))
 
 
+def action(structure: Structure) -> Model:
+    """The output is a state."""
+    return observable(structure, MOST_PARAMETERS_OF_EVENT)
+
+
 def event(structure: Structure) -> Model:
     """The output is a float64 of shape (). Too much for one thread, it is an observable."""
     if not _suits_leader(structure.roots()[0]):

@@ -15,7 +15,7 @@ from gpukern.ode._system._description import (
 )
 from gpukern.ode._system._eager import EagerFunction
 from gpukern.ode._system._equations import read_equations, with_observer
-from gpukern.ode._system._events import Event, listed_events
+from gpukern.ode._system._events import Event, has_actions, listed_events
 from gpukern.ode._system._refusal import OBSERVED_LATER, Refusal
 from gpukern.ode._system._sources import (
     JAC_NAMESPACE,
@@ -46,6 +46,7 @@ __all__ = [
     "Traced",
     "describe",
     "filled_in",
+    "has_actions",
     "headers_of",
     "in_namespace",
     "layouts",

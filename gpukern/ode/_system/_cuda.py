@@ -33,11 +33,13 @@ from gpukern.ode._system._description import (
 )
 from gpukern.ode._system._observer import OBSERVER_FORMS, read_gauge
 from gpukern.ode._system._sources import (
+    ACTION_FORMS,
     FORMS,
     JAC_FORMS,
     JAC_NAMESPACE,
     OBSERVER,
     OBSERVER_NAMESPACE,
+    action_name,
     event_name,
     filled_in,
     unit,
@@ -66,7 +68,7 @@ def _short_name(function: Function) -> str:
 def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
     """`roles` are the leading parameters: some of i, j, t, y, and dy, J or values."""
     label = _short_name(function)
-    forms = {"jac": JAC_FORMS, "observe": OBSERVER_FORMS}.get(label, FORMS)
+    forms = {"jac": JAC_FORMS, "observe": OBSERVER_FORMS, "action": ACTION_FORMS}.get(label, FORMS)
     parameters = tuple((name, _by_value(ctype)) for name, ctype in function.parameters)
     if len(parameters) < len(roles):
         raise TypeError(f"{label} must start with the parameters {', '.join(roles)}. {forms}")
@@ -77,7 +79,7 @@ def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
             **dict.fromkeys("ij", _is_number(ctype, "iu") and ctype.size >= 4),
             "t": _is_number(ctype, "f"),
             "y": ctype.name == "State" or (is_raw and is_const(ctype.inner)),
-            **dict.fromkeys(("dy", "J"), is_raw and not is_const(ctype.inner)),
+            **dict.fromkeys(("dy", "J", "next"), is_raw and not is_const(ctype.inner)),
             "values": True,  # read_gauge has checked it
         }
         if not suits[role]:
@@ -120,6 +122,17 @@ def _event(function: Function, problem: Problem) -> Call:
     return call
 
 
+def _action(function: Function, problem: Problem) -> Call:
+    if function.result.kind != "void":
+        if not _is_number(function.result, "fc" if problem.dtype.kind == "c" else "f"):
+            given = declaration(function.result)
+            raise TypeError(f"action returns {given}, but y0 is {problem.dtype}. {ACTION_FORMS}")
+        return _call(function, ("i", "t", "y"), problem)
+    state = function.parameters[1][1] if len(function.parameters) > 1 else None
+    is_in_place = state and _points_to_state(state, problem.dtype) and not is_const(state.inner)
+    return _call(function, ("t", "next") if is_in_place else ("t", "y", "next"), problem)
+
+
 def _jac(function: Function, problem: Problem) -> Call:
     result = function.result
     if result.kind == "void":
@@ -151,6 +164,8 @@ def _declarations(problem: Problem, names: Sequence[str]) -> Mapping[str, Functi
     addresses = "".join(f"*addresses++ = (void *)&::{name}; " for name in names)
     forms = f"{FORMS}\n{JAC_FORMS}" if JAC in names else FORMS
     forms = f"{forms}\n{OBSERVER_FORMS}" if OBSERVER in names else forms
+    if any(name.endswith("::action") for name in names):
+        forms += f"\n{ACTION_FORMS}"
     probe = unit(problem, filled_in("job.cuh"), filled_in("probe.cuh", {"ADDRESSES": addresses}))
     try:
         functions = probe.functions(problem.device.compute_capability, names)
@@ -172,22 +187,32 @@ def _describe_written(problem: Problem) -> System:
     jac_name = JAC if isinstance(sources.jac, str) else None
     names = [*names, jac_name] if jac_name else names
     names = [*names, OBSERVER] if isinstance(sources.observer, str) else names
+    action_names = [action_name(i, x) for i, x in sources.actions if isinstance(x, str)]
+    names = [*names, *action_names]
     if not names:
         return System(problem, Form.PYTHON, None, (), Survey(), None)
     # The declarations give the clearer errors, so those of this compile wait.
-    code = in_background(lambda: _survey.compile_calls(problem, event_names, jac_name))
+    code = in_background(
+        lambda: _survey.compile_calls(problem, event_names, jac_name, action_names)
+    )
     functions = _declarations(problem, names)
 
     form, rhs = _right_hand_side(functions["rhs"], problem) if has_rhs else (Form.PYTHON, None)
     events = tuple(_event(functions[name], problem) for name in event_names)
     jac = _jac(functions[JAC], problem) if jac_name else None
     observer = _observer(functions[OBSERVER], problem) if OBSERVER in names else None
+    actions = tuple(_action(functions[name], problem) for name in action_names)
     survey = _survey.read(code(), problem.size, rhs)
     for number, call in enumerate((rhs, *events, jac)):
         if call and number in survey.time_users:
             _refuse_narrow_time(functions[call.name], call)
+    for number, call in enumerate(actions, _survey.FIRST_ACTION):
+        if number in survey.time_users:
+            _refuse_narrow_time(functions[call.name], call)
     layouts = dict(functions["gk_layouts"].parameters)
-    return System(problem, form, rhs, events, survey, layouts, jac=jac, observer=observer)
+    return System(
+        problem, form, rhs, events, survey, layouts, jac=jac, observer=observer, actions=actions
+    )
 
 
 def _traced_event(call: Call, number: int) -> Call:
@@ -204,7 +229,12 @@ def _describe(problem: Problem) -> System:
         system = system._replace(jac=jac.call._replace(name=f"{JAC_NAMESPACE}::rhs"))
     if isinstance(observer := problem.sources.observer, Traced):
         system = system._replace(observer=observer.call._replace(name=f"{OBSERVER_NAMESPACE}::rhs"))
-    written = iter(system.events)
+    written = iter(system.actions)
+    actions = tuple(
+        x.call._replace(name=action_name(i, x)) if isinstance(x, Traced) else next(written)
+        for i, x in problem.sources.actions
+    )
+    system, written = system._replace(actions=actions), iter(system.events)
     events = tuple(
         _traced_event(x.call, i) if isinstance(x, Traced) else next(written)
         for i, x in enumerate(problem.sources.events)

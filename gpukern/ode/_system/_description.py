@@ -91,6 +91,13 @@ class Sources(NamedTuple):
     jac: str | Traced | None = None  # the user's, if it is compiled
     jacobian: Hashable = None  # for an implicit method: a Recipe of gpukern/ode/_jacobians
     observer: str | Traced | None = None  # `observe`, if it is compiled
+    actions: tuple[tuple[int, str | Traced], ...] = ()  # each with its place among `events`
+
+    @property
+    def written(self) -> list[str]:
+        """The user's CUDA C besides the right-hand side."""
+        parts = (*self.events, *dict(self.actions).values(), self.jac, self.observer)
+        return [x for x in parts if isinstance(x, str)]
 
     @property
     def rhs_text(self) -> str | None:
@@ -117,10 +124,7 @@ class Equations(NamedTuple):
     def needed_args(self) -> Sequence[Any]:
         """Without the user's own, which may not even pickle, if all that takes them is traced."""
         sources = self.sources
-        has_written = any(
-            isinstance(x, str) for x in (*sources.events, sources.jac, sources.observer)
-        )
-        is_all_traced = self.form == "traced" and not has_written
+        is_all_traced = self.form == "traced" and not sources.written
         return self.args[: sources.first_argument] if is_all_traced else self.args
 
 
@@ -143,6 +147,7 @@ class System(NamedTuple):
     layouts: Mapping[str, CType] | None  # if reading the user's declarations gave them too
     has_switches: bool = False  # the right-hand side's source defines is_same_piece
     jac: Call | None = None
+    actions: tuple[Call, ...] = ()
     observer: Call | None = None
 
     @property
@@ -160,4 +165,6 @@ class System(NamedTuple):
 
     @property
     def calls(self) -> tuple[Call, ...]:
-        return tuple(x for x in (self.rhs, *self.events, self.jac, self.observer) if x)
+        return tuple(
+            x for x in (self.rhs, *self.events, *self.actions, self.jac, self.observer) if x
+        )

@@ -10,17 +10,37 @@ from gpukern.ode._system._cuda import describe
 from gpukern.ode._system._description import Equations, Problem, Sources
 from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
-from gpukern.ode._system._sources import read_sources, with_written_observer
+from gpukern.ode._system._sources import read_sources, with_written_actions, with_written_observer
 
 
 def _writes_to_memory(sources: Sources, y0: State) -> bool:
     """Whether the user's CUDA C may change an array that a trace would take as constant."""
-    if not isinstance(sources.rhs, Rendering) and not any(
-        isinstance(x, str) for x in (*sources.events, sources.observer)
-    ):
+    if not isinstance(sources.rhs, Rendering) and not sources.written:
         return False
     device = y0.device if isinstance(y0, DeviceArray) else current_device()
     return describe(Problem(sources, device, y0.dtype, y0.shape[-1], None)).survey.has_stores
+
+
+def _with_actions(
+    equations: Equations, events: Sequence[Event], y0: State, params: Mapping[str, Any] | None
+) -> Equations:
+    """Adds those in CUDA C. Either the kernel or the host has all actions, and all events."""
+    actions = [event.action for event in events if event.action is not None]
+    if not actions:
+        return equations
+    places = equations.device_events
+    written = {i: x for i, place in enumerate(places) if isinstance(x := events[place].action, str)}
+    is_all_compiled = len(equations.sources.actions) + len(written) == len(actions)
+    has_written = any(isinstance(x, str) for x in actions)
+    if 0 < len(places) < len(events) or (has_written and not is_all_compiled):
+        why = f", as here, where {equations.refusal.error()}" if equations.refusal else ""
+        raise TypeError(
+            "with actions, events and actions in CUDA C cannot be mixed with those that must be "
+            f"called on the host{why}. Write them all in Python, or all in CUDA C"
+        )
+    if not written:
+        return equations
+    return equations._replace(sources=with_written_actions(equations.sources, written, y0, params))
 
 
 def read_equations(
@@ -47,20 +67,22 @@ def read_equations(
         )
     device_events = tuple(i for i, event in enumerate(events) if isinstance(event.source, str))
     written = Equations(sources, args, device_events)
-    functions = [x for x in (fun, *(event.source for event in events)) if callable(x)]
+    given = (fun, *(x for event in events for x in (event.source, event.action)))
+    functions = [x for x in given if callable(x)]
     if not functions or (trace is not None and not trace):
-        return written
+        return _with_actions(written, events, y0, params)
 
     from gpukern.ode._system._tracing import traced
 
     outcome = traced(written, fun, events, span, y0, vectorized)
     if isinstance(outcome, Equations):
+        outcome = _with_actions(outcome, events, y0, params)
         if not _writes_to_memory(outcome.sources, y0):
             return outcome
         outcome = Refusal.of(functions[0], "the solve's CUDA C writes to memory")
     if trace:
         raise outcome.error()
-    return written._replace(refusal=outcome)
+    return _with_actions(written._replace(refusal=outcome), events, y0, params)
 
 
 def with_observer(
@@ -75,12 +97,14 @@ def with_observer(
     the user has not yet been told."""
     # The kernel would go on past such an event, and overwrite the last state.
     stops_on_host = any(
-        x.terminal for place, x in enumerate(events) if place not in equations.device_events
+        x.terminal or x.action
+        for place, x in enumerate(events)
+        if place not in equations.device_events
     )
     if isinstance(observe, str) and stops_on_host:
         raise TypeError(
-            "observe in CUDA C cannot go with a terminal event that is called on the host. Write "
-            "observe in Python, or the event so that it is compiled"
+            "observe in CUDA C cannot go with a terminal event that is called on the host, nor one "
+            "with an action. Write observe in Python, or the event so that it is compiled"
         )
     if not callable(observe):
         return equations, None, None

@@ -29,6 +29,10 @@ and an event defines either of
 JAC_FORMS = """A Jacobian defines one function, as either of
   __device__ %(T)s jac(int i, int j, double t, gk::State y, ...)   // df_i/dy_j
   __device__ void jac(double t, const %(T)s *y, %(T)s *J, ...)     // all of it, by rows"""
+ACTION_FORMS = """An action defines one function, as any of
+  __device__ void action(double t, %(T)s *y, ...)                      // changes y
+  __device__ void action(double t, const %(T)s *y, %(T)s *next, ...)   // changes a copy of y
+  __device__ %(T)s action(int i, double t, gk::State y, ...)           // component i"""
 JAC_NAMESPACE = "gk_jacobian"
 OBSERVER_NAMESPACE = "gk_observer"
 OBSERVER = f"{OBSERVER_NAMESPACE}::observe"
@@ -67,12 +71,20 @@ def read_sources(
 ) -> Sources:
     """Of the events, those in CUDA C."""
     _check_right_hand_side(fun)
-    written = [event.source for event in events if isinstance(event.source, str)]
+    written = [event for event in events if isinstance(event.source, str)]
     if len(written) > MAX_EVENTS:
         raise ValueError(f"there may be {MAX_EVENTS} events in CUDA C, not {len(written)}")
     rhs = _expand(fun, y, params) if isinstance(fun, str) else None
-    texts = tuple(_expand(source, y, params).text for source in written)
+    texts = tuple(_expand(str(event.source), y, params).text for event in written)
     return Sources(rhs, texts, snapshot((rhs.text if rhs else "", *texts)))
+
+
+def with_written_actions(
+    sources: Sources, actions: Mapping[int, str], y: State, params: Mapping[str, Any] | None
+) -> Sources:
+    """`actions` are by their events' places in `sources`."""
+    texts = tuple((number, _expand(text, y, params).text) for number, text in actions.items())
+    return _with_headers(sources._replace(actions=(*sources.actions, *texts)))
 
 
 def with_jac(sources: Sources, jac: str, y: State, params: Mapping[str, Any] | None) -> Sources:
@@ -87,8 +99,7 @@ def with_written_observer(
 
 def _with_headers(sources: Sources) -> Sources:
     rhs = sources.rhs.text if isinstance(sources.rhs, Rendering) else ""
-    written = (x for x in (*sources.events, sources.jac, sources.observer) if isinstance(x, str))
-    return sources._replace(headers=snapshot((rhs, *written)))
+    return sources._replace(headers=snapshot((rhs, *sources.written)))
 
 
 def problem_for(sources: Sources, y: DeviceArray, reach: Any = None) -> Problem:
@@ -102,6 +113,10 @@ def problem_for(sources: Sources, y: DeviceArray, reach: Any = None) -> Problem:
 
 def event_name(number: int, function: str = "event") -> str:
     return f"gk_event_{number}::{function}"
+
+
+def action_name(number: int, action: str | Traced) -> str:
+    return f"gk_action_{number}::{'action' if isinstance(action, str) else 'rhs'}"
 
 
 def filled_in(name: str, values: Mapping[str, Any] | None = None) -> dict[str, str]:
@@ -133,6 +148,7 @@ def unit(
     }
     rhs = sources.rhs if isinstance(sources.rhs, Rendering) else expand("", None)
     others = {(f"<event {i}>", f"gk_event_{i}"): x for i, x in enumerate(sources.events)}
+    others |= {(f"<action {i}>", f"gk_action_{i}"): x for i, x in sources.actions}
     others |= {("<jac>", JAC_NAMESPACE): sources.jac} if sources.jac is not None else {}
     if sources.observer is not None:
         others["<observe>", OBSERVER_NAMESPACE] = sources.observer

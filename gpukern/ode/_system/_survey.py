@@ -8,6 +8,7 @@ from gpukern._compile import Compiled, Rendering
 from gpukern.ode._system._description import Call, Problem, Survey
 from gpukern.ode._system._sources import OBSERVER, filled_in, unit
 
+FIRST_ACTION = 1000  # among a Survey's time_users
 _READ = re.compile(r"// gk_distance (\S+);")
 _TIME = re.compile(r"// gk_time (\d+);")
 _EVENTS_KERNEL = re.compile(r"\.entry gk_survey_events\b.*?^}$", re.DOTALL | re.MULTILINE)
@@ -25,7 +26,12 @@ _COLLECTIVE = re.compile(
 )
 
 
-def compile_calls(problem: Problem, event_names: Sequence[str], jac: str | None = None) -> Compiled:
+def compile_calls(
+    problem: Problem,
+    event_names: Sequence[str],
+    jac: str | None = None,
+    actions: Sequence[str] = (),
+) -> Compiled:
     calls = {
         "TRY_RHS": "try_rhs<&::rhs>(&::rhs);" if isinstance(problem.sources.rhs, Rendering) else "",
         "TRY_EVENTS": "".join(
@@ -37,6 +43,8 @@ def compile_calls(problem: Problem, event_names: Sequence[str], jac: str | None 
         calls["TRY_EVENTS"] += f"try_jac<&::{jac}, {len(event_names) + 1}>(&::{jac});"
     if isinstance(problem.sources.observer, str):
         calls["TRY_EVENTS"] += f"try_observer<&::{OBSERVER}>(&::{OBSERVER});"
+    for number, name in enumerate(actions, FIRST_ACTION):
+        calls["TRY_EVENTS"] += f"try_action<&::{name}, {number}>(&::{name});"
     survey = unit(problem, filled_in("survey.cuh"), filled_in("survey.cu", calls), ["-DGK_SURVEY"])
     return survey.compile(problem.device.compute_capability, typed=False, cubin=False)
 

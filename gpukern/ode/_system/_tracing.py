@@ -22,6 +22,7 @@ GRAPH_ROLE = -100
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
 MAX_DENSE_JAC = 1024  # the size up to which a sparse result is traced, as a dense one
 RHS_ROLE, JAC_ROLE, OBSERVER_ROLE = -1, -2, -10  # That of an event is its place.
+ACTION_ROLE = -1000  # less its event's place
 # By a model's kind: its form, and what the solver passes first.
 _CALLS = {
     Kind.WHOLE: (Form.WHOLE, ("t", "y", "more")),
@@ -110,8 +111,21 @@ def _densely(jac: Callable[..., Any]) -> Callable[..., Any]:
         result = jac(t, y, *args)
         return result.toarray() if hasattr(result, "toarray") else result
 
-    # The tracer follows no function whose globals are those of gpukern.
-    return types.FunctionType(dense.__code__, {"__name__": "__main__"}, closure=dense.__closure__)
+    return _followable(dense)
+
+
+def _on_own_state(action: Callable[..., Any]) -> Callable[..., Any]:
+    def on_copy(t: float, y: Any, *args: Any) -> Any:
+        return action(t, y.copy(), *args)
+
+    return _followable(on_copy)
+
+
+def _followable(function: Any) -> Callable[..., Any]:
+    """The tracer follows no function whose globals are those of gpukern."""
+    return types.FunctionType(
+        function.__code__, {"__name__": "__main__"}, closure=function.__closure__
+    )
 
 
 class _Tracing:
@@ -154,6 +168,18 @@ class _Tracing:
         write = _trace.event if is_wanted else _nothing
         return self._traced(place, function, self._y0.shape[-1:], _trace.as_level, write)
 
+    def action(self, place: int, function: Callable[..., Any], is_wanted: bool) -> Traced | None:
+        """Likewise."""
+        shape, dtype = self._y0.shape[-1:], self._y0.dtype
+
+        def as_state(result: _trace.Node) -> _trace.Node:
+            if result.shape != shape and result.size * shape[0] != 1:
+                raise Untraceable(f"it returns the shape {result.shape}")
+            return _trace.as_slope(result, shape, dtype)
+
+        write = _trace.action if is_wanted else _nothing
+        return self._traced(ACTION_ROLE - place, function, shape, as_state, write)
+
     def jac(self, function: Callable[..., Any], check: Callable[[tuple[int, ...]], None]) -> Traced:
         def flattened(result: _trace.Node) -> _trace.Node:
             return _trace.as_slope(result, (result.size, 1), self._y0.dtype)
@@ -181,6 +207,7 @@ class _Tracing:
         convert: Callable[[_trace.Node], _trace.Node],
         write: Callable[[Structure], Model | None],
     ) -> Traced | None:
+        called = _on_own_state(function) if role <= ACTION_ROLE else function
         time = Variable((), np.dtype(float), True, self._bounds)
         arguments = [time, Variable(shape, self._y0.dtype)]
         arguments += self._args
@@ -192,14 +219,14 @@ class _Tracing:
         if isinstance(function, Derived):
             recorded = _latest.Recorded(function, arguments, None, *function.graph)
         elif not recorded:
-            new = _trace.trace(function, arguments)
+            new = _trace.trace(called, arguments)
             parts = _trace.separate([convert(new.roots[0])])
             recorded = _latest.Recorded(function, arguments, new, *parts)
         _, _, trace, structure, constants = self.recorded[role] = recorded
         written = _write(write, structure, len(self.values))
         code = _code_hash(function)
         if trace and code not in written.checked and (start := self._first_arguments(shape)):
-            _trace.check(trace, function, start)
+            _trace.check(trace, called, start)
             written.checked.add(code)
         given = dict(enumerate(self._args, 2))
         self.values += [x.value(constants, given) for x in written.parameters]
@@ -228,6 +255,8 @@ def traced(
     span: tuple[float, float],
     y0: State,
     vectorized: bool,
+    *,
+    compiles_events: bool = True,
 ) -> Equations | Refusal:
     """Adds the Python functions to what is written in CUDA C."""
     sources, places, function = written.sources, written.device_events, fun
@@ -237,17 +266,27 @@ def traced(
             sources = sources._replace(rhs=tracing.right_hand_side(fun, vectorized))
         for place, event in enumerate(events):
             function = event.source
-            is_wanted = len(places) < MAX_TRACED_EVENTS
+            is_wanted = compiles_events and len(places) < MAX_TRACED_EVENTS
             if callable(function) and (found := tracing.event(place, function, is_wanted)):
                 sources, places = (
                     sources._replace(events=(*sources.events, found)),
                     (*places, place),
                 )
+        actions = {}
+        for place, event in enumerate(events):
+            if callable(function := event.action):
+                actions[place] = tracing.action(place, function, len(places) == len(events))
     except Untraceable as error:
         refusal = _refusal(function, error)
         if error.is_pitfall:
             raise refusal.error() from None
         return refusal._replace(uses_device=error.uses_device and function is fun)
+    is_parted = len(written.device_events) < len(places) < len(events)
+    if is_parted and any(event.action for event in events):
+        return traced(written, fun, events, span, y0, vectorized, compiles_events=False)
+    if actions and all(actions.values()):
+        found_actions = tuple((places.index(place), x) for place, x in actions.items() if x)
+        sources = sources._replace(actions=found_actions)
     _latest.keep(tracing.recorded, spared=[OBSERVER_ROLE])
     sources = sources._replace(first_argument=len(tracing.values))
     rhs = tracing.recorded.get(RHS_ROLE)

@@ -20,6 +20,7 @@
 //   expose(site, value), expose_result(), with_whole(buffer, f)     a whole state, for events
 //   with_both(buffer, vector, f), output(vector, site)     for a source that fills its output
 //   load(commits), commit(), save()
+//   replace(state_at)             only in a store that does not keep all, after an action
 //
 // A method's Needs are:
 //   vectors                       how many; a thread that keeps them in registers indexes them

@@ -55,14 +55,20 @@ template <class Team, class Needs, int Slots> struct Tiled : TileWindow<Team, Ne
 
     __device__ __forceinline__ void load(int commits) {
         swapped = commits % 2;
-        if (this->is_resumed()) return;
+        if (!this->is_resumed()) replace([&](int index) { return this->initial(index); }, 0);
+    }
+    // The state becomes state_at(index), and the essential vectors 0.
+    template <class F> __device__ __forceinline__ void replace(F state_at, int set) {
         each_index([&](int index) {
-            write(work(0)[index], this->initial(index));
+            write(work(set)[index], state_at(index));
 #pragma unroll
             for (int vector = 0; vector < Needs::essential; ++vector)
-                write(work(2 * (1 + vector))[index], 0);
+                write(work(2 * (1 + vector) + set)[index], 0);
         });
         this->team.barrier();
+    }
+    template <class F> __device__ __forceinline__ void replace(F state_at) {
+        replace(state_at, swapped);
     }
     __device__ void commit() { swapped = !swapped; }
     __device__ void save() {}

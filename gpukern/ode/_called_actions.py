@@ -1,0 +1,149 @@
+"""Actions whose Python functions are called on the host, between launches."""
+
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukern.ode._called_events import CalledEvents, Occurrence, Step, has_crossed
+from gpukern.ode._departure import Departure, Progression, is_at_root
+from gpukern.ode._inputs import refuse_mask
+from gpukern.ode._system import Event
+
+NEW_STATE = -1  # in place of an Occurrence's event
+# As in kernels/ode/roots.cuh.
+MOST_CROWDED, CROWDED_SHARE = 100, 2.0**-42
+
+
+def act(events: Iterable[Event], t: float, y: NDArray[Any], args: Sequence[Any]) -> NDArray[Any]:
+    """The state that these events' actions leave, one after another."""
+    for action in (event.action for event in events if callable(event.action)):
+        result = action(t, y.copy(), *args)
+        if result is None:
+            raise TypeError("an action must return the state to go on from, but returned None")
+        refuse_mask("an action's result", result)
+        state = np.asarray(result)
+        if state.dtype.kind not in ("biufc" if y.dtype.kind == "c" else "biuf"):
+            raise TypeError(f"an action returned {state.dtype}, but y0 is {y.dtype}")
+        if state.shape != y.shape and state.size * y.size != 1:
+            raise ValueError(f"an action returned shape {state.shape}, not {y.shape}")
+        y = state.astype(y.dtype).reshape(y.shape)
+    return y
+
+
+class ActingEvents(CalledEvents):
+    """Events on the host of which some have actions. They get one step at a time."""
+
+    def __init__(self, events: Sequence[Event], args: Sequence[Any]) -> None:
+        super().__init__(events, args)
+        self.may_stop = True
+        self.acted: Occurrence | None = None  # in the last step
+        self._scales = [0.0] * len(events)  # the largest size that each function has had
+        # For each function that an action may have left at its root: its side, and the slack.
+        self._near: dict[int, tuple[int, float]] = {}
+        self._departures: dict[int, Departure] = {}
+        self._last_action, self._crowd, self._crowding = math.nan, 0, 0
+
+    def _follow_step(self, step: Step, end: float) -> None:
+        is_first = not self._levels
+        if self.acted:
+            self._resume(step)
+        earlier = self._levels or self._levels_at(step, step.t)
+        starts = [self._depart(event, step, end, x) for event, x in enumerate(earlier)]
+        if self.stop:
+            return
+        self._levels = self._levels_at(step, end)
+        roots = []
+        for event, ((t, before), after) in enumerate(zip(starts, self._levels, strict=True)):
+            self._scales[event] = max(self._scales[event], abs(before))
+            own = self._events[event]
+            # A ball that is thrown from the floor does not bounce there.
+            may_leave = is_first and (not own.action or bool(own.direction and after))
+            if has_crossed(before, after, own.direction, may_leave):
+                root = self._locate(event, step, t, before, end, after)
+                roots.append((root, event, int(np.sign(after - before))))
+        roots.sort(key=lambda root: root[0], reverse=end < step.t)
+        acting = next((x for x in roots if self._events[x[1]].action), None)
+        for root, event, _ in roots[: roots.index(acting) if acting else None]:
+            if not acting or root != acting[0]:
+                self._record(Occurrence(root, event, step.state(root)))
+        if acting and not self.stop:
+            self._stop_for_action(step, end, acting, roots)
+
+    def _past_root(self, step: Step, end: float, root: float, event: int, side: int) -> float:
+        """An action finds its function beyond 0, unless that stays there."""
+        size = abs(end - step.t)
+        farthest = size * (2.0**-16 if step.is_single else 2.0**-34)
+        distance = 8 * sys.float_info.epsilon * max(abs(root), size / 1024)
+        while distance < abs(end - root):
+            t = root + math.copysign(distance, end - root)
+            beyond = side * self._level(event, t, step.state(t))
+            if beyond > 0 or (beyond == 0 and distance > farthest):
+                return t
+            distance *= 4
+        return end
+
+    def _stop_for_action(
+        self,
+        step: Step,
+        end: float,
+        first: tuple[float, int, int],
+        roots: Sequence[tuple[float, int, int]],
+    ) -> None:
+        t = self._past_root(step, end, *first)
+        y, at_end, self._levels = step.state(t), self._levels, self._levels_at(step, t)
+        self._near = {event: (x.side, 0.0) for event, x in self._departures.items()}
+        due = []
+        for root, event, side in sorted(roots, key=lambda root: root[1]):
+            is_waiting, beyond = (
+                abs(root - step.t) >= abs(first[0] - step.t),
+                side * self._levels[event],
+            )
+            if is_waiting and beyond >= 0:
+                self._record(Occurrence(t, event, y))
+                due.append(self._events[event])
+            if beyond >= 0 if is_waiting else beyond <= 0:
+                self._scales[event] = self._scales[event] or abs(at_end[event])
+                slope = self._scales[event] / abs(end - step.t)
+                self._near[event] = side, 8 * sys.float_info.epsilon * abs(t) * slope
+        if self.stop:
+            return
+        self.acted = Occurrence(t, NEW_STATE, act(due, t, y, self._args))
+        self.occurrences.append(self.acted)
+        is_near = abs(t - self._last_action) <= CROWDED_SHARE * abs(t)
+        self._last_action, self._crowd = t, self._crowd + 1 if is_near else 0
+        self._crowding = first[1]
+
+    def _resume(self, step: Step) -> None:
+        """A jump through 0 is no event."""
+        before, self._levels = self._levels, self._levels_at(step, step.t)
+        visible = 2.0**-12 if step.is_single else 2.0**-26
+        self.acted, self._departures = None, {}
+        for event, (side, slack) in self._near.items():
+            if is_at_root(side, before[event], self._levels[event], slack, self._scales[event]):
+                self._departures[event] = Departure(side, self._levels[event], visible)
+        if self._crowd > MOST_CROWDED + step.size:
+            self._give_up(self._crowding, step)
+
+    def _depart(self, event: int, step: Step, end: float, level: float) -> tuple[float, float]:
+        """The time and the level from which to look for the event's root in this step."""
+        if not (departure := self._departures.get(event)):
+            return step.t, level
+        t, least = step.t, 4 * sys.float_info.epsilon * max(abs(step.t), abs(end))
+        while t != end:
+            distance = max(3 * abs(t - self._last_action), least)
+            t = t + math.copysign(distance, end - t) if distance < abs(end - t) else end
+            level = self._level(event, t, step.state(t))
+            found = departure.follow(abs(t - self._last_action), level, self._scales[event])
+            if found == Progression.FALLEN_THROUGH and self._events[event].action:
+                self._give_up(event, step)
+            if found != Progression.STAYING:
+                del self._departures[event]
+                return t, level
+        return end, 0
+
+    def _give_up(self, event: int, step: Step) -> None:
+        self.stop, self.has_piled_up = Occurrence(step.t, event, step.state(step.t)), True
