@@ -275,8 +275,10 @@ def test_a_trace_serves_the_next_solve_until_what_it_read_changes(device, monkey
     gc.collect()
     for count in (2, 2, 3):
         weights[0] = count
-        ours = solve_ivp(decay, (0, 1), [1.0, 2], args=(1.0,), observe=observe)
-        assert_close(ours.observed[:, -1], weights * ours.y[:, 0])
+        y0 = np.ones(2)
+        equations = _system.read_equations(decay, (0, 1), y0, [1.0], None, True)
+        equations, _, _ = _system.with_observer(equations, observe, (0, 1), y0, True)
+        assert_close(equations.args[-2], weights)
         assert len(calls) == count
 
 
