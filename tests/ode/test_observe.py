@@ -190,6 +190,19 @@ def test_a_team_sums_over_the_state(device, monkeypatch, strategy, size, source,
     assert_close(ours.t_events[0], times[5:6], 1e-9)
 
 
+@pytest.mark.parametrize("size", sweep([], [50, 1700, 9000]))
+def test_an_event_that_the_team_sums_may_have_an_action(device, size):
+    refill = gk.ode.Event(lambda t, y: y.mean() - 0.5, action=lambda t, y: 2 * y)
+    y0, options = np.linspace(0.5, 1.5, size), {"rtol": 1e-7, "atol": 1e-9, "trace": True}
+    with gk.sanitize():
+        ours = solve_ivp(
+            lambda t, y: -y, (0, 2), y0, events=refill, observe=lambda t, y: y.mean(), **options
+        )
+    assert_close(ours.t_events[0], np.log([2, 4]), 1e-6)
+    refills = np.searchsorted(ours.t_events[0], ours.t)
+    assert_close(ours.observed[0], np.exp(-ours.t) * 2.0**refills, 1e-6)
+
+
 DECAY = "__device__ %(T)s rhs(int i, double t, gk::State y, double rate) { return -rate * y[i]; }"
 WRITTEN = {
     "sums": (
