@@ -22,7 +22,7 @@ from gpukern._compile._ptx import Entry
 from gpukern._compile._results import Compiled, KernelInfo, Resources, Variable
 from gpukern._compile._source_text import without_comments_and_strings
 from gpukern._compile._symbols import identity as symbol_identity
-from gpukern._compile._template import C_TYPES, Edit, Rendering, expand, render
+from gpukern._compile._template import C_TYPES, Edit, Rendering, expand, render, render_given
 from gpukern._compile._types import (
     CType,
     Function,
@@ -80,6 +80,7 @@ __all__ = [
     "pointer_to",
     "read_source",
     "render",
+    "render_given",
     "snapshot",
     "split_arrays",
     "symbol_identity",

@@ -154,6 +154,20 @@ def expand(source: str, params: Mapping[str, Any] | None) -> Rendering:
     return Rendering(source, text, tuple(edits))
 
 
+def render_given(source: str, params: Mapping[str, Any]) -> str:
+    """Fill in only the placeholders that have values. The result is a template still."""
+    strings = [piece.span() for piece in _PIECES.finditer(source) if piece["string"]]
+
+    def replace(match: re.Match[str]) -> str:
+        if match["name"] not in params:
+            return match[0]
+        in_string = any(start <= match.start() < end for start, end in strings)
+        text = _replacement(match, params, in_string)
+        return text if in_string else text.replace("%", "%%")
+
+    return _PLACEHOLDER.sub(replace, source)
+
+
 def render(source: str, params: Mapping[str, Any] | None) -> str:
     """Fill in a source's placeholders, as Module does.
 

@@ -16,6 +16,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 
 from gpukern import _devices
+from gpukern._compile import render_given, without_comments_and_strings
 from gpukern._core import Device
 from gpukern._errors import CompileError, Error, KernelFault, TemplateError
 from gpukern._module import Module
@@ -24,6 +25,7 @@ from gpukern._notebook._cell_output import CellOutput
 USAGE = """Write %%cuda [module] [NAME=value ...], as in
   %%cuda T=np.float32 N=x.size options=["--use_fast_math"]"""
 _MODULE_OPTIONS = ("options", "include_dirs", "prelude")
+_OF_SOLVER = re.compile(r"__device__[^;{}=]*?\b(rhs|event|action|observe|jac)\s*\(")
 
 
 def _with_commas(line: str) -> str:
@@ -88,6 +90,13 @@ def _out_of_reach(module: Module, names: dict[str, str]) -> str | None:
     return f"{problem}. Start the cell with `%%cuda module`, and use module[{example!r}]."
 
 
+def _solver_function(cell: str) -> str | None:
+    """Its name, if the cell has no kernel and defines one that gk.ode takes."""
+    code = without_comments_and_strings(cell)
+    names = [] if "__global__" in code else _OF_SOLVER.findall(code)
+    return "rhs" if "rhs" in names else next(iter(names), None)
+
+
 class Extension:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
@@ -127,7 +136,7 @@ class Extension:
                 self._output.stop()
 
     @no_var_expand
-    def cuda(self, line: str, cell: str) -> Module:
+    def cuda(self, line: str, cell: str) -> Module | None:
         """Compile the cell as CUDA C, and bind each kernel to its name.
 
             %%cuda T=np.float32 N=x.size
@@ -136,6 +145,9 @@ class Extension:
         Each NAME=value fills in a placeholder with a Python expression, and **mapping gives
         several. options=, include_dirs= and prelude= are those of gpukern.Module. A first word
         with no value names the Module, for its variables, overloads and template instances.
+
+        A cell that has no kernel, and defines rhs, event, action, observe or jac, is for gk.ode.
+        Its text is bound to that name, or to the first word, and is compiled by the solve.
         """
         name, params = _parse(line, self._shell.user_ns)
         options = {key: params.pop(key) for key in _MODULE_OPTIONS if key in params}
@@ -143,6 +155,11 @@ class Extension:
         above, magic, _ = self._raw_cell.partition("%%cuda")
         source = "\n" * (1 + above.count("\n") * bool(magic)) + cell
         try:
+            if function := _solver_function(cell):
+                if options:
+                    raise UsageError(f"gk.ode compiles this cell, and takes no {next(iter(options))}=")
+                self._shell.push({name or function: render_given(source, params)})
+                return None
             module = Module(source, params, **options)
             names = _python_names(module)
             kernels = {own: module[full] for full, own in names.items()}

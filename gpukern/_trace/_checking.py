@@ -18,6 +18,7 @@ from gpukern._trace._graph import Fold, Node, Op
 from gpukern._trace._run import Untraceable
 from gpukern._trace._tracer import Trace, Tracer, Variable
 from gpukern._trace._world import new_world
+from gpukern._unassigned import describe_unassigned
 
 Array = NDArray[Any]
 
@@ -143,6 +144,10 @@ def _compare(trace: Trace, function: Any, values: Sequence[Any]) -> None:
     if [x.shape for x in results] != [x.shape for x in roots]:
         raise Untraceable("its trace and a real call give results of different shapes")
     for root, ours, real in zip(roots, evaluated(), results, strict=True):
+        if mistake := describe_unassigned(ours):
+            refusal = Untraceable(f"it {mistake}")
+            refusal.mistake = mistake
+            raise refusal
         # Branches that give different dtypes have been given a common one.
         may_be_wider = trace.has_branches or real.dtype.kind in "biu"
         if real.dtype != ours.dtype and not (may_be_wider and np.can_cast(real.dtype, ours.dtype)):

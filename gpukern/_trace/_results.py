@@ -21,7 +21,7 @@ def as_slope(result: Node, shape: Shape, dtype: np.dtype[Any]) -> Node:
     if not (result.shape in ((size,), (), (1,)) or is_column or result.size == 1 == size):
         raise Untraceable(f"it returns the shape {result.shape}")
     if result.dtype.kind == "c" and dtype.kind != "c":
-        raise Untraceable("it returns complex numbers")
+        raise Untraceable(f"it returns {result.dtype}, but y0 is {dtype}; make y0 complex")
     return _graph.broadcast(_graph.reshape(_graph.cast(result, dtype), (result.size,)), (size,))
 
 

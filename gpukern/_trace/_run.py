@@ -17,6 +17,7 @@ class Untraceable(BaseException):
         `is_pitfall` says that a call by the solver would not mean what SciPy's does."""
         super().__init__(reason)
         self.reason, self.uses_device, self.is_pitfall = reason, uses_device, is_pitfall
+        self.mistake: str | None = None  # follows the function's name, if no call could serve
         self.file, self.line = "<unknown>", 0  # in the user's code; the tracer fills them in
 
 

@@ -90,6 +90,16 @@ def _separate_rows(array: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
     return memory, rows
 
 
+def _refuse_complex(value: Any, label: str, ctype: CType, system: System) -> None:
+    """The kernel would too, but a parameter of type T is real only since y0 is."""
+    dtype = system.problem.dtype
+    if isinstance(value, complex) and dtype.kind == "f" and ctype.dtype and ctype.dtype == dtype:
+            raise TypeError(
+                f"`{declaration(ctype, label)}` takes a real number, not {value}. y0 is "
+                f"{dtype}; for a complex model, make y0 complex"
+            )
+
+
 class Arguments:
     """`values` go to the kernel. Where they are copies, `give_back` returns what it wrote there."""
 
@@ -108,6 +118,7 @@ class Arguments:
                 wanted = ", ".join(declaration(ctype, label) for label, ctype in call.parameters)
                 raise TypeError(f"{name} takes {count} of args ({wanted}), but args has {left}")
             for position, (label, ctype) in enumerate(call.parameters, call.first_argument):
+                _refuse_complex(args[position], label, ctype, system)
                 self._add(position - first_given, args[position], label, ctype)
 
     def give_back(self) -> None:

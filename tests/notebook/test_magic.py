@@ -52,6 +52,12 @@ template <class T> __global__ void say(T) { printf("%(TEXT)s\n"); }""",
     "progress": (
         "gk.ode.solve_ivp(PAIR, (0, 1), [1.0, 1.0], args=(VAN_DER_POL, 1.0), progress=True);"
     ),
+    "model": """%%cuda decay RATE=-2
+__device__ %(T)s rhs(int i, double t, gk::State y) { return %(RATE)s * (%(N)s %% 2) * y[i]; }""",
+    "solve": "print(round(gk.ode.solve_ivp(decay, (0, 1), [1.0], rtol=1e-8).y[0, -1], 5))",
+    "faulty model": "%%cuda\n\n__device__ double rhs(int i, double t, gk::State y) { return z; }",
+    "solve faulty": "gk.ode.solve_ivp(rhs, (0, 1), [1.0])",
+    "model's options": "%%cuda prelude=False\n__device__ double event(double t, gk::State y);",
     "define fault": "%%cuda\n__global__ void wild(int *x) { *x = 1; }",
     "fault": "wild(None)",
     "after fault": "print('on')",
@@ -86,6 +92,12 @@ def test_kernels_are_bound_with_the_parameters_filled_in(outputs):
     (shown,) = outputs["define"]
     assert shown.data["text/plain"] == "<Module with kernels: affine, inner::clear>"
     assert printed(outputs["launch"]) == "[  0. 114. 113. 114. 113.]\n"
+
+
+def test_a_cell_gives_a_right_hand_side(outputs):
+    assert printed(outputs["solve"]) == "0.13534\n"  # exp(-2)
+    assert '(3): error: identifier "z" is undefined' in error_text(outputs["solve faulty"])
+    assert "takes no prelude=" in printed(outputs["model's options"], "stderr")
 
 
 def test_a_named_module_gives_variables_and_instances(outputs):

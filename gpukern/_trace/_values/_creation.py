@@ -15,6 +15,7 @@ from gpukern._trace._values._registry import forwarding, implements
 from gpukern._trace._values._shapes import shape_of
 from gpukern._trace._values._stand_ins import Array, Scalar, Selection, new_array
 from gpukern._trace._values._ufuncs import fitted
+from gpukern._unassigned import UNASSIGNED
 
 _UNSET = object()
 
@@ -82,7 +83,7 @@ def _filled(host: Any, value: Any) -> Any:
     """`host` is from np.empty. It is not written to until its values are needed."""
     if value is _UNSET:
         # A component that the function never assigns is then loud.
-        value = {"f": np.nan, "c": complex(np.nan, np.nan)}.get(host.dtype.kind, 0)
+        value = {"f": UNASSIGNED, "c": complex(UNASSIGNED, UNASSIGNED)}.get(host.dtype.kind, 0)
     array = wrap(host)
     if is_traced(value) or np.ndim(value):
         array[...] = value

@@ -46,6 +46,8 @@ from gpukern.ode._system._sources import (
 )
 
 JAC = f"{JAC_NAMESPACE}::jac"
+# Or a number from two parts, as in T(0, 1).
+_COMPLEX = re.compile(r"\bcomplex\b|(?:%\(T\)s|\bdouble|\bfloat)\([^(),]+,[^(),]+\)")
 _SAME_PIECE = re.compile(r"\bbool\s+is_same_piece\s*\(")
 
 
@@ -63,6 +65,13 @@ def _is_number(ctype: CType, kinds: str) -> bool:
 
 def _short_name(function: Function) -> str:
     return function.name.rpartition("::")[2]
+
+
+def _for_complex(code: str, problem: Problem) -> str | None:
+    """Advice, if the code is written for a complex state and y0 is real."""
+    if problem.dtype.kind != "c" and _COMPLEX.search(code):
+        return "For a complex model, make y0 complex."
+    return None
 
 
 def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
@@ -83,9 +92,10 @@ def _call(function: Function, roles: Sequence[str], problem: Problem) -> Call:
             "values": True,  # read_gauge has checked it
         }
         if not suits[role]:
+            advice = _for_complex(declaration(ctype, given), problem) or forms
             raise TypeError(
                 f"{label}'s parameter `{declaration(ctype, given)}` cannot be its {role}; y0 is "
-                f"{problem.dtype}, so T is {C_TYPES[problem.dtype.name]}. {forms}"
+                f"{problem.dtype}, so T is {C_TYPES[problem.dtype.name]}. {advice}"
             )
         passed = {"y": "StateAccess::pointer(y)" if is_raw else "y", "dy": "more"}
         passed |= {"J": "more", "j": "v"}  # as in kernels/ode/jacobians/given.cuh
@@ -172,6 +182,8 @@ def _declarations(problem: Problem, names: Sequence[str]) -> Mapping[str, Functi
     except CompileError as error:
         if "probe.cuh" in str(error).partition("error:")[0]:
             raise CompileError(f"{error}\n{forms}") from None
+        if advice := _for_complex(str(error), problem):
+            error.add_note(f"y0 is {problem.dtype}. {advice}")
         raise
     if missing := [name for name in names if name not in functions]:
         raise TypeError(f"{missing[0].rpartition('::')[2]} is not a plain function. {forms}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpukern._array import asarray, share_array
 from gpukern._core import DeviceArray
+from gpukern._unassigned import describe_unassigned, mark_free_memory
 from gpukern.ode._inputs import refuse_mask
 from gpukern.ode._loans import Loan
 from gpukern.ode._system._refusal import Refusal, warn_at
@@ -80,7 +81,10 @@ class EagerFunction:
         if self._vectorized:  # It takes, and returns, states as columns.
             y = y[:, None]
         if self._kind == _Kind.NUMPY:
-            return self._fun(t, y.get(), *self._given)
+            state = y.get()
+            if not self._has_worked:
+                mark_free_memory(y.size, y.dtype)
+            return self._fun(t, state, *self._given)
         args, copy = self._device_args(), y.copy()
         # The function may read y on any stream, and only the default one leads all.
         if not y.device._uses_default_stream:
@@ -138,6 +142,9 @@ class EagerFunction:
             raise TypeError(f"the right-hand side returned {given}, but y0 is {y.dtype}")
         if values.shape not in (y.shape, (), (1,)) and not (values.size == 1 == y.size):
             raise ValueError(f"the right-hand side returned shape {values.shape}, not {y.shape}")
+        is_first = not self._has_worked and isinstance(values, np.ndarray)
+        if is_first and (mistake := describe_unassigned(values)):
+            raise ValueError(f"the right-hand side {mistake}")
         return values
 
 

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import types
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,7 @@ from gpukern.ode._system._description import Call, Equations, Form, Gauge, Shari
 from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
 
+FOR_COMPLEX = "for a complex model, make y0 complex"
 GRAPH_ROLE = -100
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
 MAX_DENSE_JAC = 1024  # the size up to which a sparse result is traced, as a dense one
@@ -97,6 +99,13 @@ def _code_hash(function: Any) -> int:
         function = function.func
     code = getattr(function, "__code__", None) if inspect.isroutine(function) else None
     return hash(code or id(type(function)))
+
+
+def _warn_of_real_state(function: Any, dtype: np.dtype[Any]) -> None:
+    """NumPy's own warning does not say why np.zeros_like(y) is real."""
+    name, _, file, line, _ = Refusal.of(function, "")
+    message = f"{name} stores complex numbers as real ones. y0 is {dtype}; {FOR_COMPLEX}"
+    warnings.warn_explicit(message, np.exceptions.ComplexWarning, file, line)
 
 
 def _rows(each: Each) -> State:
@@ -228,6 +237,8 @@ class _Tracing:
         if trace and code not in written.checked and (start := self._first_arguments(shape)):
             _trace.check(trace, called, start)
             written.checked.add(code)
+            if self._y0.dtype.kind != "c" and structure.drops_imaginary_parts:
+                _warn_of_real_state(function, self._y0.dtype)
         given = dict(enumerate(self._args, 2))
         self.values += [x.value(constants, given) for x in written.parameters]
         return written.traced
@@ -244,8 +255,15 @@ class _Tracing:
 
 
 def _refusal(function: Any, error: Untraceable) -> Refusal:
+    """It raises where calling the function instead would hide a mistake."""
     refusal = Refusal.of(function, error.reason)
-    return refusal._replace(file=error.file, line=error.line) if error.line else refusal
+    refusal = refusal._replace(file=error.file, line=error.line) if error.line else refusal
+    if error.mistake:
+        place = f"{refusal.file}, line {refusal.line}"
+        raise ValueError(f"{refusal.name} {error.mistake} ({place})") from None
+    if error.reason.endswith("a real number, not 'complex'"):
+        return refusal._replace(reason=f"{error.reason}; {FOR_COMPLEX}")
+    return refusal
 
 
 def traced(

@@ -1,0 +1,116 @@
+"""Messages that name a common mistake, for each form of right-hand side."""
+
+import numpy as np
+import pytest
+from numpy.exceptions import ComplexWarning
+
+import gpukern as gk
+from gpukern.ode import Each, Vary, solve_ensemble, solve_ivp
+
+pytestmark = pytest.mark.usefixtures("device")
+
+SPRING = """__device__ void rhs(double t, const double *y, double *slope, double k) {
+    slope[0] = y[1], slope[1] = -k * y[0];  // and not slope[2]
+}"""
+STIFFNESS = np.linspace(1, 2, 3)
+
+
+def spring(t, y, k):
+    x, v = y
+    return [v, -k * x]
+
+
+FORMS = [(spring, None), (spring, False), (SPRING, None)]
+FORM_NAMES = ["traced", "called", "cuda"]
+
+
+def raised(call):
+    with pytest.raises((ValueError, TypeError, gk.CompileError)) as caught:
+        call()
+    return "\n".join([str(caught.value), *getattr(caught.value, "__notes__", ())])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64])
+@pytest.mark.parametrize("trace", [None, True, False])
+def test_a_component_of_np_empty_that_is_not_assigned(trace, dtype):
+    def forgetful(t, y):
+        dy = np.empty_like(y)
+        dy[0], dy[2] = y[1], -y[0]
+        return dy if trace is False else 2 * dy
+
+    with pytest.raises(ValueError, match="leaves component 1 and 1 more of the 4 in its result"):
+        solve_ivp(forgetful, (0, 1), np.ones(4, dtype), trace=trace)
+
+
+def test_a_nan_of_the_functions_own_is_not_taken_for_that():
+    sol = solve_ivp(lambda t, y: [1, np.nan], (0, 1), [1, 1], trace=False)
+    assert sol.message.endswith("not finite at the start, in component 1.")
+
+
+def test_a_component_that_cuda_c_does_not_assign():
+    ensemble = solve_ensemble(SPRING, (0, 1), np.ones((2, 3)), args=(1.0,))
+    assert "rhs never assigns slope[2]. If the members are the columns" in ensemble.explain(0)
+    ensemble = solve_ensemble(SPRING, (0, 1), np.ones((4, 3)), args=(1.0,))
+    assert ensemble.explain(0).endswith("rhs never assigns slope[2].")
+    ensemble = solve_ensemble(SPRING, (0, 1), np.ones((4, 3)), args=(np.nan,))
+    assert "never" not in ensemble.explain(0)
+    assert solve_ivp(SPRING, (0, 1), [1, 0, 0], args=(1.0,)).message.endswith("assigns slope[2].")
+
+
+@pytest.mark.parametrize(("fun", "trace"), FORMS, ids=FORM_NAMES)
+@pytest.mark.parametrize("y0", [[1, 0], np.ones((3, 2))], ids=["shared y0", "own y0"])
+def test_a_forgotten_each(fun, trace, y0):
+    text = raised(lambda: solve_ensemble(fun, (0, 1), y0, args=(STIFFNESS,), trace=trace))
+    assert "all 3 entries of args[0]. To give each member one, wrap it in gk.ode.Each" in text
+    assert "y0.T" not in text
+
+
+@pytest.mark.parametrize(
+    ("fun", "trace", "k"),
+    [*[(*x, Each(STIFFNESS)) for x in FORMS], (spring, None, 1.0), (spring, False, 1.0)],
+)
+def test_a_transposed_y0(fun, trace, k):
+    text = raised(lambda: solve_ensemble(fun, (0, 1), np.ones((2, 3)), args=(k,), trace=trace))
+    assert "which is 2 members of 3 components each. If the members are its columns" in text
+
+
+def test_another_error_gets_no_such_note():
+    def failing(t, y, k):
+        raise ValueError("no licence")
+
+    assert raised(lambda: solve_ensemble(failing, (0, 1), np.ones((3, 2)), args=(STIFFNESS,))) == (
+        "no licence"
+    )
+
+
+COMPONENT = "__device__ %s rhs(int i, double t, gk::State y, %%(T)s k) { return %s * y[i]; }"
+
+
+@pytest.mark.parametrize(
+    ("fun", "options"),
+    [
+        *[(lambda t, y, k: 1j * k * y, {"trace": trace}) for trace in (None, True, False)],
+        (lambda t, y, k: 1j * k * y, {"args": (Vary(1),)}),
+        (COMPONENT % ("gk::complex<double>", "k"), {}),
+        (COMPONENT % ("%(T)s", "%(T)s(0, 1)"), {}),
+        (COMPONENT % ("%(T)s", "gk::complex<double>(0, 1)"), {}),
+        (COMPONENT % ("%(T)s", "k"), {"args": (1j,)}),
+        ("__device__ void rhs(double t, gk::State y, gk::complex<double> *dy, double k) {}", {}),
+    ],
+)
+def test_a_real_y0_for_a_complex_model(fun, options):
+    text = raised(lambda: solve_ivp(fun, (0, 1), [1.0], **{"args": (1.0,)} | options))
+    assert "y0 is float64" in text
+    assert "make y0 complex" in text
+
+
+@pytest.mark.parametrize("place", [0, slice(None)])
+def test_complex_slopes_that_are_stored_in_a_real_array(place):
+    def rotating(t, y):
+        dy = np.zeros_like(y)
+        dy[place] = 1j * y[place]
+        return dy
+
+    with pytest.warns((ComplexWarning, gk.PerformanceWarning)) as caught:
+        solve_ivp(rotating, (0, 1), [1.0])
+    assert any("make y0 complex" in str(x.message) for x in caught)
