@@ -157,7 +157,9 @@ class Extension:
         try:
             if function := _solver_function(cell):
                 if options:
-                    raise UsageError(f"gk.ode compiles this cell, and takes no {next(iter(options))}=")
+                    raise UsageError(
+                        f"gk.ode compiles this cell, and takes no {next(iter(options))}="
+                    )
                 self._shell.push({name or function: render_given(source, params)})
                 return None
             module = Module(source, params, **options)

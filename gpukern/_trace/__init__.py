@@ -33,7 +33,9 @@ if TYPE_CHECKING:
         derivative,
         evaluated,
         extended,
+        has_rivals,
         moving_jump,
+        reads_state,
     )
 else:
 
@@ -74,8 +76,10 @@ __all__ = [
     "evaluated",
     "event",
     "extended",
+    "has_rivals",
     "moving_jump",
     "observable",
+    "reads_state",
     "right_hand_side",
     "separate",
     "trace",

@@ -90,14 +90,14 @@ def _separate_rows(array: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
     return memory, rows
 
 
-def _refuse_complex(value: Any, label: str, ctype: CType, system: System) -> None:
+def _refuse_complex(value: Any, name: str, label: str, ctype: CType, system: System) -> None:
     """The kernel would too, but a parameter of type T is real only since y0 is."""
     dtype = system.problem.dtype
     if isinstance(value, complex) and dtype.kind == "f" and ctype.dtype and ctype.dtype == dtype:
-            raise TypeError(
-                f"`{declaration(ctype, label)}` takes a real number, not {value}. y0 is "
-                f"{dtype}; for a complex model, make y0 complex"
-            )
+        raise TypeError(
+            f"{name}: argument '{label}' ({declaration(ctype)}) takes a real number, not {value}. "
+            f"y0 is {dtype}; for a complex model, make y0 complex"
+        )
 
 
 class Arguments:
@@ -112,13 +112,13 @@ class Arguments:
         self._tracks = system.survey.has_stores or system.form == Form.PYTHON
         first_given = system.problem.sources.first_argument
         for call in system.calls:
+            name = call.name.rpartition("::")[2]
             count, left = len(call.parameters), len(args) - call.first_argument
             if count > left or (call is system.rhs and not system.is_traced and count < left):
-                name = call.name.rpartition("::")[2]
                 wanted = ", ".join(declaration(ctype, label) for label, ctype in call.parameters)
                 raise TypeError(f"{name} takes {count} of args ({wanted}), but args has {left}")
             for position, (label, ctype) in enumerate(call.parameters, call.first_argument):
-                _refuse_complex(args[position], label, ctype, system)
+                _refuse_complex(args[position], name, label, ctype, system)
                 self._add(position - first_given, args[position], label, ctype)
 
     def give_back(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from gpukern.ode import _grids, _inputs, _spans, _system, _vary
+from gpukern.ode import _grids, _inputs, _mistakes, _spans, _system, _vary
 from gpukern.ode._arguments import listed
 from gpukern.ode._batch import Plan, solve_batch
 from gpukern.ode._build import mass_matrix
@@ -52,6 +52,14 @@ def _left_to_call(events: Sequence[Event], equations: _system.Equations) -> tupl
         return Event(source, event.terminal, event.direction, action)
 
     return tuple(itertools.starmap(lighter, enumerate(events)))
+
+
+def _solve_varied(call: dict[str, Any]) -> EnsembleSolution:
+    y = _inputs.checked_state(call["y0"], RANKS, "(N,) or (members, N)")
+    args = _vary.unwrapped(call["args"])
+    with _mistakes.InEnsemble(y, args):
+        shape = _lay_out(call["fun"], call["t_span"], y, args, call["params"], call["trace"])
+        return _vary.solve_many(solve_ensemble, call, y, shape)
 
 
 def solve_ensemble(
@@ -101,12 +109,11 @@ def solve_ensemble(
     the result has the same bits as without it.
     """
     if _vary.is_wanted(args := listed(args, may_have_each=True)):
-        return _vary.solve_many(solve_ensemble, dict(locals()))
+        return _solve_varied(dict(locals()))
     y = _inputs.checked_state(y0, RANKS, "(N,) or (members, N)")
-    listed_events, shape = (
-        _system.listed_events(events),
-        _lay_out(fun, t_span, y, args, params, trace),
-    )
+    listed_events, naming_mistakes = _system.listed_events(events), _mistakes.InEnsemble(y, args)
+    with naming_mistakes:
+        shape = _lay_out(fun, t_span, y, args, params, trace)
     members, y, args = math.prod(shape), _grids.state_in_line(y, shape), _grids.in_line(args, shape)
     if _spans.has_each(t_span):
         spans, span = _spans.read_spans(_grids.in_line(t_span, shape), members)
@@ -123,9 +130,10 @@ def solve_ensemble(
     )
     if global_error and name == "auto":
         raise ValueError('global_error in an ensemble needs one method for all steps, not "auto"')
-    equations = _system.read_equations(
-        fun, span, y, args, params, trace, listed_events, observe=observe
-    )
+    with naming_mistakes:
+        equations = _system.read_equations(
+            fun, span, y, args, params, trace, listed_events, observe=observe
+        )
     equations, called_observer, observer_refusal = _system.with_observer(
         equations, observe, span, y, trace, listed_events
     )
@@ -171,12 +179,14 @@ def solve_ensemble(
 
         if refusal:
             refusal.warn()
-        solution = _spread.solve_on(
-            executor, plan, y, arguments, members, batch_size, progress, spans
-        )
+        with naming_mistakes:
+            solution = _spread.solve_on(
+                executor, plan, y, arguments, members, batch_size, progress, spans
+            )
     elif batch_size is not None:
         raise TypeError("batch_size goes with executor")
     else:
         start = _inputs.start_from(y)
-        solution = solve_batch(plan, start, arguments, members, progress, refusal, spans)
+        with naming_mistakes:
+            solution = solve_batch(plan, start, arguments, members, progress, refusal, spans)
     return solution if len(shape) == 1 else solution._as_grid(shape)

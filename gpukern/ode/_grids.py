@@ -44,7 +44,7 @@ def members_shape(
         raise ValueError("Each needs an array with an entry for each member, not one value")
     known += [y0.shape[:-1]] if y0.ndim > 1 else []
     if not shapes and not known:
-        raise ValueError("give up to 2^31 - 1 members, through y0 of shape (members, N) or Each")
+        raise ValueError("give the members, through y0 of shape (members, N) or Each")
     least = min(shapes, key=len, default=())
     shape = known[0] if known else least[:1]
     if not known and len(least) > 1:

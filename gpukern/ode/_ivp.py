@@ -16,10 +16,11 @@ from gpukern.ode._dense import Interpolant
 from gpukern.ode._empty import empty_solution
 from gpukern.ode._engine import Engine
 from gpukern.ode._inputs import Start, StepOptions
-from gpukern.ode._job import Status, describe_end
+from gpukern.ode._job import Status
 from gpukern.ode._loans import read_only
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, require_host_bytes
 from gpukern.ode._methods import Method, Tableau, first_method, method_name
+from gpukern.ode._mistakes import explain_end
 from gpukern.ode._observing import observe_solve
 from gpukern.ode._path import Path, Watched, follow
 from gpukern.ode._relay import Leg
@@ -254,7 +255,7 @@ def solve_ivp(
             njev=njev,
             nlu=int(path.control["nlu"]),
             status={Status.FINISHED: 0, Status.STOPPED_BY_EVENT: 1}.get(status, -1),
-            message=describe_end(path.control),
+            message=explain_end(path.control, equations.form, sources.rhs_text),
             steps=Steps(
                 t=log["t"].copy(),
                 h=log["end"] - log["t"],

@@ -11,7 +11,8 @@ from gpukern import _html, _pickling
 from gpukern._array import asarray
 from gpukern._core import DeviceArray
 from gpukern.ode import _plots
-from gpukern.ode._job import Status, describe_end
+from gpukern.ode._job import Status
+from gpukern.ode._mistakes import explain_end
 from gpukern.ode._occurrences import padded
 from gpukern.ode._solution import UNKNOWN_ORIGIN, describe_states, describe_times
 
@@ -147,7 +148,8 @@ class EnsembleSolution:
 
     def explain(self, member: int | tuple[int, ...]) -> str:
         """How one member's solve ended: for a failure, the time, cause and worst component."""
-        return describe_end(np.asarray(self._records[member])[()])
+        record = np.asarray(self._records[member])[()]
+        return explain_end(record, self.form, self.source, self._records.size)
 
     def plot(
         self,

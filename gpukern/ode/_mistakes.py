@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from gpukern.ode._job import Status, describe_end
 
 # What Python, NumPy and we say when an array has another size than a function expects.
 _ABOUT_SIZES = re.compile(
-    r"unpack|shape|broadcast|out of (bounds|range)|components?\b|sequence|ambiguous|mismatch"
-    r"|scalar|members|number, not (numpy|list|gpukern)"
+    r"unpack|shape|broadcast|out of (bounds|range)|uses component|y has|unassigned|sequence"
+    r"|ambiguous|mismatch|scalar|disagree|give the members|number, not (numpy|list|gpukern)"
 )
 _WHOLE = re.compile(r"\bvoid\s+rhs\s*\([^,]*,[^,]*,[^,)]*?(\w+)\s*(?:\[\w*\]\s*)?[,)]")
 
@@ -48,16 +47,20 @@ def _likely_mistakes(y0: State, args: Sequence[Any]) -> Iterator[str]:
         yield transposed
 
 
-@contextmanager
-def in_ensemble(y0: State, args: Sequence[Any]) -> Iterator[None]:
-    """Adds notes to an error about sizes, which the user's own function may have raised."""
-    try:
-        yield
-    except (ValueError, TypeError, IndexError) as error:
-        if _ABOUT_SIZES.search(str(error)):
-            for note in _likely_mistakes(y0, args):
+class InEnsemble(NamedTuple):
+    """A context that adds notes to an error about sizes, which the user's own code may raise."""
+
+    y0: State
+    args: Sequence[Any]
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        is_plain = isinstance(error, ValueError | TypeError | IndexError)
+        if error is not None and is_plain and _ABOUT_SIZES.search(str(error)):
+            for note in _likely_mistakes(self.y0, self.args):
                 error.add_note(note)
-        raise
 
 
 def _is_never_assigned(source: str | None, component: int) -> str | None:
@@ -69,7 +72,7 @@ def _is_never_assigned(source: str | None, component: int) -> str | None:
     return found[1] if all(x and int(x) != component for x in places) else None
 
 
-def explain_end(control: Any, form: str | None, source: str | None, y0_shape: Sequence[int]) -> str:
+def explain_end(control: Any, form: str | None, source: str | None, members: int = 0) -> str:
     """As describe_end. The solver gives NaN to the components that CUDA C leaves out."""
     message = describe_end(control)
     if form != "cuda" or control["status"] not in (Status.BAD_SLOPE, Status.NOT_FINITE):
@@ -77,7 +80,7 @@ def explain_end(control: Any, form: str | None, source: str | None, y0_shape: Se
     worst = int(control["worst"])
     if name := _is_never_assigned(source, worst):
         message += f" rhs never assigns {name}[{worst}]"
-        if len(y0_shape) != 2 or y0_shape[0] != worst:
+        if not 0 < members == worst:
             return f"{message}."
         return f"{message}. If the members are the columns of y0, pass y0.T."
     if found := _WHOLE.search(without_comments_and_strings(source or "")):

@@ -4,8 +4,8 @@ They obey equations of their own, which come from the traces. So the solver is c
 that larger system, and its result is taken apart.
 """
 
-import copy
 import dataclasses
+import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ import numpy as np
 
 from gpukern._array import asarray, share_array, zeros
 from gpukern._core import DeviceArray
-from gpukern.ode import _inputs
+from gpukern.ode import _grids, _inputs, _spans
 from gpukern.ode._inputs import Each, State, Vary
 from gpukern.ode._members import EnsembleSolution
 from gpukern.ode._solution import Solution
@@ -60,6 +60,14 @@ def _unwrapped(value: Any) -> Any:
     return Each(rows)
 
 
+def unwrapped(args: Sequence[Any]) -> list[Any]:
+    return [_unwrapped(x) if _is_varied(x) else x for x in args]
+
+
+def _places(args: Sequence[Any]) -> list[int]:
+    return [k for k, x in enumerate(args) if _is_varied(x)]
+
+
 def _scales(values: Sequence[Any]) -> Any:
     """Of the solver's columns, which are along the last axis."""
     rows = [
@@ -68,9 +76,7 @@ def _scales(values: Sequence[Any]) -> Any:
         else np.ravel(x)
         for x in values
     ]
-    if len(members := {x.shape[:-1] for x in rows} - {()}) > 1:
-        raise ValueError(f"the Each arguments disagree on the members: {sorted(members)}")
-    leading = next(iter(members), ())
+    leading = max(x.shape[:-1] for x in rows)
     joined = np.concatenate([np.broadcast_to(x, (*leading, x.shape[-1])) for x in rows], axis=-1)
     if not 1 <= joined.shape[-1] <= MAX_VARIED:
         raise ValueError(f"Vary takes 1 to {MAX_VARIED} values in all, not {joined.shape[-1]}")
@@ -78,9 +84,11 @@ def _scales(values: Sequence[Any]) -> Any:
 
 
 class _Extended:
-    """`call` is that for the larger system."""
+    """Its own `call` is that for the larger system. `places` are those of the varied args."""
 
-    def __init__(self, call: Call, y0: State) -> None:
+    def __init__(
+        self, call: Call, y0: State, span: tuple[float, float], places: Sequence[int]
+    ) -> None:
         if not callable(call["fun"]) or call["trace"] not in (None, True):
             given = "trace=False" if callable(call["fun"]) else "a right-hand side in CUDA C"
             raise TypeError(
@@ -89,14 +97,12 @@ class _Extended:
             )
         from gpukern.ode._system._varying import Varying
 
-        places = [k for k, x in enumerate(call["args"]) if _is_varied(x)]
-        args = [_unwrapped(x) if k in places else x for k, x in enumerate(call["args"])]
+        args = call["args"]
         self._scales = _scales([args[k] for k in places])
         self.size, self.count = y0.shape[-1], self._scales.shape[-1] + 1
-        span = _inputs.time_span(call["t_span"])
         self.functions = Varying(call["fun"], span, y0, args, places, call.get("vectorized", False))
         self.call = call | self._tolerances(call, y0)
-        self.call |= {"fun": self.functions.right_hand_side(), "args": args, "trace": True}
+        self.call |= {"fun": self.functions.right_hand_side(), "trace": True}
         self.call |= dict.fromkeys(_inputs.JacobianOptions._fields)  # A trace needs none.
         self.call["y0"] = self._start(y0)
         if call["mass"] is not None:
@@ -107,7 +113,7 @@ class _Extended:
             raise TypeError("with gk.ode.Vary, observe must be a Python function, and not CUDA C")
         if callable(call["observe"]):
             self.call["observe"] = self.functions.observer(call["observe"])
-        self.events = listed_events(call.get("events"))
+        self.events = listed_events(call["events"])
         if self.events:
             self.call["events"] = list(map(self._event, self.events))
 
@@ -128,13 +134,23 @@ class _Extended:
         return {name: np.tile(x, self.count) if np.ndim(x) else x for name, x in shares.items()}
 
     def _event(self, event: Event) -> Event:
-        if not callable(event.source):
-            raise TypeError("with gk.ode.Vary, events must be Python functions, and not CUDA C")
-        if getattr(event, "action", None) is not None:
-            raise TypeError("gk.ode.Vary cannot go with an event that has an action")
-        extended = copy.copy(event)
-        extended.source = self.functions.event(event.source)
-        return extended
+        source, action = event.source, event.action
+        if isinstance(source, str) or isinstance(action, str):
+            raise TypeError(
+                "with gk.ode.Vary, events must be Python functions, and not CUDA C; so must actions"
+            )
+        if action and self.call["mass"] is not None:
+            raise ValueError("gk.ode.Vary cannot go with both mass and an action")
+        extended = action and self.functions.action(source, action)
+        return Event(self.functions.event(source), event.terminal, event.direction, extended)
+
+    def rivals(self) -> list[tuple[int, int]]:
+        """The pairs of events where, at one time, the first one's action could take the second off
+        its root. The derivative of that one's time would then be wrong."""
+        acting = {k: x.source for k, x in enumerate(self.events) if x.action and callable(x.source)}
+        pairs = itertools.combinations(acting, 2)
+        reading = {k for k in list(acting)[1:] if self.functions.reads_state(acting[k])}
+        return [pair for pair in pairs if pair[1] in reading]
 
     def values(self, extended: Any, axis: int = -2) -> Any:
         """Without their columns, which follow along that axis. It keeps no more alive."""
@@ -149,6 +165,7 @@ class _Extended:
         return {
             "y": self.values(solution.y),
             "sensitivities": self._sensitivities(solution.y),
+            "global_error": self.values(solution.global_error),
             "observed": self.values(observed),
             "observed_sensitivities": None if observed is None else self._sensitivities(observed),
         }
@@ -161,6 +178,19 @@ class _Extended:
         if isinstance(extended, DeviceArray):
             scales = asarray(scales, device=extended.device)
         return parts[..., 1:, :, :].swapaxes(-3, -2) / scales
+
+
+def _refuse_coincidence(pair: tuple[int, int], t_events: Sequence[Any]) -> None:
+    """Each event's times are along the last axis, and NaN is none."""
+    times = np.concatenate([np.asarray(t_events[k]) for k in pair], axis=-1)
+    order = np.argsort(times)
+    times, is_second = np.take_along_axis(times, order, -1), order >= t_events[pair[0]].shape[-1]
+    coincide = np.diff(is_second) & (np.diff(times) <= 1e-12 * abs(times[..., 1:]))
+    if coincide.any():
+        raise ValueError(
+            f"events {pair[0]} and {pair[1]} both act at t = {times[..., 1:][coincide][0]}, where "
+            "gk.ode.Vary cannot tell how each moves. Make them one event with one action"
+        )
 
 
 def _follow_stop(system: _Extended, solution: Solution, stops: dict[int, list[Any]]) -> None:
@@ -176,7 +206,8 @@ def _follow_stop(system: _Extended, solution: Solution, stops: dict[int, list[An
 
 
 def solve_one(solve: Callable[..., Solution], call: Call) -> Solution:
-    system = _Extended(call, _inputs.checked_state(call["y0"], (1,), "(N,)"))
+    y0, span = _inputs.checked_state(call["y0"], (1,), "(N,)"), _inputs.time_span(call["t_span"])
+    system = _Extended(call | {"args": unwrapped(call["args"])}, y0, span, _places(call["args"]))
     outputs = [None, call["observe"]] if callable(call["observe"]) else [None]
     stops = {
         place: [system.functions.at_stop(event.source, observe) for observe in outputs]
@@ -186,6 +217,8 @@ def solve_one(solve: Callable[..., Solution], call: Call) -> Solution:
     if stops and call["mass"] is not None:
         raise ValueError("with gk.ode.Vary and mass, a terminal event needs t_eval")
     solution = solve(**system.call)
+    for pair in system.rivals():
+        _refuse_coincidence(pair, solution.t_events or ())
     if stops and solution.status == 1:
         _follow_stop(system, solution, stops)
     y_events = solution.y_events and [system.values(x, -1) for x in solution.y_events]
@@ -194,18 +227,38 @@ def solve_one(solve: Callable[..., Solution], call: Call) -> Solution:
         **system.parts(solution),
         sol=solution.sol and solution.sol._of_first(system.size),
         y_events=y_events,
-        global_error=system.values(solution.global_error),
         message=_WORST.sub(lambda x: f"{x[1] or ''}{int(x[2]) % system.size}", solution.message),
     )
 
 
-def solve_many(solve: Callable[..., EnsembleSolution], call: Call) -> EnsembleSolution:
-    if call.get("events") is not None or call.get("global_error"):
-        raise TypeError("in an ensemble, gk.ode.Vary cannot go with events or global_error")
-    system = _Extended(call, _inputs.checked_state(call["y0"], (1, 2), "(N,) or (members, N)"))
+def solve_many(
+    solve: Callable[..., EnsembleSolution], call: Call, y0: State, shape: _grids.Shape
+) -> EnsembleSolution:
+    """`shape` is that of the members."""
+    t_span, args = call["t_span"], _grids.in_line(unwrapped(call["args"]), shape)
+    if _spans.has_each(t_span):
+        t_span = _grids.in_line(t_span, shape)
+        span = _spans.read_spans(t_span, math.prod(shape))[1]
+    else:
+        span = _inputs.time_span(t_span)
+    in_line = call | {"args": args, "t_span": t_span}
+    system = _Extended(in_line, _grids.state_in_line(y0, shape), span, _places(call["args"]))
     solution = solve(**system.call)
-    vars(solution).update(system.parts(solution))
+    for pair in system.rivals():
+        if np.asarray(solution.event_counts)[:, pair].max(initial=0) > call["max_events"]:
+            raise ValueError(
+                "with gk.ode.Vary and several actions, max_events must cover all their "
+                "occurrences, to show that no two are at one time"
+            )
+        _refuse_coincidence(pair, solution.t_events or ())
+    arrays = solution._arrays() | system.parts(solution)
+    arrays["_event_states"] = system.values(solution._event_states, -1)
+    records = solution._records
     if not solution.success:
-        solution._records = solution._endings()
-        solution._records["worst"] %= system.size
-    return solution
+        records = solution._endings()
+        records["worst"] %= system.size
+    origin = {"form": solution.form, "source": solution.source, "method": solution.method}
+    result = EnsembleSolution(
+        solution.t, arrays, records, max_events=solution._max_events, **origin
+    )
+    return result if len(shape) == 1 else result._as_grid(shape)

@@ -228,6 +228,77 @@ def test_members_observe_real_values_of_a_complex_state(method):
     assert_close(ensemble.observed_sensitivities, [differences(observed, p) for p in rows], 1e-4)
 
 
+def dropping(t, y, p):
+    return [y[1], -p[0]]
+
+
+def bounce(t, y, p):
+    y[1] *= -p[2]
+    return y
+
+
+BOUNCE = Event(lambda t, y, p: y[0] - p[1], direction=-1, action=bounce)
+
+
+def bounced(p, times=(0.5, 1.5, 2.2)):
+    """From a height of 5, with its gravity, floor and restitution."""
+    gravity, floor, restitution = p
+    speed, states = np.sqrt(2 * gravity * (5 - floor)), []
+    start = -speed / gravity
+    for t in times:
+        while t > start + 2 * speed / gravity:
+            start, speed = start + 2 * speed / gravity, restitution * speed
+        flight = t - start
+        states.append([floor + (speed - gravity * flight / 2) * flight, speed - gravity * flight])
+    return np.transpose(states)
+
+
+@pytest.mark.parametrize(
+    ("method", "idle"),
+    support.sweep([], [("RK45", 0), ("RK45", 16), ("Rodas5P", 0), ("BDF", 0), ("auto", 0)]),
+)
+def test_they_jump_with_an_action(method, idle):
+    """After 16 events, the rest are on the host."""
+    p, events = [8, 1, 0.5], [*[lambda t, y, p: 1] * idle, BOUNCE]
+    options = {"events": events, "args": (Vary(p),), **TIGHT}
+    with gk.sanitize():
+        sol = solve_ivp(dropping, (0, 2.2), [5, 0], method, [0.5, 1.5, 2.2], **options)
+    assert_close(sol.sensitivities, differences(bounced, p), 1e-5)
+
+
+def test_a_grid_of_members_with_their_own_ends_and_actions():
+    p = np.array([[[8, 1, 0.5], [7, 0.5, 0.8]]])
+    ends = np.array([[2.2, 1.5]])
+    options = {"events": BOUNCE, "args": (Vary(Each(p)),), **TIGHT}
+    ensemble = solve_ensemble(dropping, (0, Each(ends)), [5, 0], **options)
+    for k, end in enumerate(ends[0]):
+        expected = differences(lambda x, end=end: bounced(x, [end]), p[0, k])
+        assert_close(ensemble.sensitivities[0, k], expected)
+    assert_close(ensemble.y_events[0][0, :, 0], [[1, -8], [0.5, -np.sqrt(63)]])
+    assert ensemble.event_counts.tolist() == [[[2], [1]]]
+
+
+@pytest.mark.parametrize("count", support.sweep([], [1, 12]))
+def test_a_complex_state_gets_a_dose_at_a_time_that_moves(count):
+    def dose(t, y, start, sizes):
+        return y + sizes
+
+    event = Event(lambda t, y, start, sizes: t - start, action=dose)
+    options = {"events": event, "args": (Vary(1.5), Vary(np.full(count, 2))), **TIGHT}
+    sol = solve_ivp(lambda t, y, *_: 1j * y, (0, 2), np.ones(count, complex), **options)
+    expected = np.exp(0.5j) * np.column_stack([np.full(count, -2j), np.eye(count)])
+    assert_close(sol.sensitivities[..., -1], expected)
+
+
+@pytest.mark.parametrize("solve", support.sweep([], [solve_ivp, solve_ensemble]))
+def test_two_actions_at_one_time_are_refused(solve):
+    reset = Event(lambda t, y, p: y[0] - p, action=lambda t, y, p: [0, y[1]])
+    count = Event(reset.source, action=lambda t, y, p: y + np.array([0, 1]))
+    p = Vary(1) if solve is solve_ivp else Vary(Each([1]))
+    with pytest.raises(ValueError, match="events 0 and 1 both act at t = "):
+        solve(lambda t, y, p: [1, -y[1]], (0, 2.5), [0, 0], events=[reset, count], args=(p,))
+
+
 SPLINE = interpolate.CubicSpline([0, 1, 2, 3], [1, 3, 2, 5])
 BROKEN = interpolate.PPoly([[1.0, 1], [0, 5]], [0, 1, 2])
 STAIRS = interpolate.interp1d([0, 1, 2], [1, 3, 2], "previous", fill_value="extrapolate")
@@ -336,6 +407,7 @@ def noisy(t, y, p):
     return p * y
 
 
+LEVEL, STEP, PEAK = (lambda t, y, p: y[0]), (lambda t, y, p: np.sign(y[0])), lambda t, y, p: y.max()
 CUDA = "__device__ double rhs(int i, double t, gk::State y, double p) { return p * y[i]; }"
 CUDA_EVENT = Event("__device__ double event(double t, gk::State y) { return y[0]; }")
 
@@ -348,6 +420,11 @@ CUDA_EVENT = Event("__device__ double event(double t, gk::State y) { return y[0]
         ({"fun": noisy}, TypeError, "from a trace, but noisy cannot be traced, since it prints"),
         ({"events": noisy}, TypeError, "noisy cannot be traced"),
         ({"events": CUDA_EVENT}, TypeError, "events must be Python functions"),
+        ({"events": Event(LEVEL, action="")}, TypeError, "so must actions"),
+        ({"events": Event(LEVEL, action=noisy)}, TypeError, "noisy cannot be traced"),
+        ({"events": Event(LEVEL, action=guarded), "mass": [1]}, ValueError, "mass and an action"),
+        ({"events": Event(STEP, action=guarded)}, ValueError, "may jump, at np.sign"),
+        ({"events": Event(PEAK, action=guarded), "y0": [1, 1]}, ValueError, "each its own event"),
         ({"observe": CUDA}, TypeError, "observe must be a Python function"),
         ({"observe": noisy}, TypeError, "noisy cannot be traced"),
         ({"fun": lambda t, y, p: special.psi(y)}, TypeError, "no derivative for psi"),

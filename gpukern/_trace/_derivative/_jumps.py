@@ -15,7 +15,7 @@ import numpy as np
 from gpukern._trace import _graph
 from gpukern._trace._derivative._algebra import is_function, is_inexact
 from gpukern._trace._emit import STATE, TIME
-from gpukern._trace._graph import Graph, Node, Op, Structure, in_order
+from gpukern._trace._graph import Fold, Graph, Node, Op, Structure, in_order
 
 _ORDERS = {"less", "less_equal", "greater", "greater_equal"}
 _EQUALITIES = {"equal", "not_equal"}
@@ -234,3 +234,22 @@ def moving_jump(graph: Graph, varied: frozenset[int], values: dict[int, Any]) ->
             if any(_Sides(survey, graph.constants, size).differ(suspect) for size in _SIZES):
                 return _name_of(suspect)
     return None
+
+
+def _of_state(structure: Structure) -> set[Node]:
+    order = in_order(structure.roots())
+    return _reached(order, [x for x in order if x.op is Op.INPUT and x.detail == STATE])
+
+
+def reads_state(structure: Structure) -> bool:
+    return bool(_of_state(structure))
+
+
+def has_rivals(structure: Structure) -> bool:
+    """Whether it chooses among values that each depend on the state, and so may tie."""
+    moving = _of_state(structure)
+    return any(
+        (x.op is Op.REDUCE and x.detail in (Fold.MAX, Fold.MIN) and is_inexact(x))
+        or (x.op is Op.MAP and x.detail.name in _FLAT and moving.issuperset(x.inputs[-2:]))
+        for x in moving
+    )

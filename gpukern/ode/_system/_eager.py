@@ -142,8 +142,8 @@ class EagerFunction:
             raise TypeError(f"the right-hand side returned {given}, but y0 is {y.dtype}")
         if values.shape not in (y.shape, (), (1,)) and not (values.size == 1 == y.size):
             raise ValueError(f"the right-hand side returned shape {values.shape}, not {y.shape}")
-        is_first = not self._has_worked and isinstance(values, np.ndarray)
-        if is_first and (mistake := describe_unassigned(values)):
+        is_first_on_host = not self._has_worked and shared is None
+        if is_first_on_host and (mistake := describe_unassigned(np.asarray(values))):
             raise ValueError(f"the right-hand side {mistake}")
         return values
 

@@ -49,13 +49,13 @@ class _Written:
 class Derived:
     """A function of a state that carries its sensitivities. It is a graph already."""
 
-    def __init__(self, original: Callable[..., Any], size: int, graph: Graph) -> None:
-        self.__wrapped__, self._size, self.graph = original, size, graph
+    def __init__(self, original: Callable[..., Any], graph: Graph) -> None:
+        self.__wrapped__, self.graph = original, graph
         self.__name__ = Refusal.of(original, "").name
 
     def __call__(self, t: float, y: Any, *args: Any) -> Any:
-        """For an event on the host."""
-        return self.__wrapped__(t, y[: self._size], *args)
+        """For an event or an action on the host."""
+        return _trace.evaluated(self.graph, dict(enumerate([t, y, *args])))
 
 
 def _ctype(parameter: Parameter) -> CType:
@@ -179,15 +179,21 @@ class _Tracing:
 
     def action(self, place: int, function: Callable[..., Any], is_wanted: bool) -> Traced | None:
         """Likewise."""
-        shape, dtype = self._y0.shape[-1:], self._y0.dtype
-
-        def as_state(result: _trace.Node) -> _trace.Node:
-            if result.shape != shape and result.size * shape[0] != 1:
-                raise Untraceable(f"it returns the shape {result.shape}")
-            return _trace.as_slope(result, shape, dtype)
-
         write = _trace.action if is_wanted else _nothing
-        return self._traced(ACTION_ROLE - place, function, shape, as_state, write)
+        return self._traced(
+            ACTION_ROLE - place, function, self._y0.shape[-1:], self._as_state, write
+        )
+
+    def action_graph(self, function: Callable[..., Any]) -> Graph:
+        self.action(0, function, is_wanted=False)
+        recorded = self.recorded.pop(ACTION_ROLE)
+        return Graph(recorded.structure, recorded.constants)
+
+    def _as_state(self, result: _trace.Node) -> _trace.Node:
+        shape = self._y0.shape[-1:]
+        if result.shape != shape and result.size * shape[0] != 1:
+            raise Untraceable(f"it returns the shape {result.shape}")
+        return _trace.as_slope(result, shape, self._y0.dtype)
 
     def jac(self, function: Callable[..., Any], check: Callable[[tuple[int, ...]], None]) -> Traced:
         def flattened(result: _trace.Node) -> _trace.Node:

@@ -72,20 +72,17 @@ class Varying:
             raise ValueError(
                 f"{Refusal.of(function, '').name} may jump, at {cause}, and gk.ode.Vary moves that "
                 "place, so the sensitivities would be wrong. Write a corner with np.maximum, "
-                "np.minimum or abs, smooth the jump, or make it an event with an action"
+                "np.minimum or abs, smooth the jump, or let an event's action make it"
             )
-
-    def _derived(self, function: Function, graph: Graph) -> Derived:
-        return Derived(function, self._variation.size, graph)
 
     def right_hand_side(self) -> Derived:
         self._refuse_jump(self._fun, self._rhs)
         with _explaining(self._fun):
-            return self._derived(self._fun, _trace.extended(self._variation, self._rhs))
+            return Derived(self._fun, _trace.extended(self._variation, self._rhs))
 
     def event(self, function: Function) -> Derived:
         level = self._graph(function, _trace.as_level)
-        return self._derived(function, _trace.extended(self._variation, level, has_columns=False))
+        return Derived(function, _trace.extended(self._variation, level, has_columns=False))
 
     def _at_event(self, event: Function, result: Graph | None, *, goes_on: bool) -> Graph:
         level = self._graph(event, _trace.as_level)
@@ -93,10 +90,24 @@ class Varying:
         with _explaining(event):
             return _trace.at_event(self._variation, self._rhs, level, result, goes_on=goes_on)
 
+    def action(self, event: Function, function: Function) -> Derived:
+        if _trace.has_rivals(self._graph(event, _trace.as_level).structure):
+            raise ValueError(
+                f"{Refusal.of(event, '').name} takes the largest or smallest of several "
+                "components. Those that act together would each need their own time's derivative, "
+                "so with gk.ode.Vary give each its own event"
+            )
+        with _explaining(function):
+            state = self._tracing.action_graph(function)
+        return Derived(function, self._at_event(event, state, goes_on=True))
+
+    def reads_state(self, event: Function) -> bool:
+        return _trace.reads_state(self._graph(event, _trace.as_level).structure)
+
     def observer(self, function: Function) -> Derived:
         values = self._graph(function, _trace.as_values)
         with _explaining(function):
-            return self._derived(function, _trace.extended(self._variation, values))
+            return Derived(function, _trace.extended(self._variation, values))
 
     def at_stop(self, event: Function, observe: Function | None) -> Callable[[float, Any], Any]:
         """From the extended state at a terminal event, to the observables or else the state, with
