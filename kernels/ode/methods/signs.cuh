@@ -41,15 +41,18 @@ __device__ __forceinline__ Crossing check_crossing(Store &store, Source &source,
                                                    const Tolerances &given, double t, double end,
                                                    int spare) {
     if constexpr (!checks_signs) return {};
-    Real before = 0, lowest = 0;
-    int index = 0;
-    each_owned(store, [&](Site site) {
-        const Real y0 = real(store.state(site)), y1 = real(store.result(site));
-        if (y1 < lowest && y0 >= 0) before = y0, lowest = y1, index = site.index;
-    });
+    bool is_negative = false;
+    store.each([&](Site site) { is_negative |= real(store.result(site)) < 0; });
     Tally depths = {};
-    if (__builtin_expect(lowest < 0, false))
+    if (__builtin_expect(is_negative, false)) {
+        Real before = 0, lowest = 0;
+        int index = 0;
+        each_owned(store, [&](Site site) {
+            const Real y0 = real(store.state(site)), y1 = real(store.result(site));
+            if (y1 < lowest && y0 >= 0) before = y0, lowest = y1, index = site.index;
+        });
         depths.add(weighted_square(lowest, error_weight(given, index, before, lowest)), index);
+    }
     depths = store.team.total(depths);
     if (__builtin_expect(depths.peak() < 1, true)) return {};
     auto has_crossed = [&](Site site) {
