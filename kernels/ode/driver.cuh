@@ -5,6 +5,7 @@
 #include "events.cuh"
 #include "outputs.cuh"
 #include "pieces.cuh"
+#include "signs.cuh"
 #include "switching.cuh"
 
 namespace gk::ode {
@@ -190,11 +191,14 @@ template <class Method, class Needs, class EventFunction> class Driver {
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (least > step) step = least;
         bool is_aimed = false; // at a pulse, or short of a false change of sign
-        if constexpr (is_implicit && measures_defects<Method>) {
-            if (accepted) {
+        // With "auto", an explicit method must stay quick. So it only looks until one is true.
+        constexpr bool looks_at_first = may_switch && !is_implicit && !is_on_host && size <= 128;
+        if constexpr (!is_complex<Number> && (checks_signs<Method> || looks_at_first)) {
+            if (accepted && !(looks_at_first && control.has_changed_sign)) {
                 const auto crossing = check_crossing(method.store, method.source, job.tolerances, t,
                                                      end, Needs::vectors);
                 if (crossing.is_waiting) return false;
+                if constexpr (looks_at_first) control.has_changed_sign = crossing.is_true;
                 if (crossing.is_false) {
                     accepted = false, is_aimed = true;
                     trial.squared_error = 4, step = ::fabs(end - t) / 2;

@@ -40,7 +40,7 @@ struct Control {
     int written; // and how many have a row, which the attempt may yet take back
     int worst;   // the component to blame for a failure
     bool has_started, after_rejection;
-    bool has_met_pulse, has_looked_stiff;
+    bool has_met_pulse, has_looked_stiff, has_changed_sign;
     bool has_root; // in the attempt
     signed char stiff_signs, calm_signs;
     signed char rejections; // in a row, if there are constraints

@@ -39,16 +39,26 @@ def test_a_problem_that_is_not_stiff_takes_the_explicit_steps(method):
     np.testing.assert_allclose(sol.y, explicit.y, rtol=0, atol=1e-7, equal_nan=False)
 
 
-def test_robertsons_problem_at_any_tolerance():
-    """At some of these RK45 goes astray before it shows a sign, so the solve begins again."""
+def upside_down(t, y):
+    """Robertson's problem in -y, where no guard on negative values can help."""
+    slow = 0.04 * y[0] - 1e4 * y[1] * (1 + y[0] + y[1])
+    return [-slow, slow + 3e7 * y[1] ** 2]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_robertsons_problem_at_any_tolerance(sign):
+    """Upside down, RK45 may go astray before it looks stiff, so the solve begins again."""
     starts = set()
     for rtol in np.geomspace(1e-5, 1e-2, 12):
         for atol in np.geomspace(1e-7, 1e-4, 10):
-            sol = solve(ROBERTSON, 0, (0, 1e5), [1, 0], rtol=rtol, atol=atol)
+            if sign == 1:
+                sol = solve(ROBERTSON, 0, (0, 1e5), [1, 0], rtol=rtol, atol=atol)
+            else:
+                sol = gk.ode.solve_ivp(upside_down, (0, 1e5), [-1, 0], "auto", rtol=rtol, atol=atol)
             assert (sol.status, names(sol)[-1], len(sol.steps) < 200) == (0, "Rodas5P", True)
-            assert sol.y[0, -1] == pytest.approx(1.78659211421e-2, abs=atol + rtol / 10)
+            assert sol.y[0, -1] == pytest.approx(sign * 1.78659211421e-2, abs=atol + rtol / 10)
             starts.add(names(sol)[0])
-    assert starts == {"RK45", "Rodas5P"}
+    assert starts == ({"RK45"} if sign == 1 else {"RK45", "Rodas5P"})
 
 
 def test_a_singularity_is_still_a_failure():
@@ -191,3 +201,13 @@ def test_workers_switch_as_one_device_does():
         spread = run(executor=executor, batch_size=4)
     assert (spread.nlu[0], spread.nlu[-1] > 0) == (0, True)
     np.testing.assert_array_equal(spread.y, run().y)
+
+
+def test_its_explicit_steps_stop_where_a_substrate_runs_out():
+    """Past the pole at -limit, the substrate would go on falling as before."""
+    limits = gk.ode.Each(np.geomspace(1e-5, 1e-3, 8))
+    uptake = "__device__ double rhs(int i, double t, gk::State y, double limit)"
+    uptake += "{ return -y[0] / (limit + y[0]); }"
+    ensemble = gk.ode.solve_ensemble(uptake, (0, 2), [1.0], "auto", args=(limits,))
+    assert ensemble.success
+    np.testing.assert_allclose(ensemble.y, 0, atol=1e-5, equal_nan=False)

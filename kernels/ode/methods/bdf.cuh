@@ -91,6 +91,7 @@ template <class Store, class Source> struct Method {
     static constexpr bool measures_defects = true, evaluates_only_ends = true;
     static constexpr bool has_long_steps = is_iterative<RealSolver>;
     static_assert(!is_on_host || RealSolver::outlives_launch, "for a check that waits");
+    static constexpr bool checks_signs = true;
     Store store;
     Source source;
     Memory memory;

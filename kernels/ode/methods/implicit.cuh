@@ -2,9 +2,9 @@
 #pragma once
 
 #include "../linear/linear.cuh"
+#include "../signs.cuh"
 #include "first_step.cuh"
 #include "polynomial.cuh"
-#include "signs.cuh"
 
 namespace gk::ode {
 

@@ -33,6 +33,7 @@
 //                           what Outputs is to take for h (f - p')
 //   has_long_steps          a constant, if an attempt may take so long that the clock must be
 //                           read more often
+//   checks_signs            a constant, if the driver is to look for false changes of sign
 //   evaluates_only_ends     a constant, if no stage lies inside a step
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
@@ -100,6 +101,10 @@ constexpr bool has_long_steps<Method, decltype(Method::has_long_steps)> = Method
 template <class Method, class = const bool> constexpr bool evaluates_only_ends = false;
 template <class Method>
 constexpr bool evaluates_only_ends<Method, decltype(Method::evaluates_only_ends)> = true;
+
+template <class Method, class = const bool> constexpr bool checks_signs = false;
+template <class Method>
+constexpr bool checks_signs<Method, decltype(Method::checks_signs)> = Method::checks_signs;
 
 // For `memory`: what must last from launch to launch only where the host evaluates.
 template <class T, bool IsOnHost = is_on_host> struct WhileWaiting {

@@ -76,6 +76,7 @@ struct Memory {
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 3, degree = 3, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
+    static constexpr bool checks_signs = !has_mass; // With one, the right-hand side is no slope.
     Store store;
     Source source;
     Memory memory;

@@ -55,6 +55,7 @@ struct Memory {
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 4, degree = 4, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
+    static constexpr bool checks_signs = !has_mass; // With one, the right-hand side is no slope.
     Store store;
     Source source;
     Memory memory;
@@ -124,7 +125,7 @@ template <class Store, class Source> struct Method {
             store.set(NEXT_SLOPE, site, slope);
             if (!isfinite(slope)) outside = site.index;
         });
-        if constexpr (most_doubts > 0) find_doubt(is_negative, tolerances, stalled);
+        if constexpr (checks_signs && most_doubts > 0) find_doubt(is_negative, tolerances, stalled);
         if (stalled >= 0)
             errors.add(200 * (size < 100 ? size : 100), stalled); // It halves the step.
         if (outside >= 0 && !errors.has_nan()) errors.add(NAN, outside);

@@ -1,21 +1,18 @@
 // Steps that make a component negative by mistake. Beyond 0, kinetics have solutions that are
-// smooth and absurd, and no error estimate tells those from the true one. An implicit step gets
+// smooth and absurd, and no error estimate tells those from the true one. A step gets
 // there by passing over the time when a substrate runs out, or by an error in a component below
 // atol.
 #pragma once
 
-#include "../linear/linear.cuh"
-#include "method.cuh"
+#include "methods/method.cuh"
 
 namespace gk::ode {
-
-// With a mass matrix, the right-hand side is no slope.
-constexpr bool checks_signs = !has_mass && !is_complex<Number>;
 
 // For a component below atol that has become negative and is still falling, and so may run away
 // as with y' = -y^2. The slopes at both ends must bear that out. Noise does the same, so a method
 // rejects only `most_doubts` attempts of a solve for it.
-constexpr int most_doubts = checks_signs && size <= 128 ? 100 : 0; // A large system would use all.
+constexpr int most_doubts =
+    !is_complex<Number> && size <= 128 ? 100 : 0; // A large system would use all.
 
 __device__ __forceinline__ bool is_sign_in_doubt(const Tolerances &given, Site site, double h,
                                                  Number start, Number result, Number first_slope,
@@ -30,7 +27,7 @@ __device__ __forceinline__ bool is_sign_in_doubt(const Tolerances &given, Site s
 
 struct Crossing {
     bool is_waiting;
-    bool is_false;
+    bool is_false, is_true; // neither if there is none
 };
 
 // If an attempt has made a component negative beyond the tolerances, all that it has made negative
@@ -40,7 +37,6 @@ template <class Store, class Source>
 __device__ __forceinline__ Crossing check_crossing(Store &store, Source &source,
                                                    const Tolerances &given, double t, double end,
                                                    int spare) {
-    if constexpr (!checks_signs) return {};
     bool is_negative = false;
     store.each([&](Site site) { is_negative |= real(store.result(site)) < 0; });
     Tally depths = {};
@@ -65,7 +61,8 @@ __device__ __forceinline__ Crossing check_crossing(Store &store, Source &source,
         falls |= has_crossed(site) && !((end - t) * real(slope) > -least);
     };
     if (!evaluate(store, source, {end, SPARE, spare, 0}, make, take)) return {true};
-    return {false, store.team.total(Tally{falls ? 1.0 : 0}).sum == 0};
+    falls = store.team.total(Tally{falls ? 1.0 : 0}).sum > 0;
+    return {false, !falls, falls};
 }
 
 } // namespace gk::ode
