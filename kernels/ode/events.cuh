@@ -46,16 +46,23 @@ template <class Method, class Function, class Action> struct Events {
     // PASS, PAUSE, STOP, GO_ON or GIVE_UP.
     __device__ __forceinline__ Message follow(Control &control, double end) {
         auto &store = method.store;
-        const RootFinder finder = {
+        RootFinder finder = {
             *scan, job.occurrences, job.event_room, job.t0, ::fabs(job.t_end - job.t0), control.t,
             end};
         Message errand = {end, SAMPLE};
-        const bool knows_first = ::fabs(end - control.t) <= stride;
+        const bool knows_first = !glides && ::fabs(end - control.t) <= stride;
 #pragma unroll 1
         for (int done = 0;; ++done) {
-            if (done > 0 || !knows_first) {
+            if (done > 0 || !(knows_first || (glides && finder.may_glide()))) {
                 if (Team::rank() == 0) errand = RootFinder::go_on(finder, done > 0, errand.number);
                 errand = from_leader(store.team, errand);
+            }
+            if constexpr (glides) {
+                if (__builtin_expect(errand.code == SAMPLE && finder.may_glide(), true)) {
+                    auto sample = [&](double time, double *values) { take(time, end, values); };
+                    if (finder.glide(sample, errand.number)) return {0, PASS};
+                    continue;
+                }
             }
             const Errand kind = errand_of(errand);
             const double time = errand.number;
@@ -104,6 +111,23 @@ template <class Method, class Function, class Action> struct Events {
     }
 
   private:
+    // That takes another copy of the functions, and of the interpolant.
+    static constexpr bool glides =
+        is_ensemble && is_same<Team, ThreadTeam> && !has_team_events && event_count <= 8;
+
+    __device__ __forceinline__ void take(double time, double end, double *values) {
+        auto &store = method.store;
+        if (time == end) {
+            store.expose_result();
+        } else {
+            const auto curve = method.interpolant(time);
+            store.each([&](Site site) { store.expose(site, curve.value(site)); });
+        }
+        store.with_whole(time == end ? RESULT : SPARE, [&](State y) {
+            function(store, time, y, [&](int event, double value) { values[event] = value; });
+        });
+    }
+
     __device__ int &count(int event) const {
         return job.event_counts[Team::member() * event_count + event];
     }

@@ -72,6 +72,41 @@ struct RootFinder {
         return finder.ask();
     }
 
+    // For a thread that is alone, and can make a state whenever it likes: sample(time, values).
+    // This does what go_on() would while all functions stay far from 0, for a fraction of the work.
+    // Returns true at the step's end. Otherwise the errand for `time` is done, but not taken in.
+    __device__ bool may_glide() const { return scan.phase == MARCHING && !is_departing(); }
+    template <class Sample> __device__ __forceinline__ bool glide(Sample sample, double &time) {
+        double reached = scan.reached, stride = scan.stride;
+#pragma unroll 1
+        do {
+            time = next_time(reached, ::fmin(stride, longest()), [&] { return shortest(); });
+            double values[event_count > 0 ? event_count : 1];
+            sample(time, values);
+            const double width = ::fabs(time - reached);
+            bool is_calm = true;
+#pragma unroll
+            for (int event = 0; event < event_count; ++event) {
+                const Watch &watch = scan.watches[event];
+                const double miss = ::fabs(values[event] - watch.value - watch.slope * width);
+                is_calm &= (watch.value * values[event] > 0) & !(8 * miss > ::fabs(values[event]));
+            }
+            if (__builtin_expect(!is_calm, false)) {
+#pragma unroll
+                for (int event = 0; event < event_count; ++event)
+                    scan.watches[event].sample = values[event];
+                return false;
+            }
+#pragma unroll
+            for (int event = 0; event < event_count; ++event)
+                move(scan.watches[event], values[event], width, time);
+            scan.from = reached;
+            scan.reached = reached = time;
+            scan.stride = stride = 2 * width;
+        } while (reached != end);
+        return true;
+    }
+
   private:
     __device__ double resolution() const {
         return 4 * DBL_EPSILON * ::fmax(::fabs(t), ::fabs(end));
@@ -92,12 +127,23 @@ struct RootFinder {
                 return {scan.stop, has_room ? next_action() : PAUSE};
         }
         if (scan.phase == STOPPED) return {scan.stop, STOP};
-        const double longest = ::fmin(share_of_span * span, share_of_elapsed * ::fabs(end - t0));
-        const double stride = ::fmin(scan.stride, longest);
+        const double stride = ::fmin(scan.stride, longest());
         if (scan.reached == end) return {stride, PASS};
-        const double rest = end - scan.reached, least = is_departing() ? resolution() : shortest();
-        const double pieces = ::ceil(::fabs(rest) / ::fmax(stride, least));
-        return {pieces > 1 ? scan.reached + rest / pieces : end, SAMPLE};
+        auto least = [&] { return is_departing() ? resolution() : shortest(); };
+        return {next_time(scan.reached, stride, least), SAMPLE};
+    }
+
+    __device__ __forceinline__ double longest() const {
+        return ::fmin(share_of_span * span, share_of_elapsed * ::fabs(end - t0));
+    }
+
+    // The rest of the step is parted evenly.
+    template <class Least>
+    __device__ __forceinline__ double next_time(double reached, double stride, Least least) const {
+        const double rest = end - reached;
+        if (::fabs(rest) <= stride) return end;
+        const double pieces = ::ceil(::fabs(rest) * reciprocal(::fmax(stride, least())));
+        return pieces > 1 ? reached + rest * reciprocal(pieces) : end;
     }
 
     __device__ __forceinline__ void answer(double time) {
@@ -175,14 +221,18 @@ struct RootFinder {
 #pragma unroll 1
         for (Watch &watch : scan.watches) {
             watch.before = watch.value;
-            watch.value = watch.sample;
-            watch.slope = (watch.value - watch.before) * reciprocal(::fabs(time - scan.from));
-            if (time == end) watch.noise /= 2;
-            if constexpr (has_actions) {
-                watch.scale = ::fmax(watch.scale, ::fabs(watch.before));
-                watch.crossing = 0;
-            }
+            move(watch, watch.sample, ::fabs(time - scan.from), time);
         }
+    }
+
+    __device__ __forceinline__ void move(Watch &watch, double value, double width, double time) {
+        if constexpr (has_actions) {
+            watch.scale = ::fmax(watch.scale, ::fabs(watch.value));
+            watch.crossing = 0;
+        }
+        watch.slope = (value - watch.value) * reciprocal(width);
+        watch.value = value;
+        if (time == end) watch.noise /= 2;
     }
 
     // A root counts in the interval that reaches it, and not again in the one that leaves it. As in
