@@ -9,7 +9,7 @@ constexpr bool shows_accesses = false, is_cheap = false, uses_time = true;
 constexpr bool takes_start = true, takes_steps = true;
 constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
-constexpr bool has_pieces = false, has_switches = false;
+constexpr bool has_pieces = false, has_switches = false, has_actions = false, has_spans = false;
 constexpr bool is_implicit = true, is_ensemble = false, has_constraints = true;
 constexpr bool is_on_host = false, may_switch = false;
 using Observed = Number;
@@ -67,7 +67,8 @@ __device__ void run(const Space &space, const Job &job) {
     auto event = [](int, double, State) -> double { return 0; };
     auto source = differentiable(AllAtOnce<decltype(rhs)>{{}, rhs}, Provider());
     Method<Store, decltype(source)> method{Store(space), source};
-    Driver<decltype(method), Needs, decltype(event), decltype(event)>(job, method, event, event)
+    Driver<decltype(method), Needs, decltype(event), decltype(event), decltype(event)>(
+        job, method, event, event, event)
         .solve();
 }
 

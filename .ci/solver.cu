@@ -9,7 +9,7 @@ constexpr bool shows_accesses = false, is_cheap = true, uses_time = true;
 constexpr bool takes_start = true, takes_steps = true;
 constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
-constexpr bool has_pieces = true, has_switches = true;
+constexpr bool has_pieces = true, has_switches = true, has_actions = true, has_spans = true;
 constexpr bool is_implicit = false, is_ensemble = false, has_constraints = false;
 constexpr bool is_on_host = true, may_switch = true;
 constexpr long long array_bytes = 0;
@@ -88,12 +88,20 @@ struct Observer {
     }
 };
 
+struct Action {
+    template <class Store>
+    __device__ void operator()(Store &, int, double, State y, Number *next) const {
+        next[0] = -y[0];
+    }
+};
+
 template <class Store, class Source>
 __device__ void run(const Space &space, const Job &job, Source source) {
     auto event = [](auto &, double, State y, auto put) { put(0, y[0].real()); };
     auto pieces = in_pieces(source, job, [](double t, double later) { return t > 1 == later > 1; });
     explicit_rk::Method<Store, decltype(pieces)> method{Store(space), pieces};
-    Driver<decltype(method), explicit_rk::Needs, decltype(event), Observer>(job, method, event, {})
+    Driver<decltype(method), explicit_rk::Needs, decltype(event), Observer, Action>(
+        job_of(job, 0), method, event, {}, {})
         .solve();
 }
 
@@ -103,7 +111,9 @@ __global__ void solve_with_rkc(Space space, Job job) {
         in_pieces(FromHost(space), job, [](double t, double later) { return t > 1 == later > 1; });
     using Store = Streaming<GridTeam<128, 40>, rkc::Needs>;
     rkc::Method<Store, decltype(pieces)> method{Store(space), pieces};
-    Driver<decltype(method), rkc::Needs, decltype(event), Observer>(job, method, event, {}).solve();
+    Driver<decltype(method), rkc::Needs, decltype(event), Observer, Action>(job, method, event, {},
+                                                                            {})
+        .solve();
 }
 
 __global__ void solve(Space space, Job job) {

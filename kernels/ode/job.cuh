@@ -118,7 +118,7 @@ struct Watch {
     int left; // occurrences until it ends the solve; 0 if it never does
     bool has_action;
     bool is_due;                 // its action
-    signed char crossing;        // in the last interval: 1 for a rise, -1 for a fall, or 0
+    int crossing;                // in the last interval: 1 for a rise, -1 for a fall, or 0
     bool starts_at_zero;         // and has not yet shown which way it goes
     double sample;               // at the time last asked for
     double before, value, slope; // at the ends of the last interval, and over it
