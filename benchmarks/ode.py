@@ -78,8 +78,11 @@ def _lorenz() -> Workload:
     host, last = np.linspace(0, 21, 2**20), problems.lorenz(rho=21.0, end=1.0)
     y0, rho = gk.asarray([1.0, 0, 0]), gk.ode.Each(gk.asarray(host))
 
-    def ours(fun: Any = LORENZ) -> Any:
-        ensemble = gk.ode.solve_ensemble(fun, (0, 1), y0, args=(rho,), rtol=1e-8, atol=1e-8)
+    never = gk.ode.Event("__device__ double event(double t, gk::State y) { return y[2] - 1000; }")
+
+    def ours(fun: Any = LORENZ, events: Any = None) -> Any:
+        options: dict[str, Any] = {"args": (rho,), "events": events, "rtol": 1e-8, "atol": 1e-8}
+        ensemble = gk.ode.solve_ensemble(fun, (0, 1), y0, **options)
         return ensemble.y[-1, :, 0].get()
 
     contenders: dict[str, Run] = {OURS: ours}
@@ -94,7 +97,8 @@ def _lorenz() -> Workload:
         contenders["diffrax"] = lambda: np.asarray(solve(values)[-1])
     name = "Lorenz ensemble, 2^20 members"
     references: dict[str, Run] = {
-        "from NumPy": functools.partial(ours, functools.partial(last.slope, np))
+        "from NumPy": functools.partial(ours, functools.partial(last.slope, np)),
+        "with an event that never fires": functools.partial(ours, events=never),
     }
     return Workload(
         name, last.expected(), contenders, 1e-6, references=references, shows_errors=True

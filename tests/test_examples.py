@@ -64,6 +64,15 @@ def test_the_suite_of_gray_scott(device):
     assert ("13 passed, 1 skipped" if device == "cpu" else "14 passed") in result.stdout
 
 
+def test_neurons(device, run):
+    text, table = run("neurons.py", "--neurons=101")
+    _, spikes, _, first_interval, last_interval = table.T
+    assert largest_error(text) < 1e-3
+    assert spikes[0] == 0
+    assert np.all(np.diff(spikes) >= 0)
+    assert last_interval[-1] > 2 * first_interval[-1] > 0  # It adapts.
+
+
 def test_soliton(gpu, run):
     cupy = pytest.importorskip("cupy")
     with cupy.cuda.Device(int(str(gpu).removeprefix("cuda:"))):
