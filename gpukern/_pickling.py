@@ -14,7 +14,7 @@ from gpukern._core import DeviceArray
 State = dict[str, Any]
 
 # Raise it when an older release would misread a state, and go on reading all the earlier ones.
-FORMAT = 3
+FORMAT = 4
 
 
 def stamp(state: State) -> State:

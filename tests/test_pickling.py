@@ -98,6 +98,35 @@ def test_stored_solutions_tell_what_ran_if_their_format_did(device, name):
             assert "dy[1] = -g" in solution.source
 
 
+@pytest.mark.parametrize("name", VERSIONED[:3])
+def test_earlier_results_have_none_of_the_later_fields(device, name):
+    things = stored(name)
+    solution, ensemble = things["solution"], things["ensemble"]
+    for field in ("observed", "sensitivities", "observed_sensitivities"):
+        assert getattr(solution, field) is getattr(ensemble, field) is None
+    assert ensemble.event_counts is ensemble.t_events is ensemble.y_events is None
+    assert (solution.methods, ensemble.global_error, things["event"].action) == ((), None, None)
+
+
+@pytest.mark.parametrize("name", VERSIONED[3:])
+def test_stored_studies_open_whole(device, name):
+    for things in (stored(name), reopened(stored(name))):
+        bounces, grid, spans = things["bounces"], things["grid"], things["spans"]
+        assert "y[1] /= -2" in things["landing"].action
+        assert bounces.methods == ((0, "RK45"),)
+        assert_close(bounces.sol([0.5, 1.5]), [[3.675, 1.225], [-4.9, 0]])
+        assert grid.event_counts.tolist() == [[[2], [0]]]
+        np.testing.assert_allclose(grid.t_events[0], [[[1, 2, np.nan], [np.nan] * 3]])
+        assert_close(grid.y_events[0][0, 0, :2], [[0, -9.8], [0, -4.9]])
+        assert_close(spans.y[:, 1], -9.8 * spans.t)
+        assert_close(spans.global_error, np.zeros((2, 2, 1)))
+        for varied in (things["varied"], things["varied ensemble"]):
+            assert_close(varied.sensitivities.ravel(), [-0.5, -1])
+            assert_close(
+                [varied.observed.item(), varied.observed_sensitivities.item()], [48.02, 4.9]
+            )
+
+
 @pytest.mark.parametrize("dtype", [*DTYPES, RECORD], ids=str)
 def test_arrays(device, dtype):
     host = np.ones((3, 4), dtype) if dtype is RECORD else random_array((3, 4), dtype)

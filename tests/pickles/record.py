@@ -18,6 +18,7 @@ FALL = """__device__ void rhs(double t, const double *y, double *dy, double g) {
     dy[0] = y[1], dy[1] = -g;
 }"""
 GROUND = "__device__ double event(double t, gk::State y) { return y[0]; }"
+BOUNCE = "__device__ void action(double t, double *y) { y[1] /= -2; }"
 SHIFT = """#include "step.h"
 __constant__ %(T)s offset;
 __global__ void shift(%(T)s *x) { *x += offset + STEP * FACTOR; }"""
@@ -65,11 +66,38 @@ def solutions() -> dict[str, object]:
     }
 
 
+def studies() -> dict[str, object]:
+    """Since format 4."""
+
+    def fall(t, y, g):
+        return [y[1], -g]
+
+    def energy(t, y, g):
+        return g * y[0] + y[1] ** 2 / 2
+
+    landing = gk.ode.Event(GROUND, action=BOUNCE)
+    gravity, start = gk.ode.Each([[9.8, 0.2]]), [4.9, 0]
+    varied = {"args": (gk.ode.Vary(9.8),), "observe": energy}
+    ends = gk.ode.Each([0.5, 1])
+    return {
+        "landing": landing,
+        "bounces": gk.ode.solve_ivp(
+            FALL, (0, 2.2), start, "auto", dense_output=True, events=landing, args=(9.8,)
+        ),
+        "grid": gk.ode.solve_ensemble(
+            FALL, (0, 2.2), start, args=(gravity,), events=landing, max_events=3
+        ),
+        "spans": gk.ode.solve_ensemble(FALL, (0, ends), start, args=(9.8,), global_error=True),
+        "varied": gk.ode.solve_ivp(fall, (0, 1), start, t_eval=[1], **varied),
+        "varied ensemble": gk.ode.solve_ensemble(fall, (0, 1), [start], **varied),
+    }
+
+
 if __name__ == "__main__":
     target = Path(__file__).absolute().with_name(f"format-{_pickling.FORMAT}.pickle")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         array = gk.asarray(np.arange(6, dtype=np.complex64).reshape(2, 3))
-        content = pickle.dumps({"array": array.T, **modules(), **solutions()}, 4)
+        content = pickle.dumps({"array": array.T, **modules(), **solutions(), **studies()}, 4)
     with target.open("xb") as file:
         file.write(content)
