@@ -27,7 +27,8 @@ gk.max(x), gk.argmax(x), gk.error_norm(z, z, z), x.sum(axis=0), gk.cumsum(x), x.
 decay = "__device__ float rhs(int i, double t, gk::State y) { return -y[i]; }"
 half = gk.ode.Event("__device__ double event(double t, gk::State y) { return y[0] - 0.5; }")
 gk.ode.solve_ivp(decay, (0, 1), np.ones(9, "f4"), t_eval=[0.5, 1], events=half)
-gk.ode.solve_ensemble(decay, (0, 1), np.ones((2, 3), "f4"))
+half.action = "__device__ void action(double t, float *y) { y[0] = 1; }"
+gk.ode.solve_ensemble(decay, (0, gk.ode.Each([1, 2])), np.ones((2, 3), "f4"), events=half)
 print(len(assembled) >= 10, set(assembled) == {b"\\x7fELF"})
 """
 

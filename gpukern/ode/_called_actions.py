@@ -119,12 +119,17 @@ class ActingEvents(CalledEvents):
 
     def _resume(self, step: Step) -> None:
         """A jump through 0 is no event."""
-        before, self._levels = self._levels, self._levels_at(step, step.t)
+        assert self.acted
+        before, acted = self._levels, self.acted.y
+        self._levels = self._levels_at(step, step.t)
         visible = 2.0**-12 if step.is_single else 2.0**-26
         self.acted, self._departures = None, {}
         for event, (side, slack) in self._near.items():
-            if is_at_root(side, before[event], self._levels[event], slack, self._scales[event]):
-                self._departures[event] = Departure(side, self._levels[event], visible)
+            # Constraints may have moved it since, by the tolerances or by far more.
+            after, now = self._level(event, step.t, acted.copy()), self._levels[event]
+            is_near = now == after or abs(now) <= self._scales[event] / 64
+            if is_near and is_at_root(side, before[event], after, slack, self._scales[event]):
+                self._departures[event] = Departure(side, now, visible)
         if self._crowd > MOST_CROWDED + step.size:
             self._give_up(self._crowding, step)
 

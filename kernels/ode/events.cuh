@@ -91,7 +91,9 @@ template <class Method, class Function, class Action> struct Events {
                 const auto curve = method.interpolant(time);
                 revisit(method, [&] {
                     each_owned(store, [&](Site site) {
-                        const Number y = curve.value(site);
+                        const Number y = has_actions && errand.code == sample_acted
+                                             ? acted_state<Team>(job)[site.index]
+                                             : curve.value(site);
                         keep(site.index, y);
                         store.expose(site, y);
                     });

@@ -23,6 +23,7 @@ enum Errand {
 
 // The code of a Message has an Errand, and for RECORD, ACT and GIVE_UP an event.
 __device__ inline int code_of(Errand errand, int event) { return errand + 8 * event; }
+constexpr int sample_acted = SAMPLE + 8; // at the very state that the actions gave
 __device__ inline Errand errand_of(Message message) { return Errand(message.code & 7); }
 __device__ inline int event_of(Message message) { return message.code >> 3; }
 
@@ -50,7 +51,17 @@ __device__ inline void narrow(Bracket &x, double t, double value) {
 }
 
 struct RootFinder {
-    enum Phase { STARTING, MARCHING, LOCATING, RECORDING, STOPPED, PASSING, RESUMING, CROWDED };
+    enum Phase {
+        STARTING,
+        MARCHING,
+        LOCATING,
+        RECORDING,
+        STOPPED,
+        PASSING,
+        COMPARING,
+        RESUMING,
+        CROWDED
+    };
     // A function may be flat for long and then change, so an interval is at most these shares of
     // the span, and of the time up to the step's end. That adds under 100 samples to most solves.
     static constexpr double share_of_span = 1.0 / 32, share_of_elapsed = 1.0 / 8;
@@ -120,6 +131,7 @@ struct RootFinder {
         if (scan.phase == RECORDING)
             return {scan.watches[scan.event].root, has_room ? code_of(RECORD, scan.event) : PAUSE};
         if constexpr (has_actions) {
+            if (scan.phase == COMPARING) return {t, sample_acted};
             if (scan.phase == RESUMING) return {t, SAMPLE};
             if (scan.phase == PASSING) return {scan.stop, SAMPLE};
             if (scan.phase == CROWDED) return {scan.last_action, code_of(GIVE_UP, scan.event)};
@@ -149,6 +161,7 @@ struct RootFinder {
     __device__ __forceinline__ void answer(double time) {
         if (scan.phase == STARTING) return begin();
         if constexpr (has_actions) {
+            if (scan.phase == COMPARING) return compare();
             if (scan.phase == RESUMING) return resume();
             if (scan.phase == STOPPED) return note_action();
         }
@@ -360,18 +373,29 @@ struct RootFinder {
         scan.crowd = is_near ? scan.crowd + 1 : 0;
         scan.last_action = scan.stop;
         scan.is_stopping = false;
-        scan.phase = scan.crowd - most_crowded > size ? CROWDED : RESUMING;
+        scan.phase = scan.crowd - most_crowded > size ? CROWDED : COMPARING;
+    }
+
+    // Which functions the actions have left at their roots. The interpolant's rounding may yet move
+    // them, and constraints by as much as the tolerances.
+    __device__ __forceinline__ void compare() {
+#pragma unroll 1
+        for (Watch &watch : scan.watches) {
+            const double slack = ::fmax(2 * resolution() * ::fabs(watch.slope), 0.0);
+            if (!is_at_root(watch.departure.side, watch.value, watch.sample, slack, watch.scale))
+                watch.departure.side = 0;
+        }
+        scan.phase = RESUMING;
     }
 
     // As begin(), after an action. A jump through 0 is no event.
     __device__ __forceinline__ void resume() {
 #pragma unroll 1
         for (Watch &watch : scan.watches) {
-            const double slack = ::fmax(2 * resolution() * ::fabs(watch.slope), 0.0);
-            const bool stays =
-                is_at_root(watch.departure.side, watch.value, watch.sample, slack, watch.scale);
-            watch.departure = {stays ? watch.departure.side : 0, watch.sample};
-            watch.value = stays ? 0 : watch.sample;
+            // Through the constraints, an action may move a function of the algebraic unknowns.
+            const bool is_far = has_constraints && ::fabs(watch.sample) > watch.scale / 64;
+            watch.departure = {is_far ? 0 : watch.departure.side, watch.sample};
+            watch.value = watch.departure.side != 0 ? 0 : watch.sample;
             watch.starts_at_zero = false;
             watch.slope = watch.root = NAN;
         }

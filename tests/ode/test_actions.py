@@ -27,6 +27,8 @@ TO_COPY = (
 BY_COMPONENT = """__device__ double action(int i, double t, gk::State y, double e) {
     return i ? -e * y[1] : y[0];
 }"""
+# Each is a compile or more.
+SWEPT = pytest.mark.skipif(not sweep([], [True]), reason="GPUKERN_TEST_EXHAUSTIVE=1 runs it")
 ON_BOTH = pytest.mark.parametrize("trace", [True, False])
 
 
@@ -75,7 +77,8 @@ def test_every_step_has_both_sides_of_an_action(trace):
     assert_allclose(sol.sol(sol.t_events[0])[1], [-9.8, -4.9, -2.45])
 
 
-@pytest.mark.parametrize("trace", sweep([True], [False]))
+@SWEPT
+@pytest.mark.parametrize("trace", [True, False])
 def test_outputs_and_pauses(trace, monkeypatch):
     times = np.linspace(0, 2.7, 50)
     sol = drop(2.7, trace=trace, t_eval=times)
@@ -113,6 +116,7 @@ def test_a_terminal_count_ends_before_the_last_action(trace):
     assert_allclose([sol.t[-1], *sol.y[:, -1]], [2.5, 0, -2.45], atol=1e-11)
 
 
+@SWEPT
 @ON_BOTH
 @pytest.mark.parametrize("end", [3.5, -3.5])
 def test_doses_fire_once_and_other_events_see_no_jump(trace, end):
@@ -131,7 +135,8 @@ def test_doses_fire_once_and_other_events_see_no_jump(trace, end):
     assert_allclose(sol.y[0, -1], levels[-1] * np.exp(-0.5))
 
 
-@pytest.mark.parametrize("trace", sweep([True], [False]))
+@SWEPT
+@pytest.mark.parametrize("trace", [True, False])
 def test_neurons_that_reach_the_threshold_together_are_all_reset(trace):
     start = np.repeat([0.0, 0.5], 20) + 1e-16 * np.arange(40) ** 2
     spike = Event(lambda t, v: v.max() - 1, action=lambda t, v: np.where(v >= 1, 0, v))
@@ -146,8 +151,9 @@ def test_neurons_that_reach_the_threshold_together_are_all_reset(trace):
 @pytest.mark.parametrize(
     ("fun", "event", "action", "trace"),
     sweep(
-        [(FALL, GROUND, IN_PLACE, None), (FALL, GROUND, bounce, False)],
+        [(FALL, GROUND, IN_PLACE, None)],
         [
+            (FALL, GROUND, bounce, False),
             *[(FALL, GROUND, TO_COPY, None), (FALL, GROUND, BY_COMPONENT, None)],
             *[(fall, GROUND, IN_PLACE, False), (fall, ground, IN_PLACE, None)],
             *[(FALL, ground, bounce, None), (FALL, ground, bounce, False)],
@@ -167,9 +173,8 @@ def kinetics(t, y):
 METHODS = ["RK23", "RK45", "Tsit5", "DOP853", "RKC2", "Rodas5P", "Radau", "BDF", "auto"]
 
 
-@pytest.mark.parametrize(
-    ("method", "trace"), sweep([("BDF", True)], [(x, y) for x in METHODS for y in (True, False)])
-)
+@SWEPT
+@pytest.mark.parametrize(("method", "trace"), [(x, y) for x in METHODS for y in (True, False)])
 def test_every_method_goes_on_as_a_new_solve_would(method, trace):
     def is_low(t, y):
         return y[1] - 0.25
@@ -193,7 +198,8 @@ RING = """__device__ %(T)s rhs(int i, double t, gk::State y) {
 }"""
 
 
-@pytest.mark.parametrize("dtype", sweep([], [np.float64, np.complex64]))
+@SWEPT
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64])
 @pytest.mark.parametrize("size", [40, 2000, None])
 @pytest.mark.parametrize("has_reach", [True, False])
 def test_every_store_takes_the_new_state(device, size, has_reach, dtype):
@@ -209,7 +215,8 @@ def test_every_store_takes_the_new_state(device, size, has_reach, dtype):
     assert_allclose(sol.y, 0.5, rtol=1e-5)
 
 
-@pytest.mark.parametrize("trace", sweep([], [True, False]))
+@SWEPT
+@pytest.mark.parametrize("trace", [True, False])
 def test_constraints_are_met_again(trace):
     refill = Event(lambda t, y: y[0] - 0.5, action=lambda t, y: [1, y[1]])
     options = {"events": refill, "mass": np.diag([1, 0]), "rtol": 1e-8, "trace": trace}
@@ -220,7 +227,8 @@ def test_constraints_are_met_again(trace):
     assert_allclose(sol.y[:, [0, -1]], [[1, 4 * np.exp(-2)], [2, 8 * np.exp(-2)]], rtol=1e-5)
 
 
-@pytest.mark.parametrize("trace", sweep([False], [True]))
+@SWEPT
+@pytest.mark.parametrize("trace", [True, False])
 @pytest.mark.parametrize("times", [None, np.linspace(0, 2.7, 20)])
 def test_observables(trace, times):
     sol = drop(2.7, trace=trace, t_eval=times, observe=lambda t, y, *_: y[0])
@@ -251,4 +259,54 @@ def test_a_state_that_is_not_finite_ends_the_solve(trace):
 @pytest.mark.filterwarnings("ignore::gpukern.PerformanceWarning")
 def test_mistakes(action, options, error, message):
     with pytest.raises(error, match=message):
-        drop(2, event=Event(ground, action=action), **options)
+        drop(2, event=Event(ground, action=action), dense_output=True, **options)
+
+
+@SWEPT
+@ON_BOTH
+@pytest.mark.parametrize("method", ["Rodas5P", "Radau"])
+def test_a_root_in_an_algebraic_unknown_fires_once(method, trace):
+    def circle(t, y):
+        return [y[1], -y[0], y[2] ** 3 + y[2] - y[0], 0]
+
+    count = Event(lambda t, y: y[2] - 0.3, action=lambda t, y: y + np.array([0, 0, 0, 1]))
+    options = {"events": count, "mass": np.diag([1, 1, 0, 1]), "trace": trace}
+    sol = gk.ode.solve_ivp(circle, (0, 10 * np.pi), [1, 0, 0, 0], method, **options)
+    assert (sol.status, sol.y[3, -1]) == (0, pytest.approx(10))
+
+
+@SWEPT
+@ON_BOTH
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("method", ["RK45", "BDF"])
+def test_a_slow_crossing_far_from_the_origin_fires_once(method, dtype, trace):
+    def circle(t, y):
+        return [y[1], 1000 - y[0], 0]
+
+    count = Event(lambda t, y: y[0] - 1000.3, action=lambda t, y: [y[0], y[1], y[2] + 1])
+    y0 = np.array([1001, 0, 0], dtype)
+    options = {"events": count, "trace": trace, "rtol": 2e-5, "max_step": 0.2}
+    sol = gk.ode.solve_ivp(circle, (0, 10 * np.pi), y0, method, **options)
+    assert (sol.status, sol.y[2, -1]) == (0, pytest.approx(10))
+
+
+@SWEPT
+@ON_BOTH
+def test_a_mode_lets_the_ball_come_to_rest(trace):
+    def land(t, y):
+        return [0, -0.5 * y[1], 1] if y[1] < -1e-3 else [0, 0, 0]
+
+    options = {"events": Event(lambda t, y: y[0], direction=-1, action=land), "trace": trace}
+    sol = gk.ode.solve_ivp(lambda t, y: [y[1], -9.8 * y[2], 0], (0, 10), [4.9, 0, 1], **options)
+    assert (sol.status, len(sol.t_events[0]), sol.y[:, -1].tolist()) == (0, 15, [0, 0, 0])
+
+
+@SWEPT
+@ON_BOTH
+@pytest.mark.parametrize("method", ["RK45", "BDF"])
+def test_doses_at_breakpoints_and_at_the_end(method, trace):
+    doses = [Event(lambda t, y, at=at: t - at, action=lambda t, y: 2 * y + 1) for at in (1, 1, 2)]
+    options = {"events": doses, "breakpoints": [1], "trace": trace}
+    sol = gk.ode.solve_ivp(lambda t, y: float(t > 1), (0, 2), [0], method, **options)
+    assert [x.tolist() for x in sol.t_events] == [[1], [1], [2]]
+    assert_allclose(sol.y[0, np.isin(sol.t, [1, 2])], [0, 3, 4, 9])

@@ -1,6 +1,7 @@
 """An ensemble's events, spans, grids, errors and plots are those of its members' own solves."""
 
 import concurrent.futures
+import multiprocessing
 import pickle
 
 import numpy as np
@@ -18,6 +19,8 @@ SPRING = """__device__ void rhs(double t, const double *y, double *dy, double w)
     dy[0] = y[1], dy[1] = -w * w * y[0];
 }"""
 POSITION = "__device__ double event(double t, gk::State y) { return y[0]; }"
+# Each is a compile or more.
+SWEPT = pytest.mark.skipif(not sweep([], [True]), reason="GPUKERN_TEST_EXHAUSTIVE=1 runs it")
 W = np.array([0.1, 1, 2.5, 9])
 TIGHT = {"rtol": 1e-8, "atol": 1e-10}
 ARRAYS = (
@@ -101,12 +104,11 @@ def test_terminal_events_on_the_device(solve, room):
     assert "terminal event occurred at t = 1.88495" in ensemble.explain(2)
 
 
-METHODS = ["RK23", "Tsit5", "DOP853", "Rodas5P", "Radau", "BDF", "auto"]
+METHODS = ["RK23", "RK45", "Tsit5", "DOP853", "Rodas5P", "Radau", "BDF", "auto"]
 
 
-@pytest.mark.parametrize(
-    ("method", "trace"), sweep([("RK45", True), ("RK45", False)], [(x, True) for x in METHODS])
-)
+@SWEPT
+@pytest.mark.parametrize(("method", "trace"), [("RK45", False), *[(x, True) for x in METHODS]])
 def test_actions_equal_those_of_single_solves(solve, method, trace):
     events = [Event(position, 4, action=kick), Event(speed, direction=1)]
     options = {"method": method, "t_eval": [0, 1, 3], "events": events, "trace": trace}
@@ -121,7 +123,8 @@ def test_actions_equal_those_of_single_solves(solve, method, trace):
             assert_allclose(ensemble.t_events[event][member, : len(times)], times, equal_nan=False)
 
 
-@pytest.mark.parametrize("size", sweep([], [40]))
+@SWEPT
+@pytest.mark.parametrize("size", [40])
 def test_a_block_for_each_member(solve, size):
     spike = Event(lambda t, v, drive: v.mean() - 1, action=lambda t, v, drive: v - v.mean())
     events = [spike, Event("__device__ double event(double t, gk::State y) { return t - 0.5; }")]
@@ -134,6 +137,7 @@ def test_a_block_for_each_member(solve, size):
     assert_allclose(ensemble.y, 0.5)
 
 
+@SWEPT
 def test_an_event_that_is_called_makes_members_take_turns():
     calls = []
 
@@ -146,7 +150,7 @@ def test_an_event_that_is_called_makes_members_take_turns():
     assert (ensemble.event_counts.tolist(), ensemble.form) == ([[0], [1], [3], [11]], "cuda")
 
 
-@pytest.mark.parametrize(("fun", "trace"), [(SPRING, None), (spring, False)])
+@pytest.mark.parametrize(("fun", "trace"), sweep([(SPRING, None)], [(spring, False)]))
 def test_each_member_has_its_span_and_global_error(solve, fun, trace):
     starts, ends = np.array([0, 1, 2, 0.5]), np.array([3, 1, 2.5, 1])
     options = {"args": (Each(W),), "trace": trace, "global_error": True}
@@ -157,7 +161,8 @@ def test_each_member_has_its_span_and_global_error(solve, fun, trace):
     assert_allclose(ensemble.global_error[:, 0, 0], error, rtol=0.25, atol=1e-8)
 
 
-@pytest.mark.parametrize("trace", sweep([True], [False]))
+@SWEPT
+@pytest.mark.parametrize("trace", [True, False])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_times_outside_a_members_span_are_nan(solve, sign, trace):
     starts, ends, times = sign * np.array([[0, 1, 1.2, 0.5], [3, 1, 1.8, 2], [0, 1, 2, 3]])
@@ -173,7 +178,8 @@ def test_times_outside_a_members_span_are_nan(solve, sign, trace):
     assert abs(error[has_time]).max() < 3e-3
 
 
-@pytest.mark.parametrize("trace", sweep([], [True, False]))
+@SWEPT
+@pytest.mark.parametrize("trace", [True, False])
 @pytest.mark.parametrize("fun", [SPRING, spring])
 @pytest.mark.parametrize("times", [None, [1, 2, 3]])
 def test_observables_in_each_members_span(solve, fun, trace, times):
@@ -202,6 +208,7 @@ def test_a_grid_keeps_its_shape(solve, fun):
     assert_array_equal(image.get_array(), ensemble.y[..., 0, 0])
 
 
+@SWEPT
 def test_a_python_function_gets_rows_if_it_can_use_them():
     def decay(t, y, k):
         return -k * y
@@ -224,7 +231,7 @@ def test_plots():
         ensemble.plot(members=4)
 
 
-@pytest.mark.parametrize(("fun", "trace"), [(SPRING, None), (spring, False)])
+@pytest.mark.parametrize(("fun", "trace"), sweep([(SPRING, None)], [(spring, False)]))
 def test_no_members(solve, fun, trace):
     ensemble = solve(fun, (0, 1), [1, 0], args=(Each([]),), events=Event(POSITION), trace=trace)
     assert (ensemble.event_counts.shape, ensemble.y_events[0].shape) == ((0, 1), (0, 16, 2))
@@ -245,3 +252,42 @@ def test_no_members(solve, fun, trace):
 def test_mistakes(span, options, message):
     with pytest.raises(ValueError, match=message):
         solve_ensemble(SPRING, span, [1, 0], args=(Each(W),), **options)
+
+
+@SWEPT
+@pytest.mark.parametrize("method", ["RK45", "DOP853", "Rodas5P", "BDF"])
+def test_global_errors_equal_those_of_single_solves(solve, method):
+    def forced(t, y, w):
+        return [y[1], (t > 1 / w) - w * w * y[0]]
+
+    options = {"method": method, "t_eval": [0, 1, 3], "global_error": True}
+    ensemble = solve(forced, (0, 3), [1, 0], args=(Each(W),), **options)
+    for errors, w in zip(ensemble.global_error, W, strict=True):
+        alone = solve_ivp(forced, (0, 3), [1, 0], args=(w,), **options)
+        assert_allclose(errors, alone.global_error, rtol=1e-4, atol=1e-10, equal_nan=False)
+
+
+@SWEPT
+def test_members_change_methods_between_their_actions(solve):
+    def relaxation(t, y, rate):
+        return [1, rate * np.exp(-((y[0] - 1) ** 2) * 20) * (y[0] - y[1])]
+
+    rates, ends = np.array([1e1, 1e7, 1e5, 1e8]), np.array([0.5, 7, 5, 2.5])
+    restart = Event(lambda t, y, rate: y[0] - 3, action=lambda t, y, rate: 0 * y)
+    options = {"method": "auto", "events": restart, "rtol": 1e-6}
+    ensemble = solve(relaxation, (0, Each(ends)), [0, 0], args=(Each(rates),), **options)
+    assert ensemble.event_counts[:, 0].tolist() == [0, 2, 1, 0]
+    assert ensemble.nlu[1] > 0
+    for y, rate, end in zip(ensemble.y, rates, ends, strict=True):
+        for trace in (True, False):
+            alone = solve_ivp(relaxation, (0, end), [0, 0], args=(rate,), trace=trace, **options)
+            assert_allclose(y[:, 0], alone.y[:, -1], rtol=1e-4, equal_nan=False)
+
+
+@SWEPT
+def test_a_worker_needs_none_of_the_traced_functions(device):
+    events = Event(lambda t, y, w: y[0], action=lambda t, y, w: [y[0], y[1] / 2])
+    problem = {"fun": SPRING, "t_span": (0, 3), "y0": [1, 0], "args": (Each(W),), "events": events}
+    context = multiprocessing.get_context("spawn")
+    with concurrent.futures.ProcessPoolExecutor(1, context, gk.set_device, (str(device),)) as pool:
+        assert_same_bits(solve_ensemble(**problem, executor=pool), solve_ensemble(**problem))
