@@ -23,6 +23,7 @@ enum Errand {
 
 // The code of a Message has an Errand, and for RECORD, ACT and GIVE_UP an event.
 __device__ inline int code_of(Errand errand, int event) { return errand + 8 * event; }
+constexpr int sample_acted = SAMPLE + 8; // at the very state that the actions gave
 __device__ inline Errand errand_of(Message message) { return Errand(message.code & 7); }
 __device__ inline int event_of(Message message) { return message.code >> 3; }
 
@@ -50,7 +51,17 @@ __device__ inline void narrow(Bracket &x, double t, double value) {
 }
 
 struct RootFinder {
-    enum Phase { STARTING, MARCHING, LOCATING, RECORDING, STOPPED, PASSING, RESUMING, CROWDED };
+    enum Phase {
+        STARTING,
+        MARCHING,
+        LOCATING,
+        RECORDING,
+        STOPPED,
+        PASSING,
+        COMPARING,
+        RESUMING,
+        CROWDED
+    };
     // A function may be flat for long and then change, so an interval is at most these shares of
     // the span, and of the time up to the step's end. That adds under 100 samples to most solves.
     static constexpr double share_of_span = 1.0 / 32, share_of_elapsed = 1.0 / 8;
@@ -72,6 +83,41 @@ struct RootFinder {
         return finder.ask();
     }
 
+    // For a thread that is alone, and can make a state whenever it likes: sample(time, values).
+    // This does what go_on() would while all functions stay far from 0, for a fraction of the work.
+    // Returns true at the step's end. Otherwise the errand for `time` is done, but not taken in.
+    __device__ bool may_glide() const { return scan.phase == MARCHING && !is_departing(); }
+    template <class Sample> __device__ __forceinline__ bool glide(Sample sample, double &time) {
+        double reached = scan.reached, stride = scan.stride;
+#pragma unroll 1
+        do {
+            time = next_time(reached, ::fmin(stride, longest()), [&] { return shortest(); });
+            double values[event_count > 0 ? event_count : 1];
+            sample(time, values);
+            const double width = ::fabs(time - reached);
+            bool is_calm = true;
+#pragma unroll
+            for (int event = 0; event < event_count; ++event) {
+                const Watch &watch = scan.watches[event];
+                const double miss = ::fabs(values[event] - watch.value - watch.slope * width);
+                is_calm &= (watch.value * values[event] > 0) & !(8 * miss > ::fabs(values[event]));
+            }
+            if (__builtin_expect(!is_calm, false)) {
+#pragma unroll
+                for (int event = 0; event < event_count; ++event)
+                    scan.watches[event].sample = values[event];
+                return false;
+            }
+#pragma unroll
+            for (int event = 0; event < event_count; ++event)
+                move(scan.watches[event], values[event], width, time);
+            scan.from = reached;
+            scan.reached = reached = time;
+            scan.stride = stride = 2 * width;
+        } while (reached != end);
+        return true;
+    }
+
   private:
     __device__ double resolution() const {
         return 4 * DBL_EPSILON * ::fmax(::fabs(t), ::fabs(end));
@@ -85,6 +131,7 @@ struct RootFinder {
         if (scan.phase == RECORDING)
             return {scan.watches[scan.event].root, has_room ? code_of(RECORD, scan.event) : PAUSE};
         if constexpr (has_actions) {
+            if (scan.phase == COMPARING) return {t, sample_acted};
             if (scan.phase == RESUMING) return {t, SAMPLE};
             if (scan.phase == PASSING) return {scan.stop, SAMPLE};
             if (scan.phase == CROWDED) return {scan.last_action, code_of(GIVE_UP, scan.event)};
@@ -92,17 +139,29 @@ struct RootFinder {
                 return {scan.stop, has_room ? next_action() : PAUSE};
         }
         if (scan.phase == STOPPED) return {scan.stop, STOP};
-        const double longest = ::fmin(share_of_span * span, share_of_elapsed * ::fabs(end - t0));
-        const double stride = ::fmin(scan.stride, longest);
+        const double stride = ::fmin(scan.stride, longest());
         if (scan.reached == end) return {stride, PASS};
-        const double rest = end - scan.reached, least = is_departing() ? resolution() : shortest();
-        const double pieces = ::ceil(::fabs(rest) / ::fmax(stride, least));
-        return {pieces > 1 ? scan.reached + rest / pieces : end, SAMPLE};
+        auto least = [&] { return is_departing() ? resolution() : shortest(); };
+        return {next_time(scan.reached, stride, least), SAMPLE};
+    }
+
+    __device__ __forceinline__ double longest() const {
+        return ::fmin(share_of_span * span, share_of_elapsed * ::fabs(end - t0));
+    }
+
+    // The rest of the step is parted evenly.
+    template <class Least>
+    __device__ __forceinline__ double next_time(double reached, double stride, Least least) const {
+        const double rest = end - reached;
+        if (::fabs(rest) <= stride) return end;
+        const double pieces = ::ceil(::fabs(rest) * reciprocal(::fmax(stride, least())));
+        return pieces > 1 ? reached + rest * reciprocal(pieces) : end;
     }
 
     __device__ __forceinline__ void answer(double time) {
         if (scan.phase == STARTING) return begin();
         if constexpr (has_actions) {
+            if (scan.phase == COMPARING) return compare();
             if (scan.phase == RESUMING) return resume();
             if (scan.phase == STOPPED) return note_action();
         }
@@ -175,14 +234,18 @@ struct RootFinder {
 #pragma unroll 1
         for (Watch &watch : scan.watches) {
             watch.before = watch.value;
-            watch.value = watch.sample;
-            watch.slope = (watch.value - watch.before) * reciprocal(::fabs(time - scan.from));
-            if (time == end) watch.noise /= 2;
-            if constexpr (has_actions) {
-                watch.scale = ::fmax(watch.scale, ::fabs(watch.before));
-                watch.crossing = 0;
-            }
+            move(watch, watch.sample, ::fabs(time - scan.from), time);
         }
+    }
+
+    __device__ __forceinline__ void move(Watch &watch, double value, double width, double time) {
+        if constexpr (has_actions) {
+            watch.scale = ::fmax(watch.scale, ::fabs(watch.value));
+            watch.crossing = 0;
+        }
+        watch.slope = (value - watch.value) * reciprocal(width);
+        watch.value = value;
+        if (time == end) watch.noise /= 2;
     }
 
     // A root counts in the interval that reaches it, and not again in the one that leaves it. As in
@@ -310,18 +373,29 @@ struct RootFinder {
         scan.crowd = is_near ? scan.crowd + 1 : 0;
         scan.last_action = scan.stop;
         scan.is_stopping = false;
-        scan.phase = scan.crowd - most_crowded > size ? CROWDED : RESUMING;
+        scan.phase = scan.crowd - most_crowded > size ? CROWDED : COMPARING;
+    }
+
+    // Which functions the actions have left at their roots. The interpolant's rounding may yet move
+    // them, and constraints by as much as the tolerances.
+    __device__ __forceinline__ void compare() {
+#pragma unroll 1
+        for (Watch &watch : scan.watches) {
+            const double slack = ::fmax(2 * resolution() * ::fabs(watch.slope), 0.0);
+            if (!is_at_root(watch.departure.side, watch.value, watch.sample, slack, watch.scale))
+                watch.departure.side = 0;
+        }
+        scan.phase = RESUMING;
     }
 
     // As begin(), after an action. A jump through 0 is no event.
     __device__ __forceinline__ void resume() {
 #pragma unroll 1
         for (Watch &watch : scan.watches) {
-            const double slack = ::fmax(2 * resolution() * ::fabs(watch.slope), 0.0);
-            const bool stays =
-                is_at_root(watch.departure.side, watch.value, watch.sample, slack, watch.scale);
-            watch.departure = {stays ? watch.departure.side : 0, watch.sample};
-            watch.value = stays ? 0 : watch.sample;
+            // Through the constraints, an action may move a function of the algebraic unknowns.
+            const bool is_far = has_constraints && ::fabs(watch.sample) > watch.scale / 64;
+            watch.departure = {is_far ? 0 : watch.departure.side, watch.sample};
+            watch.value = watch.departure.side != 0 ? 0 : watch.sample;
             watch.starts_at_zero = false;
             watch.slope = watch.root = NAN;
         }
