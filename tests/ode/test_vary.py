@@ -306,7 +306,7 @@ DOSES = np.array([1.0, 2, 3])
 
 
 def guarded(t, y, p):
-    if np.isnan(y).any():
+    if np.isnan(np.sqrt(y)).any():
         raise ValueError
     return p * y
 
@@ -338,6 +338,11 @@ def judge(fun, value=0.5):
         lambda t, y, p: p * (y == y.max()),
         lambda t, y, p: p * np.arctan2(y[0], y[1]),
         lambda t, y, p: np.copysign(p, y),
+        lambda t, y, p: p * y / abs(y),
+        lambda t, y, p: p * y / np.sqrt(y**2),
+        lambda t, y, p: p * np.arctan(y[0] / y[1]),
+        lambda t, y, p: np.nan_to_num(np.log(y - p)),
+        lambda t, y, p: np.fmax(np.sqrt(y - p), -1),
         lambda t, y, p: y if p == 0.5 else 2 * p * y,
     ],
 )
@@ -361,6 +366,8 @@ def test_a_jump_that_moves_is_refused(fun):
         lambda t, y, p: STAIRS(t) * DOSES[int(t)] * p,
         lambda t, y, p: y if p > 1 or p == 0 else p * y,
         lambda t, y, p: special.exprel(p * y) + np.sinc(y),
+        lambda t, y, p: np.linalg.solve([[p, y[0]], [y[1], 3]], y) + special.logit(p * y),
+        lambda t, y, p: np.linalg.inv(np.outer([*y, p], [1, *y]) + np.eye(3))[:2, 0],
         guarded,
     ],
 )

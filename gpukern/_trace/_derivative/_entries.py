@@ -46,7 +46,7 @@ class _Scalars:
         if is_function(node, "where") and self._facts.knows(node.inputs[0]):
             holds = self._facts.values(node.inputs[0], places)
             return [x[1] if first else x[2] for x, first in zip(operands, holds, strict=True)]
-        name, exponent = node.detail
+        name, exponent, _ = node.detail
         call = functools.partial(self._algebra.call, name, dtype=node.dtype, exponent=exponent)
         if (varies := self._facts.varies(node, places)) is None:
             return [call(*x) for x in operands]

@@ -155,7 +155,7 @@ def of_squared_modulus(algebra: Algebra, z: Node, dz: Node) -> Node:
 
 
 def _partials(node: Node) -> Sequence[Partial]:
-    name, n = node.detail
+    name, n, _ = node.detail
     if name == "whole_power":
         return [(lambda r, x: n * x ** (n - 1) if n != 1 else r.literal(1)) if n else None]
     if name not in PARTIALS:

@@ -22,10 +22,11 @@ _EQUALITIES = {"equal", "not_equal"}
 _OF_SIGN = {"sign", "signbit", "heaviside", "copysign"}
 _STAIRS = {"floor", "ceil", "trunc", "rint", "floor_divide"}
 _SAWS = {"remainder", "fmod"}
+# For real numbers, most of these have a domain.
 _COMPLEX_CUTS = {"sqrt", "power", "float_power", "log", "log2", "log10", "log1p"} | {
     f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 }
-_TESTS = {"isnan", "isinf", "isfinite"}
+_TESTS = {"isnan", "isinf", "isfinite", "fmax", "fmin"}  # These put a number in place of a NaN.
 _FLAT = {"where", "maximum", "minimum", "fmax", "fmin"}  # They can stay at one value for a while.
 # None of these levels off, so that different inputs could not round to one result.
 _ARITHMETIC = {"add", "subtract", "multiply", "divide", "negative", "positive", "square"} | {
@@ -44,6 +45,17 @@ def _uncast(node: Node) -> Node:
     while is_function(node, "cast") and is_inexact(node.inputs[0]) and is_inexact(node):
         node = node.inputs[0]
     return node
+
+
+def _is_modulus(node: Node) -> bool:
+    """Of a real number, which unlike a complex one passes through 0."""
+    node = _uncast(node)
+    if is_function(node, "sqrt"):
+        square = node.inputs[0]
+        is_product = is_function(square, "multiply") and square.inputs[0] is square.inputs[1]
+        return is_product or is_function(square, "square") or is_function(square, "whole_power")
+    is_absolute = is_function(node, "absolute") or is_function(node, "fabs")
+    return is_absolute and node.inputs[0].dtype.kind == "f"
 
 
 def _reached(order: Sequence[Node], sources: Collection[Node]) -> set[Node]:
@@ -76,6 +88,8 @@ class _Survey:
         self._flat = _reached(
             order, [x for x in self.moving if x.op is Op.MAP and x.detail.name in _FLAT]
         )
+        limited = [x for x in self.moving if x.op is Op.MAP and x.detail.name in _COMPLEX_CUTS]
+        self._may_be_nan = _reached(order, limited)
         self._indices = _search_indices(order)
         self.suspects = list(self._suspects())
 
@@ -89,14 +103,20 @@ class _Survey:
 
     def _may_jump(self, node: Node) -> bool:
         name, operands = node.detail.name, [x for x in node.inputs if is_inexact(x)]
-        if self.moving.isdisjoint(operands) or name in _TESTS or self._reads_table(node):
+        if self.moving.isdisjoint(operands) or node.detail.is_seamless or self._reads_table(node):
             return False
+        if name in _TESTS:
+            return node in self.changing and not self._may_be_nan.isdisjoint(operands)
         if node not in self.changing:  # It stays on its side for the whole solve, unless at a tie.
             return name in _EQUALITIES or (node.dtype.kind == "b" and name not in _ORDERS)
         if name in _EQUALITIES:  # A guard against 0 / 0 holds for an instant.
             return self.moving.issuperset(operands) or not self._flat.isdisjoint(operands)
         if name == "copysign":
             return node.inputs[1] in self.moving
+        if name == "divide":  # as in v / abs(v)
+            return _is_modulus(node.inputs[1]) and node.inputs[1] in self.moving & self.changing
+        if name == "arctan" and is_function(node.inputs[0], "divide"):
+            return node.inputs[0].inputs[1] in self.moving & self.changing
         has_cut = name == "arctan2" or (name in _COMPLEX_CUTS and node.dtype.kind == "c")
         return has_cut or not is_inexact(node) or name in _OF_SIGN | _STAIRS | _SAWS
 
@@ -218,6 +238,10 @@ def _name_of(suspect: _Suspect) -> str:
         return "a search in a table"
     if name == "cast":
         return "a conversion to an integer"
+    if name == "divide":
+        return "a division by abs()"
+    if name in _TESTS:
+        return "a test for NaN"
     return "a comparison" if suspect.node.dtype.kind == "b" else f"np.{name}"
 
 

@@ -35,6 +35,7 @@ class Function(NamedTuple):
 
     name: str
     exponent: int = 0  # of "whole_power"
+    is_seamless: bool = False  # of a comparison: it only chooses how a result is computed
 
 
 OWN_FUNCTIONS = ("cast", "where", "real", "imag", "complex", "whole_power")

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._library._adopting import Adopted, adopts
-from gpukern._trace._library._operands import as_array, must_know, refuse_options
+from gpukern._trace._library._operands import as_array, must_know, refuse_options, seamless
 from gpukern._trace._library._products import matmul
 from gpukern._trace._run import refuse
 from gpukern._trace._values import implements, is_traced, known, node_of, stand_in, wrap
@@ -42,7 +42,7 @@ def _pivot(rows: Rows, column: int) -> list[Any]:
     """Brings up the row with the largest entry. Gives, for each exchange, whether it was made."""
     exchanges = []
     for other in rows[column + 1 :]:
-        top, is_larger = rows[column], abs(other[column]) > abs(rows[column][column])
+        top, is_larger = rows[column], seamless(abs(other[column]) > abs(rows[column][column]))
         for k in range(column, len(top)):
             top[k], other[k] = (
                 _choose(is_larger, other[k], top[k]),
@@ -63,7 +63,7 @@ def _eliminate(rows: Rows) -> list[Any]:
         exchanges += _pivot(rows, column)
         for row in rows[column + 1 :]:
             # A singular matrix has the determinant 0, not 0 / 0.
-            factor = _choose(row[column] == 0, row[column], row[column] / top[column])
+            factor = _choose(seamless(row[column] == 0), row[column], row[column] / top[column])
             for k in range(column + 1, len(row)):
                 row[k] = row[k] - factor * top[k]
     return exchanges

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpukern._trace import _graph
+from gpukern._trace._graph import Node, Op
 from gpukern._trace._run import current, refuse
 from gpukern._trace._values import is_traced, known, node_of, stand_in
 
@@ -46,3 +47,12 @@ def require(holds: Any, value: Any) -> Any:
     if run := current.get(None):
         run.require(node_of(np.all(holds)))
     return value
+
+
+def seamless(comparison: Any) -> Any:
+    """For one whose sides differ only in rounding, so that sensitivities take it for no jump."""
+    node = node_of(comparison)
+    if node.op is not Op.MAP:
+        return comparison
+    marked = node.detail._replace(is_seamless=True)
+    return stand_in(Node(node.op, node.inputs, node.shape, node.dtype, marked))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._library._operands import as_array, must_know, refuse_options
+from gpukern._trace._library._operands import as_array, must_know, refuse_options, seamless
 from gpukern._trace._run import refuse
 from gpukern._trace._values import implements, is_traced, known, node_of, stand_in
 
@@ -90,7 +90,7 @@ def _times_unless_zero(x: Any, factor: Any, y: Any) -> Any:
 
 def _logit(x: Any) -> Any:
     # Near 1/2 the quotient would lose the digits that matter.
-    return np.where(abs(x - 0.5) < 0.2, 2 * np.arctanh(2 * x - 1), np.log(x / (1 - x)))
+    return np.where(seamless(abs(x - 0.5) < 0.2), 2 * np.arctanh(2 * x - 1), np.log(x / (1 - x)))
 
 
 def _exprel(x: Any) -> Any:
