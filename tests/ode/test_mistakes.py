@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.exceptions import ComplexWarning
+from support import sweep
 
 import gpukern as gk
 from gpukern.ode import Each, Vary, solve_ensemble, solve_ivp
@@ -30,7 +31,7 @@ def raised(call):
     return "\n".join([str(caught.value), *getattr(caught.value, "__notes__", ())])
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.complex64])
+@pytest.mark.parametrize("dtype", sweep([np.float64], [np.complex64]))
 @pytest.mark.parametrize("trace", [None, True, False])
 def test_a_component_of_np_empty_that_is_not_assigned(trace, dtype):
     def forgetful(t, y):

@@ -137,8 +137,7 @@ MODELS = [
 @pytest.mark.parametrize(
     ("fun", "y0", "values", "method"),
     support.sweep(
-        [(ring, WAVE[:2], [0.7, 1.3], "RK45")],
-        [(*model, method) for model in MODELS for method in ("RK45", "Rodas5P", "BDF")],
+        [], [(*model, method) for model in MODELS for method in ("RK45", "Rodas5P", "BDF")]
     ),
 )
 def test_models_agree_with_differences(fun, y0, values, method):
@@ -188,9 +187,10 @@ def landing(t, y, gravity, floor):
     return y[0] - floor
 
 
-def test_the_state_at_a_terminal_event_follows_the_event():
+@pytest.mark.parametrize("method", support.sweep([], ["RK45", "DOP853"]))
+def test_the_state_at_a_terminal_event_follows_the_event(method):
     options = {"args": (Vary(8), Vary(1)), "dense_output": True, "global_error": True}
-    sol = solve_ivp(falling, (0, 9), [5, 0], events=Event(landing, terminal=True), **options)
+    sol = solve_ivp(falling, (0, 9), [5, 0], method, events=Event(landing, True), **options)
     # The speed there is -sqrt(2 gravity (5 - floor)).
     assert_close(sol.sensitivities[..., -1], [[0, 1], [-0.5, 1]], 1e-12)
     assert_close(sol.sensitivities[:, 0, :-1], [-(sol.t[:-1] ** 2) / 2, -sol.t[:-1]], 1e-12)

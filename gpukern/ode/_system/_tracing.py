@@ -137,7 +137,7 @@ def _followable(function: Any) -> Callable[..., Any]:
     )
 
 
-class _Tracing:
+class Tracing:
     """The functions of one solve. `values` collects what their CUDA C takes."""
 
     def __init__(
@@ -260,7 +260,7 @@ class _Tracing:
         return arguments
 
 
-def _refusal(function: Any, error: Untraceable) -> Refusal:
+def refusal_of(function: Any, error: Untraceable) -> Refusal:
     """It raises where calling the function instead would hide a mistake."""
     refusal = Refusal.of(function, error.reason)
     refusal = refusal._replace(file=error.file, line=error.line) if error.line else refusal
@@ -285,7 +285,7 @@ def traced(
     """Adds the Python functions to what is written in CUDA C."""
     sources, places, function = written.sources, written.device_events, fun
     try:
-        tracing = _Tracing(span, y0, written.args)
+        tracing = Tracing(span, y0, written.args)
         if callable(fun):
             sources = sources._replace(rhs=tracing.right_hand_side(fun, vectorized))
         for place, event in enumerate(events):
@@ -301,7 +301,7 @@ def traced(
             if callable(function := event.action):
                 actions[place] = tracing.action(place, function, len(places) == len(events))
     except Untraceable as error:
-        refusal = _refusal(function, error)
+        refusal = refusal_of(function, error)
         if error.is_pitfall:
             raise refusal.error() from None
         return refusal._replace(uses_device=error.uses_device and function is fun)
@@ -328,11 +328,11 @@ def traced_jac(
     """Adds the user's `jac`, whose result is flattened. `check` gets its shape."""
     first = equations.sources.first_argument
     try:
-        tracing = _Tracing(span, y0, equations.args[first:])
+        tracing = Tracing(span, y0, equations.args[first:])
         tracing.values += equations.args[:first]
         sources = equations.sources._replace(jac=tracing.jac(jac, check))
     except Untraceable as error:
-        return _refusal(jac, error)
+        return refusal_of(jac, error)
     return equations._replace(
         sources=sources._replace(first_argument=len(tracing.values)),
         args=[*tracing.values, *equations.args[first:]],
@@ -344,13 +344,13 @@ def traced_observer(
 ) -> Equations | Refusal:
     first = equations.sources.first_argument
     try:
-        tracing = _Tracing(span, y0, equations.args[first:])
+        tracing = Tracing(span, y0, equations.args[first:])
         tracing.values += equations.args[:first]
         sources = equations.sources._replace(observer=tracing.observer(observe))
     except Untraceable as error:
         if error.is_pitfall:
-            raise _refusal(observe, error).error() from None
-        return _refusal(observe, error)
+            raise refusal_of(observe, error).error() from None
+        return refusal_of(observe, error)
     _latest.keep(tracing.recorded, spared=range(OBSERVER_ROLE + 1, 2**31))
     return equations._replace(
         sources=sources._replace(first_argument=len(tracing.values)),

@@ -11,7 +11,7 @@ from gpukern import _trace
 from gpukern._trace import Graph, NoRule, Untraceable, Variable, Variation, Varied
 from gpukern.ode._inputs import Each, State
 from gpukern.ode._system._refusal import Refusal
-from gpukern.ode._system._tracing import Derived, _refusal, _Tracing
+from gpukern.ode._system._tracing import Derived, Tracing, refusal_of
 
 Function = Callable[..., Any]
 
@@ -21,7 +21,7 @@ def _explaining(function: Function) -> Iterator[None]:
     try:
         yield
     except Untraceable as error:
-        reason = _refusal(function, error).error()
+        reason = refusal_of(function, error).error()
         raise TypeError(f"gk.ode.Vary takes its derivatives from a trace, but {reason}") from None
     except NoRule as error:
         name = Refusal.of(function, "").name
@@ -56,7 +56,7 @@ class Varying:
         self._variation = Variation(y0.shape[-1], y0.dtype, tuple(described))
         self._fun = fun
         with _explaining(fun):
-            self._tracing = _Tracing(span, y0, args, variables)
+            self._tracing = Tracing(span, y0, args, variables)
         shape = (*self._shape, 1) if vectorized else self._shape
         slope = functools.partial(_trace.as_slope, shape=shape, dtype=y0.dtype)
         self._rhs = self._graph(fun, slope, shape)
