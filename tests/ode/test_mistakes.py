@@ -44,7 +44,7 @@ def test_a_component_of_np_empty_that_is_not_assigned(trace, dtype):
 
 
 def test_a_nan_of_the_functions_own_is_not_taken_for_that():
-    sol = solve_ivp(lambda t, y: [1, np.nan], (0, 1), [1, 1], trace=False)
+    sol = solve_ivp(lambda t, y: [1, np.nan, 1, 1], (0, 1), np.ones(4), trace=False)
     assert sol.message.endswith("not finite at the start, in component 1.")
 
 
@@ -100,7 +100,7 @@ COMPONENT = "__device__ %s rhs(int i, double t, gk::State y, %%(T)s k) { return 
     ],
 )
 def test_a_real_y0_for_a_complex_model(fun, options):
-    text = raised(lambda: solve_ivp(fun, (0, 1), [1.0], **{"args": (1.0,)} | options))
+    text = raised(lambda: solve_ivp(fun, (0, 1), [1.0, 0], **{"args": (1.0,)} | options))
     assert "y0 is float64" in text
     assert "make y0 complex" in text
 
@@ -113,5 +113,5 @@ def test_complex_slopes_that_are_stored_in_a_real_array(place):
         return dy
 
     with pytest.warns((ComplexWarning, gk.PerformanceWarning)) as caught:
-        solve_ivp(rotating, (0, 1), [1.0])
+        solve_ivp(rotating, (0, 1), [1.0, 0])
     assert any("make y0 complex" in str(x.message) for x in caught)
