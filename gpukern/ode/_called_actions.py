@@ -1,5 +1,6 @@
 """Actions whose Python functions are called on the host, between launches."""
 
+import copy
 import math
 import sys
 from collections.abc import Iterable, Sequence
@@ -52,6 +53,7 @@ class ActingEvents(CalledEvents):
         if self.acted:
             self._resume(step)
         earlier = self._levels or self._levels_at(step, step.t)
+        departures = copy.deepcopy(self._departures)
         starts = [self._depart(event, step, end, x) for event, x in enumerate(earlier)]
         if self.stop:
             return
@@ -71,6 +73,11 @@ class ActingEvents(CalledEvents):
             if not acting or root != acting[0]:
                 self._record(Occurrence(root, event, step.state(root)))
         if acting and not self.stop:
+            # What was followed beyond the root will not come to pass.
+            beyond = [
+                x for x in departures if abs(starts[x][0] - step.t) >= abs(acting[0] - step.t)
+            ]
+            self._departures = {event: departures[event] for event in beyond}
             self._stop_for_action(step, end, acting, roots)
 
     def _past_root(self, step: Step, end: float, root: float, event: int, side: int) -> float:
@@ -123,13 +130,15 @@ class ActingEvents(CalledEvents):
         before, acted = self._levels, self.acted.y
         self._levels = self._levels_at(step, step.t)
         visible = 2.0**-12 if step.is_single else 2.0**-26
-        self.acted, self._departures = None, {}
+        earlier, self.acted, self._departures = self._departures, None, {}
         for event, (side, slack) in self._near.items():
             # Constraints may have moved it since, by the tolerances or by far more.
             after, now = self._level(event, step.t, acted.copy()), self._levels[event]
             is_near = now == after or abs(now) <= self._scales[event] / 64
-            if is_near and is_at_root(side, before[event], after, slack, self._scales[event]):
-                self._departures[event] = Departure(side, now, visible)
+            if is_near and event in earlier and after == before[event]:
+                self._departures[event] = earlier[event]
+            elif is_near and is_at_root(side, before[event], after, slack, self._scales[event]):
+                self._departures[event] = Departure(side, step.t, now, visible)
         if self._crowd > MOST_CROWDED + step.size:
             self._give_up(self._crowding, step)
 
@@ -139,10 +148,10 @@ class ActingEvents(CalledEvents):
             return step.t, level
         t, least = step.t, 4 * sys.float_info.epsilon * max(abs(step.t), abs(end))
         while t != end:
-            distance = max(3 * abs(t - self._last_action), least)
+            distance = max(3 * abs(t - departure.start), least)
             t = t + math.copysign(distance, end - t) if distance < abs(end - t) else end
             level = self._level(event, t, step.state(t))
-            found = departure.follow(abs(t - self._last_action), level, self._scales[event])
+            found = departure.follow(t, level, self._scales[event])
             if found == Progression.FALLEN_THROUGH and self._events[event].action:
                 self._give_up(event, step)
             if found != Progression.STAYING:

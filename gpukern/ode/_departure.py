@@ -26,14 +26,15 @@ def is_at_root(side: int, before: float, after: float, slack: float, scale: floa
 @dataclass
 class Departure:
     side: int  # to which it was crossing
+    start: float  # the time of the action
     origin: float  # its value there
     visible: float  # a share of its scale that is more than its rounding
     first: float = 0  # the size of the first change that showed
     elapsed: float = 0  # at the last sample that counted, as is the next
     change: float = 0
 
-    def follow(self, elapsed: float, sample: float, scale: float) -> Progression:
-        change = (sample - self.origin) * self.side
+    def follow(self, t: float, sample: float, scale: float) -> Progression:
+        change, elapsed = (sample - self.origin) * self.side, abs(t - self.start)
         size, counts = abs(change), elapsed >= 2 * self.elapsed
         if math.isnan(change):
             return Progression.GONE

@@ -122,6 +122,8 @@ def real_number(name: str, value: Any) -> float:
 
 
 def time_span(t_span: Any) -> tuple[float, float]:
+    if isinstance(t_span, tuple | list) and any(isinstance(x, Each) for x in t_span):
+        raise TypeError("gk.ode.Each is for solve_ensemble")
     if not hasattr(t_span, "__len__") or len(t_span) != 2:
         raise ValueError(f"t_span must be (start, end), not {t_span!r}")
     start, end = real_number("the start time", t_span[0]), real_number("the end time", t_span[1])

@@ -18,6 +18,8 @@ SPAN = np.dtype(
 
 
 def has_each(t_span: Any) -> bool:
+    if isinstance(t_span, Each):
+        raise TypeError("t_span is a pair; give it as (Each(starts), Each(ends))")
     return isinstance(t_span, tuple | list) and any(isinstance(x, Each) for x in t_span)
 
 

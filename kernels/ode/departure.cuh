@@ -20,12 +20,13 @@ __device__ inline bool is_at_root(int side, double before, double after, double 
     return after == before || (after * side >= 0 && ::fabs(after) <= 16 * ::fabs(before) + slack);
 }
 
-// Takes in a sample, so long after the action.
-__device__ inline Progression follow_departure(Departure &x, double elapsed, double sample,
+// Takes in a sample.
+__device__ inline Progression follow_departure(Departure &x, double time, double sample,
                                                double scale) {
     // Shares of the function's scale: more than its rounding, and more than may be overlooked.
     constexpr double visible = is_same<Real, float> ? 0x1p-12 : 0x1p-26, large = 0x1p-10;
     const double change = (sample - x.origin) * x.side, size = ::fabs(change);
+    const double elapsed = ::fabs(time - x.start);
     if (change != change) return GONE;
     if (size > 4 * ::fabs(x.origin)) {
         if (x.first == 0 && size > visible * scale) return GONE; // It was held until now.

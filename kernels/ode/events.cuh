@@ -46,9 +46,8 @@ template <class Method, class Function, class Action> struct Events {
     // PASS, PAUSE, STOP, GO_ON or GIVE_UP.
     __device__ __forceinline__ Message follow(Control &control, double end) {
         auto &store = method.store;
-        RootFinder finder = {
-            *scan, job.occurrences, job.event_room, job.t0, ::fabs(job.t_end - job.t0), control.t,
-            end};
+        RootFinder finder = {{{*scan, job.occurrences, job.event_room, job.t0,
+                               ::fabs(job.t_end - job.t0), control.t, end}}};
         Message errand = {end, SAMPLE};
         const bool knows_first = !glides && ::fabs(end - control.t) <= stride;
 #pragma unroll 1

@@ -106,6 +106,8 @@ struct Occurrence {
 // How a function moves away from the root at which an action came; see departure.cuh.
 struct Departure {
     int side;               // to which it was crossing; 0 once it has left
+    bool has_begun;         // Until then the rest means nothing.
+    double start;           // the time of the action
     double origin;          // its value there
     double first;           // the size of the first change that showed
     double elapsed, change; // at the last sample that counted

@@ -5,27 +5,9 @@
 // one at a time. All that it knows is in the Scan, so it can pause anywhere.
 #pragma once
 
-#include "departure.cuh"
+#include "stops.cuh"
 
 namespace gk::ode {
-
-// What the team is to do next, at the time that comes with it.
-enum Errand {
-    SAMPLE,  // put each function's value in its Watch
-    RECORD,  // write the state to the next row of event_states
-    PAUSE,   // There is no such row.
-    PASS,    // The step has no more roots. The number is how long the next may be for one sample.
-    STOP,    // A terminal event ends the solve.
-    ACT,     // call an event's action
-    GO_ON,   // from the state that the actions have left
-    GIVE_UP, // Events pile up.
-};
-
-// The code of a Message has an Errand, and for RECORD, ACT and GIVE_UP an event.
-__device__ inline int code_of(Errand errand, int event) { return errand + 8 * event; }
-constexpr int sample_acted = SAMPLE + 8; // at the very state that the actions gave
-__device__ inline Errand errand_of(Message message) { return Errand(message.code & 7); }
-__device__ inline int event_of(Message message) { return message.code >> 3; }
 
 // Regula falsi in the Illinois form, with a bisection every third turn so that it ends.
 __device__ inline bool is_closed(const Bracket &x) {
@@ -50,32 +32,10 @@ __device__ inline void narrow(Bracket &x, double t, double value) {
     ++x.turn;
 }
 
-struct RootFinder {
-    enum Phase {
-        STARTING,
-        MARCHING,
-        LOCATING,
-        RECORDING,
-        STOPPED,
-        PASSING,
-        COMPARING,
-        RESUMING,
-        CROWDED
-    };
+struct RootFinder : Stops {
     // A function may be flat for long and then change, so an interval is at most these shares of
     // the span, and of the time up to the step's end. That adds under 100 samples to most solves.
     static constexpr double share_of_span = 1.0 / 32, share_of_elapsed = 1.0 / 8;
-    // Shares of the step: the first interval of a solve, and the shortest.
-    static constexpr double first_share = 0x1p-12, shortest_share = 0x1p-20;
-    // So many actions in a row, beyond one for each component, may be this share of the time apart.
-    static constexpr int most_crowded = 100;
-    static constexpr double crowded_share = 0x1p-42;
-
-    Scan &scan;
-    Occurrence *occurrences;
-    int room;
-    double t0, span; // of the solve
-    double t, end;   // of the step
 
     // Takes in that the errand for `time` is done, if `is_done`, and gives the next.
     __device__ __noinline__ static Message go_on(RootFinder finder, bool is_done, double time) {
@@ -119,11 +79,6 @@ struct RootFinder {
     }
 
   private:
-    __device__ double resolution() const {
-        return 4 * DBL_EPSILON * ::fmax(::fabs(t), ::fabs(end));
-    }
-    __device__ double shortest() const { return shortest_share * ::fabs(end - t) + resolution(); }
-
     __device__ __forceinline__ Message ask() const {
         const bool has_room = is_ensemble || scan.recorded < room;
         if (scan.phase == STARTING) return {t, SAMPLE};
@@ -305,135 +260,6 @@ struct RootFinder {
         }
         watch.is_due = watch.has_action;
         watch.root = NAN;
-    }
-
-    // The rest is for actions. One comes just past its root, so that it finds the function beyond 0
-    // whatever the rounding. All events whose roots have been passed by then occur with it.
-    __device__ __forceinline__ void look_for_action() {
-        const double root = scan.watches[scan.event].root;
-#pragma unroll 1
-        for (int event = 0; event < event_count; ++event) {
-            const Watch &watch = scan.watches[event];
-            if (!watch.has_action || watch.root != root) continue;
-            scan.event = event;
-            scan.phase = PASSING;
-            scan.bracket.a = root;
-            go_past_root(8 * DBL_EPSILON * ::fmax(::fabs(root), ::fabs(scan.reached - scan.from)));
-        }
-    }
-
-    __device__ __forceinline__ void go_past_root(double distance) {
-        const double root = scan.bracket.a, rest = scan.reached - root;
-        scan.stop = distance < ::fabs(rest) ? root + ::copysign(distance, rest) : scan.reached;
-    }
-
-    // A function that stays at 0 is not waited for.
-    __device__ __forceinline__ bool has_passed_root() {
-        constexpr double farthest_share = is_same<Real, float> ? 0x1p-16 : 0x1p-34;
-        const Watch &watch = scan.watches[scan.event];
-        const double distance = ::fabs(scan.stop - scan.bracket.a);
-        const double beyond = watch.sample * watch.crossing;
-        if (beyond > 0 || scan.stop == scan.reached) return true;
-        if (beyond == 0 && distance > farthest_share * ::fabs(end - t)) return true;
-        go_past_root(4 * distance);
-        return false;
-    }
-
-    __device__ __forceinline__ void stop_for_action() {
-        scan.is_stopping = true;
-#pragma unroll 1
-        for (Watch &watch : scan.watches) {
-            const bool is_waiting = watch.root == watch.root;
-            const double beyond = watch.sample * watch.crossing;
-            if (is_waiting) watch.root = beyond >= 0 ? scan.stop : NAN;
-            // One that has been recorded may seem not to have crossed yet.
-            const bool is_near = is_waiting ? beyond >= 0 : beyond <= 0 && !watch.has_action;
-            if (is_near && watch.crossing != 0) watch.departure.side = watch.crossing;
-            watch.scale = watch.scale > 0 ? watch.scale : ::fabs(watch.value);
-            watch.value = watch.sample;
-        }
-    }
-
-    __device__ __forceinline__ int next_action() const {
-#pragma unroll 1
-        for (int event = 0; event < event_count; ++event)
-            if (scan.watches[event].is_due) return code_of(ACT, event);
-        return GO_ON;
-    }
-
-    __device__ __forceinline__ void note_action() {
-        const Message done = {scan.stop, next_action()};
-        if (errand_of(done) == ACT) {
-            scan.watches[scan.event = event_of(done)].is_due = false;
-            return;
-        }
-        if constexpr (!is_ensemble) occurrences[scan.recorded++] = {scan.stop, -1};
-        const bool is_near =
-            ::fabs(scan.stop - scan.last_action) <= crowded_share * ::fabs(scan.stop);
-        scan.crowd = is_near ? scan.crowd + 1 : 0;
-        scan.last_action = scan.stop;
-        scan.is_stopping = false;
-        scan.phase = scan.crowd - most_crowded > size ? CROWDED : COMPARING;
-    }
-
-    // Which functions the actions have left at their roots. The interpolant's rounding may yet move
-    // them, and constraints by as much as the tolerances.
-    __device__ __forceinline__ void compare() {
-#pragma unroll 1
-        for (Watch &watch : scan.watches) {
-            const double slack = ::fmax(2 * resolution() * ::fabs(watch.slope), 0.0);
-            if (!is_at_root(watch.departure.side, watch.value, watch.sample, slack, watch.scale))
-                watch.departure.side = 0;
-        }
-        scan.phase = RESUMING;
-    }
-
-    // As begin(), after an action. A jump through 0 is no event.
-    __device__ __forceinline__ void resume() {
-#pragma unroll 1
-        for (Watch &watch : scan.watches) {
-            // Through the constraints, an action may move a function of the algebraic unknowns.
-            const bool is_far = has_constraints && ::fabs(watch.sample) > watch.scale / 64;
-            watch.departure = {is_far ? 0 : watch.departure.side, watch.sample};
-            watch.value = watch.departure.side != 0 ? 0 : watch.sample;
-            watch.starts_at_zero = false;
-            watch.slope = watch.root = NAN;
-        }
-        scan.from = scan.reached = t;
-        scan.stride = is_departing() ? resolution() : first_share * ::fabs(end - t);
-        scan.phase = MARCHING;
-    }
-
-    __device__ __forceinline__ bool is_departing() const {
-        bool is_any = false;
-        if constexpr (has_actions)
-#pragma unroll 1
-            for (const Watch &watch : scan.watches) is_any |= watch.departure.side != 0;
-        return is_any;
-    }
-
-    // Such a function counts as 0 until it has gone. Returns false if its events pile up.
-    __device__ __forceinline__ bool follows_departures() {
-        const double elapsed = ::fabs(scan.reached - scan.last_action);
-#pragma unroll 1
-        for (int event = 0; event < event_count; ++event) {
-            Watch &watch = scan.watches[event];
-            if (watch.departure.side == 0) continue;
-            const Progression found =
-                follow_departure(watch.departure, elapsed, watch.sample, watch.scale);
-            if (found == FALLEN_THROUGH && watch.has_action) {
-                scan.event = event, scan.phase = CROWDED;
-                return false;
-            }
-            if (found != STAYING) watch.departure.side = 0;
-            watch.before = watch.value = found == STAYING ? 0 : watch.sample;
-            watch.slope = NAN;
-        }
-        // Samples come at 4 times the distance, unless another function is being refined.
-        const double wanted = is_departing() ? 3 * elapsed : first_share * ::fabs(end - t);
-        if (scan.stride > ::fabs(scan.reached - scan.from))
-            scan.stride = ::fmax(scan.stride, wanted);
-        return true;
     }
 };
 

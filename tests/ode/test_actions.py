@@ -310,3 +310,26 @@ def test_doses_at_breakpoints_and_at_the_end(method, trace):
     sol = gk.ode.solve_ivp(lambda t, y: float(t > 1), (0, 2), [0], method, **options)
     assert [x.tolist() for x in sol.t_events] == [[1], [1], [2]]
     assert_allclose(sol.y[0, np.isin(sol.t, [1, 2])], [0, 3, 4, 9])
+
+
+@SWEPT
+@ON_BOTH
+@pytest.mark.parametrize("period", [1e-15, 1e-12, 1e-9, 1e-6])
+@pytest.mark.parametrize("e", [0, 0.5])
+def test_other_actions_do_not_hide_how_a_root_is_left(trace, period, e):
+    """A clock starts at the landing, and ticks 60 times."""
+
+    def land(t, y, period, e):
+        return [y[0], -e * y[1], t + period, 0]
+
+    def tick(t, y, period, e):
+        return [y[0], y[1], np.where(y[3] < 60, t + period, 9), y[3] + 1]
+
+    events = [
+        Event(lambda t, y, *_: y[0] - 1, action=land),
+        Event(lambda t, y, *_: t - y[2], direction=1, action=tick),
+    ]
+    options = {"events": events, "args": (period, float(e)), "trace": trace}
+    sol = gk.ode.solve_ivp(lambda t, y, *_: [y[1], -9.8, 0, 0], (0, 1.9), [5.9, 0, 9, 0], **options)
+    assert (sol.status, len(sol.t_events[0])) == (0 if e else -1, 1)
+    assert sol.y[0].min() > 1 - 1e-11
