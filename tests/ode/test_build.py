@@ -122,17 +122,19 @@ def test_each_member_has_its_own_log_events_and_polynomials(device, monkeypatch)
     solver = _build.build(problem(LORENZ, 3, float, [event]), find_method("RK45"), task)
     engine = _engine.Engine(solver, y0, [gk.ode.Each(rho)], members=3)
     options = _inputs.step_options(y0, (0, 2), 1e-3, 1e-6, None, np.inf, 1000)
-    recording = _recording.Recording(engine, options.job(3), y0)
+    job = options.job(3)
+    recording = _recording.Recording(engine, job, y0)
     recording.keep_steps(states=True, polynomials=True)
-    recording.watch([event])
+    recording.watch_members([event], 16)
     recording.run(False, "")
     for member, value in enumerate(rho):
         alone = gk.ode.solve_ivp(LORENZ, (0, 2), y0, dense_output=True, events=event, args=(value,))
+        found = member, 0, slice(job.event_counts.get()[member, 0])
         for ours, expected in [
             (recording.log.of(member)["t"], alone.steps.t),
             (recording.steps.of(member), alone.y.T),
-            (recording.occurrences.of(member)["t"], alone.t_events[0]),
-            (recording.event_states.of(member), alone.y_events[0]),
+            (job.event_times[found], alone.t_events[0]),
+            (job.event_states[found], alone.y_events[0]),
             (recording.polynomials.of(member), alone.sol._polynomials),
         ]:
             np.testing.assert_allclose(np.asarray(ours), np.asarray(expected), 0, 1e-7, False)
