@@ -48,7 +48,6 @@ struct Scanner {
         return 4 * DBL_EPSILON * ::fmax(::fabs(t), ::fabs(end));
     }
     __device__ double shortest() const { return shortest_share * ::fabs(end - t) + resolution(); }
-
 };
 
 } // namespace gk::ode

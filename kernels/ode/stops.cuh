@@ -102,7 +102,7 @@ struct Stops : Scanner {
             // Through the constraints, an action may move a function of the algebraic unknowns.
             const bool is_far = has_constraints && ::fabs(watch.sample) > watch.scale / 64;
             if (is_far || !watch.departure.has_begun)
- watch.departure = {is_far ? 0 : watch.departure.side, true, t, watch.sample};
+                watch.departure = {is_far ? 0 : watch.departure.side, true, t, watch.sample};
             watch.value = watch.departure.side != 0 ? 0 : watch.sample;
             watch.starts_at_zero = false;
             watch.slope = watch.root = NAN;
