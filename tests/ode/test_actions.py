@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from ode.problems import beyond_registers
 from scipy import integrate
-from support import sweep
+from support import sanitized, sweep
 
 import gpukern as gk
 from gpukern.ode import Event, _engine, _recording
@@ -162,7 +162,7 @@ def test_neurons_that_reach_the_threshold_together_are_all_reset(trace):
 )
 def test_cuda_c_and_python_mix(fun, event, action, trace, monkeypatch):
     monkeypatch.setattr(_recording, "MAX_ENTRIES", 1)
-    with gk.sanitize():
+    with sanitized():
         assert_bounces(drop(2.7, event=Event(event, action=action), fun=fun, trace=trace))
 
 
@@ -187,7 +187,7 @@ def test_every_method_goes_on_as_a_new_solve_would(method, trace):
         expected += list(part.t_events[0])
     dose = Event(is_low, False, action=lambda t, y: [y[0] + 1, y[1]])
     options = {"events": dose, "rtol": 1e-7, "atol": 1e-9, "trace": trace, "breakpoints": [4]}
-    with gk.sanitize():
+    with sanitized():
         sol = gk.ode.solve_ivp(kinetics, (0, 9), [1, 1], method, [9], **options)
     assert_allclose(sol.t_events[0], expected, rtol=1e-4)
     assert_allclose(sol.y[:, -1], y, rtol=1e-4)
@@ -209,7 +209,7 @@ def test_every_store_takes_the_new_state(device, size, has_reach, dtype):
         action="__device__ %(T)s action(int i, double t, gk::State y) { return y[i / 2] - 1; }",
     )
     y0 = np.zeros(size or beyond_registers(device), dtype)
-    with gk.sanitize():
+    with sanitized():
         sol = gk.ode.solve_ivp(source, (0, 2.5), y0, t_eval=[2.5], events=event, first_step=0.7)
     assert_allclose(sol.t_events[0], [1, 2], rtol=1e-5)
     assert_allclose(sol.y, 0.5, rtol=1e-5)

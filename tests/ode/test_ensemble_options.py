@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
-from support import sweep
+from support import sanitized, sweep
 
 import gpukern as gk
 from gpukern.ode import Each, Event, _engine, solve_ensemble, solve_ivp
@@ -64,7 +64,7 @@ def solve(device, monkeypatch):
     """Also checks that an executor, pauses and a pickle change nothing."""
 
     def solve(*arguments, **options):
-        with gk.sanitize():
+        with sanitized():
             ensemble = solve_ensemble(*arguments, **options)
         assert_same_bits(pickle.loads(pickle.dumps(ensemble)), ensemble)
         pool = concurrent.futures.ThreadPoolExecutor(1, initializer=device.__enter__)

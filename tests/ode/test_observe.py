@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from ode.problems import CHAIN, beyond_registers, chain_start
 from scipy import sparse
-from support import sweep
+from support import sanitized, sweep
 
 import gpukern as gk
 from gpukern import _trace
@@ -54,7 +54,7 @@ def compare(fun, span, y0, observe, reference=None, tolerance=1e-12, **options):
 @pytest.mark.parametrize("method", METHODS)
 def test_values_at_given_times_at_each_step_and_in_an_empty_span(device, method):
     options = {"method": method, "args": (1.5,), "rtol": 1e-5, "atol": 1e-8, "trace": True}
-    with gk.sanitize():
+    with sanitized():
         ours = solve_ivp(decay, (0, 2), [1.0, 2], t_eval=TIMES, observe=mixed, **options)
     first, second = np.exp(-1.5 * TIMES), 2 * np.exp(-3 * TIMES)
     expected = [first + 1j * TIMES, 1.5 * (first**2 + second**2), np.ones(9)]
@@ -116,7 +116,7 @@ SETTINGS = {
 def test_other_kinds_of_solve(device, monkeypatch, name):
     monkeypatch.setattr(_build, "_gains_by_starting_apart", lambda device: True)
     *problem, options = SETTINGS[name]
-    with gk.sanitize():
+    with sanitized():
         compare(*problem, lambda t, y, *_: (y.sum(), t * y[1]), tolerance=1e-7, **options)
 
 
@@ -180,7 +180,7 @@ def test_a_team_sums_over_the_state(device, monkeypatch, strategy, size, source,
     level = np.mean(plain.y[:, 5].imag * y0.real)
     event = gk.ode.Event(lambda t, y, g: np.mean(y.imag * y0.real) - level)
     monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
-    with gk.sanitize():
+    with sanitized():
         ours = solve_ivp(source, (0, 0.3), y0, observe=observe, events=event, **options)
     chosen = solvers[-1].strategy
     assert strategy in (None, f"{chosen.team.name} {chosen.store.name}")
@@ -194,7 +194,7 @@ def test_a_team_sums_over_the_state(device, monkeypatch, strategy, size, source,
 def test_an_event_that_the_team_sums_may_have_an_action(device, size):
     refill = gk.ode.Event(lambda t, y: y.mean() - 0.5, action=lambda t, y: 2 * y)
     y0, options = np.linspace(0.5, 1.5, size), {"rtol": 1e-7, "atol": 1e-9, "trace": True}
-    with gk.sanitize():
+    with sanitized():
         ours = solve_ivp(
             lambda t, y: -y, (0, 2), y0, events=refill, observe=lambda t, y: y.mean(), **options
         )
@@ -233,7 +233,7 @@ TOTAL = "__device__ double event(int i, double t, gk::State y) { return y[i] - 0
 def test_cuda_c(device, form):
     (source, reference), y0 = WRITTEN[form], np.linspace(1, 2, 40)
     options = {"args": (2.0,), "t_eval": TIMES, "rtol": 1e-9, "atol": 1e-9}
-    with gk.sanitize():
+    with sanitized():
         ours = solve_ivp(DECAY, (0, 2), y0, observe=source, events=gk.ode.Event(TOTAL), **options)
     expected = np.array([np.atleast_1d(reference(t, y0 * np.exp(-2 * t), 2.0)) for t in TIMES]).T
     assert_close(ours.observed, expected, 1e-6)
@@ -251,7 +251,7 @@ def test_an_ensemble_on_an_executor_too(device, method, observe):
     rates = np.array([0.5, np.nan, 2, 1, 3])
     options = {"method": method, "args": (Each(rates),), "observe": observe, "trace": True}
     options |= {"t_eval": TIMES, "rtol": 1e-5, "atol": 1e-8}
-    with gk.sanitize():
+    with sanitized():
         ours = solve_ensemble(decay, (0, 2), [1.0, 2], **options)
     assert (ours.observed.shape, ours.y.shape) == ((5, 3, 9), (5, 2, 1))
     assert np.isnan(ours.observed[1]).all()

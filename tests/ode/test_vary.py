@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import support
 from scipy import integrate, interpolate, sparse, special
+from support import sanitized
 
 import gpukern as gk
 from gpukern import _trace
@@ -88,7 +89,7 @@ def test_a_device_state_gives_device_arrays_and_results_pickle():
     sol = solve_ivp(relaxing, (0, 2), gk.asarray([1.0]), t_eval=TIMES, args=args, **TIGHT)
     assert isinstance(sol.sensitivities, gk.DeviceArray)
     assert_close(pickle.loads(pickle.dumps(sol))["sensitivities"], relaxed(1.5, 3)[1])
-    with gk.sanitize():
+    with sanitized():
         assert solve_ivp(relaxing, (0, 2), [1], t_eval=TIMES, args=args).success
 
 
@@ -142,7 +143,7 @@ MODELS = [
 )
 def test_models_agree_with_differences(fun, y0, values, method):
     # For `linear`, the compiler reads y[0] from both buffers before it chooses one.
-    with contextlib.nullcontext() if fun is linear else gk.sanitize():
+    with contextlib.nullcontext() if fun is linear else sanitized():
         sol = solve_ivp(fun, (0, 2), y0, method, TIMES, args=(Vary(values),), rtol=1e-7, atol=1e-9)
     assert_close(sol.sensitivities, by_scipy(fun, y0, values), 2e-4)
 
@@ -223,7 +224,7 @@ def test_members_observe_real_values_of_a_complex_state(method):
 
     rows = np.array([[0.7, 1.3, 1, 1], [2, 0.2, 1, 1]])
     options = {"args": (Vary(Each(rows)),), "observe": observe, **TIGHT}
-    with gk.sanitize():
+    with sanitized():
         ensemble = solve_ensemble(ring, (0, 2), WAVE[:6], method, TIMES, **options)
     assert_close(ensemble.observed_sensitivities, [differences(observed, p) for p in rows], 1e-4)
 
@@ -261,7 +262,7 @@ def test_they_jump_with_an_action(method, idle):
     """After 16 events, the rest are on the host."""
     p, events = [8, 1, 0.5], [*[lambda t, y, p: 1] * idle, BOUNCE]
     options = {"events": events, "args": (Vary(p),), **TIGHT}
-    with gk.sanitize():
+    with sanitized():
         sol = solve_ivp(dropping, (0, 2.2), [5, 0], method, [0.5, 1.5, 2.2], **options)
     assert_close(sol.sensitivities, differences(bounced, p), 1e-5)
 
