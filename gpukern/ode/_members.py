@@ -149,7 +149,12 @@ class EnsembleSolution:
     def explain(self, member: int | tuple[int, ...]) -> str:
         """How one member's solve ended: for a failure, the time, cause and worst component."""
         record = np.asarray(self._records[member])[()]
-        return explain_end(record, self.form, self.source, self._records.size)
+        message = explain_end(record, self.form, self.source, self._records.size)
+        # See kernels/ode/stiffness.cuh.
+        is_explicit = self.method != "auto" and not record["nlu"]
+        if is_explicit and record["status"] in (Status.STEP_TOO_SMALL, Status.NOT_FINITE):
+            message += ' A stiff problem can cause this too; for one, use method="auto".'
+        return message
 
     def plot(
         self,

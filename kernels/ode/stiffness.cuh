@@ -29,7 +29,8 @@ __device__ __forceinline__ bool is_suspect(const Control &control) {
 }
 
 // The test of one attempt, from control.t to `end`. Until patience runs out, stiffness is only
-// noted, to explain a failure. After that it is one.
+// noted, to explain a failure. After that it is one. An ensemble does without the noting, for which
+// its threads have no registers to spare.
 class StiffnessTest {
     bool is_late, is_due;
 
@@ -41,9 +42,10 @@ class StiffnessTest {
                                              double end) {
         is_late = control.attempts >= patience(job);
         // With "auto", switching.cuh does the noting.
-        const bool notes = !may_switch && !control.has_looked_stiff;
+        const bool notes = !is_ensemble && !may_switch && !control.has_looked_stiff;
         is_due = is_late ? control.stiff_signs != 0 || control.attempts % 16 == 0
                          : notes && (control.stiff_signs || is_suspect(control));
+        is_late |= is_ensemble; // No other test is due, which the compiler does not see.
         if (!is_implicit && __builtin_expect(is_due, false))
             is_wanted =
                 is_late ? is_hopeless(job, control, end) : has_far_to_go(job, control.t, end);

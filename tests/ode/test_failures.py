@@ -13,6 +13,7 @@ from ode.problems import (
     VAN_DER_POL,
     WALL,
 )
+from ode.stiff_problems import robertson
 from support import output_of
 
 import gpukern as gk
@@ -254,3 +255,11 @@ def test_macros_do_not_reach_the_solver():
     macros = "".join(f"#define {name} 2.0\n" for name in ("F", "h", "T", "job", "member"))
     sol = gk.ode.solve_ivp(macros + WHOLE % "dy[1] = F * h", (0, 1), [0, 0])
     assert sol.y[1, -1] == pytest.approx(4)
+
+
+def test_an_ensemble_of_robertsons_problem_recommends_auto():
+    tolerances = {"rtol": 1e-3, "atol": 1e-3, "step_limit": 20_000}
+    members = gk.ode.solve_ensemble(robertson, (0, 1e5), [[1.0, 0, 0]] * 2, **tolerances)
+    assert members.status.tolist() == [-1, -1]
+    assert "stiff" in members.explain(1)
+    assert 'method="auto"' in members.explain(1)
