@@ -106,7 +106,7 @@ INSTANCES = {
     gk.ode.Solution: solution,
     gk.ode.Interpolant: lambda: gk.ode.Interpolant(np.arange(2.0), 1, gk.zeros((1, 2, 3)), True),
     gk.ode.EnsembleSolution: lambda: gk.ode.EnsembleSolution(
-        host(), np.zeros((2, 1, 8)), np.zeros(2, ENDING)
+        host(), {"y": np.zeros((2, 1, 8))}, np.zeros(2, ENDING)
     ),
     driver.AlignedHostAllocation: lambda: driver.aligned_empty(8, np.uint8).base,
     driver.Context: driver.Context.get_current,

@@ -116,7 +116,7 @@ parsed = functools.cache(lambda text: compile(text, "<value>", "eval"))
 # Results, which only hold their fields; wrappers, which a launch or a solve checks; text for
 # messages; and PyCUDA's parameters, of which many mean nothing here.
 TAKES_ANYTHING = re.compile(
-    r"(Timing|ProfileRow|Solution|Steps|\.In|Each)\(|\(err_msg|Tableau\(name|pycuda"
+    r"(Timing|ProfileRow|Solution|Steps|\.In|Each|Vary)\(|\(err_msg|Tableau\(name|pycuda"
 )
 # An assertion; and what trusts an argument to be what it looks like, as PyCUDA and Matplotlib do.
 RAISES_ANYTHING = re.compile(r"assert_|pycuda|\.plot")
