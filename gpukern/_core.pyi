@@ -530,6 +530,10 @@ class Image:
     def find_variable(self, symbol: str, /) -> tuple[int, int]: ...  # address, bytes
     def parameter_sizes(self, symbol: str, /) -> list[int]: ...
 
+class Wrapper:
+    _wrapped: Any
+    _is_raw: bool
+
 class Launcher:
     def __init__(
         self,

@@ -21,7 +21,7 @@
 /* Each X(name) has a gk_##name##_spec. */
 #define GK_CLASSES(X)                                                                              \
     X(device) X(stream) X(event) X(graph) X(memory) X(array) X(iterator) X(image) X(kernel)       \
-    X(launcher)
+    X(launcher) X(wrapper)
 
 /* What C raises; gpukern/_hooks.py supplies these too. */
 #define GK_EXCEPTIONS(X)                                                                           \
@@ -106,6 +106,21 @@ static inline void gk_free_object(void *object) {
 }
 
 static inline bool gk_given(PyObject *argument) { return argument && argument != Py_None; }
+
+/* wrapper.c */
+
+typedef struct {
+    PyObject_HEAD
+    PyObject *wrapped; /* a DeviceArray or a Stream, which cannot lead back here; or NULL */
+    bool is_raw;       /* the array is bytes that may hold any type */
+} WrapperObject;
+
+/* Borrowed, until Python code runs: what `value` wraps if that has this class, or else NULL. */
+static inline PyObject *gk_unwrap(PyObject *value, PyTypeObject *wanted) {
+    if (!PyObject_TypeCheck(value, gk.classes.wrapper)) return NULL;
+    PyObject *wrapped = ((WrapperObject *)value)->wrapped;
+    return wrapped && Py_IS_TYPE(wrapped, wanted) ? wrapped : NULL;
+}
 
 /* module.c */
 

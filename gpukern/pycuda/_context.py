@@ -5,6 +5,7 @@ import threading
 from typing import Any, ClassVar, Self
 
 import gpukern as gk
+from gpukern import _core
 from gpukern.pycuda._constants import compute_mode, device_attribute, limit
 from gpukern.pycuda._errors import LogicError, warn
 
@@ -195,14 +196,14 @@ class Context:
         """A hint, which is not passed on."""
 
 
-class Stream:
+class Stream(_core.Wrapper):
     """A queue of work that may overlap with other streams'."""
 
     # The devices on which there has been one.
     _devices: ClassVar[set[gk.Device]] = set()
 
     def __init__(self, flags: int = 0) -> None:
-        self._stream = gk.Stream()
+        self._stream = self._wrapped = gk.Stream()
         Stream._devices.add(self._stream.device)
 
     @property

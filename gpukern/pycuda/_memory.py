@@ -1,7 +1,8 @@
 """Device memory, known by its address, and copies to and from it."""
 
 import operator
-from typing import Any
+import weakref
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,24 +16,41 @@ _BYTE = np.dtype(np.uint8)
 _PITCH_ALIGNMENT = 512
 
 
-class DeviceAllocation:
+def new_array(shape: Any, dtype: DTypeLike, device: gk.Device | None = None) -> gk.DeviceArray:
+    """An empty native array that any stream may use by its address."""
+    array = gk.empty(shape, dtype, device=device)
+    # The pool cannot see streams that used this memory by its address in an earlier life. Any
+    # work on the default stream puts their later work after that.
+    if array.device in Stream._devices:
+        with array.device:
+            gk.Event().record()
+    return array
+
+
+class DeviceAllocation(_core.Wrapper):
     """Device memory from `mem_alloc`. `int()` gives its address."""
 
-    __slots__ = ("__weakref__", "_address", "_bytes")
+    __slots__ = ("__weakref__", "_arrays")
 
     def __init__(self, size: int) -> None:
-        memory = gk.empty(size, _BYTE)
-        self._bytes: gk.DeviceArray | None = memory
-        self._address: int | None = memory.ptr
-        # The pool cannot see streams that used this memory by its address in an earlier life. Any
-        # work on the default stream puts their later work after that.
-        if memory.device in Stream._devices:
-            gk.Event().record()
+        self._hold(new_array(size, _BYTE))
+
+    def _hold(self, memory: gk.DeviceArray) -> Self:
+        self._wrapped, self._is_raw = memory, True
+        self._arrays: weakref.WeakValueDictionary[int, Any] | None = None
+        return self
+
+    def _add_array(self, array: Any) -> None:
+        """Notes a GPUArray whose view of this memory `free` must take away."""
+        if self._arrays is None:
+            self._arrays = weakref.WeakValueDictionary()
+        self._arrays[id(array)] = array
 
     def _live(self) -> gk.DeviceArray:
-        if self._bytes is None:
+        memory: gk.DeviceArray | None = self._wrapped
+        if memory is None:
             raise LogicError("this device memory was freed")
-        return self._bytes
+        return memory
 
     def __index__(self) -> int:
         return self._live().ptr
@@ -42,7 +60,13 @@ class DeviceAllocation:
     def free(self) -> None:
         """Release the memory now, rather than with the last reference to it."""
         self._live()
-        self._bytes = self._address = None
+        self._wrapped = None
+        for array in list(self._arrays.values()) if self._arrays else ():
+            array._let_go(self)
+
+    @property
+    def _address(self) -> int | None:
+        return None if self._wrapped is None else self._live().ptr
 
 
 class PointerHolderBase:
@@ -66,23 +90,26 @@ class TypedMemory:
 
 
 def address_of(pointer: Any) -> int:
-    """Takes an integer, an allocation, a PointerHolderBase or a device array."""
+    """Takes a device array, an integer, or what stands for one, as an allocation does."""
     if isinstance(pointer, DeviceAllocation):
         return pointer._live().ptr
-    if isinstance(pointer, TypedMemory):
-        return 0 if pointer.gpudata is None else address_of(pointer.gpudata)
     if isinstance(pointer, gk.DeviceArray):
         return pointer.ptr
-    if not isinstance(pointer, np.ndarray | bool) and hasattr(type(pointer), "__index__"):
-        address = operator.index(pointer)
-        if not 0 <= address < 2**64:
-            raise OverflowError(f"an address must be from 0 to 2^64 - 1, not {address}")
-        return address
+    # Arrays come first, since int() of one may be its element.
     if interface := getattr(pointer, "__cuda_array_interface__", None):
         return int(interface["data"][0])
     if hasattr(pointer, "gpudata"):
         return address_of(pointer.gpudata)
-    raise TypeError(f"a device pointer is expected, not {type(pointer).__name__}")
+    kind = type(pointer)
+    if hasattr(kind, "__index__") and not isinstance(pointer, np.ndarray | bool):
+        address = operator.index(pointer)
+    elif hasattr(kind, "__int__") and not hasattr(kind, "__float__"):
+        address = int(pointer)
+    else:
+        raise TypeError(f"a device pointer is expected, not {kind.__name__}")
+    if not 0 <= address < 2**64:
+        raise OverflowError(f"an address must be from 0 to 2^64 - 1, not {address}")
+    return address
 
 
 def device_of(pointer: Any) -> gk.Device:

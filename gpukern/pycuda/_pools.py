@@ -64,12 +64,12 @@ class DeviceMemoryPool(_Pool):
     @property
     def active_blocks(self) -> int:
         """How many of its allocations are in use."""
-        return sum(x._bytes is not None for x in self._allocations)
+        return sum(x._wrapped is not None for x in self._allocations)
 
     @property
     def active_bytes(self) -> int:
         """The size of its allocations that are in use."""
-        return sum(x._bytes.size for x in self._allocations if x._bytes is not None)
+        return sum(x._wrapped.size for x in self._allocations if x._wrapped is not None)
 
 
 class PageLockedAllocator:

@@ -110,14 +110,16 @@ gk_queue *gk_own_queue(DeviceObject *device) {
 static gk_queue *choose_queue(DeviceObject *device, PyObject *stream) {
     gk_queue *queue = NULL;
     if (gk_given(stream)) {
-        if (!Py_IS_TYPE(stream, gk.classes.stream)) {
+        PyObject *ours =
+            Py_IS_TYPE(stream, gk.classes.stream) ? stream : gk_unwrap(stream, gk.classes.stream);
+        if (!ours) {
             PyErr_Format(PyExc_TypeError,
                          "stream must be a gpukern.Stream or None, not %s; "
                          "gk.Stream.wrap() takes another library's",
                          Py_TYPE(stream)->tp_name);
             return NULL;
         }
-        queue = ((StreamObject *)stream)->queue;
+        queue = ((StreamObject *)ours)->queue;
     } else {
         if (!device && !(device = gk_current_device())) return NULL;
         PyObject *scope = innermost_scope();
