@@ -303,6 +303,7 @@ __all__ = [
     "prod",
     "profile",
     "rad2deg",
+    "random",
     "ravel",
     "real",
     "reciprocal",
@@ -340,11 +341,12 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from gpukern import ode, testing
+    from gpukern import ode, random, testing
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("ode", "testing"):  # Imported on first use, to keep `import gpukern` quick.
+        # Imported on first use, to keep `import gpukern` quick.
+        if name in ("ode", "random", "testing"):
             return _importlib.import_module(f"gpukern.{name}")
         raise AttributeError(f"module 'gpukern' has no attribute {name!r}{_array.instead_of(name)}")
 

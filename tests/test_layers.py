@@ -16,7 +16,7 @@ LAYERS = [
     {"_compile"},
     {"_array"},
     {"_pickling", "_module", "_module_code", "_module_values"},
-    {"_trace"},
+    {"_trace", "random"},
     {"ode", "_fusing"},
     {"testing", "_notebook", "_timing", "_hooks"},
     {""},

@@ -67,6 +67,7 @@ from gpukern._array._plans import (
     stored_type as stored_type,
 )
 from gpukern._array._views import (
+    as_numpy_gives as as_numpy_gives,
     diagonal as diagonal,
     imag as imag,
     ravel as ravel,

@@ -12,7 +12,7 @@ _CLASH = re.compile(
     "already been declared|ambiguous|more than one instance|conflicts|incompatible"
     "|which instance of overloaded|<unknown-type>|cannot deduce"
 )
-_PRELUDE_NAME = re.compile(r"\b(?:real|imag|conj|norm)\b")
+_PRELUDE_NAME = re.compile(r"\b(?:real|imag|conj|norm|Random)\b")
 
 
 def without_notices(log: str) -> str:

@@ -105,6 +105,10 @@ class Unit:
         self._headers = self.includes.headers | dict(zip(extras, rest, strict=True))
         self._first_includes = forced + _include_lines(before or {})
         self.uses_half = prelude and "__half" in self.all_text()
+        # Its header would add a twentieth to every small compile.
+        self.uses_random = prelude and (
+            "Random" in self.all_text() or not self.includes.is_complete
+        )
         if not ours:
             self._check_text()
             self._move_attributes()
@@ -135,6 +139,8 @@ class Unit:
     @property
     def headers(self) -> dict[str, str]:
         lines = [f'#include "{PRELUDE_FOLDER / "gpukern.cuh"}"'] if self.prelude else []
+        if self.uses_random:
+            lines.append(f'#include "{PRELUDE_FOLDER / "gpukern/random.cuh"}"')
         lines.append(self.options.macros)
         if self.uses_half:
             lines.append("#include <cuda_fp16.h>")
@@ -173,10 +179,11 @@ class Unit:
         cubin: bool = True,
     ) -> Compiled:
         """Compile for an architecture, and with `typed`, find the C++ declarations too."""
-        if self.prelude and not self.uses_half and "__half" in (instance or ""):
-            with_half = copy.copy(self)
-            with_half.uses_half = True
-            return with_half.compile(capability, instance, typed=typed, cubin=cubin)
+        for name, flag in (("__half", "uses_half"), ("Random", "uses_random")):
+            if self.prelude and not getattr(self, flag) and name in (instance or ""):
+                with_header = copy.copy(self)
+                setattr(with_header, flag, True)
+                return with_header.compile(capability, instance, typed=typed, cubin=cubin)
 
         def build(options: list[str]) -> bytes:
             if not cubin:

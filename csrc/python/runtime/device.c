@@ -249,6 +249,7 @@ static PyObject *start_sanitizing(PyObject *Py_UNUSED(module), PyObject *Py_UNUS
 }
 
 PyMethodDef gk_device_functions[] = {
+    {"is_capturing", gk_is_capturing, METH_NOARGS, NULL},
     {"start_sanitizing", start_sanitizing, METH_NOARGS, NULL},
     {"open_cpu", open_cpu, METH_NOARGS, NULL},
     {"open_gpus", open_gpus, METH_O, NULL},

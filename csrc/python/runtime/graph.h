@@ -42,4 +42,6 @@ int gk_find_sanitizing(DeviceObject *device);
 /* As gk_refuse_capture, if this thread is capturing a graph; else returns 0. */
 int gk_forbid_in_capture(const char *what);
 
+PyObject *gk_is_capturing(PyObject *module, PyObject *unused);
+
 #endif

@@ -94,6 +94,11 @@ static gk_queue *find_capture(PyObject *scope) {
     return NULL;
 }
 
+PyObject *gk_is_capturing(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    PyObject *scope = innermost_scope();
+    return scope ? PyBool_FromLong(find_capture(scope) != NULL) : NULL;
+}
+
 int gk_forbid_in_capture(const char *what) {
     PyObject *scope = innermost_scope();
     if (!scope) return -1;
