@@ -5,6 +5,7 @@ import operator
 from gpukern import _array, _core, _devices, _errors, _pages, _pickling, _timing
 from gpukern._arguments import HostArgument, Pointer
 from gpukern._compile import Program
+from gpukern._ctypes_structs import as_record
 
 
 def connect() -> None:
@@ -26,6 +27,7 @@ def connect() -> None:
         host_argument=HostArgument,
         stage_argument=HostArgument._stage,
         finish_argument=HostArgument._finish,
+        as_record=as_record,
         # Arrays
         plan_builtin=_array.plan_builtin,
         upload_tolerance=_array.upload_tolerance,

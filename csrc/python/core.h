@@ -32,7 +32,7 @@
     X(find_device) X(device_html) X(wrap_stream) X(cuda_stream) X(stream_finders)                  \
     X(kernel_html) X(tune) X(sibling_kernel) X(describe_site)                                      \
     X(pointer) X(pointer_address) X(host_argument) X(stage_argument) X(finish_argument)            \
-    X(plan_builtin) X(upload_tolerance) X(array_ufunc)                                             \
+    X(as_record) X(plan_builtin) X(upload_tolerance) X(array_ufunc)                                \
     X(share_array) X(to_dlpack) X(dlpack_device) X(cuda_interface) X(reduce_array)                 \
     X(overrides_ufuncs) X(defer_operator) X(array_function) X(array_method)                        \
     X(array_str) X(array_html) X(pretty_array)

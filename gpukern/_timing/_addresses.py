@@ -12,6 +12,7 @@ from gpukern._arguments import HostArgument
 from gpukern._array import share_array
 from gpukern._compile import CType, is_const, pointees
 from gpukern._core import Kernel
+from gpukern._ctypes_structs import as_record
 from gpukern._errors import Error
 from gpukern._nested import map_values
 
@@ -73,7 +74,7 @@ def _check(kernel: Kernel, what: str, ctypes: Sequence[CType], value: Any) -> No
 
 def refuse_hidden_pointers(kernel: Kernel, arguments: Sequence[Any]) -> None:
     declared = kernel._traits.info.declared
-    for number, value in enumerate(arguments):
+    for number, value in enumerate(map(as_record, arguments)):
         if not declared:
             _check(kernel, f"argument {number + 1}", [], value)
         elif value is not None:

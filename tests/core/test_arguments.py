@@ -1,4 +1,5 @@
 import collections
+import ctypes
 import sys
 
 import numpy as np
@@ -213,6 +214,51 @@ def test_pointers_in_structs_are_checked_too(module):
     assert out.get()[0] == 4
     with pytest.raises(TypeError, match=r"'span\.data' \(const float\*\).*float64"):
         module["last"]((gk.zeros(5), 5), out)
+
+
+def c_struct(base=ctypes.Structure, pack=0, **fields):
+    packing = {"_pack_": pack, "_layout_": "ms"} if pack else {}
+    return type("Struct", (base,), {**packing, "_fields_": list(fields.items())})
+
+
+def test_a_ctypes_struct_is_passed_as_its_bytes(module):
+    kind = c_struct(
+        c_struct(id=ctypes.c_short),
+        position=ctypes.c_double * 2,
+        spin=c_struct(re=ctypes.c_float, im=ctypes.c_float),
+        mode=ctypes.c_int,
+    )
+    out = gk.zeros(1, PARTICLE)
+    module["particle"](out, kind(7, (1, 2), (0, 3), 1))
+    assert_same(out, np.array([(7, [1, 2], 3j, 1)], PARTICLE))
+
+    x = gk.arange(5, dtype="f4")
+    for pointer in (ctypes.c_void_p, ctypes.POINTER(ctypes.c_float)):
+        span, last = c_struct(data=pointer, size=ctypes.c_int), gk.zeros(1, np.float32)
+        module["last"](span(ctypes.cast(x.ptr, pointer), 4), last)
+        assert last.item() == 3
+
+    bits = gk.empty(1, np.int32)
+    either = c_struct(ctypes.Union, whole=ctypes.c_int, real=ctypes.c_float)
+    module["either"](bits, either(real=1))
+    assert bits.item() == np.float32(1).view(np.int32)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        (c_struct(data=ctypes.c_void_p, size=ctypes.c_long), "'span'.*layout"),
+        (c_struct(data=ctypes.c_void_p, size=ctypes.c_float), "'span'.*layout"),
+        (c_struct(size=ctypes.c_int, data=ctypes.c_void_p), "'span'.*layout"),
+        (c_struct(pack=4, data=ctypes.c_void_p, size=ctypes.c_int), "'span'.*layout"),
+        (c_struct(ctypes.BigEndianStructure, data=ctypes.c_ulong, size=ctypes.c_int), "layout"),
+        (c_struct(data=ctypes.c_char_p, size=ctypes.c_int), "c_char_p.*c_void_p"),
+        (c_struct(), "no fields"),
+    ],
+)
+def test_a_ctypes_struct_of_another_layout_is_refused(module, kind, message):
+    with pytest.raises(TypeError, match=message):
+        module["last"](kind(), None)
 
 
 def test_an_array_in_a_struct_decides_the_device(module):

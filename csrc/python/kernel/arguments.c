@@ -111,7 +111,8 @@ int gk_convert_struct(gk_call *call, gk_parameter *parameter, PyObject *value, c
     if (!is_pair && PyArray_IsScalar(value, Generic))
         return copy_scalar(call, parameter, value, to);
     if (!is_pair && !gk_is_aggregate(value))
-        return gk_refuse_type(call, parameter, "a tuple, a dict, a list or a structured scalar",
+        return gk_refuse_type(call, parameter,
+                              "a tuple, a dict, a list, a structured scalar or a ctypes struct",
                               value);
     PyObject *items = items_of(value);
     if (!items) return -1;
@@ -121,8 +122,7 @@ int gk_convert_struct(gk_call *call, gk_parameter *parameter, PyObject *value, c
     return result;
 }
 
-int gk_convert_argument(gk_call *call, gk_parameter *parameter, PyObject *value, char *base) {
-    char *to = base + parameter->offset;
+static int convert(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
     switch (parameter->kind) {
     case GK_PARAMETER_POINTER: return gk_convert_pointer(call, parameter, value, to);
     case GK_PARAMETER_STRUCT: return gk_convert_struct(call, parameter, value, to);
@@ -142,4 +142,19 @@ int gk_convert_argument(gk_call *call, gk_parameter *parameter, PyObject *value,
                               value);
     default: return gk_convert_scalar(call, parameter, value, to);
     }
+}
+
+/* A ctypes struct has a buffer and a metaclass, which no common argument has. */
+static bool may_be_ctypes(const gk_parameter *parameter, PyObject *value) {
+    return !Py_IS_TYPE(Py_TYPE(value), &PyType_Type) && parameter->kind != GK_PARAMETER_POINTER &&
+           PyObject_CheckBuffer(value);
+}
+
+int gk_convert_argument(gk_call *call, gk_parameter *parameter, PyObject *value, char *base) {
+    char *to = base + parameter->offset;
+    if (!may_be_ctypes(parameter, value)) return convert(call, parameter, value, to);
+    PyObject *record = PyObject_CallOneArg(gk.hooks.as_record, value);
+    int result = record ? convert(call, parameter, record, to) : -1;
+    Py_XDECREF(record);
+    return result;
 }
