@@ -16,13 +16,22 @@ CUDA ?= $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,n
 
 C_SOURCES := $(shell find csrc -name '*.[ch]')
 
-.PHONY: demo test sanitized test-sanitized test-wheel lint benchmark clean
+.PHONY: demo test docs test-docs sanitized test-sanitized test-wheel lint benchmark clean
 
 demo: $(VENV)/gpukern.stamp
 	$(BIN)/gpukern demo
 
 test: $(VENV)/gpukern.stamp $(VENV)/test.stamp
-	$(PYTEST)
+	$(PYTEST) -m "not manual"
+
+# The manual as a site, which starts at build/site/index.html. Any warning fails it.
+docs: $(VENV)/gpukern.stamp $(VENV)/docs.stamp
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs \
+		--doctree-dir build/doctrees . build/site
+
+# The examples in the manual and the docstrings, and the notebooks.
+test-docs: $(VENV)/gpukern.stamp $(VENV)/test.stamp
+	$(PYTEST) -m manual tests/test_docs.py tests/notebook/test_notebooks.py
 
 # The package with its extension built under ASan and UBSan. Its other files are links, so that
 # kernels come from the same compile cache.

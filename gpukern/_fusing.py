@@ -12,6 +12,13 @@ def fuse(function: Callable[P, Any], /) -> Callable[P, Any]:
     It returns new device arrays and NumPy scalars, one or a tuple of them. Numbers, and whatever
     the function reads from outside, may change between calls. A function that cannot be traced is
     called as it is, with a PerformanceWarning that says why.
+
+    Examples
+    --------
+    >>> import gpukern as gk
+    >>> distance = gk.fuse(lambda a, b: abs(a - b).max())
+    >>> print(distance(gk.asarray([1.0, 5.0]), gk.asarray([2.0, 2.0])))
+    3.0
     """
     if not callable(function):
         raise TypeError(f"fuse() takes a function, not {type(function).__name__}")

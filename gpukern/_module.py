@@ -39,6 +39,15 @@ class Module:
 
     It is compiled for the current device now, and for another when first launched there. A
     pickle holds its source, its headers and the values of its variables.
+
+    Examples
+    --------
+    >>> import gpukern as gk
+    >>> x = gk.ones(3)
+    >>> source = "__global__ void twice(%(T)s *x) { x[threadIdx.x] *= 2; }"
+    >>> gk.Module(source, {"T": x.dtype})["twice"](x, size=3)
+    >>> print(x)
+    [2. 2. 2.]
     """
 
     def __init__(

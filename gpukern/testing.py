@@ -113,7 +113,7 @@ def assert_allclose(
     *,
     strict: bool = False,
 ) -> None:
-    """Raise AssertionError unless |actual - desired| <= atol + rtol * |desired| everywhere.
+    """Raise AssertionError unless all `abs(actual - desired) <= atol + rtol * abs(desired)`.
 
     Either may be a device array, host data or a number, and `desired` broadcasts to `actual`;
     with `strict`, their shapes and dtypes must be equal. They are compared on the device, and the

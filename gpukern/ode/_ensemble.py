@@ -93,20 +93,44 @@ def solve_ensemble(
     executor: Any = None,
     batch_size: int | None = None,
 ) -> EnsembleSolution:
-    """Solve many systems at once, each with its own steps, parameters and status.
+    """Solve one model for many members at once, each with its own steps, arguments and status.
 
-    `y0` has shape (members, N), or (N,) if all start alike. An argument wrapped in `Each` has a
-    value for each member; for an array or a pointer, a row. `t_eval` is the end time by default.
-    `fun` is written for one member; it and the rest are as for solve_ivp. A member's failure
-    leaves the others alone.
+    A member's failure leaves the others alone. Parameters that are not listed here are as for
+    solve_ivp.
 
-    The start or the end of `t_span` may be an Each too. Each with the shape of a grid, as from
-    np.meshgrid, gives results with that shape in place of the members. All `events` are counted,
-    and the times and states of each one's first `max_events` are kept.
+    Parameters
+    ----------
+    fun
+        The model of one member.
+    t_span
+        The start and the end. Either may be an Each.
+    y0
+        Of shape (members, N), or (N,) if all start alike.
+    t_eval
+        The times to keep. By default only the end is kept.
+    args
+        An argument in an Each has a value for each member or, for an array or a pointer, a row.
+        The others are shared. An Each with the shape of a grid, as from np.meshgrid, gives results
+        with that shape in place of the members.
+    max_events
+        How many occurrences of each event to keep for each member. All are counted.
+    executor
+        A Dask client or a concurrent.futures.Executor. Its workers then solve the members, each on
+        its own current device. On devices of one model, the result has the same bits as without.
+    batch_size
+        The most members that a worker gets at a time.
 
-    `executor` is a Dask client or a concurrent.futures.Executor. Its workers then solve the
-    members, up to `batch_size` at a time, each on its own current device. On devices of one model,
-    the result has the same bits as without it.
+    Returns
+    -------
+    EnsembleSolution
+
+    Examples
+    --------
+    >>> import gpukern as gk
+    >>> rates = gk.ode.Each([0.0, 1.0, 2.0])
+    >>> sweep = gk.ode.solve_ensemble(lambda t, y, k: -k * y, (0, 1), [1.0], args=(rates,))
+    >>> print(sweep.y[:, 0, -1].round(2))
+    [1.   0.37 0.14]
     """
     if _vary.is_wanted(args := listed(args, may_have_each=True)):
         return _solve_varied(dict(locals()))

@@ -122,37 +122,83 @@ def solve_ivp(
     params: Mapping[str, Any] | None = None,
     progress: bool | None = None,
 ) -> Solution:
-    """Solve y' = fun(t, y) from y0, as scipy.integrate.solve_ivp does.
+    """Solve y' = fun(t, y) from y0 on the device, as scipy.integrate.solve_ivp does on the host.
 
-    `fun` is a Python function `f(t, y, *args)`, or CUDA C that defines one of
+    Parameters
+    ----------
+    fun
+        The model: a Python function `f(t, y, *args)`, which is traced and compiled. Or CUDA C that
+        defines one of::
 
-        __device__ %(T)s rhs(int i, double t, gk::State y, ...)         // component i
-        __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, ...)   // all of a small system
+            __device__ %(T)s rhs(int i, double t, gk::State y, ...)         // component i
+            __device__ void rhs(double t, const %(T)s *y, %(T)s *dy, ...)   // a small system
 
-    A Python function is traced, and so compiled like CUDA C. One that cannot be is called for each
-    evaluation, with a warning; `trace=True` raises instead, and `trace=False` does not try.
+    t_span
+        The start and the end. The end may be earlier than the start, or infinite.
+    y0
+        The starting state: 1-D, and real or complex. Its dtype sets the precision. If it is a
+        device array, so are the resulting states.
+    method
+        "RK23", "RK45", "Tsit5", "DOP853" or a Tableau. For a stiff problem, "auto" ("LSODA"),
+        "Rodas5P", "Radau", "BDF" or "RKC2". SciPy's class of such a name will do too.
+    t_eval
+        The times to keep. By default every step is kept.
+    dense_output
+        Whether to make `sol.sol`, which interpolates within the solved span.
+    events
+        Functions whose roots are located: one or a list, each a Python function or an Event.
+    vectorized
+        As in SciPy: `fun` takes states as the columns of a matrix.
+    args
+        Further arguments of `fun`. For CUDA C they are checked like a kernel's, and NumPy arrays
+        are uploaded. A Vary among them gives the solution's derivatives by that argument.
+    rtol, atol
+        A step's error must be below `atol + rtol * abs(y)`. Each is a number, or one for each
+        component.
+    first_step, max_step
+        The size of the first attempt, which is chosen by default; and the largest size.
+    breakpoints
+        Times at which `fun` jumps. A step ends at each.
+    observe
+        A function `observe(t, y, *args)`, in Python or CUDA C. Its K values are kept at each
+        output time instead of the state.
+    mass
+        A constant M for M y' = fun(t, y): a matrix, or its diagonal. It may be singular, and then
+        a y0 that does not meet the constraints is corrected.
+    jac, jac_sparsity, lband, uband
+        The Jacobian and its pattern, as in SciPy, for an implicit method. A traced function needs
+        none of them.
+    min_step
+        The shortest step that "auto" may take.
+    norm
+        How the components' errors become one: "rms" as in SciPy, or "max". The default is the
+        root mean square, or a tenth of the largest if that is more.
+    reach
+        A promise that component i of CUDA C reads only within so many sites, periodically. That
+        makes a large system much faster. Reads like `y.wrap(i + 1)` need no promise.
+    trace
+        By default, a Python function that cannot be traced is called for each evaluation, with a
+        warning. True raises instead, and False does not try to trace.
+    global_error
+        Whether to estimate y minus the true solution. That triples the cost.
+    step_limit
+        The most attempts at a step.
+    params
+        Values for the placeholders in CUDA C. `T` and `N` come from `y0`.
+    progress
+        Forces or forbids a progress bar. By default one appears after a second.
 
-    `T` and `N` are filled in from `y0`, and other placeholders from `params`. `args` are checked
-    like a kernel's, and NumPy arrays among them are uploaded. `method` is "RK23", "RK45", "Tsit5",
-    "DOP853" or a Tableau; for a stiff problem "auto" ("LSODA"), "Rodas5P", "Radau", "BDF" or
-    "RKC2"; or SciPy's class of such a name. `jac`, `jac_sparsity`, `lband` and `uband` are as in
-    SciPy, and a traced function needs none of them. `mass` is a constant M for M y' = fun(t, y).
-    It may be singular, and then a y0 that does not meet the constraints is corrected.
+    Returns
+    -------
+    Solution
+        A solve that fails returns what it has, with `status` -1.
 
-    The error norm is the root mean square, as in SciPy, or a tenth of the largest component if that
-    is more. `norm="rms"` is the first alone, and `norm="max"` is the largest component.
-    `reach=r` promises that component i reads only within r sites, periodically, which makes large
-    systems much faster; reads like `y.wrap(i + 1)` need no such promise.
-    `events` are Python functions as in SciPy, or Events, which may also be CUDA C, and may have
-    an action that changes the state.
-    `observe(t, y, *args)`, in Python or CUDA C, gives K values to keep at each output time instead
-    of the state: `observed` then has the shape (K, times), and `y` has only the last state.
-    `breakpoints` are times at which `fun` jumps: a step ends at each, and none mixes the sides.
-    `global_error=True` estimates y minus the true solution, at twice the cost again. `step_limit`
-    bounds the attempts. `progress` forces or forbids a bar.
-
-    A `Vary` among `args` gives the solution's derivatives by that argument, as `sensitivities`.
-    A solve that fails returns what it has, with `status` -1.
+    Examples
+    --------
+    >>> import gpukern as gk
+    >>> sol = gk.ode.solve_ivp(lambda t, y: -y, (0, 1), [1.0], rtol=1e-6)
+    >>> print(sol.success, sol.y[0, -1].round(4))
+    True 0.3679
     """
     if _vary.is_wanted(args := listed(args)):
         return _vary.solve_one(solve_ivp, dict(locals()))

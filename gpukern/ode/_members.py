@@ -47,14 +47,22 @@ def _as_endings(records: NDArray[Any]) -> NDArray[Any]:
 class EnsembleSolution:
     """What solve_ensemble returns.
 
-    `y` has shape (members, N, len(t)), and is NaN at the times that a failed member did not reach.
-    It, `status` and the counts are NumPy arrays if `y0` was one, and otherwise device arrays.
-    With `observe`, `observed` is the same of shape (members, K, len(t)), and `y` has the last time.
-    `form`, `source` and `method` are as in a Solution, and `global_error` has y's shape. Members
-    that form a grid have its axes in place of their own.
+    Its arrays are on the device if `y0` was, and otherwise NumPy's. Members that form a grid have
+    its axes in place of their own. An attribute that the solve did not ask for is None.
 
-    `event_counts` has shape (members, events). For event k, `t_events[k]` has shape (members,
-    max_events) and `y_events[k]` (members, max_events, N), both padded with NaN.
+    Attributes
+    ----------
+    t
+        The times.
+    y
+        The states, of shape (members, N, times); NaN at the times that a member did not reach.
+        With `observe`, only the last of them.
+    global_error, observed, sensitivities, observed_sensitivities
+        As in a Solution, with the members first.
+    event_counts
+        The number of all occurrences, of shape (members, events).
+    form, source, method
+        As in a Solution.
     """
 
     y: Any
@@ -106,12 +114,12 @@ class EnsembleSolution:
 
     @functools.cached_property
     def t_events(self) -> list[Any] | None:
-        """For each event, each member's first times."""
+        """For each event, its first times: of shape (members, max_events), padded with NaN."""
         return self._by_event(self._event_times)
 
     @functools.cached_property
     def y_events(self) -> list[Any] | None:
-        """For each event, each member's states at those times, before any action."""
+        """For each event, the states then, before any action: (members, max_events, N)."""
         return self._by_event(self._event_states)
 
     def _by_event(self, array: Any) -> list[Any] | None:

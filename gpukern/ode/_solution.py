@@ -59,20 +59,42 @@ class Steps(_Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Solution(_Record, Mapping[str, Any]):
-    """What solve_ivp returns: SciPy's result, with `steps` and `global_error`.
+    """What solve_ivp returns. As with SciPy's result, `sol["y"]` is `sol.y`.
 
-    `y` has shape (N, len(t)). It, `y_events` and `global_error` are NumPy arrays if `y0` was one,
-    and otherwise device arrays. `status` is 0 at the end of the span, 1 after a terminal event and
-    -1 after a failure, which `message` explains. With `observe`, `observed` has shape (K, len(t)),
-    and `y` has only the last of its columns.
+    States are device arrays if `y0` was one, and otherwise NumPy arrays. An attribute that the
+    solve did not ask for is None.
 
-    With a Vary among the args, `sensitivities` has the derivatives of `y` by those P values, with
-    shape (N, P, len(t)), and `observed_sensitivities` those of `observed`.
-
-    `form` tells how the right-hand side ran: as "cuda", or as a Python function of "device" or
-    "numpy" arrays. `source` is its CUDA C, filled in, and `method` is the method's name. `methods`
-    has the time and the name of each method that "auto" took up. As with SciPy's result,
-    `sol["y"]` is `sol.y`.
+    Attributes
+    ----------
+    t
+        The times.
+    y
+        The states, of shape (N, times). With `observe`, only the last of them.
+    status
+        0 at the end of the span, 1 after a terminal event and -1 after a failure.
+    message
+        How it ended. For a failure, the time, the cause and the worst component.
+    sol
+        With `dense_output`, an Interpolant.
+    t_events, y_events
+        For each event, its times and the states at them.
+    global_error
+        An estimate of `y` minus the true solution.
+    observed
+        The K values of `observe`, of shape (K, times).
+    sensitivities, observed_sensitivities
+        The derivatives of `y` and of `observed` by the P values that are in a Vary. Their shapes
+        are (N, P, times) and (K, P, times).
+    steps
+        Every attempted step, as Steps.
+    nfev, njev, nlu
+        The numbers of evaluations, Jacobians and factorisations.
+    form
+        How the model ran: "traced", "cuda", or called with "numpy" or "device" arrays.
+    source
+        Its CUDA C, as traced or with the placeholders filled in.
+    method, methods
+        The method's name; and the time and the name of each method that "auto" took up.
     """
 
     t: Vector

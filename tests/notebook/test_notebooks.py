@@ -23,6 +23,7 @@ def kinds_of_output(notebook):
     ]
 
 
+@pytest.mark.manual
 @pytest.mark.unsanitizable
 def test_a_notebook_shows_the_kinds_of_output_that_are_stored(device, path):
     fresh = execute(nbformat.read(path, 4), device)

@@ -1,6 +1,6 @@
 """Runs the installed SciPy's own tests of solve_ivp on ours: python tests/ode/scipy_suite.py
 
-Further arguments go to pytest. docs/stiff.md says which cases fail, and why.
+Further arguments go to pytest. docs/scipy.md says which cases fail, and why.
 """
 
 import sys

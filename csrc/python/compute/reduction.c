@@ -331,12 +331,12 @@ PyMethodDef gk_reduction_functions[] = {
      "overflows only if the result does." AXIS_NOTE},
     {"max_error", GK_METHOD(max_error), FAST_KEYWORDS,
      "max_error(a, b=None, *, axis=None, out=None, keepdims=False, stream=None)\n--\n\n"
-     "The largest |a - b|, or |a|: the modulus for complex values. NaN propagates." AXIS_NOTE},
+     "The largest `abs(a - b)`, or `abs(a)`, also for complex values. NaN propagates." AXIS_NOTE},
     {"error_norm", GK_METHOD(error_norm), FAST_KEYWORDS,
      "error_norm(err, y0=None, y1=None, *, rtol=1e-3, atol=1e-6, norm='rms', axis=None, "
      "out=None, keepdims=False, stream=None)\n--\n\n"
-     "The 'rms' or 'max' norm of |err| / (atol + rtol * max(|y0|, |y1|)). An ODE step is within\n"
-     "tolerance if it is below 1.\n\n"
+     "The 'rms' or 'max' norm of `abs(err) / (atol + rtol * max(abs(y0), abs(y1)))`.\n"
+     "An ODE step is within tolerance if it is below 1.\n\n"
      "Either tolerance may be an array. An omitted y0 or y1, and 0/0, count as 0. A non-finite\n"
      "element gives a non-finite result." AXIS_NOTE},
     {"cumsum", GK_METHOD(cumsum), FAST_KEYWORDS,
