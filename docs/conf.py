@@ -35,6 +35,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 nb_execution_mode = "off"  # They are stored with their outputs from a GPU.
 
+smartquotes = False  # They would curl the prime of y', and the quotes of "RK45".
 default_role = "code"
 highlight_language = "none"  # A docstring's indented block may be Python or CUDA C.
 autodoc_default_options = {"members": True}
@@ -42,8 +43,8 @@ autodoc_member_order = "groupwise"
 autodoc_typehints = "none"  # Most are Any or ArrayLike, and the docstrings say more.
 napoleon_google_docstring = False
 napoleon_use_ivar = True
+napoleon_use_param = False
 napoleon_use_rtype = False
-python_maximum_signature_line_length = 200
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
