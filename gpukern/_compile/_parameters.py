@@ -57,9 +57,11 @@ class _Holds:
 
     def __init__(self, ctype: CType) -> None:
         self.ctype = ctype
+        # Comparing the layouts of structs takes a hundred times as long as a launch.
+        self._holds = functools.lru_cache(8)(functools.partial(holds, ctype))
 
     def __call__(self, dtype: np.dtype[Any]) -> bool:
-        return holds(self.ctype, dtype)
+        return self._holds(dtype)
 
     def __str__(self) -> str:
         if self.ctype.dtype:

@@ -224,6 +224,8 @@ def _solve_together(plan: Plan, members: _Members, progress: bool | None) -> Ens
         ensemble=True,
         per_member=tuple(isinstance(x, Each) for x in args),
         has_spans=spans is not None or plan.global_error,
+        goes_forward=spans is None and plan.options.t0 <= plan.options.t_end,
+        has_scalar_tolerances=plan.options.has_scalar_tolerances,
     )
 
     def solve(

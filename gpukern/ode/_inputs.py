@@ -229,6 +229,10 @@ class StepOptions(NamedTuple):
     def has_breakpoints(self) -> bool:
         return self.breakpoints is not None
 
+    @property
+    def has_scalar_tolerances(self) -> bool:
+        return isinstance(self.rtol, float) and isinstance(self.atol, float)
+
     def job(self, members: int = 1) -> Job:
         """On the current device."""
         (rtol, rtols), (atol, atols) = _split(self.rtol), _split(self.atol)

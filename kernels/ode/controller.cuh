@@ -61,12 +61,18 @@ __device__ __forceinline__ bool is_out_of_time(const Job &job, double t, double 
 template <int ErrorOrder>
 __device__ __forceinline__ double next_step(double step, double squared_error,
                                             bool after_rejection) {
-    double factor = safety * inverse_root<2 * (ErrorOrder + 1)>(squared_error + 1e-36);
-    double most = after_rejection ? 1 : greatest_factor;
+    constexpr int power = 2 * (ErrorOrder + 1);
     // The length of a span may overflow, and no factor would shrink an infinite step.
-    return (step < 0x1p1000 ? step : 0x1p1000) * (factor > most           ? most
-                                                  : factor > least_factor ? factor
-                                                                          : least_factor);
+    const double finite =
+        __hiloint2double(::min(__double2hiint(step), (1023 + 1000) << 20), __double2loint(step));
+    if constexpr (is_implicit) { // These take other steps than SciPy's anyway.
+        const float factor = float(safety) * rough_power(float(squared_error), -1.0f / power);
+        const float most = after_rejection ? 1 : greatest_factor;
+        return finite * ::fminf(::fmaxf(factor, least_factor), most);
+    }
+    const double factor = safety * inverse_root<power>(squared_error + 1e-36);
+    const double most = after_rejection ? 1 : greatest_factor;
+    return finite * (factor > most ? most : factor > least_factor ? factor : least_factor);
 }
 
 // What holds the steps back may fade, so this many are spent in any case.

@@ -211,7 +211,7 @@ class Driver {
         // A tiny max_step may not move the time at all.
         bool accepted = trial.squared_error < 1 && end != t;
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
-        if (least > step) step = least;
+        if (has_pieces && least > step) step = least;
         bool is_aimed = false; // at a pulse, or short of a false change of sign
         // With "auto", an explicit method must stay quick. So it only looks until one is true.
         constexpr bool looks_at_first = may_switch && !is_implicit && !is_on_host && size <= 128;
@@ -248,9 +248,8 @@ class Driver {
         }
         if (accepted && !accept(end, has_output)) return false;
 
-        if (job.log && Team::rank() == 0)
-            job.log[Team::member() * job.log_room + attempts] = {t, end, trial.squared_error,
-                                                                 accepted};
+        if (!is_ensemble && job.log && Team::rank() == 0)
+            job.log[attempts] = {t, end, trial.squared_error, accepted};
         ++attempts;
         ++control.attempts;
         control.nfev += trial.evaluations;
@@ -259,7 +258,8 @@ class Driver {
             const double own = method.conclude(accepted, step);
             // The method knows nothing of pulses, nor of the caution that they call for.
             const bool is_bound = is_aimed || (interpolates && control.has_met_pulse);
-            step = ::fmax(is_bound ? ::fmin(own, step) : own, is_aimed ? 0 : least);
+            if (!is_bound || own < step) step = own;
+            if (has_pieces && !is_aimed && least > step) step = least;
         }
         control.step = step;
         control.worst = trial.worst;
@@ -336,7 +336,7 @@ class Driver {
     }
 
     __device__ __forceinline__ bool must_pause(long long deadline) {
-        if (attempts == job.log_room || steps == job.step_room) return true;
+        if (!is_ensemble && (attempts == job.log_room || steps == job.step_room)) return true;
         // Agreeing on the time costs a total, so after the first attempts it is done rarely.
         if (attempts % (has_long_steps<Method> ? 4 : 32) != 0 && attempts != 1 && attempts != 4)
             return false;

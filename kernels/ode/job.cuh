@@ -235,16 +235,4 @@ struct Job {
     double *halves; // if not null, gets the middle and the end of each step
 };
 
-__device__ inline double direction(const Job &job) { return job.t_end < job.t0 ? -1 : 1; }
-
-__device__ inline bool is_before(const Job &job, double first, double second) {
-    return job.t_end < job.t0 ? first > second : first < second;
-}
-
-// Where a step of this size from t ends, within the span.
-__device__ inline double advance(const Job &job, double t, double step) {
-    double end = t + direction(job) * step;
-    return is_before(job, job.t_end, end) ? job.t_end : end;
-}
-
 } // namespace gk::ode

@@ -50,7 +50,7 @@ template <class Method, class Needs> struct Outputs {
         return is_before(job, job.t_end, job.times[row]) ? job.t_end : job.times[row];
     }
     __device__ __forceinline__ bool is_reached(double time, double end) const {
-        return job.t_end < job.t0 ? time >= end : time <= end;
+        return is_backward(job) ? time >= end : time <= end;
     }
     __device__ __forceinline__ void aim_at(int row) { next_time = time_of(row); }
     __device__ __forceinline__ bool is_due(double end) const { return is_reached(next_time, end); }

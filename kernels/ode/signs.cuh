@@ -8,6 +8,14 @@
 
 namespace gk::ode {
 
+// +0 counts, and -0 does not. It takes one comparison of integers.
+__device__ __forceinline__ bool is_finite_and_positive(double x) {
+    return unsigned(__double2hiint(x)) < 0x7ff00000;
+}
+__device__ __forceinline__ bool is_finite_and_positive(float x) {
+    return __float_as_uint(x) < 0x7f800000;
+}
+
 // For a component below atol that has become negative and is still falling, and so may run away
 // as with y' = -y^2. The slopes at both ends must bear that out. Noise does the same, so a method
 // rejects only `most_doubts` attempts of a solve for it.
@@ -37,10 +45,10 @@ template <class Store, class Source>
 __device__ __forceinline__ Crossing check_crossing(Store &store, Source &source,
                                                    const Tolerances &given, double t, double end,
                                                    int spare) {
-    bool is_negative = false;
-    store.each([&](Site site) { is_negative |= real(store.result(site)) < 0; });
+    bool is_positive = true;
+    store.each([&](Site site) { is_positive &= is_finite_and_positive(real(store.result(site))); });
     Tally depths = {};
-    if (__builtin_expect(is_negative, false)) {
+    if (__builtin_expect(!is_positive, false)) {
         Real before = 0, lowest = 0;
         int index = 0;
         each_owned(store, [&](Site site) {

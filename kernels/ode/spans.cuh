@@ -1,20 +1,27 @@
-// Members of an ensemble that each have their own span, or their own mesh.
+// The Job of an ensemble's member, which may have its own span, or its own mesh.
 #pragma once
 
 #include "teams.cuh"
 
 namespace gk::ode {
 
-template <bool HasSpans = has_spans>
+// Saying what a member is known not to have lets the compiler drop the tests for it.
+template <bool IsEnsemble = is_ensemble>
 __device__ __forceinline__ decltype(auto) job_of(const Job &common, long long member) {
-    if constexpr (HasSpans) {
-        const Span &span = common.spans[member];
+    if constexpr (IsEnsemble) {
         Job job = common;
-        job.t0 = span.t0, job.t_end = span.t_end;
-        job.times = common.times ? common.times : &span.t_end;
-        job.time_count = span.time_count;
-        job.breakpoints += span.first_breakpoint, job.breakpoint_count = span.breakpoint_count;
-        if (job.mesh) job.mesh += span.first_mesh, job.mesh_count = span.mesh_count;
+        if constexpr (has_spans) {
+            const Span &span = common.spans[member];
+            job.t0 = span.t0, job.t_end = span.t_end;
+            job.times = common.times ? common.times : &span.t_end;
+            job.time_count = span.time_count;
+            job.breakpoints += span.first_breakpoint, job.breakpoint_count = span.breakpoint_count;
+            if (job.mesh) job.mesh += span.first_mesh, job.mesh_count = span.mesh_count;
+        } else {
+            job.mesh = nullptr;
+        }
+        if constexpr (has_scalar_tolerances) job.tolerances.rtols = job.tolerances.atols = nullptr;
+        __builtin_assume(job.time_count >= 0);
         return job;
     } else {
         return common;

@@ -40,7 +40,7 @@ __device__ __forceinline__ double squared_norm(Tally tally) {
 
 // The larger of |a| and |b|, or NaN if b is.
 template <class R> __device__ __forceinline__ double larger_modulus(R a, R b) {
-    return ::fabs(a) > ::fabs(b) ? ::fabs(a) : ::fabs(b);
+    return ::fabs(::fabs(a) > ::fabs(b) ? a : b);
 }
 
 template <class R> __device__ __forceinline__ double larger_modulus(complex<R> a, complex<R> b) {

@@ -3,6 +3,7 @@
 // values, so they take the same branches.
 #pragma once
 
+#include "direction.cuh"
 #include "tally.cuh"
 
 namespace gk::ode {

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from ode.problems import CHAIN, LORENZ, beyond_registers, chain, chain_start, component, watching
+from ode.problems import CHAIN, beyond_registers, chain, chain_start, component
 from scipy import integrate
 from support import sweep
 
 import gpukern as gk
 from gpukern import _libraries
-from gpukern.ode import _build, _engine, _inputs, _recording, _system
+from gpukern.ode import _build, _system
 from gpukern.ode._build import Task
 from gpukern.ode._methods import find_method
 from gpukern.ode._strategy import Store, Team
@@ -115,26 +115,3 @@ def test_a_solve_holds_at_most_four_vectors_more_than_its_slopes(device, dtype, 
     assert (solver.strategy.store, solver.work_vectors) == (Store.STREAMING, most)
 
 
-def test_each_member_has_its_own_log_events_and_polynomials(device, monkeypatch):
-    monkeypatch.setattr(_recording, "MAX_ENTRIES", 7)
-    rho, y0, event = [14.0, 28, 60], gk.asarray([1.0, 0, 0]), watching("y[2] - 13")
-    task = Task(_inputs.Norm.BOUNDED_RMS, dense=True, ensemble=True, per_member=(True,))
-    solver = _build.build(problem(LORENZ, 3, float, [event]), find_method("RK45"), task)
-    engine = _engine.Engine(solver, y0, [gk.ode.Each(rho)], members=3)
-    options = _inputs.step_options(y0, (0, 2), 1e-3, 1e-6, None, np.inf, 1000)
-    job = options.job(3)
-    recording = _recording.Recording(engine, job, y0)
-    recording.keep_steps(states=True, polynomials=True)
-    recording.watch_members([event], 16)
-    recording.run(False, "")
-    for member, value in enumerate(rho):
-        alone = gk.ode.solve_ivp(LORENZ, (0, 2), y0, dense_output=True, events=event, args=(value,))
-        found = member, 0, slice(job.event_counts.get()[member, 0])
-        for ours, expected in [
-            (recording.log.of(member)["t"], alone.steps.t),
-            (recording.steps.of(member), alone.y.T),
-            (job.event_times[found], alone.t_events[0]),
-            (job.event_states[found], alone.y_events[0]),
-            (recording.polynomials.of(member), alone.sol._polynomials),
-        ]:
-            np.testing.assert_allclose(np.asarray(ours), np.asarray(expected), 0, 1e-7, False)

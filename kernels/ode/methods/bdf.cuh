@@ -297,7 +297,7 @@ template <class Store, class Source> struct Method {
         const Real effect = magnitude(residual - before);
         if (__builtin_expect(4 * effect < magnitude(residual), false) &&
             effect < least_effect(system, site, residual, change, y, weight, memory.shift,
-                                  noise_at(system, site, y)))
+                                  own_terms(system, site, y)))
             found.second.add(1, site.index);
         const double scale = weight * reciprocal(memory.shift);
         found.second.sum +=

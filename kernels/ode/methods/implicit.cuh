@@ -25,15 +25,23 @@ __device__ __forceinline__ void keep_sum(Store &store, Site site, Number increme
     store.keep_result(site);
 }
 
-// A residual of up to this may be only the rounding of a component's own terms.
+// The size of the terms in which a component's slope depends on itself.
 template <class System>
-__device__ __forceinline__ Real noise_at(System &system, Site site, Number y) {
+__device__ __forceinline__ Real own_terms(System &system, Site site, Number y) {
     Real rate = 0;
     if constexpr (RealSolver::reads_entries)
         Pattern::each_in_row(system.store.space, parts * site.index, [&](int entry, int column) {
             if (column / parts == site.index) rate += ::fabs(system.jacobian(entry));
         });
-    return Real(16 * epsilon) * rate * magnitude(y);
+    return rate * magnitude(y);
+}
+
+template <class System> __device__ __forceinline__ Real row_mass(System &system, Site site) {
+    Real mass = has_mass ? 0 : 1;
+    if constexpr (has_mass)
+        MassPattern::each_in_row(system.store.space, parts * site.index,
+                                 [&](int entry, int) { mass += ::fabs(system.mass(entry)); });
+    return mass;
 }
 
 // Stiffness can vanish within a step: a diode turns off, or y leaves the cusp of sqrt(y). Then the
@@ -41,17 +49,14 @@ __device__ __forceinline__ Real noise_at(System &system, Site site, Number y) {
 // residual as it was, and the error is the sum of as many as it would take to remove it.
 //
 // A correction that changes its component's residual by less than this hides an error beyond the
-// tolerance. It is 0 if the residual is harmless with no stiffness at all, or may be rounding.
+// tolerance. It is 0 if the residual is harmless with no stiffness at all, or may be the
+// rounding of its `terms`.
 template <class System>
 __device__ __forceinline__ Real least_effect(System &system, Site site, Number residual,
                                              Number correction, Number y, double weight,
-                                             double shift, Real noise) {
-    Real mass = has_mass ? 0 : 1;
-    if constexpr (has_mass)
-        MassPattern::each_in_row(system.store.space, parts * site.index,
-                                 [&](int entry, int) { mass += ::fabs(system.mass(entry)); });
-    const Real own = magnitude(residual);
-    bool is_rounding = own <= noise;
+                                             double shift, Real terms) {
+    const Real mass = row_mass(system, site), own = magnitude(residual);
+    bool is_rounding = own <= Real(16 * epsilon) * terms;
     if constexpr (!RealSolver::reads_entries)
         is_rounding |= magnitude(correction) <= Real(100 * epsilon) * magnitude(y);
     // For an algebraic unknown, no smaller step would help against the rounding of other terms.

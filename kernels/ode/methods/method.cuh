@@ -48,11 +48,19 @@
 
 namespace gk::ode {
 
+// Good to about 6 digits. Unlike __powf, it spends nothing on subnormal numbers.
+__device__ __forceinline__ float rough_power(float x, float exponent) {
+    asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    x *= exponent;
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 // x^(-1/Power) for x in float's range, and 0 or NaN above it. pow() would be a third of a small
 // system's step, so a float estimate is corrected with the series of (1 - residual)^(-1/Power), to
 // double precision.
 template <int Power> __device__ __forceinline__ double inverse_root(double x) {
-    double estimate = __powf(float(x), -1.0f / Power), product = x, square = estimate;
+    double estimate = rough_power(float(x), -1.0f / Power), product = x, square = estimate;
 #pragma unroll
     for (int n = Power; n; n >>= 1, square *= square)
         if (n & 1) product *= square;

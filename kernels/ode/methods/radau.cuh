@@ -323,7 +323,7 @@ template <class Store, class Source> struct Method {
             const double weight = error_weight(system.at.tolerances, site.index, y, result);
             store.set(LEAST_EFFECT, site,
                       least_effect(system, site, store.get(WORK, site), changes[0], y, weight,
-                                   shift, noise_at(system, site, y)));
+                                   shift, own_terms(system, site, y)));
             if (!store.owns(site)) return;
             double sum = 0;
 #pragma unroll

@@ -23,8 +23,11 @@ enum Vector {
     NEXT_LOST = MEMORIES,
     NEXT_SLOPE,
     LAST_SLOPE = NEXT_SLOPE, // the last stage's
-    LAST_SIDE,               // its right side, and then its least_effect()
-    PROBE = checks_inside ? BENDS + 3
+    LAST_SIDE,               // its right side
+    LAST_K = !compensates    ? NEXT_LOST
+             : checks_inside ? BENDS + 3
+                             : BENDS,
+    PROBE = checks_inside ? BENDS + (compensates ? 4 : 3)
             : uses_time   ? DRIFT + 1
                           : DRIFT,               // for differences
     UNWEIGHTED,                                // to be multiplied by M
@@ -48,8 +51,8 @@ struct Progress {
 
 struct Memory {
     WhileWaiting<Progress> progress;
-    float last_step, last_squared_error; // of the last accepted attempt; 0 if there is none
-    int doubts;                          // see signs.cuh
+    float last_fitting; // the last step's size for an error of 1; 0 if there is none
+    int doubts;         // see signs.cuh
 };
 
 template <class Store, class Source> struct Method {
@@ -67,7 +70,7 @@ template <class Store, class Source> struct Method {
 
     __device__ __forceinline__ Start start(const Job &job) {
         Progress passing = {};
-        memory.last_step = 0;
+        memory.last_fitting = 0;
         return start_implicit<error_order, SLOPE, WORK, FIRST, PROBE>(
             store, source, job, jacobian, solver, memory.progress.or_else(passing).search);
     }
@@ -84,10 +87,10 @@ template <class Store, class Source> struct Method {
         if (!solved) return failed(trial, solved);
 
         Tally errors = {}, inside = {};
-        Real noise = 0; // One for all of a thread's sites saves registers.
+        Real terms = 0; // One sum for all of a thread's sites saves registers.
         store.each([&](Site site) {
             store.set(WORK, site, store.get(SLOPE, site));
-            noise = ::fmax(noise, noise_at(system, site, store.state(site)));
+            terms += own_terms(system, site, store.state(site));
         });
 #pragma unroll(is_cheap ? passes : 1)
         for (int pass = 0; pass < passes; ++pass) {
@@ -102,7 +105,7 @@ template <class Store, class Source> struct Method {
                 // Each is read once: from shared memory, the reads are what takes the time.
                 const Number y = store.state(site), k = store.get(WORK, site);
                 Number next = known < stages ? use(known, site, k) : Number(0);
-                if (known == stages - 1) wrap_up(system, site, y, next, rate, noise, errors);
+                if (known == stages - 1) wrap_up(site, y, next, k, tolerances, errors);
                 if (known == stages) add_error(inside, site, y, k, tolerances);
                 if (known == stages - 1 && checks_inside)
                     next = Polynomial<Method>{*this, 0.5}.increment(site);
@@ -114,21 +117,7 @@ template <class Store, class Source> struct Method {
         }
         trial.evaluations = stages;
 
-        // A result beyond the right-hand side's domain would leave no way on.
-        int outside = -1, stalled = -1;
-        bool is_negative = false;
-        store.each([&](Site site) {
-            const Number slope = store.get(WORK, site);
-            if (magnitude(slope - store.get(LAST_SLOPE, site)) < real(store.get(LAST_SIDE, site)))
-                stalled = site.index;
-            is_negative |= real(store.result(site)) < 0;
-            store.set(NEXT_SLOPE, site, slope);
-            if (!isfinite(slope)) outside = site.index;
-        });
-        if constexpr (checks_signs && most_doubts > 0) find_doubt(is_negative, tolerances, stalled);
-        if (stalled >= 0)
-            errors.add(200 * (size < 100 ? size : 100), stalled); // It halves the step.
-        if (outside >= 0 && !errors.has_nan()) errors.add(NAN, outside);
+        inspect_result(system, Real(rate * (1 / gamma)), terms, errors);
         errors = store.finish_attempt(errors);
         if constexpr (checks_inside) errors = worse_of(errors, store.team.total(inside));
         squared_error = float(squared_norm(errors));
@@ -163,9 +152,9 @@ template <class Store, class Source> struct Method {
         if (!accepted) return step;
         store.commit();
         const float own = ::fabs(float(h()));
-        const float trend = __fdividef(own, memory.last_step) *
-                            __powf(__fdividef(memory.last_squared_error, squared_error), 0.1f);
-        memory.last_step = own, memory.last_squared_error = ::fmaxf(squared_error, 1e-4f);
+        const float fitting = own * rough_power(squared_error, -0.1f);
+        const float trend = fitting * rough_power(memory.last_fitting, -1);
+        memory.last_fitting = ::fminf(fitting, 2.5119f * own); // as for an error of 0.01
         return trend < 0.9f ? step * ::fmaxf(trend, 0.2f) : step;
     }
 
@@ -276,7 +265,7 @@ template <class Store, class Source> struct Method {
         return keep(CHORD, to_state[leading]);
     }
 
-    // `is_negative` says that one of this thread's results is.
+    // `is_negative` says that one of this thread's results may be.
     __device__ __forceinline__ void find_doubt(bool is_negative, const Tolerances &tolerances,
                                                int &worst) {
         if (memory.doubts >= most_doubts) return;
@@ -296,22 +285,54 @@ template <class Store, class Source> struct Method {
     }
 
     // The last stage is a Newton correction, and the error estimate.
-    template <class System>
-    __device__ __forceinline__ void wrap_up(System &system, Site site, Number y, Number chord,
-                                            double rate, Real noise, Tally &errors) {
-        const Number error = store.get(WORK, site), side = store.get(LAST_SIDE, site);
+    __device__ __forceinline__ void wrap_up(Site site, Number y, Number chord, Number k,
+                                            const Tolerances &tolerances, Tally &errors) {
         keep_sum<LOST, NEXT_LOST>(store, site, chord);
-        const double weight = add_error(errors, site, y, error, system.at.tolerances);
-        store.set(LAST_SIDE, site,
-                  least_effect(system, site, side, error, y, weight, rate * (1 / gamma), noise));
+        add_error(errors, site, y, k, tolerances);
+        store.set(LAST_K, site, k);
     }
 
-    // Gives the weight.
-    __device__ __forceinline__ double add_error(Tally &errors, Site site, Number y, Number error,
-                                                const Tolerances &tolerances) {
+    // Adds what the estimate does not show to the errors. WORK has the slope at the result.
+    template <class System>
+    __device__ __forceinline__ void inspect_result(System &system, Real shift, Real terms,
+                                                   Tally &errors) {
+        auto effect = [&](Site site) {
+            return magnitude(store.get(WORK, site) - store.get(LAST_SLOPE, site));
+        };
+        // By the last stage's equation, its side is at most the sum below. So only twice that, or
+        // a slope that is not finite, needs a closer look.
+        bool is_plain = true, is_positive = true;
+        store.each([&](Site site) {
+            const Real own = shift * row_mass(system, site) * magnitude(store.get(LAST_K, site));
+            is_plain &= is_finite_and_positive(2 * (own + effect(site)) -
+                                               magnitude(store.get(LAST_SIDE, site)));
+            is_positive &= is_finite_and_positive(real(store.result(site)));
+        });
+        int outside = -1, stalled = -1;
+        if (__builtin_expect(!is_plain, false))
+            store.each([&](Site site) {
+                const Number y = store.state(site);
+                const double weight =
+                    error_weight(system.at.tolerances, site.index, y, store.result(site));
+                if (effect(site) < least_effect(system, site, store.get(LAST_SIDE, site),
+                                                store.get(LAST_K, site), y, weight, shift, terms))
+                    stalled = site.index;
+                // A result beyond the right-hand side's domain would leave no way on.
+                if (!isfinite(store.get(WORK, site))) outside = site.index;
+            });
+        copy_work_to(NEXT_SLOPE);
+        if constexpr (checks_signs && most_doubts > 0)
+            find_doubt(!is_positive, system.at.tolerances, stalled);
+        if (__builtin_expect(stalled < 0 && outside < 0, true)) return;
+        if (stalled >= 0)
+            errors.add(200 * (size < 100 ? size : 100), stalled); // It halves the step.
+        if (outside >= 0 && !errors.has_nan()) errors.add(NAN, outside);
+    }
+
+    __device__ __forceinline__ void add_error(Tally &errors, Site site, Number y, Number error,
+                                              const Tolerances &tolerances) {
         const double weight = error_weight(tolerances, site.index, y, store.result(site));
         if (store.owns(site)) errors.add(weighted_square(error, weight), site.index);
-        return weight;
     }
 };
 
