@@ -45,10 +45,10 @@ class Sweep(NamedTuple):
 
 
 SWEEPS = {
-    "Lorenz": Sweep(lorenz, [1, 0, 0], 1, 2**20, "DOP853", "vern7", 1e-8, 1e-8),
+    "Lorenz": Sweep(lorenz, [1, 0, 0], 1.0, 2**20, "DOP853", "vern7", 1e-8, 1e-8),
     "Robertson": Sweep(robertson, [1, 0, 0], 1e5, 2**20),
     "HIRES": Sweep(hires, PUBLISHED["HIRES"][1], PUBLISHED["HIRES"][0], 2**18),
-    "pollution": Sweep(pollution, PUBLISHED["pollution"][1], PUBLISHED["pollution"][0], 2**17),
+    "pollution": Sweep(pollution, PUBLISHED["pollution"][1], float(PUBLISHED["pollution"][0]), 2**17),
 }
 
 

@@ -114,7 +114,6 @@ def _choose(
         teamwork=system.teamwork,
         needs_warps=system.form == Form.PREPARED,
         parks_vectors=method.parks_vectors,
-        has_events=bool(system.events),
     )
     if method.is_implicit:
         from gpukern.ode import _algebra

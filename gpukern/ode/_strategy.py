@@ -86,7 +86,6 @@ class Demand(NamedTuple):
     teamwork: "Teamwork | None" = None  # before each evaluation
     needs_warps: bool = False
     parks_vectors: bool = False  # The method can use the Parked store.
-    has_events: bool = False
 
     @property
     def suits_thread(self) -> bool:
@@ -146,9 +145,7 @@ def for_thread(demand: Demand) -> Strategy:
     threads = 128 if demand.is_ensemble else 1
     if demand.size * demand.itemsize > THREAD_STATE_BYTES:
         return Strategy(Team.THREAD, Store.STREAMING, threads)
-    # Events keep the slopes until the step is accepted, which with 4 blocks spills 300 bytes.
-    most = 3 if demand.has_events else 4
-    resident = most if demand.size <= _fitting(demand) else 1
+    resident = 4 if demand.size <= _fitting(demand) else 1
     return Strategy(Team.THREAD, Store.PRIVATE, threads, demand.size, resident)
 
 

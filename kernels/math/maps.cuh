@@ -68,12 +68,16 @@ __device__ __noinline__ double error_ratio(E error, Y0 y0, Y1 y1, double rtol, d
     return size == 0 ? 0 : size / scale;
 }
 
-// The hardware's 20-bit estimates, refined to double precision. For moderate numbers they equal /
+// The hardware's estimate, good to 20 bits.
+__device__ __forceinline__ double rough_reciprocal(double x) {
+    asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
+    return x;
+}
+
+// Such estimates, refined to double precision. For moderate numbers they equal /
 // and sqrt but for rounding, without the branches that keep elements from overlapping.
 __device__ __forceinline__ double reciprocal(double x) {
-    double estimate;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(x));
-    double residual = 1 - x * estimate;
+    double estimate = rough_reciprocal(x), residual = 1 - x * estimate;
     return estimate + estimate * (residual + residual * residual);
 }
 

@@ -50,19 +50,22 @@ template <class Method, class Function, class Action> struct Events {
                                ::fabs(job.t_end - job.t0), control.t, end}}};
         Message errand = {end, SAMPLE};
         const bool knows_first = !glides && ::fabs(end - control.t) <= stride;
+        bool is_done = false; // The errand is, and the finder has yet to take that in.
 #pragma unroll 1
-        for (int done = 0;; ++done) {
-            if (done > 0 || !(knows_first || (glides && finder.may_glide()))) {
-                if (Team::rank() == 0) errand = RootFinder::go_on(finder, done > 0, errand.number);
-                errand = from_leader(store.team, errand);
-            }
+        for (;;) {
             if constexpr (glides) {
-                if (__builtin_expect(errand.code == SAMPLE && finder.may_glide(), true)) {
+                if (__builtin_expect(!is_done && finder.may_glide(), true)) {
                     auto sample = [&](double time, double *values) { take(time, end, values); };
                     if (finder.glide(sample, errand.number)) return {0, PASS};
-                    continue;
+                    is_done = true;
                 }
             }
+            if (is_done || !knows_first) {
+                if (Team::rank() == 0) errand = RootFinder::go_on(finder, is_done, errand.number);
+                errand = from_leader(store.team, errand);
+            }
+            is_done = !(glides && errand.code == SAMPLE && finder.may_glide());
+            if (!is_done) continue;
             const Errand kind = errand_of(errand);
             const double time = errand.number;
             if (kind == PASS) stride = errand.number;

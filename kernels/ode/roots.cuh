@@ -51,7 +51,12 @@ struct RootFinder : Stops {
         double reached = scan.reached, stride = scan.stride;
 #pragma unroll 1
         do {
-            time = next_time(reached, ::fmin(stride, longest()), [&] { return shortest(); });
+            const double rest = ::fabs(end - reached);
+            const bool is_near = (rest <= stride) & (rest <= share_of_span * span) &
+                                 (rest <= share_of_elapsed * ::fabs(end - t0));
+            time = end;
+            if (__builtin_expect(!is_near, false))
+                time = next_time(reached, ::fmin(stride, longest()), [&] { return shortest(); });
             double values[event_count > 0 ? event_count : 1];
             sample(time, values);
             const double width = ::fabs(time - reached);

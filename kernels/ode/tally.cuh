@@ -58,12 +58,18 @@ template <class R> __device__ __forceinline__ double larger_modulus(complex<R> a
     return unit * root(larger_modulus(norm(wide_a), norm(wide_b)) + 0x1p-1000);
 }
 
-// 1 / (atol + rtol * max(|y0|, |y1|)), or NaN if y1 is not finite. The host keeps atol above 0.
-__device__ __forceinline__ double error_weight(const Tolerances &given, int index, Number y0,
-                                               Number y1) {
+// atol + rtol * max(|y0|, |y1|). The host keeps atol above 0.
+__device__ __forceinline__ double error_scale(const Tolerances &given, int index, Number y0,
+                                              Number y1) {
     double rtol = given.rtols ? given.rtols[index] : given.rtol;
     double atol = given.atols ? given.atols[index] : given.atol;
-    return reciprocal(atol + rtol * larger_modulus(y0, y1));
+    return atol + rtol * larger_modulus(y0, y1);
+}
+
+// Its reciprocal, or NaN if y1 is not finite.
+__device__ __forceinline__ double error_weight(const Tolerances &given, int index, Number y0,
+                                               Number y1) {
+    return reciprocal(error_scale(given, index, y0, y1));
 }
 
 // The same where speed matters little, so that all such places share one copy.

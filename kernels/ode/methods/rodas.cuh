@@ -104,13 +104,13 @@ template <class Store, class Source> struct Method {
             each_in(pass, [&](int known, Site site) {
                 // Each is read once: from shared memory, the reads are what takes the time.
                 const Number y = store.state(site), k = store.get(WORK, site);
-                Number next = known < stages ? use(known, site, k) : Number(0);
-                if (known == stages - 1) wrap_up(site, y, next, k, tolerances, errors);
+                Number next = known < stages ? use(known, site, y, k) : Number(0);
+                if (known == stages - 1) wrap_up(site, y, k, tolerances, errors);
                 if (known == stages) add_error(inside, site, y, k, tolerances);
                 if (known == stages - 1 && checks_inside)
-                    next = Polynomial<Method>{*this, 0.5}.increment(site);
+                    next = y + Polynomial<Method>{*this, 0.5}.increment(site);
                 // The slope after the last pass is the next step's.
-                next = known + 1 < passes ? y + next : store.result(site);
+                if (known + 1 == passes) next = store.result(site);
                 if (!source.has_next()) store.publish(SPARE, site, next);
             });
             if (!take_slope(pass + 1)) return waiting<Trial>();
@@ -183,18 +183,18 @@ template <class Store, class Source> struct Method {
         store.each([&](Site site) { f(Known, site); });
     }
 
-    // Of the first `count` leading stages.
-    __device__ __forceinline__ Number combine(const double *weights, int count, Site site) {
-        Number sum = -Number(0);
+    // `sum` plus a weighted sum of the first `count` leading stages.
+    __device__ __forceinline__ Number combine(Number sum, const Real *weights, int count, Site site,
+                                              Real factor = 1) {
 #pragma unroll
         for (int s = 0; s < leading; ++s)
-            if (s < count) sum += Real(weights[s]) * store.get(FIRST + s, site);
+            if (s < count) sum += factor * weights[s] * store.get(FIRST + s, site);
         return sum;
     }
 
     // What a pass adds to its slope, but for the factor M / h.
     __device__ __forceinline__ Number memory_of(int pass, Site site) {
-        if (pass < leading) return combine(to_memory[pass], pass, site);
+        if (pass < leading) return combine(-Number(0), to_memory[pass], pass, site);
         if (pass < stages) return store.get(MEMORIES + pass - leading, site);
         return -Polynomial<Method>{*this, 0.5, 1}.derivative(site);
     }
@@ -220,7 +220,10 @@ template <class Store, class Source> struct Method {
                 add(WORK, site, Real(drifts[known]) * store.get(DRIFT, site));
             if constexpr (has_mass)
                 store.set(UNWEIGHTED, site, memory_of(known, site));
-            else if (known > 0)
+            else if (known < leading) // All sites share the products of the rate and the weights.
+                store.set(WORK, site,
+                          combine(store.get(WORK, site), to_memory[known], known, site, rate));
+            else
                 add(WORK, site, rate * memory_of(known, site));
         });
         if constexpr (has_mass)
@@ -229,20 +232,20 @@ template <class Store, class Source> struct Method {
                 [&](Site site, Number term) { add(WORK, site, rate * term); });
     }
 
-    // Passes a stage's k on. Gives the next stage's state, or the result, less the step's start.
-    __device__ __forceinline__ Number use(int s, Site site, Number k) {
-        if (s == leading - 1) return fold(site, k);
+    // Passes a stage's k on. Gives the next stage's state.
+    __device__ __forceinline__ Number use(int s, Site site, Number y, Number k) {
+        if (s == leading - 1) return y + fold(site, k);
         if (s < leading) {
             store.set(FIRST + s, site, k);
-            return combine(to_state[s + 1], s, site) + Real(to_state[s + 1][s]) * k;
+            return combine(y, to_state[s + 1], s, site) + to_state[s + 1][s] * k;
         }
 #pragma unroll
         for (int later = leading + 1; later < stages; ++later)
-            if (later > s) add(MEMORIES + later - leading, site, Real(to_memory[later][s]) * k);
+            if (later > s) add(MEMORIES + later - leading, site, to_memory[later][s] * k);
 #pragma unroll
         for (int bend = 0; bend < (checks_inside ? 3 : 0); ++bend)
-            add(BENDS + bend, site, Real(to_bend[bend][s]) * k);
-        return add(CHORD, site, k);
+            add(BENDS + bend, site, to_bend[bend][s] * k);
+        return y + add(CHORD, site, k);
     }
 
     __device__ __forceinline__ Number fold(Site site, Number last) {
@@ -250,10 +253,10 @@ template <class Store, class Source> struct Method {
 #pragma unroll
         for (int s = 0; s < leading; ++s)
             k[s] = s < leading - 1 ? store.get(FIRST + s, site) : last;
-        auto keep = [&](int vector, const double *weights) {
+        auto keep = [&](int vector, const Real *weights) {
             Number sum = -Number(0);
 #pragma unroll
-            for (int s = 0; s < leading; ++s) sum += Real(weights[s]) * k[s];
+            for (int s = 0; s < leading; ++s) sum += weights[s] * k[s];
             store.set(vector, site, sum);
             return sum;
         };
@@ -285,9 +288,9 @@ template <class Store, class Source> struct Method {
     }
 
     // The last stage is a Newton correction, and the error estimate.
-    __device__ __forceinline__ void wrap_up(Site site, Number y, Number chord, Number k,
+    __device__ __forceinline__ void wrap_up(Site site, Number y, Number k,
                                             const Tolerances &tolerances, Tally &errors) {
-        keep_sum<LOST, NEXT_LOST>(store, site, chord);
+        keep_sum<LOST, NEXT_LOST>(store, site, store.get(CHORD, site));
         add_error(errors, site, y, k, tolerances);
         store.set(LAST_K, site, k);
     }
@@ -308,6 +311,8 @@ template <class Store, class Source> struct Method {
                                                magnitude(store.get(LAST_SIDE, site)));
             is_positive &= is_finite_and_positive(real(store.result(site)));
         });
+        if (is_complex<Number> || !is_positive)
+            store.each([&](Site site) { is_plain &= isfinite(store.result(site)); });
         int outside = -1, stalled = -1;
         if (__builtin_expect(!is_plain, false))
             store.each([&](Site site) {
@@ -318,7 +323,8 @@ template <class Store, class Source> struct Method {
                                                 store.get(LAST_K, site), y, weight, shift, terms))
                     stalled = site.index;
                 // A result beyond the right-hand side's domain would leave no way on.
-                if (!isfinite(store.get(WORK, site))) outside = site.index;
+                if (!isfinite(store.get(WORK, site)) || !isfinite(store.result(site)))
+                    outside = site.index;
             });
         copy_work_to(NEXT_SLOPE);
         if constexpr (checks_signs && most_doubts > 0)
@@ -331,7 +337,8 @@ template <class Store, class Source> struct Method {
 
     __device__ __forceinline__ void add_error(Tally &errors, Site site, Number y, Number error,
                                               const Tolerances &tolerances) {
-        const double weight = error_weight(tolerances, site.index, y, store.result(site));
+        const double weight =
+            rough_reciprocal(error_scale(tolerances, site.index, y, store.result(site)));
         if (store.owns(site)) errors.add(weighted_square(error, weight), site.index);
     }
 };

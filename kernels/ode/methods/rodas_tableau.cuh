@@ -16,7 +16,8 @@ __constant__ constexpr double nodes[stages + 1] = {
 __constant__ constexpr double drifts[leading] = {
     0.21193756319429014, -0.42387512638858027, -0.3384627126235924, 1.8046452872882734,
     2.325825639765069};
-__constant__ constexpr double to_state[leading + 1][stages] = {
+// These are not constexpr, since a double takes two instructions to make and one to load.
+__constant__ Real to_state[leading + 1][stages] = {
     {},
     {3.0},
     {2.849394379747939, 0.45842242204463923},
@@ -24,7 +25,7 @@ __constant__ constexpr double to_state[leading + 1][stages] = {
     {2.8029986275628964, 0.5072464736228206, -0.3988312541770524, -0.04721187230404641},
     {-7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256,
      0.030198172008377946}};
-__constant__ constexpr double to_memory[stages][stages] = {
+__constant__ Real to_memory[stages][stages] = {
     {},
     {-14.155112264123755},
     {-17.97296035885952, -2.859693295451294},
@@ -38,7 +39,7 @@ __constant__ constexpr double to_memory[stages][stages] = {
      -40.06618937091002, -54.66780262877968, -9.48861652309627}};
 
 // The interpolant is y0 + x (y1 - y0 + (1 - x) (q_0 + x (q_1 + x q_2))), with these sums for q.
-__constant__ constexpr double to_bend[3][stages] = {
+__constant__ Real to_bend[3][stages] = {
     {25.948786856663858, -2.5579724845846235, 10.433815404888879, -2.3679251022685204,
      0.524948541321073, 1.1241088310450404, 0.4272876194431874, -0.17202221070155493},
     {-9.91568850695171, -0.9689944594115154, 3.0438037242978453, -24.495224566215796,
