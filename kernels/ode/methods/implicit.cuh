@@ -36,6 +36,8 @@ __device__ __forceinline__ Real own_terms(System &system, Site site, Number y) {
     return rate * magnitude(y);
 }
 
+__device__ __forceinline__ Real rounding_of(Real terms) { return Real(16 * epsilon) * terms; }
+
 template <class System> __device__ __forceinline__ Real row_mass(System &system, Site site) {
     Real mass = has_mass ? 0 : 1;
     if constexpr (has_mass)
@@ -56,7 +58,7 @@ __device__ __forceinline__ Real least_effect(System &system, Site site, Number r
                                              Number correction, Number y, double weight,
                                              double shift, Real terms) {
     const Real mass = row_mass(system, site), own = magnitude(residual);
-    bool is_rounding = own <= Real(16 * epsilon) * terms;
+    bool is_rounding = own <= rounding_of(terms);
     if constexpr (!RealSolver::reads_entries)
         is_rounding |= magnitude(correction) <= Real(100 * epsilon) * magnitude(y);
     // For an algebraic unknown, no smaller step would help against the rounding of other terms.

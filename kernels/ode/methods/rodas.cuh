@@ -307,7 +307,7 @@ template <class Store, class Source> struct Method {
         bool is_plain = true, is_positive = true;
         store.each([&](Site site) {
             const Real own = shift * row_mass(system, site) * magnitude(store.get(LAST_K, site));
-            is_plain &= is_finite_and_positive(2 * (own + effect(site)) -
+            is_plain &= is_finite_and_positive(2 * (own + effect(site)) + rounding_of(terms) -
                                                magnitude(store.get(LAST_SIDE, site)));
             is_positive &= is_finite_and_positive(real(store.result(site)));
         });
