@@ -418,6 +418,9 @@ class Kernel:
     def _traits(self) -> _Traits: ...
     @property
     def _function(self) -> int: ...
+    def _launch_here(
+        self, arguments: tuple[Any, ...], grid: Any, block: Any, shared: Any, stream: Any, /
+    ) -> None: ...
     def _extents(self, size: object, arrays: list[DeviceArray], /) -> tuple[int, ...]: ...
     def _on_current_device(self) -> Kernel: ...
     def tune(
@@ -533,26 +536,6 @@ class Image:
 class Wrapper:
     _wrapped: Any
     _is_raw: bool
-
-class Launcher:
-    def __init__(
-        self,
-        kernel: Kernel,
-        usual: tuple[set[object], ...],
-        usual_prepared: tuple[set[object], ...],
-        allocation_class: type,
-        array_class: type,
-        stream_class: type,
-        call: Callable[..., Any],
-        prepared_call: Callable[..., None],
-        prepared_async_call: Callable[..., None],
-        /,
-    ) -> None: ...
-    def __call__(self, *args: Any, **settings: Any) -> Any: ...
-    def prepared_call(self, grid: Any, block: Any, /, *args: Any, shared_size: int = 0) -> None: ...
-    def prepared_async_call(
-        self, grid: Any, block: Any, stream: Any, /, *args: Any, shared_size: int = 0
-    ) -> None: ...
 
 def connect(**hooks: Callable[..., Any]) -> None: ...  # see _hooks.py
 def make_ufunc(

@@ -21,7 +21,7 @@
 /* Each X(name) has a gk_##name##_spec. */
 #define GK_CLASSES(X)                                                                              \
     X(device) X(stream) X(event) X(graph) X(memory) X(array) X(iterator) X(image) X(kernel)       \
-    X(launcher) X(wrapper)
+    X(wrapper)
 
 /* What C raises; gpukern/_hooks.py supplies these too. */
 #define GK_EXCEPTIONS(X)                                                                           \

@@ -23,6 +23,8 @@ class Kind(enum.IntEnum):
     ARRAY = 7
     UNTYPED = 8
     OPAQUE = 9
+    BITS = 10
+    ADDRESS = 11
 
 
 _NUMBERS = {
@@ -50,6 +52,7 @@ class Parameter(NamedTuple):
     # parameter has 1 if it may be a pointer.
     multiple: int = 0
     writes: bool = False
+    adapt: Callable[[Any], Any] | None = None  # for BITS and ADDRESS; see addresses.c
 
 
 class _Holds:
@@ -104,25 +107,25 @@ def _suits(ptx_type: str, dtype: np.dtype[Any]) -> bool:
     return dtype.kind in kinds and not dtype.hasobject
 
 
-def _untyped(name: str, ptx_type: str, size: int, offset: int) -> Parameter:
+def _untyped(name: str, ptx_type: str, size: int) -> Parameter:
     accepts = functools.partial(_suits, ptx_type)
     pointer = size == 8 and not ptx_type.startswith("f")
-    return Parameter(Kind.UNTYPED, name, ptx_type, None, offset, size, (), accepts, 1, pointer)
+    return Parameter(Kind.UNTYPED, name, ptx_type, None, 0, size, (), accepts, 1, pointer)
 
 
-def plan(
+def checked(
     slots: Sequence[tuple[str, int]], declared: Sequence[tuple[str, CType]] | None
-) -> Parameter:
-    """A kernel's parameters as the members of one struct.
+) -> list[Parameter]:
+    """`slots` has the PTX types and sizes, and `declared` the names and C++ types, if known."""
+    if declared is None:
+        return [_untyped(f"#{i + 1}", *slot) for i, slot in enumerate(slots)]
+    return [typed(name or f"#{i + 1}", ctype, None, 0) for i, (name, ctype) in enumerate(declared)]
 
-    `slots` has their PTX types and sizes, and `declared` their names and C++ types, if known.
-    """
+
+def plan(slots: Sequence[tuple[str, int]], parameters: Sequence[Parameter]) -> Parameter:
+    """A kernel's parameters as the members of one struct."""
     members, offset = [], 0
-    for i, (ptx_type, size) in enumerate(slots):
-        if declared is None:
-            member = _untyped(f"#{i + 1}", ptx_type, size, offset)
-        else:
-            member = typed(declared[i][0] or f"#{i + 1}", declared[i][1], None, offset)
-        members.append(member)
-        offset += -(-max(size, member.size) // 8) * 8
+    for i, (_, size) in enumerate(slots):
+        members.append(parameters[i]._replace(offset=offset))
+        offset += -(-max(size, parameters[i].size) // 8) * 8
     return Parameter(Kind.STRUCT, "", "", None, 0, offset, tuple(members))

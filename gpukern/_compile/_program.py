@@ -173,12 +173,14 @@ class Program:
             build = self.variables(device).join(name, self.code, instance, load)
         return self._users_kernel(build, symbol, name)
 
-    def declare(self, build: Build, symbol: str, name: str) -> KernelInfo:
-        """What the arguments of a user's kernel are checked against. A subclass may loosen it."""
-        return build.compiled.kernels[symbol]
+    def parameters(
+        self, name: str, info: KernelInfo, slots: Sequence[tuple[str, int]]
+    ) -> list[_parameters.Parameter]:
+        """How a kernel's arguments are checked and converted. A subclass may loosen it."""
+        return _parameters.checked(slots, info.declared)
 
     def _users_kernel(self, build: Build, symbol: str, name: str) -> Kernel:
-        info = self.declare(build, symbol, name)
+        info = build.compiled.kernels[symbol]
         return self._make_kernel(build, symbol, name, info, user_launches=True)
 
     def _make_kernel(
@@ -192,7 +194,7 @@ class Program:
             symbol=symbol,
             name=name,
             signature=_signature(info, slots),
-            parameters=_parameters.plan(slots, info.declared),
+            parameters=_parameters.plan(slots, self.parameters(name, info, slots)),
             origin=self,
             traits=Traits(build, info, not ours, user_launches),
             constants=build.constants,

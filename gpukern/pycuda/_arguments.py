@@ -1,17 +1,28 @@
 """Kernel arguments by PyCUDA's rules: pointers are addresses, and values are their bytes."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-import gpukern as gk
-from gpukern._compile import CType, declaration, holds, split_arrays
+from gpukern import _core
+from gpukern._arguments import HostArgument
+from gpukern._compile import (
+    CType,
+    Parameter,
+    ParameterKind,
+    declaration,
+    holds,
+    number_type,
+    split_arrays,
+    typed_parameter,
+)
+from gpukern.pycuda._context import Context, native_stream
 from gpukern.pycuda._errors import warn
 from gpukern.pycuda._memory import (
     DeviceAllocation,
-    TypedMemory,
     address_of,
     host_bytes,
     mem_alloc,
@@ -20,11 +31,15 @@ from gpukern.pycuda._memory import (
 )
 
 ADDRESS = np.dtype(np.uint64)
+_FLOAT32_LIMIT = 2.0**128 - 2.0**103  # From here on, rounding gives infinity.
 _CODE = re.compile(r"(\d*)(\S)")
 
 
 class ArgumentHandler:
-    """A host array that a launch passes through a temporary allocation."""
+    """A host array that a launch passes through a temporary allocation.
+
+    A subclass may stand for other memory, and then needs only its own `get_device_alloc`.
+    """
 
     def __init__(self, ary: Any) -> None:
         self.array = ary
@@ -63,6 +78,43 @@ class InOut(In, Out):
     """Uploaded before the launch, and downloaded after it."""
 
 
+def _overrides(handler: ArgumentHandler, method: str) -> bool:
+    ours = getattr(ArgumentHandler, method)
+    return getattr(getattr(handler, method), "__func__", None) is not ours
+
+
+def _memory_of(handler: ArgumentHandler) -> DeviceAllocation | int:
+    memory = handler.get_device_alloc()
+    address = address_of(memory)
+    return memory if address and isinstance(memory, DeviceAllocation) else address
+
+
+class _Handled(HostArgument):
+    """Runs a handler's two steps where a launch has those of gk.In and gk.Out."""
+
+    def __init__(self, handler: ArgumentHandler) -> None:
+        self._handler = handler
+
+    def _stage(self, device: Any, stream: Any) -> Any:
+        memory = _memory_of(self._handler)
+        self._handler.pre_call(stream)
+        return memory
+
+    def _finish(self, array: Any, stream: Any) -> None:
+        if _overrides(self._handler, "post_call"):
+            (native_stream(stream) or Context).synchronize()
+            self._handler.post_call(stream)
+
+
+def without_steps(argument: Any) -> Any:
+    """For a handler, one with its memory whose steps do nothing."""
+    if not isinstance(argument, ArgumentHandler):
+        return argument
+    idle = ArgumentHandler(getattr(argument, "array", None))
+    idle.dev_alloc = argument.get_device_alloc()
+    return idle
+
+
 def _format_dtypes(text: str) -> Iterable[np.dtype[Any]]:
     for count, code in _CODE.findall(text.lstrip("@")):
         if code == "s":
@@ -93,126 +145,130 @@ def guessed_type(ptx_type: str, size: int) -> CType:
     return CType(kind="opaque", name=ptx_type, size=size, alignment=1)
 
 
-def _is_dtype_at_home(dtype: np.dtype[Any], target: CType) -> bool:
-    """Whether an array of this dtype is no surprise behind a pointer to `target`."""
-    element, _ = split_arrays(target)
-    if element.kind == "void" or element.name == "char":
-        return True
-    return holds(element, dtype)
+class Rules:
+    """What one parameter makes of its arguments. `stated` is its dtype from prepare().
 
+    The launch converts the usual ones itself (csrc/python/kernel/addresses.c). It asks here about
+    each new dtype, and hands over all other values.
+    """
 
-class Parameter:
-    """A kernel's parameter, which turns an argument into what the native kernel takes."""
+    def __init__(self, kernel: str, name: str, ctype: CType, stated: np.dtype[Any] | None) -> None:
+        self._name, self._ctype, self._size = name, ctype, ctype.size
+        self._is_prepared, self._is_pointer = stated is not None, ctype.kind == "pointer"
+        self._declaration = declaration(ctype) + (
+            f", prepared as {stated}" if stated is not None and not self._is_pointer else ""
+        )
+        self._label = f"{kernel}: argument '{name}' ({self._declaration})"
+        self._warned: set[np.dtype[Any]] = set()
+        self._has_type = bool(ctype.dtype)
+        may_be_pointer = self._is_pointer or ctype.name in ("u64", "s64", "b64", "b8[8]")
+        self._dtype = ADDRESS if may_be_pointer else np.dtype(ctype.dtype or f"V{ctype.size}")
+        if stated is not None and stated.kind in "biufc" and not self._is_pointer:
+            self._prepare(stated)
+        self._takes_addresses = self._dtype.kind in "iu" and self._size == ADDRESS.itemsize
 
-    def __init__(self, kernel: str, name: str, ctype: CType) -> None:
-        self._ctype = ctype
-        self._label = f"{kernel}: argument '{name}' ({declaration(ctype)})"
-        self._is_pointer = ctype.kind == "pointer"
-        self.size = size = ctype.size
-        if self._is_pointer or (ctype.name in ("u64", "s64", "b64", "b8[8]")):
-            self._dtype = ADDRESS
+    def _prepare(self, stated: np.dtype[Any]) -> None:
+        integers = stated.kind in "biu" and self._dtype.kind in "biu"
+        if integers and self._dtype.kind == "b":
+            return
+        if stated.itemsize == self._size:
+            if self._has_type and stated != self._dtype and not integers:
+                warn(f"{self._label} will reinterpret the bytes")
+            self._dtype, self._has_type = stated, True
+        elif self._has_type:
+            warn(f"{self._label} has another size, to which it is converted")
         else:
-            self._dtype = np.dtype(ctype.dtype or f"V{size}")
-        self._is_bits = not ctype.dtype and not self._is_pointer
+            raise TypeError(f"{self._label} has {self._size} bytes, not {stated.itemsize}")
 
-    def native_type(self) -> CType:
-        name, size = declaration(self._ctype), self.size
-        if self._dtype.kind == "V":
-            return CType(kind="opaque", name=name, size=size, alignment=1)
-        code = f"{self._dtype.kind}{size}"
-        return CType(kind="number", name=name, size=size, alignment=size, dtype=code)
+    def native(self) -> Parameter:
+        bits = Parameter(ParameterKind.BITS, self._name, self._declaration, None, 0, self._size)
+        bits = bits._replace(accepts=self._accepts_scalar, adapt=self._adapt)
+        if self._dtype.kind != "V":
+            ctype = number_type(self._declaration, f"{self._dtype.kind}{self._size}")
+            bits = bits._replace(members=(typed_parameter(self._name, ctype, None, 0),))
+        if not self._takes_addresses:
+            return bits
+        return bits._replace(kind=ParameterKind.ADDRESS, members=(bits,), accepts=self._check_array)
 
-    def _takes_addresses(self) -> bool:
-        return self._dtype.kind in "iu" and self.size == ADDRESS.itemsize
+    def _warn_once(self, dtype: np.dtype[Any], message: str) -> None:
+        if dtype not in self._warned:
+            warn(f"{self._label} is given {message}")
+            self._warned.add(dtype)
 
-    def check_dtype(self, dtype: np.dtype[Any]) -> None:
-        if self._is_pointer and not _is_dtype_at_home(dtype, self._ctype.inner):
-            warn(f"{self._label} is given an array of {dtype}, whose bytes it will reinterpret")
+    def _check_array(self, dtype: np.dtype[Any]) -> bool:
+        if self._is_pointer:
+            element, _ = split_arrays(self._ctype.inner)
+            if element.kind != "void" and element.name != "char" and not holds(element, dtype):
+                self._warn_once(dtype, f"an array of {dtype}, whose bytes it will reinterpret")
+        return True
 
-    def convert(self, value: Any, usual: set[object], stated: np.dtype[Any] | None = None) -> Any:
-        """`stated` is the dtype from prepare().
+    def _accepts_scalar(self, given: np.dtype[Any]) -> bool:
+        """Whether its bits may pass or, if it has another size, its value."""
+        same_size, wanted = given.itemsize == self._size, self._dtype
+        integers = given.kind in "biu" and wanted.kind in "biu"
+        if given.kind not in "biufc" or not self._has_type:
+            return same_size and not given.hasobject
+        if given == wanted or (integers and (same_size or wanted.kind == "b")):
+            return True
+        if same_size or (self._is_pointer and not integers):
+            return False
+        if not self._is_prepared:  # PyCUDA would pass a part of it, or shift every later argument.
+            self._warn_once(given, f"a {given}, which is converted")
+        return True
 
-        If values of this kind need no more than unwrapping, the kind is added to `usual`.
-        """
+    def _adapt(self, value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic | int | float | complex | bytes):
-            return self._convert_value(value, usual, stated)
-        if not self._takes_addresses():
+            return self._adapt_value(value)
+        if not self._takes_addresses:
             raise TypeError(f"{self._label} takes a number, not {type(value).__name__}")
-        if value is None:
-            return 0
         if isinstance(value, ArgumentHandler):
-            if isinstance(value.array, np.ndarray | np.generic):
-                self.check_dtype(value.array.dtype)
-            return int(value.get_device_alloc())
+            return self._adapt_handler(value)
         try:
-            address = address_of(value)
+            address = 0 if value is None else address_of(value)
         except TypeError as error:
             raise TypeError(f"{self._label}: {error}") from None
-        if isinstance(value, TypedMemory | gk.DeviceArray) and value.dtype not in usual:
-            self.check_dtype(value.dtype)
-            usual.add(value.dtype)
-        elif isinstance(value, DeviceAllocation):
-            usual.add(type(value))
+        if isinstance(value, _core.Wrapper) and hasattr(value, "dtype"):
+            self._check_array(value.dtype)
         return address
 
-    def _convert_value(self, value: Any, usual: set[object], stated: np.dtype[Any] | None) -> Any:
-        kind = type(value)
-        if isinstance(value, np.ndarray) and value.size == 1 and not value.dtype.hasobject:
-            if self._is_pointer and value.dtype not in (np.int64, np.uint64):
-                raise self._refuse_array()
-            value = value.reshape(())[()]
-        if isinstance(value, np.ndarray) or kind is bytes or isinstance(value, np.void):
-            return self._convert_bytes(value)
-        if stated is not None and stated.kind != "V":
-            value = self._as_stated(value, stated)
-        if self._is_pointer and not isinstance(value, int | np.integer):
-            raise TypeError(f"{self._label} takes device memory or an address, not {kind.__name__}")
+    def _adapt_handler(self, handler: ArgumentHandler) -> Any:
+        if isinstance(array := getattr(handler, "array", None), np.ndarray | np.generic):
+            self._check_array(array.dtype)
+        if not (_overrides(handler, "pre_call") or _overrides(handler, "post_call")):
+            return _memory_of(handler)
+        if self._is_prepared:
+            raise TypeError(f"{self._label}: a prepared call cannot take In, Out or InOut")
+        return _Handled(handler)
+
+    def _adapt_value(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            if self._is_pointer and (value.size != 1 or value.dtype not in (np.int64, np.uint64)):
+                raise TypeError(
+                    f"{self._label} takes device memory, not a NumPy array; wrap it in In, Out or "
+                    "InOut, or upload it with to_gpu()"
+                )
+            if value.size == 1 and not value.dtype.hasobject:
+                value = value.reshape(())[()]
+        kind = type(value).__name__
+        is_number = isinstance(value, np.number | np.bool_ | int | float | complex)
+        if not is_number or (isinstance(value, np.generic) and not self._has_type):
+            data = host_bytes(value if isinstance(value, bytes) else np.asarray(value)).tobytes()
+            if len(data) != self._size:
+                raise TypeError(f"{self._label} has {self._size} bytes, but is given {len(data)}")
+            return data
+        if not self._has_type:
+            raise TypeError(f"{self._label} takes a NumPy scalar, not {kind}")
+        if isinstance(value, float) and self._dtype == np.float32:
+            if not self._is_prepared and math.isfinite(value) and abs(value) >= _FLOAT32_LIMIT:
+                raise OverflowError(f"{self._label} cannot hold the {kind} {value}")
+            return np.float32(value)
         if not isinstance(value, np.generic):
-            if self._is_bits and not (self._takes_addresses() and isinstance(value, int)):
-                raise TypeError(f"{self._label} takes a NumPy scalar, not {kind.__name__}")
-            usual.add(kind)
+            return complex(value) if isinstance(value, complex) else float(value)
+        if self._accepts_scalar(value.dtype):
             return value
-        # A kind is usual if the native kernel converts it alike. That refuses an integer with the
-        # wrong sign, which then comes here to be wrapped.
-        converted, is_usual = self._convert_scalar(value)
-        if is_usual and kind is not np.ndarray and (kind is type(value) or not self._is_bits):
-            usual.add(kind)
-        return converted
-
-    def _as_stated(self, value: Any, stated: np.dtype[Any]) -> Any:
-        if stated.kind in "iu" and not isinstance(value, int | np.integer | np.bool_):
-            raise TypeError(f"{self._label} was prepared as {stated}, but is given {value!r}")
-        try:
-            return stated.type(int(value) if stated.kind in "iu" else value)
-        except (OverflowError, TypeError) as error:
-            raise type(error)(f"{self._label} was prepared as {stated}: {error}") from None
-
-    def _convert_scalar(self, value: np.generic) -> tuple[Any, bool]:
-        given, wanted = value.dtype, self._dtype
-        integers = given.kind in "biu" and wanted.kind in "biu"
-        if integers and wanted.kind == "b":
-            return bool(value), True
-        if given == wanted or (integers and given.itemsize == self.size):
-            return value.view(wanted), True
-        if self._is_bits:
-            return self._convert_bytes(value), wanted.kind == "V"
-        if given.itemsize == self.size:
-            warn(f"{self._label} is given a {given}, whose bytes it will reinterpret")
-            return value.view(wanted), False
-        # PyCUDA would pass a part of it, or shift every later argument.
-        warn(f"{self._label} is given a {given}, which is converted")
-        return value, True
-
-    def _refuse_array(self) -> TypeError:
-        return TypeError(
-            f"{self._label} takes device memory, not a NumPy array; wrap it in In, Out or InOut, "
-            "or upload it with to_gpu()"
-        )
-
-    def _convert_bytes(self, value: Any) -> Any:
-        if self._is_pointer and isinstance(value, np.ndarray):
-            raise self._refuse_array()
-        data = host_bytes(value if isinstance(value, bytes) else np.asarray(value))
-        if data.size != self.size:
-            raise TypeError(f"{self._label} has {self.size} bytes, but is given {data.size}")
-        return data.view(self._dtype)[0]
+        if self._is_pointer:
+            raise TypeError(f"{self._label} takes device memory or an address, not {kind}")
+        if self._is_prepared:
+            return value.item()
+        warn(f"{self._label} is given a {value.dtype}, whose bytes it will reinterpret")
+        return value.tobytes()

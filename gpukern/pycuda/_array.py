@@ -1,37 +1,68 @@
-"""GPUArray's arithmetic: gpukern's ufuncs, with PyCUDA's dtypes."""
+"""GPUArray: one native array, with PyCUDA's attributes and dtypes."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 import gpukern as gk
+from gpukern import _core
+from gpukern.pycuda import _arithmetic, _layout
+from gpukern.pycuda._arithmetic import SCALARS, Ufunc, assign, common_dtype
 from gpukern.pycuda._context import Event, Stream, native_stream
-from gpukern.pycuda._errors import TEXTURES, refuse
-from gpukern.pycuda._memory import mem_alloc
-from gpukern.pycuda._storage import Allocator, Storage, assign, axes_of, packed_strides, to_native
+from gpukern.pycuda._errors import TEXTURES, refuse, warn
+from gpukern.pycuda._host import pagelocked_empty
+from gpukern.pycuda._layout import Extents, axes_of, packed_strides, stored_dtype, with_axes
+from gpukern.pycuda._memory import DeviceAllocation, address_of, device_of, mem_alloc, new_array
+from gpukern.pycuda._occupancy import splay
 
-Ufunc = Callable[..., Any]
-
-_SCALARS = (int, float, complex, np.number, np.bool_)
-_linear_combination = gk.Elementwise(
-    "T a, T x, T b, T y, T& z", "z = a * x + b * y", name="mul_add"
-)
-
-
-def is_operand(value: object) -> bool:
-    return isinstance(value, (Storage, gk.DeviceArray, *_SCALARS))
-
-
-def common_dtype(*operands: Any) -> np.dtype[Any]:
-    return np.result_type(*[getattr(x, "dtype", x) for x in operands])
+Allocator = Callable[[int], Any]
 
 
 def require_array(value: Any) -> "GPUArray":
     if not isinstance(value, GPUArray):
         raise TypeError(f"a GPUArray is expected, not {type(value).__name__}; see to_gpu()")
     return value
+
+
+def to_native(value: Any) -> Any:
+    return value._native() if isinstance(value, GPUArray) else value
+
+
+def wrap(native: gk.DeviceArray) -> "GPUArray":
+    """`native` is new and has no gaps. Its `gpudata` is made when a program asks for that."""
+    array = GPUArray.__new__(GPUArray)
+    array._wrapped = native
+    return array
+
+
+def empty_as(
+    model: "GPUArray",
+    dtype: DTypeLike | None = None,
+    shape: Extents | None = None,
+    allocator: Allocator | None = None,
+) -> "GPUArray":
+    """A GPUArray on the model's device, and with its order of axes if it has this shape."""
+    dtype = model.dtype if dtype is None else np.dtype(dtype)
+    shape = model.shape if shape is None else shape
+    axes = axes_of(model) if len(shape) > 1 and shape == model.shape else range(len(shape))
+    allocator, device = allocator or model.allocator, model._wrapped.device
+    if allocator is mem_alloc and axes == range(len(shape)):
+        return wrap(new_array(shape, stored_dtype(dtype), device))
+    with device:
+        strides = packed_strides(shape, dtype.itemsize, axes)
+        return GPUArray(shape, dtype, allocator, strides=strides)
+
+
+def new_like(
+    model: "GPUArray", dtype: DTypeLike | None = None, allocator: Allocator | None = None
+) -> "GPUArray":
+    """For the result of an operation on each element. As in PyCUDA, a subclass makes its own."""
+    if type(model) is GPUArray or allocator:
+        return empty_as(model, dtype, None, allocator)
+    return model._new_like_me(dtype)
 
 
 def new_result(
@@ -41,10 +72,12 @@ def new_result(
     arrays = [x for x in operands if isinstance(x, GPUArray)]
     if not arrays:
         raise TypeError("one operand must be a GPUArray; see to_gpu()")
-    shapes = {x.shape for x in operands if not isinstance(x, _SCALARS)}
+    shapes = {x.shape for x in operands if not isinstance(x, SCALARS)}
     shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
-    model = next((x for x in arrays if x.shape == shape), arrays[0])
-    return model._new_like_me(dtype, shape, allocator)
+    for array in arrays:
+        if array.shape == shape:
+            return new_like(array, dtype, allocator)
+    return empty_as(arrays[0], dtype, shape, allocator)
 
 
 def apply(
@@ -54,56 +87,49 @@ def apply(
     out: "GPUArray | None" = None,
     stream: Stream | None = None,
 ) -> "GPUArray":
-    """`dtype` is that of a new result. As in C, a result of another kind is cast."""
+    """`dtype` is that of a new result."""
     out = new_result(operands, dtype) if out is None else require_array(out)
-    natives, queue = [to_native(x) for x in operands], native_stream(stream)
-    if out.dtype.kind == "c" or all(_kind_fits(x, out.dtype) for x in operands):
-        ufunc(*natives, out=out._native(), stream=queue)
-    else:
-        assign(out._native(), ufunc(*natives, stream=queue), queue)
+    natives = [to_native(x) for x in operands]
+    _arithmetic.compute(ufunc, natives, out._native(), native_stream(stream))
     return out
 
 
-def _kind_fits(operand: Any, dtype: np.dtype[Any]) -> bool:
-    if not hasattr(operand, "dtype"):
-        return common_dtype(operand, dtype) == dtype
-    return operand.dtype == dtype or np.can_cast(operand.dtype, dtype, "same_kind")
+def reduce(
+    reduction: Ufunc,
+    array: "GPUArray",
+    dtype: DTypeLike | None,
+    stream: Stream | None,
+    allocator: Allocator | None,
+) -> "GPUArray":
+    """A 0-d array. `dtype` is the one that `reduction` gives, if that is not the array's."""
+    out = empty_as(require_array(array), dtype, (), allocator)
+    reduction(array._native(), out=out._native(), stream=native_stream(stream))
+    return out
 
 
-def _divide(a: Any, b: Any, *, out: Any = None, stream: gk.Stream | None = None) -> Any:
-    """As in C, the quotient of integers is rounded toward zero."""
-    if common_dtype(a, b).kind not in "biu":
-        return gk.divide(a, b, out=out, stream=stream)
-    multiple = gk.subtract(a, gk.fmod(a, b, stream=stream), stream=stream)
-    return gk.floor_divide(multiple, b, out=out, stream=stream)
-
-
-def _is_alike(array: "GPUArray", other: Any) -> bool:
-    """A quick test that the result of an operation on the two has the array's shape and dtype."""
-    if isinstance(other, GPUArray):
-        return other.dtype is array.dtype and other.shape == array.shape
-    return type(other) in (int, float) and array.dtype.kind in "fc"
+def _is_operand(value: object) -> bool:
+    return isinstance(value, (GPUArray, gk.DeviceArray, *SCALARS))
 
 
 def _operators(ufunc: Ufunc) -> tuple[Callable[..., Any], ...]:
     """The plain method, the reflected one, and the one that works in place."""
 
     def plain(self: "GPUArray", other: Any) -> Any:
-        if _is_alike(self, other):
-            out = self._new_like_me()
-            ufunc(self._native(), to_native(other), out=out._native())
-            return out
-        if not is_operand(other):
+        if type(self) is GPUArray and self.allocator is mem_alloc:
+            a, b = self._native(), other._native() if isinstance(other, GPUArray) else other
+            if _arithmetic.gives_its_like(a, b):
+                return wrap(ufunc(a, b))
+        if not _is_operand(other):
             return NotImplemented
         return apply(ufunc, (self, other), common_dtype(self, other))
 
     def reflected(self: "GPUArray", other: Any) -> Any:
-        if not is_operand(other):
+        if not _is_operand(other):
             return NotImplemented
         return apply(ufunc, (other, self), common_dtype(self, other))
 
     def in_place(self: "GPUArray", other: Any) -> Any:
-        if not is_operand(other):
+        if not _is_operand(other):
             return NotImplemented
         if common_dtype(self, other).kind == "c" != self.dtype.kind:
             raise TypeError(f"a complex result cannot be stored in an array of {self.dtype}")
@@ -116,30 +142,26 @@ def _comparison(ufunc: Ufunc) -> Any:
     def compare(self: "GPUArray", other: Any) -> Any:
         if isinstance(other, np.ndarray):
             raise TypeError("a GPUArray cannot be compared with a NumPy array; get() it first")
-        if not is_operand(other):
+        if not _is_operand(other):
             return NotImplemented
-        dtype = self.dtype if isinstance(other, _SCALARS) else common_dtype(self, other)
+        dtype = self.dtype if isinstance(other, SCALARS) else common_dtype(self, other)
         # PyCUDA compares with a Python float as the double that it is.
         return apply(ufunc, (self, np.float64(other) if type(other) is float else other), dtype)
 
     return compare
 
 
-def reduce(
-    reduction: Ufunc,
-    array: "GPUArray",
-    dtype: DTypeLike | None,
-    stream: Stream | None,
-    allocator: Allocator | None,
-) -> "GPUArray":
-    """A 0-d array. `dtype` is the one that `reduction` gives, if that is not the array's."""
-    out = require_array(array)._new_like_me(dtype, (), allocator)
-    reduction(array._native(), out=out._native(), stream=native_stream(stream))
-    out._is_awaited = out.dtype.kind in "iuf"
-    return out
+class _Count:
+    """A number that the native array has, unless a subclass assigns its own."""
+
+    def __init__(self, name: str) -> None:
+        self._read = operator.attrgetter(f"_wrapped.{name}")
+
+    def __get__(self, array: Any, owner: object = None) -> Any:
+        return self if array is None else self._read(array)
 
 
-class GPUArray(Storage):
+class GPUArray(_core.Wrapper):
     """An array on the device, as in PyCUDA.
 
     `allocator(bytes)` gives its memory, unless `gpudata` is memory that exists already, which
@@ -150,25 +172,197 @@ class GPUArray(Storage):
     __array_ufunc__ = None
     __hash__ = None  # type: ignore[assignment]
 
-    __add__, __radd__, __iadd__ = _operators(gk.add)
-    __sub__, __rsub__, __isub__ = _operators(gk.subtract)
-    __mul__, __rmul__, __imul__ = _operators(gk.multiply)
-    __truediv__, __rtruediv__, __itruediv__ = _operators(_divide)
-    __pow__, __rpow__, __ipow__ = _operators(gk.power)
-    __eq__, __ne__ = _comparison(gk.equal), _comparison(gk.not_equal)
-    __lt__, __le__ = _comparison(gk.less), _comparison(gk.less_equal)
-    __gt__, __ge__ = _comparison(gk.greater), _comparison(gk.greater_equal)
+    allocator: Allocator = staticmethod(mem_alloc)
+    base: Any = None
+    # A launch takes its address, or asks for `ptr` if that is 0.
+    _wrapped: gk.DeviceArray
+    # Whether `_wrapped` keeps the memory alive. That of others may be kept by any attribute of this
+    # object, which a native array could not hold for long without a cycle that is never collected.
+    _holds_memory = True
+    _allocation: DeviceAllocation | None = None
+    _gpudata: Any = None
 
-    def __pos__(self) -> Self:
-        return self
+    def __init__(
+        self,
+        shape: Any,
+        dtype: DTypeLike,
+        allocator: Allocator | None = mem_alloc,
+        base: Any = None,
+        gpudata: Any = None,
+        strides: Sequence[int] | None = None,
+        order: str = "C",
+    ) -> None:
+        shape, dtype = _layout.to_shape(shape), stored_dtype(np.dtype(dtype))
+        self.allocator, self.base = allocator or mem_alloc, base
+        if strides is None and order == "C" and gpudata is None and self.allocator is mem_alloc:
+            self._wrapped = new_array(shape, dtype)
+            return
+        if strides is None:
+            axes = _layout.axes_in_order(order, len(shape))
+            strides = packed_strides(shape, dtype.itemsize, axes)
+        strides = tuple(map(operator.index, strides))
+        if gpudata is None:
+            if min(strides, default=0) < 0:
+                raise ValueError(f"a new array cannot have negative strides: {strides}")
+            size = _layout.bytes_spanned(shape, strides, dtype.itemsize)
+            gpudata = self.allocator(size) if size else None
+        self._place(gpudata, dtype, shape, strides)
 
-    def __neg__(self) -> "GPUArray":
-        return apply(gk.negative, [self], self.dtype)
+    def _place(self, gpudata: Any, dtype: np.dtype[Any], shape: Extents, strides: Extents) -> None:
+        size = _layout.bytes_spanned(shape, strides, dtype.itemsize)
+        if isinstance(gpudata, DeviceAllocation) and min(strides, default=0) >= 0:
+            if size > (memory := gpudata._live()).size:
+                raise ValueError(f"it needs {size} bytes, and gpudata has {memory.size}")
+            self._share(gpudata, _core.restride(memory, 0, dtype, shape, strides))
+        else:
+            is_view = isinstance(self.base, GPUArray)
+            device = self.base._wrapped.device if is_view else device_of(gpudata)
+            address = address_of(gpudata) if isinstance(gpudata, int | np.integer) else 0
+            self._wrapped = _core.borrow_memory(device, None, address, dtype, shape, strides, False)
+            self._allocation, self._holds_memory = None, False
+        self._gpudata = gpudata
 
-    def __abs__(self) -> "GPUArray":
-        out = self._new_like_me(self._real_dtype)
-        gk.absolute(self._native(), out=out._native())
-        return out
+    def _share(self, allocation: DeviceAllocation, native: gk.DeviceArray) -> None:
+        self._wrapped, self._allocation, self._holds_memory = native, allocation, True
+        allocation._add_array(self)
+
+    def _let_go(self, allocation: DeviceAllocation) -> None:
+        """The allocation is being freed."""
+        if allocation is self._allocation:
+            self._wrapped, self._holds_memory = self._laid_over(None, 0), False
+
+    def _laid_over(self, owner: object, address: int) -> gk.DeviceArray:
+        like = self._wrapped
+        layout = like.dtype, like.shape, like.strides
+        return _core.borrow_memory(like.device, owner, address, *layout, False)
+
+    def _native(self) -> gk.DeviceArray:
+        return self._wrapped if self._holds_memory else self._laid_over(self, self.ptr)
+
+    def _flat(self, dtype: np.dtype[Any] | None = None) -> gk.DeviceArray:
+        """The elements in the order of memory, or their bytes as another dtype."""
+        self._require_contiguous()
+        native = self._native()
+        dtype = native.dtype if dtype is None else dtype
+        return _core.restride(native, 0, dtype, native.nbytes // dtype.itemsize, dtype.itemsize)
+
+    def _require_contiguous(self) -> None:
+        if not self._wrapped._contiguous and not self.flags.forc:
+            raise RuntimeError("this needs a contiguous array, and not a strided view; copy() it")
+
+    def _view(self, native: gk.DeviceArray) -> "GPUArray":
+        """`native` is a view of this array's. As in PyCUDA, the result is of no subclass."""
+        base = self.base if isinstance(self.base, GPUArray) else self
+        view = wrap(native)
+        view.allocator, view.base = self.allocator, base
+        if self._holds_memory and self.gpudata is not None and self._allocation is not None:
+            view._share(self._allocation, native)
+            view._gpudata = native.ptr
+        else:
+            view._place(native.ptr, native.dtype, native.shape, native.strides)
+        return view
+
+    def _new_like_me(self, dtype: DTypeLike | None = None, order: str = "C") -> "GPUArray":
+        """PyCUDA's hook for results, which a subclass with its own constructor overrides."""
+        dtype = self.dtype if dtype is None else np.dtype(dtype)
+        axes = axes_of(self) if order == "C" else _layout.axes_in_order(order, self.ndim)
+        strides = packed_strides(self.shape, dtype.itemsize, axes)
+        with self._wrapped.device:
+            return type(self)(self.shape, dtype, allocator=self.allocator, strides=strides)
+
+    size = mem_size = _Count("size")
+    itemsize, nbytes, ndim = _Count("itemsize"), _Count("nbytes"), _Count("ndim")
+
+    @property
+    def gpudata(self) -> Any:
+        """An allocation, an address, or None if there are no elements. It may be replaced."""
+        if self._gpudata is None and self._holds_memory and (size := self._wrapped.nbytes):
+            memory = _core.restride(self._wrapped, 0, np.uint8, size, 1)
+            self._gpudata = DeviceAllocation.__new__(DeviceAllocation)._hold(memory)
+            self._share(self._gpudata, self._wrapped)
+        return self._gpudata
+
+    @gpudata.setter
+    def gpudata(self, gpudata: Any) -> None:
+        self._place(gpudata, self._wrapped.dtype, self.shape, self.strides)
+
+    @property
+    def shape(self) -> Extents:
+        """The extent of each axis. Assigning to it reshapes a contiguous array in place."""
+        return self._wrapped.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        order = "F" if self.flags.f_contiguous and not self.flags.c_contiguous else "C"
+        if (shape := shape if np.iterable(shape) else (shape,)) != self.shape:
+            self._lay_out_as(self.reshape(shape, order=order)._wrapped)
+
+    @property
+    def strides(self) -> Extents:
+        """Bytes between neighbours along each axis."""
+        return self._wrapped.strides
+
+    @strides.setter
+    def strides(self, strides: Sequence[int]) -> None:
+        self._place(self.gpudata, self._wrapped.dtype, self.shape, tuple(strides))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy element type. Assigning to it is `view` in place."""
+        return _layout.shown_dtype(self._wrapped.dtype)
+
+    @dtype.setter
+    def dtype(self, dtype: DTypeLike) -> None:
+        self._lay_out_as(self.view(dtype)._wrapped)
+
+    def _lay_out_as(self, native: gk.DeviceArray) -> None:
+        self._place(self.gpudata, native.dtype, native.shape, native.strides)
+
+    @property
+    def ptr(self) -> int:
+        """The address of the first element."""
+        if self._holds_memory:
+            return self._wrapped.ptr
+        # Either raises if the memory behind an address was freed.
+        if self._allocation is not None:
+            self._allocation._live()
+        if isinstance(self.base, GPUArray):
+            self.base.ptr  # noqa: B018
+        return 0 if self._gpudata is None else address_of(self._gpudata)
+
+    @property
+    def flags(self) -> _layout.Flags:
+        """Whether it is contiguous."""
+        return _layout.flags_of(self._wrapped)
+
+    @property
+    def _grid(self) -> tuple[int, int]:
+        """With `_block`, how programs launch what `get_elwise_kernel` gives."""
+        return splay(self.size)[0]
+
+    @property
+    def _block(self) -> tuple[int, int, int]:
+        return splay(self.size)[1]
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return {
+            "shape": self.shape,
+            "strides": self.strides,
+            "typestr": self.dtype.str,
+            "data": (self.ptr, False),
+            "stream": None,
+            "version": 3,
+        }
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._native().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._wrapped.__dlpack_device__()
+
+    def __len__(self) -> int:
+        return len(self._wrapped)
 
     def __bool__(self) -> bool:
         if self.size != 1:
@@ -184,24 +378,185 @@ class GPUArray(Storage):
     def __reduce__(self) -> tuple[Any, ...]:
         return to_gpu, (self.get(),)
 
-    @property
-    def _real_dtype(self) -> np.dtype[Any]:
-        return np.finfo(self.dtype).dtype if self.dtype.kind == "c" else self.dtype
+    # Copies
+
+    def _matched(self, other: Any) -> Any:
+        if not isinstance(other, np.ndarray | np.generic | GPUArray):
+            raise TypeError(f"an array is expected, not {type(other).__name__}")
+        if other.shape == self.shape:
+            return other
+        if other.size != self.size:
+            raise ValueError(
+                f"the GPUArray has shape {self.shape}, but the other has {other.shape}"
+            )
+        warn(f"copying between shapes {self.shape} and {other.shape}")
+        return other.reshape(self.shape)
+
+    def _as_stored(self, value: Any) -> Any:
+        if isinstance(value, GPUArray) or self.dtype is self._wrapped.dtype:
+            return to_native(value)
+        return np.asarray(value, self.dtype).view(self._wrapped.dtype)
+
+    def set(self, ary: Any, async_: bool = False, stream: Stream | None = None) -> None:
+        """Copy in an array of the same dtype and size."""
+        source, axes = self._as_stored(self._matched(ary)), axes_of(self)
+        if ary.dtype != self.dtype:
+            raise ValueError(f"the GPUArray has dtype {self.dtype}, but the other has {ary.dtype}")
+        source = with_axes(source, axes) if isinstance(ary, GPUArray) else source.transpose(axes)
+        with_axes(self._native(), axes).set(source, stream=native_stream(stream), wait=not async_)
+
+    def set_async(self, ary: Any, stream: Stream | None = None) -> None:
+        """As `set`, on a stream. From page-locked memory it does not wait."""
+        self.set(ary, True, stream)
+
+    def get(
+        self,
+        ary: NDArray[Any] | None = None,
+        pagelocked: bool = False,
+        async_: bool = False,
+        stream: Stream | None = None,
+    ) -> NDArray[Any]:
+        """A copy on the host: `ary`, or a new array with the same order of axes."""
+        native = self._native()
+        is_plain = native._contiguous and not native.dtype.metadata
+        if ary is None and stream is None and is_plain and not pagelocked:
+            return native.get()
+        axes = axes_of(self)
+        if ary is None:
+            make: Any = pagelocked_empty if pagelocked else np.empty
+            ary = make([self.shape[k] for k in axes], self.dtype)
+            if list(axes) != sorted(axes):
+                ary = ary.transpose(np.argsort(axes))
+        result: NDArray[Any] = self._matched(ary)
+        if result is not ary and ary.size and not np.may_share_memory(result, ary):
+            raise ValueError(f"this array of shape {ary.shape} has no view of shape {self.shape}")
+        if ary.dtype != self.dtype or not isinstance(ary, np.ndarray):
+            given = ary.dtype if isinstance(ary, np.ndarray) else type(ary).__name__
+            raise TypeError(f"get() needs a NumPy array of {self.dtype}, not {given}")
+        target = self._as_stored(result).transpose(axes)
+        with_axes(native, axes).get(target, stream=native_stream(stream), wait=not async_)
+        return result
+
+    def get_async(
+        self, stream: Stream | None = None, ary: NDArray[Any] | None = None
+    ) -> NDArray[Any]:
+        """As `get`, on a stream. Into page-locked memory it does not wait."""
+        return self.get(ary, async_=True, stream=stream)
+
+    def fill(self, value: Any, stream: Stream | None = None) -> Self:
+        """Set every element, and return the array."""
+        target = with_axes(self._native(), axes_of(self))
+        target.fill(self._as_stored(value), stream=native_stream(stream))
+        return self
+
+    def _filled_from(self, source: gk.DeviceArray, stream: Stream | None = None) -> Self:
+        assign(self._native(), source, native_stream(stream))
+        return self
+
+    def astype(self, dtype: DTypeLike, stream: Stream | None = None) -> "GPUArray":
+        """A copy with another dtype."""
+        return new_like(self, dtype)._filled_from(self._native(), stream)
+
+    def copy(self) -> "GPUArray":
+        """A copy without gaps, with the same order of axes."""
+        return empty_as(self)._filled_from(self._native())
+
+    def __copy__(self) -> "GPUArray":
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> "GPUArray":
+        return self.copy()
+
+    def reverse(self, stream: Stream | None = None) -> "GPUArray":
+        """A copy with the elements in the opposite order in memory."""
+        result = new_like(self)
+        result._flat().set(self._flat()[::-1], stream=native_stream(stream))
+        return result
+
+    # Views
+
+    def reshape(self, *shape: Any, order: str = "C") -> "GPUArray":
+        """A view that lays a shape, in this order, over the same memory."""
+        wanted = shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape
+        flat = self._flat()
+        extents = flat.reshape(tuple(wanted)).shape
+        strides = packed_strides(extents, self.itemsize, _layout.axes_in_order(order, len(extents)))
+        if (extents, strides) == (self.shape, self.strides):
+            return self
+        return self._view(_core.restride(flat, 0, flat.dtype, extents, strides))
+
+    def ravel(self) -> "GPUArray":
+        """A 1-D view, in the order of memory."""
+        return self.reshape(self.size)
+
+    def view(self, dtype: DTypeLike | None = None) -> "GPUArray":
+        """A view of the bytes as another dtype. The fastest axis changes its length."""
+        axes, dtype = axes_of(self), self.dtype if dtype is None else np.dtype(dtype)
+        seen = with_axes(self._native(), axes).view(stored_dtype(dtype))
+        return self._view(with_axes(seen, [axes.index(axis) for axis in range(self.ndim)]))
+
+    def squeeze(self) -> "GPUArray":
+        """A view without the axes of length 1."""
+        kept = [axis for axis, extent in enumerate(self.shape) if extent != 1]
+        return self._view(with_axes(self._native(), kept))
+
+    def transpose(self, axes: Sequence[int] | None = None) -> "GPUArray":
+        """A view with the axes in this order, by default reversed."""
+        order = range(self.ndim)[::-1] if axes is None else list(axes)
+        if sorted(k + self.ndim * (k < 0) for k in order) != list(range(self.ndim)):
+            raise ValueError(f"{axes} is no permutation of {self.ndim} axes")
+        view = self._view(with_axes(self._native(), order))
+        view._gpudata = self.gpudata
+        return view
 
     @property
-    def real(self) -> Self:
+    def T(self) -> "GPUArray":
+        """A view with the axes reversed."""
+        return self.transpose()
+
+    def __getitem__(self, index: Any) -> "GPUArray":
+        return self._view(self._native()._view_at(index))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._native()[index] = self._as_stored(value)
+
+    # Arithmetic
+
+    __add__, __radd__, __iadd__ = _operators(gk.add)
+    __sub__, __rsub__, __isub__ = _operators(gk.subtract)
+    __mul__, __rmul__, __imul__ = _operators(gk.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(_arithmetic.divide)
+    __pow__, __rpow__, __ipow__ = _operators(gk.power)
+    __eq__, __ne__ = _comparison(gk.equal), _comparison(gk.not_equal)
+    __lt__, __le__ = _comparison(gk.less), _comparison(gk.less_equal)
+    __gt__, __ge__ = _comparison(gk.greater), _comparison(gk.greater_equal)
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __neg__(self) -> "GPUArray":
+        return apply(gk.negative, [self], self.dtype)
+
+    def __abs__(self) -> "GPUArray":
+        out = new_like(self, self._wrapped.real.dtype)
+        gk.absolute(self._native(), out=out._native())
+        return out
+
+    @property
+    def real(self) -> "GPUArray":
         """A copy of the real parts, or a real array itself."""
         if self.dtype.kind != "c":
             return self
-        return self._view(self.shape, self.strides, self._real_dtype).copy()
+        part = self._native().real
+        return new_like(self, part.dtype)._filled_from(part)
 
     @property
-    def imag(self) -> Self:
+    def imag(self) -> "GPUArray":
         """A copy of the imaginary parts."""
         if self.dtype.kind != "c":
-            return self._new_like_me().fill(0)
-        address = self.ptr + self.itemsize // 2
-        return self._view(self.shape, self.strides, self._real_dtype, address).copy()
+            return new_like(self).fill(0)
+        part = self._native().imag
+        return new_like(self, part.dtype)._filled_from(part)
 
     def conj(self, out: "GPUArray | None" = None) -> "GPUArray":
         """The complex conjugate, or a real array itself."""
@@ -226,15 +581,9 @@ class GPUArray(Storage):
         """
         dtype = common_dtype(self, require_array(other), selffac, otherfac)
         out = new_result((self, other), dtype) if out is None else require_array(out)
-        queue, start = native_stream(stream), Event().record(stream) if add_timer else None
-        terms = [
-            to_native(x).astype(dtype, copy=False, stream=queue) if isinstance(x, Storage) else x
-            for x in (selffac, self, otherfac, other)
-        ]
-        result = out if out.dtype == dtype else out._new_like_me(dtype)
-        _linear_combination(*terms, result._native(), stream=queue)
-        if result is not out:
-            assign(out._native(), result._native(), queue)
+        start = Event().record(stream) if add_timer else None
+        terms = [to_native(x) for x in (selffac, self, otherfac, other)]
+        _arithmetic.combine_linearly(terms, dtype, out._native(), native_stream(stream))
         if add_timer and start:
             end = Event().record(stream)
             add_timer(3 * self.size, lambda: end.time_since(start) / 1e3)

@@ -1,5 +1,7 @@
 """Modules and their functions."""
 
+import copy
+import functools
 import os
 import re
 import time
@@ -10,84 +12,68 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 import gpukern as gk
-from gpukern import _core
 from gpukern._compile import (
-    Build,
     Compiled,
     KernelInfo,
+    Parameter,
     Program,
     Unit,
     describe_cubin,
     describe_ptx,
 )
-from gpukern.pycuda._arguments import ArgumentHandler, Parameter, guessed_type, prepared_dtypes
+from gpukern.pycuda._arguments import (
+    ArgumentHandler,
+    Rules,
+    guessed_type,
+    prepared_dtypes,
+    without_steps,
+)
 from gpukern.pycuda._constants import function_attribute
-from gpukern.pycuda._context import Event, Stream, native_stream
+from gpukern.pycuda._context import Event, Stream
 from gpukern.pycuda._errors import TEXTURES, LogicError, RefusedLaunch, refuse
-from gpukern.pycuda._memory import DeviceAllocation, TypedMemory
 
 _CONSTANT = re.compile(rb"^(?:\.\w+ )*\.const [^;=]*?([\w$]+)(?:\[\d*\])* *[;=]", re.MULTILINE)
 
 
 class _Program(Program):
-    """Its kernels take integers for pointers, and bytes for structs."""
+    """Its kernels take arguments by PyCUDA's rules."""
 
-    def __init__(self, code: Unit | Compiled) -> None:
-        super().__init__(code)
-        self.parameters: dict[str, list[Parameter]] = {}  # by the kernel's name
+    _stated: Sequence[np.dtype[Any]] | None = None
 
-    def declare(self, build: Build, symbol: str, name: str) -> KernelInfo:
-        info = build.compiled.kernels[symbol]
-        declared = info.declared
-        if declared is None:
-            declared = tuple(("", guessed_type(*slot)) for slot in build.parameter_slots(symbol))
-        parameters = self.parameters[name] = [
-            Parameter(name, label or f"#{i + 1}", ctype)
+    def prepared(self, dtypes: Sequence[np.dtype[Any]]) -> Self:
+        """The same loaded code, for a kernel whose arguments have these types."""
+        twin = copy.copy(self)
+        twin._stated = dtypes
+        return twin
+
+    def parameters(
+        self, name: str, info: KernelInfo, slots: Sequence[tuple[str, int]]
+    ) -> list[Parameter]:
+        declared = info.declared or [("", guessed_type(*slot)) for slot in slots]
+        stated = [None] * len(declared) if self._stated is None else self._stated
+        if len(stated) != len(declared):
+            arguments = "argument" if len(declared) == 1 else "arguments"
+            were = "was" if len(stated) == 1 else "were"
+            raise TypeError(
+                f"{name} takes {len(declared)} {arguments}, but {len(stated)} {were} prepared"
+            )
+        return [
+            Rules(name, label or f"#{i + 1}", ctype, stated[i]).native()
             for i, (label, ctype) in enumerate(declared)
         ]
-        pairs = zip(declared, parameters, strict=True)
-        return info._replace(declared=tuple((label, x.native_type()) for (label, _), x in pairs))
 
 
-class Function(_core.Launcher):
-    """A kernel. Call it to launch it:
-
-        function(*args, block, grid=(1, 1), shared=0, stream=None, time_kernel=False)
-
-    With `time_kernel`, the call waits and returns seconds. Attributes read in lower case:
-    `function.num_regs`.
-    """
+class Function:
+    """A kernel. Call it to launch it. Attributes read in lower case: `function.num_regs`."""
 
     def __init__(self, program: _Program, name: str) -> None:
-        self._program = program
+        self._program, self._name = program, name
         self._kernel = program.kernel(name, gk.current_device())
-        self._parameters = program.parameters[self._kernel.name]
-        # See csrc/python/kernel/pycuda.c.
-        self._usual: tuple[set[object], ...] = tuple(set() for _ in self._parameters)
-        self._usual_prepared: tuple[set[object], ...] = tuple(set() for _ in self._parameters)
-        self._prepared: list[np.dtype[Any]] | None = None
+        self._prepared: gk.Kernel | None = None
+        self._dtypes: list[np.dtype[Any]] | None = None
         self._hints: dict[function_attribute, int] = {}
-        classes = (DeviceAllocation, TypedMemory, Stream)
-        general = (Function._call, Function._prepared_call, Function._prepared_async_call)
-        super().__init__(self._kernel, self._usual, self._usual_prepared, *classes, *general)
 
-    def _require_count(self, count: int, verb: str) -> None:
-        if count != (wanted := len(self._parameters)):
-            arguments = "argument" if wanted == 1 else "arguments"
-            were = "was" if count == 1 else "were"
-            raise TypeError(
-                f"{self._kernel.signature} takes {wanted} {arguments}, but {count} {were} {verb}"
-            )
-
-    def _launch(self, values: list[Any], grid: Any, block: Any, shared: Any, stream: Any) -> None:
-        try:
-            self._kernel(
-                *values, grid=grid, block=block, shared=shared, stream=native_stream(stream)
-            )
-        except gk.LaunchError as error:
-            raise RefusedLaunch(*error.args) from None
-
-    def _call(
+    def __call__(
         self,
         *args: Any,
         block: Any = None,
@@ -97,55 +83,63 @@ class Function(_core.Launcher):
         texrefs: Sequence[Any] = (),
         time_kernel: bool = False,
     ) -> float | None:
+        """Launch it. With `time_kernel`, the call waits and returns seconds."""
         if texrefs:
             refuse(TEXTURES, "texrefs=")
         if block is None:
             raise ValueError(f"{self._kernel.name}: a launch needs block=(x, y, z)")
-        self._require_count(len(args), "given")
-        values = list(map(Parameter.convert, self._parameters, args, self._usual))
+        if time_kernel:
+            return self._time(args, stream, block=block, grid=grid, shared=shared)
+        try:
+            self._kernel._launch_here(args, 1 if grid is None else grid, block, shared, stream)
+        except gk.LaunchError as error:
+            raise RefusedLaunch(*error.args) from None
+        return None
+
+    def _time(self, args: tuple[Any, ...], stream: Stream | None, **settings: Any) -> float:
+        """The handlers' copies are left out of the time."""
         handlers = [arg for arg in args if isinstance(arg, ArgumentHandler)]
+        arguments = list(map(without_steps, args))
         for handler in handlers:
             handler.pre_call(stream)
-        if time_kernel:
-            gk.synchronize()
+        gk.synchronize()
         start = time.perf_counter()
-        self._launch(values, 1 if grid is None else grid, block, shared, stream)
-        if time_kernel:
-            gk.synchronize()
+        self(*arguments, stream=stream, **settings)
+        gk.synchronize()
         seconds = time.perf_counter() - start
-        if handlers and (queue := native_stream(stream)):
-            queue.synchronize()
         for handler in handlers:
             handler.post_call(stream)
-        return seconds if time_kernel else None
+        return seconds
 
     def prepare(self, arg_types: Iterable[Any], texrefs: Sequence[Any] | None = None) -> Self:
         """State the arguments' types, as in "PPif", for `prepared_call`. Returns the function."""
         if texrefs:
             refuse(TEXTURES, "texrefs=")
-        dtypes = prepared_dtypes(arg_types)
-        self._require_count(len(dtypes), "prepared")
-        if dtypes != self._prepared:
-            self._prepared = dtypes
-            for usual in self._usual_prepared:
-                usual.clear()
+        if (dtypes := prepared_dtypes(arg_types)) != self._dtypes:
+            self._prepared = self._program.prepared(dtypes).kernel(self._name, gk.current_device())
+            self._dtypes = dtypes
         return self
 
-    def _prepared_async_call(
+    def _refuse_unprepared(self) -> NoReturn:
+        raise LogicError(f"{self._kernel.name}: call prepare() before a prepared call")
+
+    def prepared_call(self, grid: Any, block: Any, *args: Any, shared_size: int = 0) -> None:
+        """Launch with arguments of the types that `prepare` was given."""
+        kernel = self._prepared or self._refuse_unprepared()
+        try:
+            kernel._launch_here(args, grid, block, shared_size, None)
+        except gk.LaunchError as error:
+            raise RefusedLaunch(*error.args) from None
+
+    def prepared_async_call(
         self, grid: Any, block: Any, stream: Stream | None, *args: Any, shared_size: int = 0
     ) -> None:
-        if self._prepared is None:
-            raise LogicError(f"{self._kernel.name}: call prepare() before a prepared call")
-        self._require_count(len(args), "given")
-        values = map(
-            Parameter.convert, self._parameters, args, self._usual_prepared, self._prepared
-        )
-        if any(isinstance(arg, ArgumentHandler) for arg in args):
-            raise TypeError(f"{self._kernel.name}: a prepared call cannot take In, Out or InOut")
-        self._launch(list(values), grid, block, shared_size, stream)
-
-    def _prepared_call(self, grid: Any, block: Any, *args: Any, shared_size: int = 0) -> None:
-        self._prepared_async_call(grid, block, None, *args, shared_size=shared_size)
+        """As `prepared_call`, on a stream."""
+        kernel = self._prepared or self._refuse_unprepared()
+        try:
+            kernel._launch_here(args, grid, block, shared_size, stream)
+        except gk.LaunchError as error:
+            raise RefusedLaunch(*error.args) from None
 
     def prepared_timed_call(
         self, grid: Any, block: Any, *args: Any, shared_size: int = 0
@@ -189,10 +183,11 @@ class Function(_core.Launcher):
     def set_shared_config(self, config: int) -> None:
         """A hint, which is not passed on."""
 
-    def __getattr__(self, name: str) -> int:
-        if name.upper() not in function_attribute.__members__:
-            raise AttributeError(f"a Function has no attribute {name!r}")
-        return self.get_attribute(function_attribute[name.upper()])
+
+# Not a __getattr__, which would slow every launch's look-ups.
+for _attribute in function_attribute:
+    _getter = functools.partial(Function.get_attribute, attr=_attribute)
+    setattr(Function, _attribute.name.lower(), property(_getter, doc="See `get_attribute`."))
 
 
 class Module:

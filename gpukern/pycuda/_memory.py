@@ -14,6 +14,7 @@ from gpukern.pycuda._errors import LogicError
 
 _BYTE = np.dtype(np.uint8)
 _PITCH_ALIGNMENT = 512
+_FEW_ARRAYS = 16
 
 
 def new_array(shape: Any, dtype: DTypeLike, device: gk.Device | None = None) -> gk.DeviceArray:
@@ -30,21 +31,23 @@ def new_array(shape: Any, dtype: DTypeLike, device: gk.Device | None = None) -> 
 class DeviceAllocation(_core.Wrapper):
     """Device memory from `mem_alloc`. `int()` gives its address."""
 
-    __slots__ = ("__weakref__", "_arrays")
+    __slots__ = ("__weakref__", "_arrays", "_most_arrays")
 
     def __init__(self, size: int) -> None:
         self._hold(new_array(size, _BYTE))
 
     def _hold(self, memory: gk.DeviceArray) -> Self:
         self._wrapped, self._is_raw = memory, True
-        self._arrays: weakref.WeakValueDictionary[int, Any] | None = None
+        self._arrays: list[weakref.ref[Any]] = []  # A weak set would cost more than a launch.
+        self._most_arrays = _FEW_ARRAYS
         return self
 
     def _add_array(self, array: Any) -> None:
         """Notes a GPUArray whose view of this memory `free` must take away."""
-        if self._arrays is None:
-            self._arrays = weakref.WeakValueDictionary()
-        self._arrays[id(array)] = array
+        self._arrays.append(weakref.ref(array))
+        if len(self._arrays) > self._most_arrays:
+            living = {id(x): x for x in self._arrays if x() is not None}
+            self._arrays, self._most_arrays = list(living.values()), 2 * len(living) + _FEW_ARRAYS
 
     def _live(self) -> gk.DeviceArray:
         memory: gk.DeviceArray | None = self._wrapped
@@ -61,12 +64,9 @@ class DeviceAllocation(_core.Wrapper):
         """Release the memory now, rather than with the last reference to it."""
         self._live()
         self._wrapped = None
-        for array in list(self._arrays.values()) if self._arrays else ():
-            array._let_go(self)
-
-    @property
-    def _address(self) -> int | None:
-        return None if self._wrapped is None else self._live().ptr
+        for reference in self._arrays:
+            if (array := reference()) is not None:
+                array._let_go(self)
 
 
 class PointerHolderBase:
@@ -80,13 +80,6 @@ class PointerHolderBase:
         return int(self.get_pointer())
 
     __int__ = __index__
-
-
-class TypedMemory:
-    """What a launch needs to know of a GPUArray."""
-
-    gpudata: Any
-    dtype: np.dtype[Any]
 
 
 def address_of(pointer: Any) -> int:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import gpukern as gk
-from gpukern.pycuda._array import GPUArray, Ufunc, common_dtype, reduce, require_array
+from gpukern.pycuda._arithmetic import Ufunc, assign, common_dtype
+from gpukern.pycuda._array import Allocator, GPUArray, empty_as, reduce, require_array
 from gpukern.pycuda._context import Stream, native_stream
-from gpukern.pycuda._storage import Allocator, assign
 
 
 def _accumulate(
@@ -29,14 +29,13 @@ def _accumulate(
         natives = [first._native()]
     else:
         natives = [x._native().reshape(-1) if not x.flags.forc else x._flat() for x in arrays]
-    out = first._new_like_me(dtype, (), allocator)
-    out._is_awaited = dtype.kind in "iuf"
+    out = empty_as(first, dtype, (), allocator)
     natives = [x.astype(dtype, copy=False, stream=queue) for x in natives]
     if dtype.kind in "fc":
         reduction(*natives, out=out._native(), stream=queue)
     else:  # NumPy's sum of integers is wider than they are, and PyCUDA's is not.
         wide = reduction is gk.sum and np.zeros(1, dtype).sum().dtype
-        total = gk.empty((), wide or dtype, device=out._device, stream=queue)
+        total = gk.empty((), wide or dtype, device=out._wrapped.device, stream=queue)
         assign(out._native(), reduction(*natives, out=total, stream=queue), queue)
     return out
 

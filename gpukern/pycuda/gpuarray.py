@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import gpukern as gk
+from gpukern.pycuda._arithmetic import Ufunc, assign, common_dtype
 from gpukern.pycuda._array import (
+    Allocator,
     GPUArray,
-    Ufunc,
     apply,
-    common_dtype,
+    empty_as,
     empty_for,
     new_result,
     require_array,
     to_gpu,
+    to_native,
+    wrap,
 )
 from gpukern.pycuda._context import Stream, native_stream
 from gpukern.pycuda._dtypes import vec
@@ -34,7 +37,6 @@ from gpukern.pycuda._reductions import (
     subset_sum,
     sum,
 )
-from gpukern.pycuda._storage import Allocator, assign, to_native
 
 __all__ = [
     "GPUArray", "all", "any", "arange", "concatenate", "dot", "empty", "empty_like", "if_positive",
@@ -58,6 +60,14 @@ def to_gpu_async(
     return result
 
 
+def _memcpy_discontig(dst: Any, src: Any, async_: bool = False, stream: Any = None) -> None:
+    """PyCUDA's own copy, which subclasses of GPUArray call."""
+    if isinstance(dst, GPUArray):
+        GPUArray.set(dst, src, async_, stream)
+    else:
+        GPUArray.get(require_array(src), dst, async_=async_, stream=stream)
+
+
 def zeros(
     shape: Any, dtype: DTypeLike = np.float64, allocator: Allocator = mem_alloc, order: str = "C"
 ) -> GPUArray:
@@ -75,7 +85,7 @@ def ones(
 def empty_like(other_ary: GPUArray, dtype: DTypeLike | None = None, order: str = "K") -> GPUArray:
     """An array of the same shape. `order` is NumPy's: "C", "F", "A" or "K"."""
     if order == "K":
-        return require_array(other_ary)._new_like_me(dtype)
+        return empty_as(require_array(other_ary), dtype)
     dtype = other_ary.dtype if dtype is None else dtype
     order = order_of(other_ary) if order == "A" else order
     return GPUArray(other_ary.shape, dtype, require_array(other_ary).allocator, order=order)
@@ -94,6 +104,9 @@ def ones_like(other_ary: GPUArray, dtype: DTypeLike | None = None, order: str = 
 
 
 def _adopt(array: gk.DeviceArray, allocator: Allocator | None, stream: Any = None) -> GPUArray:
+    """`array` is new. Memory from a stream's own cache is not for use by its address."""
+    if allocator in (None, mem_alloc) and stream is None and array.ndim and array._contiguous:
+        return wrap(array)
     with array.device:
         result = GPUArray(array.shape, array.dtype, allocator)
     result._native().set(array, stream=stream)

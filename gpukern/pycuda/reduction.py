@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import gpukern as gk
-from gpukern.pycuda._array import GPUArray, require_array
+from gpukern.pycuda._array import Allocator, GPUArray, empty_as, require_array
 from gpukern.pycuda._context import Stream, native_stream
 from gpukern.pycuda._dtypes import Argument, VectorArg, dtype_to_ctype, parse_arguments
 from gpukern.pycuda._errors import warn
-from gpukern.pycuda._storage import Allocator
 from gpukern.pycuda.compiler import _explaining, _native_options
 
 __all__ = ["ReductionKernel"]
@@ -96,7 +95,7 @@ class ReductionKernel:
             else:
                 values.append(value[()] if isinstance(value, np.ndarray) else value)
         if out is None:
-            out = arrays[0]._new_like_me(self.dtype_out, (), allocator)
+            out = empty_as(arrays[0], self.dtype_out, (), allocator)
         elif require_array(out).dtype != self.dtype_out or not out.size:
             raise ValueError(f"out needs an element of {self.dtype_out}")
         first = out._native()[*[0] * out.ndim, ...].view(_state_dtype(self.dtype_out))

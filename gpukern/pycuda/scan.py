@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import gpukern as gk
-from gpukern.pycuda._array import GPUArray, require_array
+from gpukern.pycuda._array import Allocator, GPUArray, empty_as, require_array
 from gpukern.pycuda._context import Stream, native_stream
 from gpukern.pycuda._dtypes import dtype_to_ctype
-from gpukern.pycuda._storage import Allocator
 from gpukern.pycuda.compiler import _explaining
 from gpukern.pycuda.reduction import _elements, _settings, _state_dtype
 
@@ -52,7 +51,7 @@ class _ScanKernel:
     ) -> GPUArray:
         """Scan in place, into `output_ary`, or into a new array if that is "new"."""
         if isinstance(output_ary, str) and output_ary == "new":
-            output_ary = require_array(input_ary)._new_like_me(allocator=allocator)
+            output_ary = empty_as(require_array(input_ary), allocator=allocator)
         out = require_array(input_ary if output_ary is None else output_ary)
         if require_array(input_ary).shape != out.shape:
             raise ValueError(f"the input has shape {input_ary.shape}, but the output {out.shape}")

@@ -209,7 +209,6 @@ SPECIAL = {
 LAUNCH_KEYWORDS = dict.fromkeys(["grid", "block", "size", "shared", "stream"])
 KEYWORDS = {
     "gpukern.Kernel.__call__": LAUNCH_KEYWORDS | {"grid_stride": False, "cooperative": False},
-    "gpukern.pycuda.driver.Function.__call__": LAUNCH_KEYWORDS,
     "gpukern.DeviceArray.__dlpack__": dict.fromkeys(["stream", "max_version", "dl_device", "copy"]),
 }
 
@@ -274,7 +273,7 @@ def _methods(name, cls, constructor):
     for method in dict.fromkeys(key for base in ours for key in vars(base)):
         public = not method.startswith("_") or method.endswith("__")
         static = inspect.getattr_static(cls, method)
-        is_method = inspect.isroutine(static) and not isinstance(static, functools.cached_property)
+        is_method = inspect.isroutine(static) and callable(getattr(cls, method))
         if public and is_method and method not in LEFT_OUT:
             maker = special_values(method).get("self", make) if cls is gk.DeviceArray else make
 

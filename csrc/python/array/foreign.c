@@ -58,6 +58,7 @@ static PyObject *borrow_memory(PyObject *Py_UNUSED(module), PyObject *args) {
         return PyErr_Format(PyExc_ValueError, "shape %R does not go with strides %R", shape,
                             strides);
     PyArray_Descr *dtype = gk_dtype_from(type);
+    if (owner == Py_None) owner = NULL;
     PyObject *array =
         dtype ? gk_borrow_array(device, owner, dtype, view, gk_given(strides), readonly) : NULL;
     Py_XDECREF(dtype);

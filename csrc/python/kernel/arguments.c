@@ -34,8 +34,7 @@ int gk_accepts(gk_parameter *parameter, PyArray_Descr *dtype) {
     return accepted;
 }
 
-/* Takes a NumPy scalar's bytes as they are. */
-static int copy_scalar(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
+int gk_copy_scalar(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
     PyArrayObject *scalar = (PyArrayObject *)PyArray_FromScalar(value, NULL);
     if (!scalar) return -1;
     PyArray_Descr *dtype = PyArray_DESCR(scalar);
@@ -109,7 +108,7 @@ int gk_convert_struct(gk_call *call, gk_parameter *parameter, PyObject *value, c
     bool is_pair = is_pair_of_reals(parameter) &&
                    (PyComplex_Check(value) || PyArray_IsScalar(value, ComplexFloating));
     if (!is_pair && PyArray_IsScalar(value, Generic))
-        return copy_scalar(call, parameter, value, to);
+        return gk_copy_scalar(call, parameter, value, to);
     if (!is_pair && !gk_is_aggregate(value))
         return gk_refuse_type(call, parameter,
                               "a tuple, a dict, a list, a structured scalar or a ctypes struct",
@@ -127,19 +126,21 @@ static int convert(gk_call *call, gk_parameter *parameter, PyObject *value, char
     case GK_PARAMETER_POINTER: return gk_convert_pointer(call, parameter, value, to);
     case GK_PARAMETER_STRUCT: return gk_convert_struct(call, parameter, value, to);
     case GK_PARAMETER_OPAQUE:
-        if (PyArray_IsScalar(value, Generic)) return copy_scalar(call, parameter, value, to);
+        if (PyArray_IsScalar(value, Generic)) return gk_copy_scalar(call, parameter, value, to);
         return gk_refuse_type(call, parameter, "a NumPy scalar of its size that holds its bits",
                               value);
     case GK_PARAMETER_ARRAY:
         if (is_sequence(value)) return convert_items(call, parameter, value, to);
         return gk_refuse_type(call, parameter, "a tuple, a list or a NumPy array", value);
     case GK_PARAMETER_UNTYPED:
-        if (PyArray_IsScalar(value, Generic)) return copy_scalar(call, parameter, value, to);
+        if (PyArray_IsScalar(value, Generic)) return gk_copy_scalar(call, parameter, value, to);
         if (parameter->multiple && !PyArray_IsPythonNumber(value))
             return gk_convert_pointer(call, parameter, value, to);
         return gk_refuse_type(call, parameter,
                               "a NumPy scalar of its size, since PTX and cubins carry no C++ types",
                               value);
+    case GK_PARAMETER_BITS:
+    case GK_PARAMETER_ADDRESS: return gk_convert_loosely(call, parameter, value, to);
     default: return gk_convert_scalar(call, parameter, value, to);
     }
 }

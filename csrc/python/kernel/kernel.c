@@ -185,6 +185,7 @@ static PyMethodDef kernel_methods[] = {
      "Time several blocks for this launch, and return the fastest as keywords for one.\n\n"
      "It runs on copies of the arrays, and leaves the module's variables as they were. `blocks`\n"
      "lists the blocks to try; by default they are the powers of two that the code allows."},
+    {"_launch_here", GK_METHOD(gk_launch_here), METH_FASTCALL, NULL},
     {"_extents", GK_METHOD(find_extents), METH_VARARGS, NULL},
     {"_on_current_device", GK_METHOD(find_sibling), METH_NOARGS, NULL},
     {0},

@@ -51,6 +51,10 @@ extern PyMethodDef gk_profile_functions[];
 PyObject *gk_call_kernel(PyObject *callable, PyObject *const *arguments, size_t count_and_flag,
                          PyObject *names);
 
+/* The same by position, for wrappers, whose keywords would cost a dict: a tuple of the arguments,
+ * grid, block, shared and stream. It runs on the stream's device, or the current one. */
+PyObject *gk_launch_here(KernelObject *kernel, PyObject *const *given, Py_ssize_t count);
+
 /* Queues a launch whose configuration, parameters and regions are set. */
 int gk_start_kernel(KernelObject *kernel, gk_queue *queue, gk_launch *launch);
 

@@ -144,6 +144,15 @@ static int run_pass(KernelObject *self, gk_call *call, PyObject *const *argument
     return result;
 }
 
+/* The device is the call's, or else that of its stream, or else the current one. */
+static inline PyObject *launch(KernelObject *self, gk_call *call, PyObject *const *arguments,
+                               Py_ssize_t count, PyObject *const *keywords) {
+    if (!(call->queue = gk_queue_for(call->device, call->stream))) return NULL;
+    call->device = call->queue->device;
+    if (!(self = gk_kernel_on(self, call->device))) return NULL;
+    return run_pass(self, call, arguments, count, keywords) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
 PyObject *gk_call_kernel(PyObject *callable, PyObject *const *arguments, size_t count_and_flag,
                          PyObject *names) {
     KernelObject *self = (KernelObject *)callable;
@@ -159,8 +168,15 @@ PyObject *gk_call_kernel(PyObject *callable, PyObject *const *arguments, size_t 
     /* An array in a struct, or another library's, may yet decide the device. */
     if (!call.device && self->region_count && run_pass(self, &call, arguments, count, keywords) < 0)
         return NULL;
-    if (!(call.queue = gk_queue_for(call.device, stream))) return NULL;
-    call.device = call.queue->device;
-    if (!(self = gk_kernel_on(self, call.device))) return NULL;
-    return run_pass(self, &call, arguments, count, keywords) < 0 ? NULL : Py_NewRef(Py_None);
+    return launch(self, &call, arguments, count, keywords);
+}
+
+PyObject *gk_launch_here(KernelObject *self, PyObject *const *given, Py_ssize_t count) {
+    if (count != 5 || !PyTuple_Check(given[0]))
+        return PyErr_Format(PyExc_TypeError, "it takes a tuple, grid, block, shared and stream");
+    PyObject *keywords[GK_KEYWORD_COUNT] = {[GK_KEYWORD_grid] = given[1],
+                                            [GK_KEYWORD_block] = given[2],
+                                            [GK_KEYWORD_shared] = given[3]};
+    gk_call call = {.kernel = self->kernel.name, .stream = given[4]};
+    return launch(self, &call, PySequence_Fast_ITEMS(given[0]), Py_SIZE(given[0]), keywords);
 }

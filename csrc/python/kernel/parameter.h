@@ -16,13 +16,15 @@ typedef enum {
     GK_PARAMETER_ARRAY,   /* a member of a struct; its one member is the element */
     GK_PARAMETER_UNTYPED, /* from PTX or a cubin */
     GK_PARAMETER_OPAQUE,  /* a union, a struct with bit fields, or a float that NumPy lacks */
+    GK_PARAMETER_BITS,    /* any value of its size; a member, if any, converts other numbers */
+    GK_PARAMETER_ADDRESS, /* any device memory, or what its one member of BITS takes */
 } gk_parameter_kind;
 
 /* The objects are borrowed from the plan that it was read from; see Parameter in Python. */
 typedef struct gk_parameter {
     gk_parameter_kind kind;
     const char *name, *declaration;
-    PyObject *key, *accepts;
+    PyObject *key, *accepts, *adapt;
     Py_ssize_t offset, size, alignment, multiple;
     int writes;
     Py_ssize_t member_count;
@@ -71,8 +73,20 @@ int gk_refuse_type(const gk_call *call, const gk_parameter *parameter, const cha
 /* Whether the parameter's `accepts` agrees to a dtype, or -1. */
 int gk_accepts(gk_parameter *parameter, PyArray_Descr *dtype);
 
-/* scalars.c and pointers.c, for gk_convert_argument. */
+/* Takes a NumPy scalar's bytes as they are. */
+int gk_copy_scalar(gk_call *call, gk_parameter *parameter, PyObject *value, char *to);
+
+/* pointers.c */
+
+/* Appends `item`, which may be NULL after a failure, to a list that is made if need be. */
+int gk_remember(PyObject **list, PyObject *item);
+
+/* A new reference to what stands in for a gk.In, Out or InOut. */
+PyObject *gk_stage_argument(gk_call *call, PyObject *host);
+
+/* scalars.c, pointers.c and addresses.c, for gk_convert_argument. */
 int gk_convert_scalar(gk_call *call, gk_parameter *parameter, PyObject *value, char *to);
 int gk_convert_pointer(gk_call *call, gk_parameter *parameter, PyObject *value, char *to);
+int gk_convert_loosely(gk_call *call, gk_parameter *parameter, PyObject *value, char *to);
 
 #endif

@@ -1,7 +1,7 @@
 /* Arrays and addresses as arguments. */
 #include "python/kernel/parameter.h"
 
-static int remember(PyObject **list, PyObject *item) {
+int gk_remember(PyObject **list, PyObject *item) {
     if (!item || (!*list && !(*list = PyList_New(0)))) return -1;
     return PyList_Append(*list, item);
 }
@@ -75,12 +75,11 @@ static int pass_raw_pointer(gk_call *call, gk_parameter *parameter, PyObject *po
     return PyErr_Occurred() ? -1 : pass_address(call, parameter, address, to);
 }
 
-/* A new reference to the device array that stands in for a gk.In, Out or InOut. */
-static PyObject *stage(gk_call *call, PyObject *host, PyObject *stream) {
+PyObject *gk_stage_argument(gk_call *call, PyObject *host) {
     PyObject *array =
-        PyObject_CallFunction(gk.hooks.stage_argument, "OOO", host, call->device, stream);
+        PyObject_CallFunction(gk.hooks.stage_argument, "OOO", host, call->device, call->stream);
     PyObject *pair = array ? PyTuple_Pack(2, host, array) : NULL;
-    if (remember(&call->downloads, pair) < 0) Py_CLEAR(array);
+    if (gk_remember(&call->downloads, pair) < 0) Py_CLEAR(array);
     Py_XDECREF(pair);
     return array;
 }
@@ -95,12 +94,12 @@ static int pass_other(gk_call *call, gk_parameter *parameter, PyObject *value, c
                                   PyArray_DESCR((PyArrayObject *)value));
     bool hosted = PyObject_TypeCheck(value, (PyTypeObject *)gk.hooks.host_argument);
     if (hosted && !call->queue) return 0;
-    PyObject *array = hosted ? stage(call, value, call->stream) : gk_share_array(value);
+    PyObject *array = hosted ? gk_stage_argument(call, value) : gk_share_array(value);
     if (!array) return -1;
     int result = -1;
     if (!gk_is_array(array))
         gk_refuse_type(call, parameter, "a device array, a gk.Pointer or None", value);
-    else if (remember(&call->temporaries, array) == 0)
+    else if (gk_remember(&call->temporaries, array) == 0)
         result = pass_array(call, parameter, (ArrayObject *)array, to);
     Py_DECREF(array);
     return result;
@@ -109,7 +108,7 @@ static int pass_other(gk_call *call, gk_parameter *parameter, PyObject *value, c
 int gk_convert_pointer(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
     if (gk_is_array(value)) {
         /* The caller holds a top-level argument, but a dict or list could drop a member. */
-        if (parameter->key != Py_None && remember(&call->temporaries, value) < 0) return -1;
+        if (parameter->key != Py_None && gk_remember(&call->temporaries, value) < 0) return -1;
         return pass_array(call, parameter, (ArrayObject *)value, to);
     }
     if (value != Py_None) return pass_other(call, parameter, value, to);
