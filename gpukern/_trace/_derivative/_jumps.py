@@ -14,6 +14,7 @@ import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._derivative._algebra import is_function, is_inexact
+from gpukern._trace._derivative._poles import Poles, find_poles
 from gpukern._trace._emit import STATE, TIME
 from gpukern._trace._graph import Fold, Graph, Node, Op, Structure, in_order
 
@@ -92,6 +93,7 @@ class _Survey:
         self._may_be_nan = _reached(order, limited)
         self._indices = _search_indices(order)
         self.suspects = list(self._suspects())
+        self.poles = find_poles(order, self.moving & self.changing)
 
     def is_entry(self, node: Node) -> bool:
         """Of a table, at an index from a search."""
@@ -115,8 +117,6 @@ class _Survey:
             return node.inputs[1] in self.moving
         if name == "divide":  # as in v / abs(v)
             return _is_modulus(node.inputs[1]) and node.inputs[1] in self.moving & self.changing
-        if name == "arctan" and is_function(node.inputs[0], "divide"):
-            return node.inputs[0].inputs[1] in self.moving & self.changing
         has_cut = name == "arctan2" or (name in _COMPLEX_CUTS and node.dtype.kind == "c")
         return has_cut or not is_inexact(node) or name in _OF_SIGN | _STAIRS | _SAWS
 
@@ -257,6 +257,8 @@ def moving_jump(graph: Graph, varied: frozenset[int], values: dict[int, Any]) ->
         with np.errstate(all="ignore"):
             if any(_Sides(survey, graph.constants, size).differ(suspect) for size in _SIZES):
                 return _name_of(suspect)
+    if any(map(Poles(survey.order, graph.constants, values).makes_jump, survey.poles)):
+        return "a denominator that may pass through 0 (if x cannot, write np.maximum(x, 1e-30))"
     return None
 
 
