@@ -15,8 +15,12 @@ from gpukern.ode._inputs import refuse_mask
 from gpukern.ode._system import Event
 
 NEW_STATE = -1  # in place of an Occurrence's event
-# As in kernels/ode/roots.cuh.
+# As in kernels/ode/stops.cuh and actions.cuh, which give the reasons.
 MOST_CROWDED, CROWDED_SHARE = 100, 2.0**-42
+SHORT_OF_ROOT = 2.0**-500
+REVERSED, PARTLY_ACTED = -1 / 64, 0.381966
+
+Root = tuple[float, int, int]  # its time, its event, and the side that the function crosses to
 
 
 def act(events: Iterable[Event], t: float, y: NDArray[Any], args: Sequence[Any]) -> NDArray[Any]:
@@ -42,6 +46,7 @@ class ActingEvents(CalledEvents):
         super().__init__(events, args)
         self.may_stop = True
         self.acted: Occurrence | None = None  # in the last step
+        self._at_root: NDArray[Any] = np.empty(0)  # the state before that
         self._scales = [0.0] * len(events)  # the largest size that each function has had
         # For each function that an action may have left at its root: its side, and the slack.
         self._near: dict[int, tuple[int, float]] = {}
@@ -80,28 +85,30 @@ class ActingEvents(CalledEvents):
             self._departures = {event: departures[event] for event in beyond}
             self._stop_for_action(step, end, acting, roots)
 
-    def _past_root(self, step: Step, end: float, root: float, event: int, side: int) -> float:
-        """An action finds its function beyond 0, unless that stays there."""
-        size = abs(end - step.t)
-        farthest = size * (2.0**-16 if step.is_single else 2.0**-34)
-        distance = 8 * sys.float_info.epsilon * max(abs(root), size / 1024)
+    def _past_root(self, step: Step, end: float, first: Root) -> tuple[float, NDArray[Any]]:
+        """An action finds its function beyond 0, unless that stays there. At the step's end, only
+        the state can go further."""
+        root, event, side = first
+        distance = 8 * sys.float_info.epsilon * max(abs(root), abs(end - step.t) / 1024)
         while distance < abs(end - root):
             t = root + math.copysign(distance, end - root)
-            beyond = side * self._level(event, t, step.state(t))
-            if beyond > 0 or (beyond == 0 and distance > farthest):
-                return t
+            if side * self._level(event, t, step.state(t)) > 0:
+                return t, step.state(t)
             distance *= 4
-        return end
+        leads = 4.0 ** np.arange(*((-11, -1) if step.is_single else (-25, -9)))
+        for later in [end, *(end + leads * (end - step.t)).tolist()]:
+            if side * self._level(event, end, step.state(later)) > 0:
+                return end, step.state(later)
+        return end, step.state(end)
 
-    def _stop_for_action(
-        self,
-        step: Step,
-        end: float,
-        first: tuple[float, int, int],
-        roots: Sequence[tuple[float, int, int]],
-    ) -> None:
-        t = self._past_root(step, end, *first)
-        y, at_end, self._levels = step.state(t), self._levels, self._levels_at(step, t)
+    def _stop_for_action(self, step: Step, end: float, first: Root, roots: list[Root]) -> None:
+        t, y = self._past_root(step, end, first)
+        at_end = self._levels
+        self._levels = [self._level(event, t, y.copy()) for event in range(len(at_end))]
+        if t == end:  # The state may be from a little later.
+            for event, (before, after) in enumerate(zip(at_end, self._levels, strict=True)):
+                if has_crossed(before, after, self._events[event].direction, may_leave=False):
+                    roots.append((t, event, int(np.sign(after - before))))
         self._near = {event: (x.side, 0.0) for event, x in self._departures.items()}
         due = []
         for root, event, side in sorted(roots, key=lambda root: root[1]):
@@ -118,7 +125,7 @@ class ActingEvents(CalledEvents):
                 self._near[event] = side, 8 * sys.float_info.epsilon * abs(t) * slope
         if self.stop:
             return
-        self.acted = Occurrence(t, NEW_STATE, act(due, t, y, self._args))
+        self._at_root, self.acted = y, Occurrence(t, NEW_STATE, act(due, t, y, self._args))
         self.occurrences.append(self.acted)
         is_near = abs(t - self._last_action) <= CROWDED_SHARE * abs(t)
         self._last_action, self._crowd = t, self._crowd + 1 if is_near else 0
@@ -138,9 +145,30 @@ class ActingEvents(CalledEvents):
             if is_near and event in earlier and after == before[event]:
                 self._departures[event] = earlier[event]
             elif is_near and is_at_root(side, before[event], after, slack, self._scales[event]):
-                self._departures[event] = Departure(side, step.t, now, visible)
+                least = 2 * abs(before[event]) + visible * self._scales[event]
+                if self._events[event].action and self._has_rival(
+                    event, step.t, acted, side, least
+                ):
+                    self._levels[event] = -side * SHORT_OF_ROOT
+                else:
+                    self._departures[event] = Departure(side, step.t, now, visible)
         if self._crowd > MOST_CROWDED + step.size:
             self._give_up(self._crowding, step)
+
+    def _has_rival(
+        self, event: int, t: float, acted: NDArray[Any], side: int, least: float
+    ) -> bool:
+        """Whether its function is at the root through a component that the actions left alone."""
+
+        def level(share: float) -> float:
+            return self._level(event, t, self._at_root + share * (acted - self._at_root))
+
+        try:
+            with np.errstate(all="ignore"):
+                is_flat = level(PARTLY_ACTED) == self._level(event, t, acted.copy())
+                return is_flat and side * level(REVERSED) > least
+        except (ValueError, ArithmeticError, LookupError):  # These states may be beyond its domain.
+            return False
 
     def _depart(self, event: int, step: Step, end: float, level: float) -> tuple[float, float]:
         """The time and the level from which to look for the event's root in this step."""

@@ -98,7 +98,7 @@ class Recording:
         self._called: CalledEvents | None = None
         self.call_actions: Callable[[], None] | None = None  # after each launch
         if engine.solver.task.has_actions:
-            job.acted = guarded_rows(2 * job.members, self._row_bytes).view(y0.dtype)
+            job.acted = guarded_rows(3 * job.members, self._row_bytes).view(y0.dtype)
         self._attempts: list[int] = []  # of each member, up to the last launch
         self._accepted: list[int] = []
 

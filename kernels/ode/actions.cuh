@@ -1,13 +1,29 @@
 // An event's action replaces the state at its root. The step ends there, and the method starts
-// afresh from the new state, which waits in the member's first row of job.acted.
+// afresh from the new state, which waits in the member's first row of job.acted. The second is
+// for an action to write to, and the third keeps the state at the root.
 #pragma once
 
+#include "scanner.cuh"
 #include "stores/store.cuh"
 
 namespace gk::ode {
 
 template <class Team> __device__ __forceinline__ Number *acted_state(const Job &job) {
-    return job.acted + Team::member() * 2 * pitch;
+    return job.acted + Team::member() * 3 * pitch;
+}
+
+template <class Team>
+__device__ __forceinline__ void keep_root_state(const Job &job, int index, Number y) {
+    acted_state<Team>(job)[index] = acted_state<Team>(job)[2 * pitch + index] = y;
+}
+
+// The share is far from a simple fraction, at which a periodic function would have its value again.
+template <class Team>
+__device__ __forceinline__ Number probed_state(const Job &job, Probe probe, int index) {
+    const Number *state = acted_state<Team>(job);
+    const Number after = state[index], before = state[2 * pitch + index];
+    if (probe == ACTED) return after;
+    return before + Real(probe == REVERSED ? -1.0 / 64 : 0.381966) * (after - before);
 }
 
 template <class Team> __device__ __forceinline__ void copy_state(const Number *from, Number *to) {

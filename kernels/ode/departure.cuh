@@ -12,6 +12,9 @@ namespace gk::ode {
 
 enum Progression { STAYING, GONE, FALLEN_THROUGH };
 
+// Shares of a function's scale: more than its rounding, and more than may be overlooked.
+constexpr double visible = is_same<Real, float> ? 0x1p-12 : 0x1p-26, large = 0x1p-10;
+
 // Whether an action has left a function where it was, given its values before and after. One that
 // jumps through 0 is never near it.
 __device__ inline bool is_at_root(int side, double before, double after, double slack,
@@ -23,8 +26,6 @@ __device__ inline bool is_at_root(int side, double before, double after, double 
 // Takes in a sample.
 __device__ inline Progression follow_departure(Departure &x, double time, double sample,
                                                double scale) {
-    // Shares of the function's scale: more than its rounding, and more than may be overlooked.
-    constexpr double visible = is_same<Real, float> ? 0x1p-12 : 0x1p-26, large = 0x1p-10;
     const double change = (sample - x.origin) * x.side, size = ::fabs(change);
     const double elapsed = ::fabs(time - x.start);
     if (change != change) return GONE;

@@ -78,11 +78,12 @@ template <class Method, class Function, class Action> struct Events {
             }
             if (kind != SAMPLE && kind != RECORD) return errand;
             // An action must get the very state that its function was last called with.
-            const bool wants_result = (kind == SAMPLE || has_actions) && time == end;
+            const double lead = lead_of(errand);
+            const bool wants_result = (kind == SAMPLE || has_actions) && time == end && lead == 0;
             Number *row = kind == RECORD ? row_for(event_of(errand)) : nullptr;
             auto keep = [&](int index, Number y) {
                 if (row) row[index] = y;
-                if (has_actions && kind == RECORD) acted_state<Team>(job)[index] = y;
+                if (has_actions && kind == RECORD) keep_root_state<Team>(job, index, y);
             };
             if (wants_result && kind == SAMPLE) {
                 store.expose_result();
@@ -90,12 +91,14 @@ template <class Method, class Function, class Action> struct Events {
                 store.each_result(keep);
                 store.team.barrier();
             } else {
-                const auto curve = method.interpolant(time);
+                const auto curve =
+                    method.interpolant(has_actions ? time + lead * (end - control.t) : time);
+                const Probe probe = probe_of(errand);
                 revisit(method, [&] {
                     each_owned(store, [&](Site site) {
-                        const Number y = has_actions && errand.code == sample_acted
-                                             ? acted_state<Team>(job)[site.index]
-                                             : curve.value(site);
+                        const Number y = probe == SOLUTION
+                                             ? curve.value(site)
+                                             : probed_state<Team>(job, probe, site.index);
                         keep(site.index, y);
                         store.expose(site, y);
                     });

@@ -120,6 +120,7 @@ struct Watch {
     int left; // occurrences until it ends the solve; 0 if it never does
     bool has_action;
     bool is_due;                 // its action
+    bool may_repeat;             // see stops.cuh
     int crossing;                // in the last interval: 1 for a rise, -1 for a fall, or 0
     bool starts_at_zero;         // and has not yet shown which way it goes
     double sample;               // at the time last asked for
@@ -143,6 +144,7 @@ struct Scan {
     int recorded;                  // in this launch
     bool is_stopping, is_terminal; // An action stops the step too.
     int crowd;                     // actions in a row that the time hardly tells apart
+    int lead;                      // of an action's state; see stops.cuh
     double from, reached;          // the last interval
     double stride;                 // the most that the next may span
     double stop, last_action;
@@ -228,7 +230,7 @@ struct Job {
     int *event_counts; // by member and event
     double *event_times;
 
-    Number *acted; // two states for each member; see actions.cuh
+    Number *acted; // three states for each member; see actions.cuh
     bool acts_on_host;
 
     Span *spans;

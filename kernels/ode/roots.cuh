@@ -89,11 +89,14 @@ struct RootFinder : Stops {
         if (scan.phase == STARTING) return {t, SAMPLE};
         if (scan.phase == LOCATING) return {guess(scan.bracket), SAMPLE};
         if (scan.phase == RECORDING)
-            return {scan.watches[scan.event].root, has_room ? code_of(RECORD, scan.event) : PAUSE};
+            return {scan.watches[scan.event].root,
+                    has_room ? code_of(RECORD, scan.event, lead()) : PAUSE};
         if constexpr (has_actions) {
-            if (scan.phase == COMPARING) return {t, sample_acted};
+            if (scan.phase == COMPARING) return {t, code_of(SAMPLE, ACTED)};
+            if (scan.phase == REVERSING) return {t, code_of(SAMPLE, REVERSED)};
+            if (scan.phase == MIXING) return {t, code_of(SAMPLE, PARTLY_ACTED)};
             if (scan.phase == RESUMING) return {t, SAMPLE};
-            if (scan.phase == PASSING) return {scan.stop, SAMPLE};
+            if (scan.phase == PASSING) return {scan.stop, code_of(SAMPLE, SOLUTION, lead())};
             if (scan.phase == CROWDED) return {scan.last_action, code_of(GIVE_UP, scan.event)};
             if (scan.phase == STOPPED && !scan.is_terminal)
                 return {scan.stop, has_room ? next_action() : PAUSE};
@@ -122,6 +125,8 @@ struct RootFinder : Stops {
         if (scan.phase == STARTING) return begin();
         if constexpr (has_actions) {
             if (scan.phase == COMPARING) return compare();
+            if (scan.phase == REVERSING) return note_reversed();
+            if (scan.phase == MIXING) return note_mixed();
             if (scan.phase == RESUMING) return resume();
             if (scan.phase == STOPPED) return note_action();
         }
@@ -136,6 +141,7 @@ struct RootFinder : Stops {
             scan.watches[scan.event].root = time;
         } else if (has_actions && scan.phase == PASSING) {
             if (!has_passed_root()) return;
+            if (lead() > 0) note_roots_in_lead();
             stop_for_action();
         } else {
             record();
@@ -221,6 +227,15 @@ struct RootFinder : Stops {
             if (watch.has_action) return watch.crossing != 0;
         }
         return counts;
+    }
+
+    __device__ __forceinline__ void note_roots_in_lead() {
+#pragma unroll 1
+        for (Watch &watch : scan.watches) {
+            if (watch.crossing != 0 || watch.departure.side != 0) continue;
+            watch.before = watch.value, watch.value = watch.sample;
+            if (has_crossed(watch)) watch.root = scan.stop;
+        }
     }
 
     // Goes on through the events until one's root must be searched for.

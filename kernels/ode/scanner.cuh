@@ -17,11 +17,26 @@ enum Errand {
     GIVE_UP, // Events pile up.
 };
 
-// The code of a Message has an Errand, and for RECORD, ACT and GIVE_UP an event.
-__device__ inline int code_of(Errand errand, int event) { return errand + 8 * event; }
-constexpr int sample_acted = SAMPLE + 8; // at the very state that the actions gave
+// The states that a SAMPLE may be of. All but the first lie on the line through the states before
+// and after the last actions; see stops.cuh.
+enum Probe { SOLUTION, ACTED, REVERSED, PARTLY_ACTED };
+
+// The code of a Message has an Errand; a Probe, or for RECORD, ACT and GIVE_UP an event; and a
+// lead.
+__device__ inline int code_of(Errand errand, int detail, int lead = 0) {
+    return errand + (detail << 3) + (lead << 10);
+}
 __device__ inline Errand errand_of(Message message) { return Errand(message.code & 7); }
-__device__ inline int event_of(Message message) { return message.code >> 3; }
+__device__ inline int event_of(Message message) { return message.code >> 3 & 127; }
+__device__ inline Probe probe_of(Message message) {
+    return has_actions && errand_of(message) == SAMPLE ? Probe(event_of(message)) : SOLUTION;
+}
+
+// The state is to be that of so much later than the Message's time, as a share of the step.
+__device__ inline double lead_of(Message message) {
+    const int lead = has_actions ? message.code >> 10 : 0;
+    return lead == 0 ? 0 : (is_same<Real, float> ? 0x1p-23 : 0x1p-52) * double(1LL << 2 * lead);
+}
 
 struct Scanner {
     enum Phase {
@@ -32,6 +47,8 @@ struct Scanner {
         STOPPED,
         PASSING,
         COMPARING,
+        REVERSING,
+        MIXING,
         RESUMING,
         CROWDED
     };

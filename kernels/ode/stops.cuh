@@ -10,6 +10,7 @@ struct Stops : Scanner {
     // So many actions in a row, beyond one for each component, may be this share of the time apart.
     static constexpr int most_crowded = 100;
     static constexpr double crowded_share = 0x1p-42;
+    static constexpr double short_of_root = 0x1p-500; // Products with it do not underflow.
 
     // An action comes just past its root, so that it finds the function beyond 0
     // whatever the rounding. All events whose roots have been passed by then occur with it.
@@ -31,17 +32,19 @@ struct Stops : Scanner {
         scan.stop = distance < ::fabs(rest) ? root + ::copysign(distance, rest) : scan.reached;
     }
 
-    // A function that stays at 0 is not waited for.
+    // If the function is exactly 0 at the interval's end, which may be the step's, the time can go
+    // no further. Then the state alone gets a lead, unless none takes the function past 0.
     __device__ __forceinline__ bool has_passed_root() {
-        constexpr double farthest_share = is_same<Real, float> ? 0x1p-16 : 0x1p-34;
+        constexpr int most_leads = is_same<Real, float> ? 10 : 16, no_lead = -1;
         const Watch &watch = scan.watches[scan.event];
-        const double distance = ::fabs(scan.stop - scan.bracket.a);
-        const double beyond = watch.sample * watch.crossing;
-        if (beyond > 0 || scan.stop == scan.reached) return true;
-        if (beyond == 0 && distance > farthest_share * ::fabs(end - t)) return true;
-        go_past_root(4 * distance);
+        if (watch.sample * watch.crossing > 0 || scan.lead == no_lead) return true;
+        if (scan.stop != scan.reached)
+            go_past_root(4 * ::fabs(scan.stop - scan.bracket.a));
+        else
+            scan.lead = scan.lead < most_leads ? scan.lead + 1 : no_lead;
         return false;
     }
+    __device__ int lead() const { return has_actions ? ::max(scan.lead, 0) : 0; }
 
     __device__ __forceinline__ void stop_for_action() {
         scan.is_stopping = true;
@@ -76,13 +79,14 @@ struct Stops : Scanner {
             ::fabs(scan.stop - scan.last_action) <= crowded_share * ::fabs(scan.stop);
         scan.crowd = is_near ? scan.crowd + 1 : 0;
         scan.last_action = scan.stop;
-        scan.is_stopping = false;
+        scan.is_stopping = false, scan.lead = 0;
         scan.phase = scan.crowd - most_crowded > size ? CROWDED : COMPARING;
     }
 
     // Which functions the actions have left at their roots. The interpolant's rounding may yet move
     // them, and constraints by as much as the tolerances.
     __device__ __forceinline__ void compare() {
+        scan.phase = RESUMING;
 #pragma unroll 1
         for (Watch &watch : scan.watches) {
             const double slack = ::fmax(2 * resolution() * ::fabs(watch.slope), 0.0);
@@ -91,8 +95,36 @@ struct Stops : Scanner {
             watch.departure.has_begun = false;
             if (!is_at_root(watch.departure.side, watch.value, watch.sample, slack, watch.scale))
                 watch.departure.side = 0;
+            watch.before = watch.value, watch.value = watch.sample;
+            watch.may_repeat = watch.has_action && watch.departure.side != 0;
+            if (watch.may_repeat) scan.phase = REVERSING;
         }
+    }
+
+    // A function like max(v) - 1 is also left at its root if an action resets one neuron and
+    // another is at the threshold. That one must have an event of its own. The sign of it is a
+    // corner: the opposite of the action would take the function well past 0...
+    __device__ __forceinline__ void note_reversed() {
         scan.phase = RESUMING;
+#pragma unroll 1
+        for (Watch &watch : scan.watches) {
+            const double beyond = watch.sample * watch.departure.side;
+            watch.may_repeat &= beyond > 2 * ::fabs(watch.before) + visible * watch.scale;
+            if (watch.may_repeat) scan.phase = MIXING;
+        }
+    }
+
+    // ...and yet a part of the action does just what the whole does.
+    __device__ __forceinline__ void note_mixed() {
+        scan.phase = RESUMING;
+#pragma unroll 1
+        for (Watch &watch : scan.watches) {
+            if (watch.may_repeat && watch.sample == watch.value) {
+                watch.value = -watch.departure.side * short_of_root;
+                watch.departure.side = 0;
+            }
+            watch.may_repeat = false;
+        }
     }
 
     // As begin(), after an action. A jump through 0 is no event.
@@ -103,7 +135,10 @@ struct Stops : Scanner {
             const bool is_far = has_constraints && ::fabs(watch.sample) > watch.scale / 64;
             if (is_far || !watch.departure.has_begun)
                 watch.departure = {is_far ? 0 : watch.departure.side, true, t, watch.sample};
-            watch.value = watch.departure.side != 0 ? 0 : watch.sample;
+            // The interpolant's rounding must not take a function through 0.
+            const bool is_same_value = ::fabs(watch.sample - watch.value) <= visible * watch.scale;
+            if (!is_same_value) watch.value = watch.sample;
+            if (watch.departure.side != 0) watch.value = 0;
             watch.starts_at_zero = false;
             watch.slope = watch.root = NAN;
         }

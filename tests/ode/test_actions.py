@@ -148,6 +148,82 @@ def test_neurons_that_reach_the_threshold_together_are_all_reset(trace):
     assert_allclose(sol.y[:, -1], 2 - 2 * np.exp(-since), atol=1e-7)
 
 
+def reset_above(t, v, current):
+    return np.where(v > 1, 0, v)
+
+
+def reset_highest(t, v, current):
+    return np.where(np.arange(len(v)) == v.argmax(), 0, v)
+
+
+@ON_BOTH
+@pytest.mark.parametrize(
+    ("reset", "dtype", "method"),
+    sweep(
+        [(reset_above, float, "RK45")],
+        [
+            *[(reset_highest, float, "RK45"), (reset_above, float, "BDF")],
+            *[(reset_above, np.float32, "RK45"), (reset_above, np.float32, "Rodas5P")],
+        ],
+    ),
+)
+def test_a_neuron_that_is_left_at_the_threshold_has_its_own_event(trace, reset, dtype, method):
+    spike = Event(lambda t, v, current: v.max() - 1, direction=1, action=reset)
+    options = {"events": spike, "trace": trace, "rtol": 2e-5, "atol": 1e-8}
+    for spread in np.finfo(dtype).eps * np.array([0, 2, 4, 16]):
+        current = (2 + spread * np.arange(8)).astype(dtype)
+        sol = gk.ode.solve_ivp(
+            lambda t, v, x: x - v, (0, 5.3), 0 * current, method, args=(current,), **options
+        )
+        assert sol.status == 0
+        assert_allclose(sol.y[:, -1], 2 - 2 * np.exp(-(5.3 % np.log(2))), atol=2e-3)
+
+
+@SWEPT
+@ON_BOTH
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_a_strict_comparison_holds_where_a_step_ends_on_the_threshold(trace, dtype):
+    def spike(k):
+        def reset(t, v):
+            v[k] = 0 if v[k] > 1 else v[k]
+            return v
+
+        return Event(lambda t, v: v[k] - 1, direction=1, action=reset)
+
+    heun = gk.ode.Tableau([[], [1]], [0.5, 0.5], [1, 0], order=2, error_order=1)
+    y0 = np.array([0.5, 0.5 - np.finfo(dtype).eps / 2], dtype)
+    options = {"events": [spike(0), spike(1)], "first_step": 0.5, "max_step": 0.5, "trace": trace}
+    sol = gk.ode.solve_ivp(lambda t, v: np.ones_like(v), (0, 2.75), y0, heun, **options)
+    assert_allclose(sol.t_events, [[0.5, 1.5, 2.5]] * 2, rtol=1e-5)
+    assert_allclose(sol.y[:, -1], 0.25, rtol=1e-4)
+
+
+@SWEPT
+@ON_BOTH
+def test_a_strict_comparison_holds_at_a_slow_crossing(trace):
+    spike = Event(lambda t, v, _: v.max() - 1, direction=1, action=reset_above)
+    options = {"events": spike, "trace": trace, "args": (1.001,), "max_step": 0.05}
+    sol = gk.ode.solve_ivp(lambda t, v, x: x - v, (0, 30), np.float32([0]), **options)
+    assert_allclose(sol.t_events[0], np.log(1001) * np.arange(1, 5), rtol=1e-3)
+
+
+@SWEPT
+@ON_BOTH
+@pytest.mark.parametrize(
+    ("level", "action"),
+    [
+        (lambda t, y: y[0] - 1, lambda t, y: [1, y[1], y[2] + 1]),
+        (lambda t, y: y[:2].max() - 1, lambda t, y: [y[0], y[1], y[2] + 1]),
+        (lambda t, y: np.sin(2 * y[0] - 2), lambda t, y: [y[0] - np.pi, y[1], y[2] + 1]),
+        (lambda t, y: y[0] ** 2 + y[1] ** 2 - 1, lambda t, y: [0, 1, y[2] + 1]),
+    ],
+)
+def test_an_action_that_moves_along_the_root_fires_once(trace, level, action):
+    options = {"events": Event(level, direction=1, action=action), "trace": trace}
+    sol = gk.ode.solve_ivp(lambda t, y: [y[0], y[1], 0], (0, 1), [0.5, 0, 0], **options)
+    assert (sol.status, sol.y[2, -1]) == (0, 1)
+
+
 @pytest.mark.parametrize(
     ("fun", "event", "action", "trace"),
     sweep(
