@@ -3,7 +3,7 @@
 import copy
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from gpukern.ode._system import Event
 
 NEW_STATE = -1  # in place of an Occurrence's event
 # As in kernels/ode/stops.cuh and actions.cuh, which give the reasons.
-MOST_CROWDED, CROWDED_SHARE = 100, 2.0**-42
+MOST_CROWDED, CROWDED_SHARE, MOST_WAITS = 100, 2.0**-42, 4
 SHORT_OF_ROOT = 2.0**-500
 REVERSED, PARTLY_ACTED = -1 / 64, 0.381966
 
@@ -37,6 +37,18 @@ def act(events: Iterable[Event], t: float, y: NDArray[Any], args: Sequence[Any])
             raise ValueError(f"an action returned shape {state.shape}, not {y.shape}")
         y = state.astype(y.dtype).reshape(y.shape)
     return y
+
+
+def _later_states(step: Step, root: float, end: float) -> Iterator[tuple[float, NDArray[Any]]]:
+    """Ever further past a root. At the step's end, only the state can go on."""
+    distance = 8 * sys.float_info.epsilon * max(abs(root), abs(end - step.t) / 1024)
+    while distance < abs(end - root):
+        t = root + math.copysign(distance, end - root)
+        yield t, step.state(t)
+        distance *= 4
+    leads = 4.0 ** np.arange(*((-11, -1) if step.is_single else (-25, -9)))
+    for later in [end, *(end + leads * (end - step.t)).tolist()]:
+        yield end, step.state(later)
 
 
 class ActingEvents(CalledEvents):
@@ -83,26 +95,26 @@ class ActingEvents(CalledEvents):
                 x for x in departures if abs(starts[x][0] - step.t) >= abs(acting[0] - step.t)
             ]
             self._departures = {event: departures[event] for event in beyond}
-            self._stop_for_action(step, end, acting, roots)
+            rivals = [k for k, (_, level) in enumerate(starts) if level and self._events[k].action]
+            self._stop_for_action(step, end, acting, roots, rivals)
 
-    def _past_root(self, step: Step, end: float, first: Root) -> tuple[float, NDArray[Any]]:
-        """An action finds its function beyond 0, unless that stays there. At the step's end, only
-        the state can go further."""
-        root, event, side = first
-        distance = 8 * sys.float_info.epsilon * max(abs(root), abs(end - step.t) / 1024)
-        while distance < abs(end - root):
-            t = root + math.copysign(distance, end - root)
-            if side * self._level(event, t, step.state(t)) > 0:
-                return t, step.state(t)
-            distance *= 4
-        leads = 4.0 ** np.arange(*((-11, -1) if step.is_single else (-25, -9)))
-        for later in [end, *(end + leads * (end - step.t)).tolist()]:
-            if side * self._level(event, end, step.state(later)) > 0:
-                return end, step.state(later)
+    def _past_root(
+        self, step: Step, end: float, first: Root, rivals: list[int]
+    ) -> tuple[float, NDArray[Any]]:
+        """An action finds its function beyond 0, unless that stays there. So should the `rivals`,
+        whose actions may come with it."""
+        (root, event, side), waits = first, 0
+        for t, y in _later_states(step, root, end):
+            if side * self._level(event, t, y.copy()) > 0:
+                if waits == MOST_WAITS or all(self._level(x, t, y.copy()) for x in rivals):
+                    return t, y
+                waits += 1
         return end, step.state(end)
 
-    def _stop_for_action(self, step: Step, end: float, first: Root, roots: list[Root]) -> None:
-        t, y = self._past_root(step, end, first)
+    def _stop_for_action(
+        self, step: Step, end: float, first: Root, roots: list[Root], rivals: list[int]
+    ) -> None:
+        t, y = self._past_root(step, end, first, rivals)
         at_end = self._levels
         self._levels = [self._level(event, t, y.copy()) for event in range(len(at_end))]
         if t == end:  # The state may be from a little later.

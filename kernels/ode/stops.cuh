@@ -10,6 +10,8 @@ struct Stops : Scanner {
     // So many actions in a row, beyond one for each component, may be this share of the time apart.
     static constexpr int most_crowded = 100;
     static constexpr double crowded_share = 0x1p-42;
+    // The stop moves on so many times for another action whose function is exactly 0 there.
+    static constexpr int most_waits = 4;
     static constexpr double short_of_root = 0x1p-500; // Products with it do not underflow.
 
     // An action comes just past its root, so that it finds the function beyond 0
@@ -22,7 +24,7 @@ struct Stops : Scanner {
             if (!watch.has_action || watch.root != root) continue;
             scan.event = event;
             scan.phase = PASSING;
-            scan.bracket.a = root;
+            scan.bracket.a = root, scan.bracket.turn = 0;
             go_past_root(8 * DBL_EPSILON * ::fmax(::fabs(root), ::fabs(scan.reached - scan.from)));
         }
     }
@@ -37,12 +39,21 @@ struct Stops : Scanner {
     __device__ __forceinline__ bool has_passed_root() {
         constexpr int most_leads = is_same<Real, float> ? 10 : 16, no_lead = -1;
         const Watch &watch = scan.watches[scan.event];
-        if (watch.sample * watch.crossing > 0 || scan.lead == no_lead) return true;
+        if (scan.lead == no_lead) return true;
+        const bool is_beyond = watch.sample * watch.crossing > 0;
+        if (is_beyond && (!has_other_on_root() || scan.bracket.turn++ == most_waits)) return true;
         if (scan.stop != scan.reached)
             go_past_root(4 * ::fabs(scan.stop - scan.bracket.a));
         else
             scan.lead = scan.lead < most_leads ? scan.lead + 1 : no_lead;
         return false;
+    }
+    __device__ __forceinline__ bool has_other_on_root() const {
+        bool is_any = false;
+#pragma unroll 1
+        for (const Watch &watch : scan.watches)
+            is_any |= watch.has_action && watch.sample == 0 && watch.before != 0;
+        return is_any;
     }
     __device__ int lead() const { return has_actions ? ::max(scan.lead, 0) : 0; }
 

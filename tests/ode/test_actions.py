@@ -191,11 +191,12 @@ def test_a_strict_comparison_holds_where_a_step_ends_on_the_threshold(trace, dty
         return Event(lambda t, v: v[k] - 1, direction=1, action=reset)
 
     heun = gk.ode.Tableau([[], [1]], [0.5, 0.5], [1, 0], order=2, error_order=1)
-    y0 = np.array([0.5, 0.5 - np.finfo(dtype).eps / 2], dtype)
     options = {"events": [spike(0), spike(1)], "first_step": 0.5, "max_step": 0.5, "trace": trace}
-    sol = gk.ode.solve_ivp(lambda t, v: np.ones_like(v), (0, 2.75), y0, heun, **options)
-    assert_allclose(sol.t_events, [[0.5, 1.5, 2.5]] * 2, rtol=1e-5)
-    assert_allclose(sol.y[:, -1], 0.25, rtol=1e-4)
+    for lag in np.finfo(dtype).eps / 2 * np.arange(10):
+        y0 = np.array([0.5, 0.5 - lag], dtype)
+        sol = gk.ode.solve_ivp(lambda t, v: np.ones_like(v), (0, 2.75), y0, heun, **options)
+        assert_allclose(sol.t_events, [[0.5, 1.5, 2.5]] * 2, rtol=1e-5)
+        assert_allclose(sol.y[:, -1], 0.25, rtol=1e-4)
 
 
 @SWEPT
