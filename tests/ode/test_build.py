@@ -113,5 +113,3 @@ def test_a_solve_holds_at_most_four_vectors_more_than_its_slopes(device, dtype, 
         problem(HIDDEN, beyond_registers(device), dtype), find_method("RK45"), Task()
     )
     assert (solver.strategy.store, solver.work_vectors) == (Store.STREAMING, most)
-
-

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import support
-from scipy import integrate, interpolate, sparse, special
+from scipy import integrate, interpolate, optimize, sparse, special
 from support import sanitized
 
 import gpukern as gk
@@ -121,17 +121,11 @@ def linear(t, y, p):
     return p.reshape(4, 4) @ np.tanh(y) - y * y.max()
 
 
-def rectified(t, y, p):
-    drive = np.interp(t - p[0], [0, 0.7, 3], [0, 1, -1])
-    return [drive - (y[0] if y[0] > 0 else 0.1 * y[0]), max(t - p[1], 0) - y[1] * (t > 1)]
-
-
 WAVE = np.exp(2j * np.pi * np.arange(40) / 8) * np.linspace(0.5, 1, 40)
 MODELS = [
     (ring, WAVE, [0.7, 1.3]),
     (spectral, WAVE[:20], [0.2, 1.3]),
     (linear, [1, -0.5, 0.2, 0.4], np.linspace(-1, 1.1, 16)),
-    (rectified, [-0.1, 1], [0.3, 0.6]),
 ]
 
 
@@ -146,6 +140,34 @@ def test_models_agree_with_differences(fun, y0, values, method):
     with contextlib.nullcontext() if fun is linear else sanitized():
         sol = solve_ivp(fun, (0, 2), y0, method, TIMES, args=(Vary(values),), rtol=1e-7, atol=1e-9)
     assert_close(sol.sensitivities, by_scipy(fun, y0, values), 2e-4)
+
+
+def rectified(t, y, p):
+    drive = np.interp(t - p[0], [0, 0.7, 3], [0, 1, -1])
+    return [drive - (y[0] if y[0] > 0 else 0.1 * y[0]), max(t - p[1], 0) - y[1] * (t > 1)]
+
+
+@pytest.mark.parametrize("method", support.sweep([], ["RK45", "Rodas5P", "BDF"]))
+def test_corners_that_move_agree_with_the_closed_form(method):
+    """Differences of SciPy's solutions are off by 2e-4 here, as its steps cross the corners."""
+
+    def relax(start, rate, source, time):  # of s' = source - rate * s
+        return start * np.exp(-rate * time) - source / rate * np.expm1(-rate * time)
+
+    def while_negative(t):
+        ramp = t - 0.3
+        return -0.1 * np.exp(-0.1 * t) + (ramp - relax(0, 0.1, 1, ramp)) / 0.07
+
+    root, rise, fall = optimize.brentq(while_negative, 0.5, 1), 1 / 0.7, -2 / 2.3
+    at_peak = relax(relax(0, 0.1, -rise, root - 0.3), 1, -rise, 1 - root)
+    expected = np.zeros((2, 2, 3))
+    expected[0, 0] = relax(0, 0.1, -rise, 0.2), at_peak, relax(at_peak, 1, -fall, 1)
+    expected[1, 1] = 0, -0.4, relax(-0.4, 1, -1, 1)
+    with sanitized():
+        sol = solve_ivp(
+            rectified, (0, 2), [-0.1, 1], method, TIMES, args=(Vary([0.3, 0.6]),), **TIGHT
+        )
+    assert_close(sol.sensitivities, expected, 1e-5)
 
 
 def test_members_have_their_own_and_an_executor_gives_the_same_bits():
