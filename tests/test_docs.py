@@ -20,7 +20,7 @@ import gpukern as gk
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(
-    r"^(?:<!-- needs (?P<library>\w+) -->\n)?```(?:python\n|cuda\n(?=%%cuda))(?P<code>.*?)^```\n"
+    r"^(?:<!-- needs (?P<library>\w+) -->\n)?```(?:i?python\n|cuda\n(?=%%cuda))(?P<code>.*?)^```\n"
     r"(?:\n```text\n(?P<output>.*?)^```)?",
     re.MULTILINE | re.DOTALL,
 )
