@@ -9,6 +9,7 @@
 
 typedef struct gk_gpu_module gk_gpu_module;
 typedef struct gk_stager gk_stager;
+typedef struct gk_landing gk_landing;
 
 typedef struct {
     gk_device device;
@@ -88,6 +89,10 @@ gk_stager *gk_gpu_new_stager(gk_gpu *);
 bool gk_gpu_worth_staging(size_t bytes);
 /* Copies at once, whatever is queued, and returns when the data has arrived. */
 gk_status gk_gpu_stage(gk_device *, bool up, void *host, gk_address, size_t bytes);
+/* A pinned buffer for one small download on the stream, or NULL if there is none to be had. */
+gk_landing *gk_gpu_take_landing(gk_device *, gk_stream, size_t bytes, void **buffer);
+/* Gives it back, and returns whether it could copy what has arrived to `host`. */
+bool gk_gpu_leave_landing(gk_landing *, bool arrived, void *host, size_t bytes);
 
 /* graph.c */
 gk_status gk_gpu_build_graph(gk_device *, const gk_step *, size_t count, gk_graph *);

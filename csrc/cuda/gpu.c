@@ -232,6 +232,14 @@ static gk_status upload(gk_device *device, gk_stream stream, gk_address address,
 
 static gk_status download(gk_device *device, gk_stream stream, void *host, gk_address address,
                           size_t bytes) {
+    void *buffer = NULL;
+    gk_landing *landing = gk_gpu_take_landing(device, stream, bytes, &buffer);
+    if (landing) {
+        gk_status status = start_download(device, stream, buffer, address, bytes);
+        if (status == GK_OK) status = wait_for_stream(device, stream);
+        bool delivered = gk_gpu_leave_landing(landing, status == GK_OK, host, bytes);
+        if (delivered || status != GK_OK) return status;
+    }
     if (gk_gpu_worth_staging(bytes) && !is_pinned(device, host)) {
         GK_TRY(await_turn(device, stream, start_waiting()));
         GK_TRY(synchronize_stream(device, stream));

@@ -1,7 +1,10 @@
-/* The GPU device: large copies to and from pageable memory.
+/* The GPU device: copies to and from pageable memory, through pinned memory of our own.
  *
- * The driver stages these through pinned memory on one thread, whose memcpy is far slower than the
- * bus. Here several threads claim chunks, each with a lane of its own: a stream and two buffers. */
+ * The driver stages a large copy on one thread, whose memcpy is far slower than the bus. Here
+ * several threads claim chunks, each with a lane of its own: a stream and two buffers.
+ *
+ * The driver's download to pageable memory blocks, deaf to Ctrl-C, so it can be asked for only once
+ * the stream is idle. A small download to a pinned landing is queued right behind the work. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
 #endif
@@ -22,6 +25,8 @@
 #define STAGED_BYTES ((size_t)2 << 20)
 /* Between rounds no lock is held: Ctrl-C is heeded, and other threads' copies get their turn. */
 #define ROUND_BYTES ((size_t)256 << 20)
+#define LANDING_BYTES ((size_t)64 << 10)
+#define MAX_LANDINGS 16
 
 typedef struct {
     gk_stager *stager;
@@ -40,6 +45,13 @@ typedef struct {
     atomic_size_t claimed;
 } job;
 
+struct gk_landing {
+    atomic_bool taken; /* by the one thread that may touch the rest */
+    bool abandoned;    /* so a copy to it may still be queued on `stream` */
+    CUstream stream;
+    void *buffer; /* NULL until it is first used */
+};
+
 struct gk_stager {
     gk_gpu *gpu;
     pthread_mutex_t turn; /* held for a round */
@@ -50,12 +62,14 @@ struct gk_stager {
     int working;
     CUresult failure;
     lane lanes[MAX_LANES];
+    gk_landing landings[MAX_LANDINGS];
 };
 
-/* Read for each round, and written once: at exit, before the driver takes the buffers away. */
+/* Read for each use of a buffer, and written once: at exit, before the driver takes them away. */
 static pthread_rwlock_t alive = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static bool exiting;
 static int most_lanes;
+static pthread_once_t started = PTHREAD_ONCE_INIT;
 
 static void stop(void) {
     if (gk_driver_forked) return;
@@ -157,9 +171,9 @@ static bool add_lane(gk_stager *stager) {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    bool started = pthread_create(&thread, NULL, serve, added) == 0;
+    bool running = pthread_create(&thread, NULL, serve, added) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!started) return false;
+    if (!running) return false;
     pthread_detach(thread);
     ++stager->lane_count;
     return true;
@@ -217,8 +231,7 @@ gk_stager *gk_gpu_new_stager(gk_gpu *gpu) {
 bool gk_gpu_worth_staging(size_t bytes) { return bytes >= STAGED_BYTES; }
 
 gk_status gk_gpu_stage(gk_device *device, bool up, void *host, gk_address address, size_t bytes) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
+    pthread_once(&started, start);
     int64_t checked = gk_now();
     for (size_t done = 0; done < bytes; done += ROUND_BYTES) {
         if (gk_now() - checked >= GK_INTERRUPT_INTERVAL_NS) {
@@ -233,4 +246,44 @@ gk_status gk_gpu_stage(gk_device *device, bool up, void *host, gk_address addres
                        run_round(((gk_gpu *)device)->stager, &job)));
     }
     return GK_OK;
+}
+
+static CUresult clear_landing(gk_landing *self) {
+    if (self->abandoned) return GK_UNLESS_CAPTURED(self->stream, cu.StreamQuery(self->stream));
+    void *buffer = NULL;
+    CUresult result = cu.MemHostAlloc(&buffer, LANDING_BYTES, 0);
+    if (result != CUDA_SUCCESS) return result;
+    self->buffer = buffer;
+    pthread_once(&started, start);
+    return CUDA_SUCCESS;
+}
+
+gk_landing *gk_gpu_take_landing(gk_device *device, gk_stream stream, size_t bytes, void **buffer) {
+    for (int i = 0; bytes <= LANDING_BYTES && i < MAX_LANDINGS; ++i) {
+        gk_landing *self = &((gk_gpu *)device)->stager->landings[i];
+        if (atomic_exchange(&self->taken, true)) continue;
+        bool clear = self->buffer && !self->abandoned;
+        if (clear || GK_IN_CONTEXT(device, clear_landing(self)) == CUDA_SUCCESS) {
+            self->stream = stream;
+            *buffer = self->buffer;
+            return self;
+        }
+        bool lacks_memory = !self->buffer;
+        self->taken = false;
+        if (lacks_memory) break;
+    }
+    return NULL;
+}
+
+bool gk_gpu_leave_landing(gk_landing *self, bool arrived, void *host, size_t bytes) {
+    bool delivered = false;
+    if (arrived) {
+        pthread_rwlock_rdlock(&alive);
+        delivered = !exiting;
+        if (delivered) memcpy(host, self->buffer, bytes);
+        pthread_rwlock_unlock(&alive);
+    }
+    self->abandoned = !arrived;
+    self->taken = false;
+    return delivered;
 }

@@ -247,6 +247,44 @@ def test_staged_copies_from_several_threads(fake, pinning):
     assert output_of(FAKE_STATE + code, **fake, **settings) == f"True {pinning}\n"
 
 
+@pytest.mark.parametrize("pinning", [True, False])
+def test_small_downloads_from_more_threads_than_there_are_buffers(fake, pinning):
+    code = """
+    import threading
+    from concurrent.futures import ThreadPoolExecutor
+    hosts = [np.full(2**16 - 8 + k, k, np.uint8) for k in range(40)]
+    hosts += [np.full(k + 1, k, np.uint8) for k in range(20)]
+    arrays = list(map(gk.asarray, hosts))
+    state("busy").value = 1
+    threading.Timer(0.1, setattr, [state("busy"), "value", 0]).start()
+    with ThreadPoolExecutor(len(arrays)) as pool:
+        print(all(map(np.array_equal, pool.map(gk.DeviceArray.get, arrays), hosts)))
+    print(state("pinned_count").value <= 16)
+    """
+    assert output_of(FAKE_STATE + code, **fake, FAKE_NO_PINNING=str(int(not pinning))) == (
+        "True\nTrue\n"
+    )
+
+
+def test_a_small_download_is_queued_at_once_and_ctrl_c_leaves_its_buffer_to_it(fake):
+    code = """
+    import signal
+    x = gk.asarray([1.0])
+    trace = (ctypes.c_char * 4096).from_address(ctypes.addressof(state("trace")))
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    state("busy").value, trace.value = 1, b""
+    for _ in range(2):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            x.get()
+        except KeyboardInterrupt:
+            print(trace.value.count(b"work"), state("pinned_count").value)
+    state("busy").value = 0
+    print(x.get(), x.get(), state("pinned_count").value)
+    """
+    assert output_of(FAKE_STATE + code, **fake) == "1 1\n2 2\n[1.] [1.] 2\n"
+
+
 def test_a_card_that_reads_pageable_memory_is_waited_for(fake):
     code = """
     host = np.ones(4)
