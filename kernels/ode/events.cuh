@@ -3,6 +3,7 @@
 
 #include "actions.cuh"
 #include "controller.cuh"
+#include "methods/polynomial.cuh"
 #include "roots.cuh"
 
 namespace gk::ode {
@@ -53,19 +54,15 @@ template <class Method, class Function, class Action> struct Events {
         bool is_done = false; // The errand is, and the finder has yet to take that in.
 #pragma unroll 1
         for (;;) {
-            if constexpr (glides) {
-                if (__builtin_expect(!is_done && finder.may_glide(), true)) {
-                    auto sample = [&](double time, double *values) { take(time, end, values); };
-                    if (finder.glide(sample, errand.number)) return {0, PASS};
-                    is_done = true;
-                }
-            }
-            if (is_done || !knows_first) {
+            if (glides && __builtin_expect(!is_done && finder.may_glide(), true)) {
+                if (glide(finder, errand.number)) return {0, PASS};
+            } else if (is_done || !knows_first) {
                 if (Team::rank() == 0) errand = RootFinder::go_on(finder, is_done, errand.number);
                 errand = from_leader(store.team, errand);
+                is_done = false;
+                if (glides && errand.code == SAMPLE && finder.may_glide()) continue;
             }
-            is_done = !(glides && errand.code == SAMPLE && finder.may_glide());
-            if (!is_done) continue;
+            is_done = true;
             const Errand kind = errand_of(errand);
             const double time = errand.number;
             if (kind == PASS) stride = errand.number;
@@ -118,21 +115,33 @@ template <class Method, class Function, class Action> struct Events {
     }
 
   private:
-    // That takes another copy of the functions, and of the interpolant.
+    // That takes two more copies of the functions, and one of the interpolant.
     static constexpr bool glides =
         is_ensemble && is_same<Team, ThreadTeam> && !has_team_events && event_count <= 8;
 
-    __device__ __forceinline__ void take(double time, double end, double *values) {
-        auto &store = method.store;
-        if (time == end) {
-            store.expose_result();
-        } else {
-            const auto curve = method.interpolant(time);
-            store.each([&](Site site) { store.expose(site, curve.value(site)); });
+    __device__ __forceinline__ bool glide(RootFinder &finder, double &time) {
+        if constexpr (glides) {
+            auto &store = method.store;
+            auto take = [&](int buffer, double at, double *values) {
+                store.with_whole(buffer, [&](State y) {
+                    function(store, at, y, [&](int event, double value) { values[event] = value; });
+                });
+            };
+            auto inside = [&] {
+                return [&, curves = curves_of(method, finder.t, finder.end)](double at,
+                                                                             double *values) {
+                    const auto curve = curves(at);
+                    store.each([&](Site site) { store.expose(site, curve.value(site)); });
+                    take(SPARE, at, values);
+                };
+            };
+            auto at_end = [&](double *values) {
+                store.expose_result();
+                take(RESULT, finder.end, values);
+            };
+            return finder.glide(inside, at_end, time);
         }
-        store.with_whole(time == end ? RESULT : SPARE, [&](State y) {
-            function(store, time, y, [&](int event, double value) { values[event] = value; });
-        });
+        return false;
     }
 
     __device__ int &count(int event) const {

@@ -43,47 +43,49 @@ struct RootFinder : Stops {
         return finder.ask();
     }
 
-    // For a thread that is alone, and can make a state whenever it likes: sample(time, values).
-    // This does what go_on() would while all functions stay far from 0, for a fraction of the work.
-    // Returns true at the step's end. Otherwise the errand for `time` is done, but not taken in.
+    // For a thread that is alone, and can make a state whenever it likes. This does what go_on()
+    // would while all functions stay far from 0, for a fraction of the work. It calls
+    // at_end(values), and within the step inside()(time, values). Returns true at the step's end,
+    // and otherwise sets the `time` that needs a closer look.
     __device__ bool may_glide() const { return scan.phase == MARCHING && !is_departing(); }
-    template <class Sample> __device__ __forceinline__ bool glide(Sample sample, double &time) {
-        double reached = scan.reached, stride = scan.stride;
+    template <class Inside, class AtEnd>
+    __device__ __forceinline__ bool glide(Inside inside, AtEnd at_end, double &time) {
+        const double most = longest();
+        double values[event_count > 0 ? event_count : 1];
+        double reached = scan.reached, stride = scan.stride < most ? scan.stride : most;
+        if (__builtin_expect(::fabs(end - reached) > stride, false)) {
+            const double least = shortest();
+            const auto sample = inside();
 #pragma unroll 1
-        do {
-            const double rest = ::fabs(end - reached);
-            const bool is_near = (rest <= stride) & (rest <= share_of_span * span) &
-                                 (rest <= share_of_elapsed * ::fabs(end - t0));
-            time = end;
-            if (__builtin_expect(!is_near, false))
-                time = next_time(reached, ::fmin(stride, longest()), [&] { return shortest(); });
-            double values[event_count > 0 ? event_count : 1];
-            sample(time, values);
-            const double width = ::fabs(time - reached);
-            bool is_calm = true;
-#pragma unroll
-            for (int event = 0; event < event_count; ++event) {
-                const Watch &watch = scan.watches[event];
-                const double miss = ::fabs(values[event] - watch.value - watch.slope * width);
-                is_calm &= (watch.value * values[event] > 0) & !(8 * miss > ::fabs(values[event]));
+            while ((time = next_time(reached, stride, least)) != end) {
+                sample(time, values);
+                if (!moves_calmly(reached, time, values)) return false;
+                reached = time, stride = scan.stride < most ? scan.stride : most;
             }
-            if (__builtin_expect(!is_calm, false)) {
-#pragma unroll
-                for (int event = 0; event < event_count; ++event)
-                    scan.watches[event].sample = values[event];
-                return false;
-            }
-#pragma unroll
-            for (int event = 0; event < event_count; ++event)
-                move(scan.watches[event], values[event], width, time);
-            scan.from = reached;
-            scan.reached = reached = time;
-            scan.stride = stride = 2 * width;
-        } while (reached != end);
-        return true;
+        }
+        time = end;
+        at_end(values);
+        return moves_calmly(reached, end, values);
     }
 
   private:
+    __device__ __forceinline__ bool moves_calmly(double from, double to, const double *values) {
+        const double width = ::fabs(to - from);
+        bool is_calm = true;
+#pragma unroll
+        for (int event = 0; event < event_count; ++event) {
+            const Watch &watch = scan.watches[event];
+            const double miss = ::fabs(values[event] - watch.value - watch.slope * width);
+            is_calm &= (watch.value * values[event] > 0) & !(8 * miss > ::fabs(values[event]));
+        }
+        if (__builtin_expect(!is_calm, false)) return false;
+#pragma unroll
+        for (int event = 0; event < event_count; ++event)
+            move(scan.watches[event], values[event], width, to);
+        scan.from = from, scan.reached = to, scan.stride = 2 * width;
+        return true;
+    }
+
     __device__ __forceinline__ Message ask() const {
         const bool has_room = is_ensemble || scan.recorded < room;
         if (scan.phase == STARTING) return {t, SAMPLE};
@@ -104,21 +106,21 @@ struct RootFinder : Stops {
         if (scan.phase == STOPPED) return {scan.stop, STOP};
         const double stride = ::fmin(scan.stride, longest());
         if (scan.reached == end) return {stride, PASS};
-        auto least = [&] { return is_departing() ? resolution() : shortest(); };
-        return {next_time(scan.reached, stride, least), SAMPLE};
+        return {next_time(scan.reached, stride, is_departing() ? resolution() : shortest()),
+                SAMPLE};
     }
 
     __device__ __forceinline__ double longest() const {
-        return ::fmin(share_of_span * span, share_of_elapsed * ::fabs(end - t0));
+        const double of_span = share_of_span * span,
+                     of_elapsed = share_of_elapsed * ::fabs(end - t0);
+        return of_span < of_elapsed ? of_span : of_elapsed;
     }
 
-    // The rest of the step is parted evenly.
-    template <class Least>
-    __device__ __forceinline__ double next_time(double reached, double stride, Least least) const {
-        const double rest = end - reached;
-        if (::fabs(rest) <= stride) return end;
-        const double pieces = ::ceil(::fabs(rest) * reciprocal(::fmax(stride, least())));
-        return pieces > 1 ? reached + rest * reciprocal(pieces) : end;
+    // The last two intervals of a step are equal, so that neither is a sliver.
+    __device__ __forceinline__ double next_time(double reached, double stride, double least) const {
+        const double rest = end - reached, width = stride > least ? stride : least;
+        if (!(::fabs(rest) > width)) return end;
+        return reached + (::fabs(rest) > 2 * width ? ::copysign(width, rest) : rest / 2);
     }
 
     __device__ __forceinline__ void answer(double time) {
@@ -209,7 +211,7 @@ struct RootFinder : Stops {
             watch.scale = ::fmax(watch.scale, ::fabs(watch.value));
             watch.crossing = 0;
         }
-        watch.slope = (value - watch.value) * reciprocal(width);
+        watch.slope = (value - watch.value) * rough_reciprocal(width);
         watch.value = value;
         if (time == end) watch.noise /= 2;
     }

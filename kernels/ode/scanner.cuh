@@ -62,7 +62,7 @@ struct Scanner {
     double t, end;   // of the step
 
     __device__ double resolution() const {
-        return 4 * DBL_EPSILON * ::fmax(::fabs(t), ::fabs(end));
+        return 4 * DBL_EPSILON * (::fabs(t) > ::fabs(end) ? ::fabs(t) : ::fabs(end));
     }
     __device__ double shortest() const { return shortest_share * ::fabs(end - t) + resolution(); }
 };

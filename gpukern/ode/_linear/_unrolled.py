@@ -14,7 +14,9 @@ from gpukern.ode._workspace import Workspace
 
 # With its fill-in. Far more would leave the registers, and compile for a long time.
 MOST_ENTRIES = 200
-MOST_CHEAP_ENTRIES = 40
+# Up to this many, each stage of an ensemble gets its own copy of the solve. With 94, that takes a
+# sixth off the steps, and adds a third to the compile.
+MOST_CHEAP_ENTRIES = 120
 # A thread has 255 registers of 4 bytes, and needs some for the time and the step control.
 REGISTER_BYTES = 880
 

@@ -36,4 +36,32 @@ template <class Method> struct Polynomial {
     __device__ Real term(int power) const { return power & 1 ? 1 - x : x; }
 };
 
+// A small system's coefficients, worked out once for a thread that is alone.
+template <class Method> struct Coefficients {
+    static constexpr int degree = Method::degree;
+    const decltype(Method::store) &store;
+    Number table[degree][size];
+
+    __device__ __forceinline__ explicit Coefficients(Method &method) : store(method.store) {
+#pragma unroll
+        for (int power = 0; power < degree; ++power)
+            store.each(
+                [&](Site site) { table[power][site.index] = method.coefficient(power, site); });
+    }
+    __device__ Number coefficient(int power, Site site) const { return table[power][site.index]; }
+};
+
+// Gives a function from a time to the interpolant there, for such a thread that wants many.
+template <class Method>
+__device__ __forceinline__ auto curves_of(Method &method, double t, double end) {
+    if constexpr (is_implicit || size > 16) {
+        return [&method](double time) { return method.interpolant(time); };
+    } else {
+        using Table = const Coefficients<Method>;
+        return [table = Table(method), t, h = end - t, rate = reciprocal(end - t)](double time) {
+            return Polynomial<Table>{table, Real((time - t) * rate), h};
+        };
+    }
+}
+
 } // namespace gk::ode
