@@ -9,6 +9,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from docutils import nodes
+from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx.application import Sphinx
 
 import gpukern
@@ -35,7 +37,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 nb_execution_mode = "off"  # They are stored with their outputs from a GPU.
 
-smartquotes = False  # They would curl the prime of y', and the quotes of "RK45".
+smartquotes_action = "D"  # Dashes alone: the prime of y' and the quotes of "RK45" stay straight.
 default_role = "code"
 highlight_language = "none"  # A docstring's indented block may be Python or CUDA C.
 autodoc_default_options = {"members": True}
@@ -53,6 +55,7 @@ html_static_path = ["site.css"]
 html_css_files = ["site.css"]
 html_copy_source = False
 html_show_copyright = False
+html_math_renderer = "mathml"
 copybutton_exclude = ".gp, .go"
 
 
@@ -93,12 +96,20 @@ def prepare_docstring(
             lines[number] = text.rstrip(":") + "::"
 
 
+def write_mathml(translator: Any, formula: nodes.Element) -> None:
+    """Browsers draw MathML themselves, so the site needs no script from the network."""
+    is_block = isinstance(formula, nodes.math_block)
+    translator.body.append(tex2mathml(formula.astext().strip(), as_block=is_block))
+    raise nodes.SkipNode
+
+
 def add_index_page(app: Sphinx, error: Exception | None) -> None:
     if error is None:
         shutil.copy(app.outdir / "README.html", app.outdir / "index.html")
 
 
 def setup(app: Sphinx) -> None:
+    app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
     app.connect("source-read", add_navigation)
     app.connect("autodoc-process-signature", signature_from_stub)
     app.connect("autodoc-process-docstring", prepare_docstring, priority=0)
