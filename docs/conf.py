@@ -43,8 +43,10 @@ highlight_language = "none"  # A docstring's indented block may be Python or CUD
 autodoc_default_options = {"members": True}
 autodoc_member_order = "groupwise"
 autodoc_typehints = "none"  # Most are Any or ArrayLike, and the docstrings say more.
+autodoc_preserve_defaults = True
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+napoleon_attr_annotations = False
+napoleon_custom_sections = [("Attributes", "params_style")]  # An entry may have several names.
 napoleon_use_param = False
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
@@ -91,6 +93,8 @@ def prepare_docstring(
     """Docstrings are written for help(), where an indented block needs no `::` before it."""
     if lines and lines[0] == "Call self as a function.":
         lines[0] = "Launch the kernel."
+    if lines and kind in ("attribute", "property"):
+        lines[0] = f": {lines[0]}"  # Napoleon takes all before the first colon for a type.
     for number, (text, gap, block) in enumerate(zip(lines, lines[1:], lines[2:], strict=False)):
         if text[:1].strip() and not gap and block.startswith("    "):
             lines[number] = text.rstrip(":") + "::"
