@@ -11,6 +11,8 @@ SUITES = [
     "arithmetic",
     "reductions",
     "axes",
+    "products",
+    "draws",
     "fuse",
     "transfers",
     "startup",

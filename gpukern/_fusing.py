@@ -1,5 +1,6 @@
-"""gk.fuse, which imports the tracer when it is first used."""
+"""gk.fuse and the eager functions, which import the tracer when they are first used."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
@@ -25,3 +26,11 @@ def fuse(function: Callable[P, Any], /) -> Callable[P, Any]:
     from gpukern._trace import Fused
 
     return Fused(function)
+
+
+@functools.lru_cache(maxsize=1024)
+def eager(function: Callable[..., Any], otherwise: Callable[..., Any]) -> Callable[..., Any] | None:
+    """What runs a function of NumPy's or SciPy's on device arrays, if the tracer knows it."""
+    from gpukern._trace import Eager
+
+    return Eager(function, otherwise) if Eager.knows(function) else None

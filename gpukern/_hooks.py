@@ -1,14 +1,18 @@
-"""The one table through which the C core calls Python. core.h lists its names."""
+"""The one table through which the C core calls Python. core.h lists its names.
+
+The arrays reach the tracer in the same way.
+"""
 
 import operator
 
-from gpukern import _array, _core, _devices, _errors, _pages, _pickling, _timing
+from gpukern import _array, _core, _devices, _errors, _fusing, _pages, _pickling, _timing
 from gpukern._arguments import HostArgument, Pointer
 from gpukern._compile import Program
 from gpukern._ctypes_structs import as_record
 
 
 def connect() -> None:
+    _array.connect_tracer(_fusing.eager)
     _core.connect(
         # Devices and streams
         find_device=_devices.find_device,
@@ -36,6 +40,9 @@ def connect() -> None:
         defer_operator=_array.defer_operator,
         array_function=_array.array_function,
         array_method=_array.array_method,
+        matrix_product=_array.matrix_product,
+        select_by_arrays=_array.select_by_arrays,
+        assign_by_arrays=_array.assign_by_arrays,
         share_array=_array.share_array,
         to_dlpack=_array.to_dlpack,
         dlpack_device=_array.dlpack_device,

@@ -35,6 +35,7 @@
     X(as_record) X(plan_builtin) X(upload_tolerance) X(array_ufunc)                                \
     X(share_array) X(to_dlpack) X(dlpack_device) X(cuda_interface) X(reduce_array)                 \
     X(overrides_ufuncs) X(defer_operator) X(array_function) X(array_method)                        \
+    X(matrix_product) X(select_by_arrays) X(assign_by_arrays)                                      \
     X(array_str) X(array_html) X(pretty_array)
 
 /* Keywords, interned so that they usually compare by address. */

@@ -8,11 +8,13 @@ from gpukern._array._assembly import (
 )
 from gpukern._array._bodies import Argument as Argument, kernel_around as kernel_around
 from gpukern._array._builtins import (
+    own_kernel as own_kernel,
     own_program as own_program,
     plan_builtin as plan_builtin,
     typed_kernel as typed_kernel,
 )
 from gpukern._array._composites import angle as angle, std as std, trace as trace, var as var
+from gpukern._array._counting import bincount as bincount, histogram as histogram
 from gpukern._array._creation import (
     arange as arange,
     asarray as asarray,
@@ -56,6 +58,7 @@ from gpukern._array._numpy import (
     array_function as array_function,
     array_method as array_method,
     array_ufunc as array_ufunc,
+    connect_tracer as connect_tracer,
     defer_operator as defer_operator,
     overrides_ufuncs as overrides_ufuncs,
 )
@@ -65,6 +68,12 @@ from gpukern._array._plans import (
     Role as Role,
     computed_type as computed_type,
     stored_type as stored_type,
+)
+from gpukern._array._products import matmul as matmul, matrix_product as matrix_product
+from gpukern._array._searching import flatnonzero as flatnonzero, nonzero as nonzero
+from gpukern._array._subscripts import (
+    assign_by_arrays as assign_by_arrays,
+    select_by_arrays as select_by_arrays,
 )
 from gpukern._array._views import (
     as_numpy_gives as as_numpy_gives,

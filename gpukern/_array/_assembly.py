@@ -1,6 +1,5 @@
 """Arrays made of other arrays' elements."""
 
-import functools
 import itertools
 import math
 import operator
@@ -14,10 +13,10 @@ from numpy.typing import DTypeLike
 from gpukern import _core
 from gpukern._array import _functions
 from gpukern._array._creation import asarray
-from gpukern._array._generated import Elementwise
 from gpukern._array._interop import share_array
-from gpukern._array._views import as_numpy_gives, device_array, ravel
-from gpukern._compile import KERNELS, read_source
+from gpukern._array._moving import Selection, gather
+from gpukern._array._subscripts import as_positions, check_range
+from gpukern._array._views import as_numpy_gives, device_array, place_of, ravel
 from gpukern._core import DeviceArray, Stream
 
 
@@ -137,41 +136,20 @@ def _rolled_pieces(length: int, shift: int) -> list[tuple[slice, slice]]:
     return [(slice(-shift), slice(shift, None)), (slice(-shift, None), slice(shift))]
 
 
-@functools.cache
-def _gather() -> Elementwise:
-    return Elementwise(
-        "T& taken, I index, const T* source, long long length, long long count, long long inner",
-        "taken = source[taken_index(i, index, length, count, inner)]",
-        name="gk.take",
-        preamble=read_source(KERNELS / "array/take.cuh"),
-    )
-
-
-def _indices_in_range(
-    indices: Any, array: DeviceArray, axis: int, mode: str, stream: Stream | None
-) -> DeviceArray:
+def positions_in_range(indices: Any, axis: int, length: int, mode: str) -> DeviceArray:
     """Each is then from -length to length - 1."""
-    shared, length = share_array(indices), array.shape[axis]
+    shared = share_array(indices)
     given: Any = np.asarray(indices) if shared is None else shared
     if given.size and given.dtype.kind not in "iu":
-        raise TypeError(f"take() needs integer indices, not {given.dtype}")
+        raise TypeError(f"take() and put() need integer indices, not {given.dtype}")
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
-    if given.size and (mode == "raise" or length == 0):
-        where = {} if shared is None else {"stream": stream}
-        for index in (int(given.min(**where)), int(given.max(**where))):
-            if not -length <= index < length:
-                raise IndexError(
-                    f"index {index} is out of bounds for axis {axis} with size {length}"
-                )
-    placed = asarray(given, None, array.device if shared is None else None, stream=stream)
+    if mode == "raise" or length == 0:
+        check_range(given, axis, length)
+    positions = as_positions(given)
     if mode == "wrap":
-        placed = _functions.remainder(placed, np.int64(length), dtype=np.int64, stream=stream)
-    elif mode == "clip":
-        placed = _functions.clip(
-            placed.astype(np.int64, copy=False, stream=stream), 0, length - 1, stream=stream
-        )
-    return placed
+        return positions % length
+    return _functions.clip(positions, 0, length - 1) if mode == "clip" else positions
 
 
 def take(
@@ -188,24 +166,17 @@ def take(
     Checking indices that are on the device waits for it; "wrap" and "clip" do not.
     """
     array = device_array("take", x)
-    flat = ravel(array, stream=stream)
     if axis is None:
-        array, axis = flat, 0
-    axis = normalize_axis_index(operator.index(axis), array.ndim)
-    index = _indices_in_range(indices, array, axis, mode, stream)
-    before, after = array.shape[:axis], array.shape[axis + 1 :]
-    shape = (*before, *index.shape, *after)
-    if out is not None:
-        out = device_array("take", out)
-        _check_out("take", out, shape, array.dtype)
-    result = _core.empty(shape, array.dtype, device=array.device, stream=stream)
-    if result.size:
-        sizes = (array.shape[axis], index.size, math.prod(after))
-        spread = index[(..., *[None] * len(after))]
-        _gather()(result, spread, flat, *sizes, stream=stream)
-    if out is None:
-        with stream or result.device:
-            return as_numpy_gives(result)
-    with stream or result.device:
-        out[...] = result
-    return out  # type: ignore[no-any-return]
+        axis, stop = 0, array.ndim
+    else:
+        axis = normalize_axis_index(operator.index(axis), array.ndim)
+        stop = axis + 1
+    with place_of(array, stream):
+        positions = positions_in_range(indices, axis, math.prod(array.shape[axis:stop]), mode)
+        selection = Selection(array, axis, stop, positions)
+        if out is None:
+            return as_numpy_gives(gather(selection))
+        target = device_array("take", out)
+        _check_out("take", target, selection.shape, array.dtype)
+        target[...] = gather(selection)
+        return target

@@ -37,7 +37,7 @@ class Argument(NamedTuple):
     writes: bool = False  # through the pointer
 
 
-def _members(arguments: tuple[Argument, ...]) -> Parameter:
+def members_of(arguments: tuple[Argument, ...]) -> Parameter:
     """The first is the count of elements."""
     members, size = [], 8
     for k, (role, dtype, is_pointer, writes) in enumerate(arguments):
@@ -78,7 +78,7 @@ def kernel_around(
         () if result is None else (result,),
         state_bytes,
         roles=bytes(argument.role for argument in arguments),
-        members=_members(arguments),
+        members=members_of(arguments),
         indexed=is_indexed,
     )
 

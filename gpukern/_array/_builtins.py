@@ -34,10 +34,15 @@ def plan_builtin(operation: str, wanted: DType | None, *dtypes: DType | None) ->
 
 
 @functools.cache
+def own_kernel(device: Device, file: str, expression: str, name: str) -> Kernel:
+    """One whose arguments are checked. `name` is for messages and profiles."""
+    return own_program(file).load(expression, device, name, typed=True)
+
+
+@functools.cache
 def typed_kernel(device: Device, file: str, name: str, dtype: DType) -> Kernel:
     """A kernel template of one type."""
-    expression = f"{name}<{stored_type(dtype)}>"
-    return own_program(file).load(expression, device, f"gk.{name}", typed=True)
+    return own_kernel(device, file, f"{name}<{stored_type(dtype)}>", f"gk.{name}")
 
 
 @functools.cache

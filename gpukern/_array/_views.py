@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from gpukern import _core
 from gpukern._array._interop import share_array
-from gpukern._core import DeviceArray, Stream
+from gpukern._core import Device, DeviceArray, Stream
 
 
 def device_array(function: str, value: Any) -> DeviceArray:
@@ -17,6 +17,12 @@ def device_array(function: str, value: Any) -> DeviceArray:
         name = type(value).__name__
         raise TypeError(f"{function}() takes device arrays, not {name}; see gk.asarray()")
     return array
+
+
+def place_of(array: DeviceArray, stream: Stream | None) -> Stream | Device:
+    """What to make current for work on the array."""
+    array.to_device(array.device, stream=stream)  # This only checks the stream.
+    return stream or array.device
 
 
 def as_numpy_gives(result: DeviceArray) -> DeviceArray:

@@ -15,7 +15,7 @@ from gpukern._trace._emit import (
     right_hand_side,
     vector,
 )
-from gpukern._trace._fuse import Fused
+from gpukern._trace._fuse import Eager, Fused
 from gpukern._trace._graph import Graph, Node, Structure, separate
 from gpukern._trace._results import as_level, as_slope, as_values
 from gpukern._trace._run import Untraceable
@@ -50,6 +50,7 @@ else:
 
 __all__ = [
     "Derivative",
+    "Eager",
     "Facts",
     "Fused",
     "Graph",

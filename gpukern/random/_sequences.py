@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gpukern import _core
-from gpukern._array import own_program, stored_type, zeros
+from gpukern._array import own_kernel, stored_type, zeros
 from gpukern._core import Device, DeviceArray, Kernel
 
 Distribution = Literal["Uniform", "Normal", "Integers"]  # in kernels/array/random.cu
@@ -23,7 +23,7 @@ def _run_length(dtype: np.dtype[Any]) -> int:
 def _kernel(device: Device, name: str, distribution: Distribution, dtype: np.dtype[Any]) -> Kernel:
     element = stored_type(dtype)
     expression = f"gk::{name}<gk::{distribution}<{element}>, {element}, {_run_length(dtype)}>"
-    return own_program("array/random.cu").load(expression, device, "gk.random", typed=True)
+    return own_kernel(device, "array/random.cu", expression, "gk.random")
 
 
 def _new_counter(device: Device) -> DeviceArray:

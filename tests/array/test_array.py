@@ -159,7 +159,7 @@ def test_views_match_numpy(data):
 
 
 @pytest.mark.parametrize(
-    "index", [3, -4, (0, 0, 0), (..., ...), 1.0, True, [0], np.array([0]), "name", 2**70]
+    "index", [3, -4, (0, 0, 0), (..., ...), 1.0, [True], [3], np.array([0.0]), "name", 2**70]
 )
 def test_bad_indices(index):
     with pytest.raises(IndexError):

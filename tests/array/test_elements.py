@@ -179,8 +179,7 @@ def test_an_element_serves_as_a_number():
     assert ("abc"[order[0]], x[order[0]].item(), gk.zeros(order[0]).shape) == ("c", 2.5, (2,))
     assert (round(x[2]), round(x[0], 1)) == (2, 0.2)
     assert np.array([x[1], 1j * x[0]]).tolist() == [1.5, 0.25j]
-    for index in (x[0], order, order[0] > 0):
-        with pytest.raises(IndexError, match="indices are integers"):
-            x[index]
+    with pytest.raises(IndexError, match="indices are integers"):
+        x[x[0]]
     with pytest.raises(TypeError, match="not one integer"):
         range(x[0])

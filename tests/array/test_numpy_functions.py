@@ -46,7 +46,10 @@ np.repeat(m, 2); m.repeat(0, 0); np.repeat(m, [1, 0, 2], axis=0); np.tile(v, (2,
 np.pad(m, 1); np.pad(m, ((0, 1), (2, 0)), constant_values=5); np.pad(v, (6, 1), 'reflect')
 np.pad(m, 1, 'wrap'); np.pad(v, 2, 'edge'); np.pad(v, 5, mode='symmetric')
 np.meshgrid(v, m, [1.0, 2.0]); np.meshgrid(v, v[:2], sparse=True, indexing='ij'); np.tril(m)
-np.triu(m, 1)
+np.triu(m, 1); np.compress([True, False, True], m, 0); np.extract(m > 0, m); np.nonzero(m > 0)
+np.flatnonzero(m > 0); np.argwhere(m > 0); np.where(m > 0); np.resize(v, (v != 9).sum(axis=0))
+np.take_along_axis(m, np.array([[1], [0], [-1]]), 1); np.pad(v, 1, 'mean')
+np.select(deque([v != 0]), [v])
 """
 ARITHMETIC = """
 np.where(m > 0, m, 5); np.where([True, False] * 2, v, m); np.clip(m, 0, 1); m.clip(max=0.5)
@@ -62,7 +65,9 @@ np.ptp(m); np.ptp(m, 1); np.count_nonzero(m, axis=1); np.std(m); m.std(ddof=1); 
 m.var(1, float, keepdims=True); np.trace(m); m.trace(1); np.linalg.norm(m); np.linalg.norm(m, 'fro')
 np.linalg.norm(v, 1); np.linalg.norm(m, axis=1); np.vdot(m, m); np.dot(v, v); m.dot(v)
 np.dot(v, m.T); np.dot(np.ones((2, 4)), v); np.dot(v, 2.0); np.inner(v, m); np.trapezoid(v, dx=0.5)
-np.trapezoid(m, v)
+np.trapezoid(m, v); np.dot(m, m.T); np.linalg.matmul(m, v); np.searchsorted([0, 1], v.real)
+np.digitize(v, [1, 0]); np.bincount([0, 2, 2, 1], v); np.histogram_bin_edges(v.real, 3)
+np.histogram(v.real, 3)
 """
 QUESTIONS = """
 np.shape(m); np.ndim(m); np.size(m, 1); np.result_type(m, 1j); np.can_cast(m, int)
@@ -72,14 +77,13 @@ np.shares_memory(v[::2], v[1::2]); np.may_share_memory(v[::2], v[1::2]); np.may_
 np.shares_memory(v, np.ones(4))
 """
 ON_THE_HOST = """
-np.resize(v, (v > 0).sum(axis=0)); np.array2string(m, v[0] * 0 + 20)
+np.array2string(m, v[0] * 0 + 20); np.linspace(v[0], v[1], 3); np.linalg.inv(m[:, 1:])
 np.allclose(v, v); np.array_equal(m, v); np.sort(m); np.median(m, overwrite_input=False)
-np.unique(v); np.where(v); np.histogram(v); np.fft.fft(v); np.dot(m, m.T)
-np.block([[m, m], [v, v]]); np.linalg.norm(m, 2); np.sum(v, where=[True, False] * 2)
+np.unique(v); np.linalg.norm(m, 2); np.sum(v, where=[True, False] * 2)
 np.max(v, initial=9); np.interp(0, [0, 1], v[:2]); np.zeros_like(m, object)
-np.sum(v, dtype=np.longdouble); np.where(v, 'yes', 'no'); np.pad(v, 1, 'mean')
-np.gradient(v, [0, 1, 3, 4]); np.concatenate([np.ma.array([1.0]), v]); np.copy(m, 'F'); m.tolist()
-np.select(deque([v != 0]), [v]); np.einsum('ij,j', m, v); np.broadcast_arrays(v, m)
+np.sum(v, dtype=np.longdouble); np.where(v, 'yes', 'no')
+np.concatenate([np.ma.array([1.0]), v]); np.copy(m, 'F'); m.tolist()
+np.broadcast_arrays(v, m)
 """
 WRITES = """
 np.median(m, 0, v); np.ptp(m, 0, v)
@@ -222,7 +226,8 @@ def test_a_write_that_cannot_arrive_is_refused(case):
     np.reshape(m, 5); np.ravel(m, 'Z'); np.repeat(v, -1); np.tile(v, -1); np.pad(v, -1); np.diag(c)
     np.diff(v[0]); np.gradient(v[:1]); np.take(v, 4); np.delete(v, 4); np.max(v[:0])
     np.moveaxis(m, 2, 0); np.copyto(v, 1j); np.copyto(v, m); np.copyto(v, [1j] * 4)
-    np.broadcast_to(v, 3); v.transpose(0, 1)
+    np.broadcast_to(v, 3); v.transpose(0, 1); np.insert(v, 9, 0); np.einsum('i,i', v, m)
+    np.fft.fft(v[:0]); np.put(v, 4, 0); np.compress([1] * 5, v)
     """),
 )
 def test_an_error_is_of_numpys_kind(case):
@@ -266,8 +271,8 @@ def test_functions_and_methods_are_queued_like_any_work():
 
 
 def test_a_method_never_downloads():
-    with pytest.raises(TypeError, match="no product of two matrices; numpy.dot computes it"):
-        gk.ones((2, 2)).dot(gk.ones((2, 2)))
+    with pytest.raises(TypeError, match="has no object; numpy.cumsum computes it"):
+        gk.ones(2).cumsum(dtype=object)
     with pytest.raises(TypeError, match="stream must be"):
         gk.ones(2).ravel(stream=0)
 

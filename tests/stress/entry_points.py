@@ -181,6 +181,7 @@ SPECIAL = {
     "Module.__getitem__": same("name", "add"),
     "etitem__": same("key", slice(None)),
     **dict.fromkeys(INTEGER_FUNCTIONS.split(), each("self x x1 x2 value", integers)),
+    "gpukern.bincount": {"x": integers},
     "gpukern.ldexp": {"x2": integers},
     "__array__": same("0", None),
     "solve_ensemble": same("fun", "__device__ void rhs(double, const float *, float *) {}"),
@@ -296,10 +297,29 @@ def _through_numpy(ufunc):
     return EntryPoint(f"numpy.{ufunc.__name__}", function, parameters, valid)
 
 
+def _through_arrays():
+    """Each value is tried as one item of an index that has an array, and as what is assigned."""
+
+    def read(index):
+        return array().reshape(2, 4)[[1, 0], index]
+
+    def assign(index, value):
+        array().reshape(2, 4)[[1, 0], index] = value
+
+    def add_at(index, value):
+        np.add.at(array(), index, value)
+
+    for function in (read, assign, add_at):
+        parameters = list(inspect.signature(function).parameters.values())
+        valid = {parameter.name: lambda: 1 for parameter in parameters}
+        yield EntryPoint(f"index arrays: {function.__name__}", function, parameters, valid)
+
+
 def discover():
     importlib.import_module("gpukern.pycuda.autoinit")
     for ufunc in (np.add, np.add.reduce, np.add.accumulate):  # They reach __array_ufunc__.
         yield _through_numpy(ufunc)
+    yield from _through_arrays()
     seen = set()
     for place in public_modules():
         names = getattr(place, "__all__", vars(place))

@@ -109,6 +109,14 @@ def scan(seed):
 
 
 @job
+def selection(seed):
+    host, index = numbers(seed), np.arange(SIZE) // 2
+    x = gk.asarray(host)
+    x[index], host[index] = x, host.copy()
+    return x[host > host[0]].get(), host[host > host[0]]
+
+
+@job
 def generated(seed):
     host = numbers(seed)
     return axpy(3, gk.asarray(host), gk.asarray(host)).get(), 4 * host

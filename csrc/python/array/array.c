@@ -345,7 +345,8 @@ static PyType_Slot array_slots[] = {
         GK_UNARY_OPERATORS(UNARY_SLOT){Py_nb_power, gk_operator_power},
     {Py_nb_inplace_power, gk_in_place_power},
     {Py_nb_divmod, gk_operator_divmod},
-    {Py_nb_matrix_multiply, gk_refuse_matrix_product},
+    {Py_nb_matrix_multiply, gk_operator_matmul},
+    {Py_nb_inplace_matrix_multiply, gk_in_place_matmul},
     {0},
 };
 

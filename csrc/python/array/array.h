@@ -76,7 +76,9 @@ extern PyMethodDef gk_array_functions[];
 
 /* views.c */
 
-/* What an index selects, as a view even if that is one element. */
+/* Whether it has no masks or index arrays, and so gives a view or an element. */
+bool gk_is_basic_index(PyObject *index);
+/* What such an index selects, as a view even if that is one element. */
 PyObject *gk_view_at(ArrayObject *self, PyObject *index);
 PyObject *gk_array_transposed(ArrayObject *self, void *closure);
 PyObject *gk_restride(PyObject *module, PyObject *args);

@@ -32,6 +32,8 @@ static bool asks_for_view(PyObject *index) {
 }
 
 PyObject *gk_array_index(ArrayObject *self, PyObject *index) {
+    if (!gk_is_basic_index(index))
+        return PyObject_CallFunctionObjArgs(gk.hooks.select_by_arrays, self, index, NULL);
     ArrayObject *view = (ArrayObject *)gk_view_at(self, index);
     if (!view || view->view.rank > 0 || asks_for_view(index)) return (PyObject *)view;
     PyObject *element = snapshot(view);

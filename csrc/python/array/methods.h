@@ -9,9 +9,9 @@
     X(cumprod, "axis=None, dtype=None, out=None, *, stream=None", "The running product.")          \
     X(cumsum, "axis=None, dtype=None, out=None, *, stream=None", "The running sum.")               \
     X(diagonal, "offset=0, axis1=0, axis2=1", "A read-only view of a diagonal.")                   \
-    X(dot, "b, out=None, *, stream=None",                                                          \
-      "The product with a vector, or of a vector and a matrix.")                                   \
+    X(dot, "b, out=None, *, stream=None", "The product, as numpy.dot gives it.")                   \
     X(flatten, "order='C', *, stream=None", "A flat copy.")                                        \
+    X(nonzero, "*, stream=None", "Wait, and return the indices of what is not zero, by axis.")     \
     X(ravel, "order='C', *, stream=None",                                                          \
       "The elements, flat and contiguous: a view if they are so already.")                         \
     X(repeat, "repeats, axis=None, *, stream=None", "Each element repeated.")                      \

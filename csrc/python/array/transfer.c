@@ -249,6 +249,12 @@ PyObject *gk_array_fill(ArrayObject *self, PyObject *args, PyObject *kwargs) {
 
 int gk_array_assign(ArrayObject *self, PyObject *index, PyObject *value) {
     if (!value) return gk_error(PyExc_ValueError, "cannot delete array elements");
+    if (!gk_is_basic_index(index)) {
+        PyObject *none =
+            PyObject_CallFunctionObjArgs(gk.hooks.assign_by_arrays, self, index, value, NULL);
+        Py_XDECREF(none);
+        return none ? 0 : -1;
+    }
     PyObject *target = gk_view_at(self, index);
     int result = target ? store((ArrayObject *)target, value, NULL, ANY_SHAPE, true) : -1;
     Py_XDECREF(target);

@@ -46,6 +46,17 @@ static bool is_integer(PyObject *item) {
     return PyIndex_Check(item) && !PyBool_Check(item) && !PyArray_Check(item);
 }
 
+bool gk_is_basic_index(PyObject *index) {
+    bool several = PyTuple_Check(index);
+    for (Py_ssize_t i = 0; i < (several ? PyTuple_GET_SIZE(index) : 1); ++i) {
+        PyObject *item = several ? PyTuple_GET_ITEM(index, i) : index;
+        if (!PySlice_Check(item) && item != Py_Ellipsis && item != Py_None && !is_integer(item) &&
+            !PyUnicode_Check(item))
+            return false;
+    }
+    return true;
+}
+
 /* How many axes the slices and integers among `items` use up. */
 static int count_axes(PyObject *const *items, Py_ssize_t count, int rank) {
     Py_ssize_t axes = 0, ellipses = 0;
@@ -57,8 +68,7 @@ static int count_axes(PyObject *const *items, Py_ssize_t count, int rank) {
             ++axes;
         else if (item != Py_None)
             return gk_error(PyExc_IndexError,
-                            "a device array's indices are integers, slices, ... and None, not %s. "
-                            "For arrays of indices use gk.take, and for masks gk.where",
+                            "a view's indices are integers, slices, ... and None, not %s",
                             Py_TYPE(item)->tp_name);
     }
     if (ellipses > 1) return gk_error(PyExc_IndexError, "an index can have only one ellipsis");

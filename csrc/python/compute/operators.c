@@ -76,14 +76,15 @@ PyObject *gk_in_place_power(PyObject *a, PyObject *b, PyObject *Py_UNUSED(modulu
 
 PyObject *gk_operator_divmod(PyObject *a, PyObject *b) { return apply(UFUNC_divmod, a, b, NULL); }
 
-PyObject *gk_refuse_matrix_product(PyObject *a, PyObject *b) {
+static PyObject *matrix_product(PyObject *a, PyObject *b, PyObject *out) {
     int deferred = overrides_ufuncs(gk_is_array(a) ? b : a);
-    if (deferred) return deferred < 0 ? NULL : defer("matmul", a, b, NULL);
-    return PyErr_Format(
-        PyExc_TypeError,
-        "gpukern has no matrix product. Use x.dot(y) if one is a vector, or share the "
-        "arrays with CuPy or PyTorch through DLPack");
+    if (deferred) return deferred < 0 ? NULL : defer("matmul", a, b, out);
+    return PyObject_CallFunctionObjArgs(gk.hooks.matrix_product, a, b, out, NULL);
 }
+
+PyObject *gk_operator_matmul(PyObject *a, PyObject *b) { return matrix_product(a, b, NULL); }
+
+PyObject *gk_in_place_matmul(PyObject *a, PyObject *b) { return matrix_product(a, b, a); }
 
 /* If neither operand can say, Python would compare identities, and call equal values unequal. */
 PyObject *gk_compare(PyObject *a, PyObject *b, int comparison) {

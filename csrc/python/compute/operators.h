@@ -27,7 +27,8 @@ GK_UNARY_OPERATORS(X)
 PyObject *gk_operator_power(PyObject *a, PyObject *b, PyObject *modulus);
 PyObject *gk_in_place_power(PyObject *a, PyObject *b, PyObject *modulus);
 PyObject *gk_operator_divmod(PyObject *a, PyObject *b);
-PyObject *gk_refuse_matrix_product(PyObject *a, PyObject *b);
+PyObject *gk_operator_matmul(PyObject *a, PyObject *b);
+PyObject *gk_in_place_matmul(PyObject *a, PyObject *b);
 PyObject *gk_compare(PyObject *a, PyObject *b, int comparison);
 PyObject *gk_array_conjugate(ArrayObject *self, PyObject *unused);
 

@@ -5,12 +5,15 @@ from gpukern._array._numpy import (  # noqa: F401
     _arranging,
     _calculating,
     _making,
+    _multiplying,
     _reducing,
+    _selecting,
     _viewing,
 )
 from gpukern._array._numpy._function_protocol import array_function as array_function
 from gpukern._array._numpy._methods import array_method as array_method
 from gpukern._array._numpy._table import FUNCTIONS as FUNCTIONS
+from gpukern._array._numpy._traced import connect_tracer as connect_tracer
 from gpukern._array._numpy._ufunc_protocol import (
     array_ufunc as array_ufunc,
     defer_operator as defer_operator,

@@ -143,7 +143,7 @@ def tile(A: Any, reps: Any) -> DeviceArray:
     return result.reshape([count * extent for count, extent in pairs])
 
 
-@implements(np.pad)
+@implements(np.pad, or_traced=True)
 def pad(
     array: DeviceArray, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None
 ) -> DeviceArray:

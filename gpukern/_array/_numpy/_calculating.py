@@ -4,11 +4,10 @@ import operator
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index
 
-from gpukern._array import _assembly, _composites, _creation, _functions
+from gpukern._array import _assembly, _composites, _functions
 from gpukern._array._numpy._table import (
-    Axes,
     Lacking,
     as_numbers,
     as_operand,
@@ -18,13 +17,6 @@ from gpukern._array._numpy._table import (
 from gpukern._core import DeviceArray
 
 _MAX_EXACT_POWER = 22  # of ten, in float64
-
-
-@implements(np.where)
-def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
-    if x is None or y is None:
-        raise Lacking("the size of the result depends on the values")
-    return _functions.where(as_numbers(condition), as_operand(x), as_operand(y))
 
 
 @implements(np.clip)
@@ -93,19 +85,6 @@ def isneginf(x: Any) -> DeviceArray:
     return as_numbers(x) <= -np.inf
 
 
-@implements(np.isclose)
-def isclose(
-    a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
-) -> DeviceArray:
-    x, y, rtol, atol = map(as_operand, (a, b, rtol, atol))
-    if isinstance(y, DeviceArray):
-        y = y.astype(np.result_type(y.dtype, 1.0), copy=False)
-    elif isinstance(y, int):
-        y = float(y)
-    close: DeviceArray = (abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y) | (x == y)
-    return close | (np.isnan(x) & np.isnan(y)) if equal_nan else close
-
-
 @implements(np.nan_to_num)
 def nan_to_num(
     x: DeviceArray, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
@@ -122,23 +101,6 @@ def nan_to_num(
         for mask, value in zip(masks, values, strict=True):
             _functions.where(mask, value, part, out=part)
     return result
-
-
-@implements(np.sinc)
-def sinc(x: DeviceArray) -> Any:
-    turn = np.pi * as_numbers(x)
-    return _functions.where(turn, _functions.sin(turn) / turn, 1)
-
-
-@implements(np.polyval)
-def polyval(p: Any, x: Any) -> DeviceArray:
-    if isinstance(x, np.poly1d):
-        raise Lacking("x is a polynomial")
-    coefficients, place = as_numbers(p), as_numbers(x)
-    value = _creation.zeros_like(place)
-    for coefficient in coefficients:
-        value = value * place + coefficient
-    return value
 
 
 def _cut(array: DeviceArray, axis: int, start: int | None, stop: int | None) -> DeviceArray:
@@ -163,38 +125,3 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     for _ in range(min(n, max(array.shape[axis], 1))):
         array = difference(_cut(array, axis, 1, None), _cut(array, axis, None, -1))
     return array
-
-
-def _slope(f: DeviceArray, axis: int, spacing: Any, edge_order: int) -> DeviceArray:
-    if f.shape[axis] <= edge_order:
-        raise ValueError(f"a gradient needs {edge_order + 1} elements along axis {axis}")
-    result = _creation.empty_like(f)
-    y: Any = np.moveaxis(f, axis, 0)  # type: ignore[type-var]
-    slope: Any = np.moveaxis(result, axis, 0)  # type: ignore[type-var]
-    slope[1:-1] = (y[2:] - y[:-2]) / (2.0 * spacing)
-    if edge_order == 1:
-        slope[0] = (y[1] - y[0]) / spacing
-        slope[-1] = (y[-1] - y[-2]) / spacing
-    else:
-        slope[0] = -1.5 / spacing * y[0] + 2.0 / spacing * y[1] - 0.5 / spacing * y[2]
-        slope[-1] = 0.5 / spacing * y[-3] - 2.0 / spacing * y[-2] + 1.5 / spacing * y[-1]
-    return result
-
-
-@implements(np.gradient)
-def gradient(f: Any, *spacings: Any, axis: Axes = None, edge_order: int = 1) -> Any:
-    array = as_numbers(f)
-    axes = range(array.ndim) if axis is None else normalize_axis_tuple(axis, array.ndim)
-    if len(spacings) < 2:
-        spacings = (spacings or (1.0,)) * len(axes)
-    if len(spacings) != len(axes) or any(map(np.ndim, spacings)):
-        raise Lacking("the spacing is not one number for each axis")
-    if edge_order not in (1, 2) or array.dtype == bool:
-        raise Lacking("the device lacks this gradient")
-    if array.dtype.kind in "iu":
-        array = array.astype(float)
-    slopes = [
-        _slope(array, along, as_operand(spacing), edge_order)
-        for along, spacing in zip(axes, spacings, strict=True)
-    ]
-    return slopes[0] if len(slopes) == 1 else tuple(slopes)

@@ -1,70 +1,27 @@
-"""NumPy's functions on device arrays (NEP 18): those in the table, and the rest on the host."""
+"""NumPy's functions on device arrays (NEP 18): from our table, the tracer's, or the host."""
 
-import contextlib
-import functools
-import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 
-from gpukern._array._numpy._table import FUNCTIONS, Lacking
+from gpukern._array._numpy._host import on_host
+from gpukern._array._numpy._table import FUNCTIONS, Lacking, as_array
+from gpukern._array._numpy._traced import run_traced
 from gpukern._core import DeviceArray
 
 _PLAIN_TYPES = frozenset({DeviceArray, np.ndarray})
 _OMITTED = np._NoValue  # Wrappers pass NumPy's defaults on.
-_MAX_DEPTH = 64  # of NumPy's arrays, and so of the lists that it takes
-
-# The functions that write to their first argument, and its name.
-_WRITERS: dict[Callable[..., Any], str] = {
-    np.copyto: "dst",
-    np.fill_diagonal: "a",
-    np.place: "arr",
-    np.put: "a",
-    np.put_along_axis: "arr",
-    np.putmask: "a",
-}
 
 
-def _downloaded(value: Any, depth: int = 0) -> Any:
-    """Copies are read-only, as is any view of them, since a write would not reach the device."""
-    if isinstance(value, DeviceArray):
-        host = np.asarray(value)
-        host.flags.writeable = False
-        return host[()] if value._is_value and not value.ndim else host
-    if type(value) in (list, tuple) and depth < _MAX_DEPTH:
-        return type(value)(_downloaded(item, depth + 1) for item in value)
-    return value
-
-
-@functools.cache
-def _written_by(function: Callable[..., Any]) -> list[str | int]:
-    """The names and the positions of the arguments that a function writes to."""
-    keys: list[str | int] = ["out", _WRITERS[function], 0] if function in _WRITERS else ["out"]
-    # Before NumPy 2.4, functions that are written in C have no signature.
-    with contextlib.suppress(ValueError):
-        parameters = inspect.signature(function).parameters.values()
-        positional = [x.name for x in parameters if x.kind <= x.POSITIONAL_OR_KEYWORD]
-        if "out" in positional:
-            keys.append(positional.index("out"))
-    return keys
-
-
-def _on_host(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
-    given.pop("overwrite_input", None)  # It only allows what a read-only copy does not.
-    written = _written_by(function)
-    targets = {key: given[key] for key in written if isinstance(given.get(key), DeviceArray)}
-    copies = {key: np.asarray(target) for key, target in targets.items()}
-    host = {key: copies[key] if key in copies else _downloaded(x) for key, x in given.items()}
-    positional = tuple(host.pop(i) for i in range(len(args)))
-    # This does not dispatch again, as it would for a device array in some other container.
-    result = np.empty(0).__array_function__(function, (np.ndarray,), positional, host)
-    for key, target in targets.items():
-        target.set(copies[key])
-        if result is copies[key]:
-            result = target
-    return result
+def _traced_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not isinstance(out := kwargs.get("out"), DeviceArray):
+        return run_traced(function, args, kwargs)
+    result = as_array(run_traced(function, args, {**kwargs, "out": None}))
+    if (result.shape, result.dtype) != (out.shape, out.dtype):
+        raise Lacking("each function has its own rules for such an out")
+    out[...] = result
+    return out
 
 
 def array_function(
@@ -81,10 +38,17 @@ def array_function(
         others = [kind for kind in types if kind is not DeviceArray]
         if any(kind.__array_function__ is not np.ndarray.__array_function__ for kind in others):  # type: ignore[attr-defined]
             return NotImplemented
-    elif (entry := FUNCTIONS.get(function)) and entry.takes(args, kwargs):
-        try:
-            with array.device:
+        return on_host(function, args, kwargs)
+    entry = FUNCTIONS.get(function)
+    with array.device:
+        if entry and entry.takes(args, kwargs):
+            try:
                 return entry.run(*args, **kwargs)
-        except Lacking:
-            pass
-    return _on_host(function, args, kwargs)
+            except Lacking:
+                pass
+        if entry is None or entry.or_traced:
+            try:
+                return _traced_function(function, args, kwargs)
+            except Lacking:
+                pass
+    return on_host(function, args, kwargs)

@@ -1,4 +1,4 @@
-"""NumPy's reductions, running totals and products of vectors."""
+"""NumPy's reductions and running totals."""
 
 import math
 from collections.abc import Callable
@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpukern import _core
-from gpukern._array import _composites, _functions, _views
+from gpukern._array import _composites, _functions
 from gpukern._array._numpy._table import (
     Axes,
     Lacking,
     as_dtype,
     as_numbers,
-    as_operand,
     as_output,
     implements,
 )
@@ -117,7 +116,7 @@ def trace(
     return _composites.trace(as_numbers(a), offset, axis1, axis2, as_dtype(dtype), as_output(out))
 
 
-@implements(np.linalg.norm)
+@implements(np.linalg.norm, or_traced=True)
 def norm(x: DeviceArray, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Any:
     axes = x.ndim if axis is None else len(axis) if isinstance(axis, tuple) else 1
     if (ord is None and axis is None) or (axes == 2 and ord in (None, "fro")):
@@ -125,55 +124,3 @@ def norm(x: DeviceArray, ord: Any = None, axis: Axes = None, keepdims: bool = Fa
     if axes == 1 and ord in (None, 1, 2, math.inf):
         return _core.norm(as_numbers(x), ord, axis, keepdims=keepdims)
     raise Lacking("the device lacks this norm")
-
-
-@implements(np.vdot)
-def vdot(a: Any, b: Any, /) -> Any:
-    return _core.vdot(as_numbers(a), as_numbers(b))
-
-
-@implements(np.dot)
-def dot(a: Any, b: Any, out: Any = None) -> Any:
-    left, right, out = as_numbers(a), as_numbers(b), as_output(out)
-    if left.ndim == 0 or right.ndim == 0:
-        return _functions.multiply(left, right, out=out)
-    if left.ndim == right.ndim == 1:
-        return _core.dot(left, right, out=out)
-    if left.ndim > 1 and right.ndim > 1:
-        raise Lacking("gpukern has no product of two matrices")
-    dtype = np.result_type(left.dtype, right.dtype)
-    if dtype == np.float16:  # Its products could overflow where their sum does not.
-        return _functions.positive(dot(left.astype(np.float32), right), out=out, dtype=dtype)
-    axis = -1 if right.ndim == 1 else -2
-    if left.shape[-1] != right.shape[axis]:
-        raise ValueError(f"dot(): shapes {left.shape} and {right.shape} are not aligned")
-    products = left * right if right.ndim == 1 else left[:, None] * right
-    return products.sum(axis, dtype=dtype, out=out)
-
-
-@implements(np.inner)
-def inner(a: Any, b: Any, /) -> Any:
-    left, right = as_numbers(a), as_numbers(b)
-    return dot(right, left) if left.ndim == 1 else dot(left, right)
-
-
-@implements(np.outer)
-def outer(a: Any, b: Any, out: Any = None) -> Any:
-    left, right = _views.ravel(as_numbers(a)), _views.ravel(as_numbers(b))
-    return _functions.multiply(left[:, None], right, out=as_output(out))
-
-
-@implements(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    heights: Any = np.moveaxis(as_numbers(y), axis, -1)  # type: ignore[type-var]
-    if x is None:
-        if np.ndim(dx):
-            raise Lacking("dx is not one number")
-        widths = as_operand(dx)
-    else:
-        places: Any = as_numbers(x)
-        if places.ndim not in (1, heights.ndim):
-            raise Lacking("x has neither one dimension nor those of y")
-        widths = np.diff(places if places.ndim == 1 else np.moveaxis(places, axis, -1))
-    areas = widths * (heights[..., 1:] + heights[..., :-1]) / 2.0
-    return areas.sum(None if areas.ndim == 1 else -1)

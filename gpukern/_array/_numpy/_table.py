@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     run: Callable[..., Any]
     most_positional: int
     keywords: frozenset[str] | None  # None for any
+    or_traced: bool  # whether the tracer is asked for the uses that it lacks
 
     def takes(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         if len(args) > self.most_positional:
@@ -40,7 +41,9 @@ class Entry(NamedTuple):
 FUNCTIONS: dict[Callable[..., Any], Entry] = {}
 
 
-def implements(*functions: Callable[..., Any]) -> Callable[[Function], Function]:
+def implements(
+    *functions: Callable[..., Any], or_traced: bool = False
+) -> Callable[[Function], Function]:
     def register(run: Function) -> Function:
         code = run.__code__
         names = code.co_varnames[
@@ -50,6 +53,7 @@ def implements(*functions: Callable[..., Any]) -> Callable[[Function], Function]
             run,
             sys.maxsize if code.co_flags & inspect.CO_VARARGS else code.co_argcount,
             None if code.co_flags & inspect.CO_VARKEYWORDS else frozenset(names),
+            or_traced,
         )
         FUNCTIONS.update(dict.fromkeys(functions, entry))
         return run

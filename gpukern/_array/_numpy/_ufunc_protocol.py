@@ -7,6 +7,11 @@ import numpy as np
 from gpukern import _core
 from gpukern._array import _functions
 from gpukern._array._interop import share_array
+from gpukern._array._numpy._adding import add_at
+from gpukern._array._numpy._table import Lacking
+from gpukern._array._numpy._traced import run_traced
+from gpukern._array._products import matmul
+from gpukern._array._views import device_array
 from gpukern._core import DeviceArray
 
 _ON_DEVICE: dict[np.ufunc, Any] = {
@@ -15,6 +20,7 @@ _ON_DEVICE: dict[np.ufunc, Any] = {
     if isinstance(ufunc := vars(np).get(name), np.ufunc)
 }
 _ON_DEVICE |= {np.radians: _functions.deg2rad, np.degrees: _functions.rad2deg}
+_ON_DEVICE[np.matmul] = matmul
 
 _REDUCTIONS: dict[tuple[np.ufunc, str], Any] = {
     (np.add, "reduce"): _core.sum,
@@ -51,6 +57,25 @@ def defer_operator(name: str, left: Any, right: Any, out: DeviceArray | None) ->
     return NotImplemented if type(other).__array_ufunc__ is None else ufunc(left, right)
 
 
+def _traced_ufunc(
+    name: str, function: Any, inputs: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    """Its operands are those that our own ufuncs take."""
+    out = options.pop("out", ())
+    arrays: list[Any] = [x if np.isscalar(x) else share_array(x) for x in inputs]
+    if any(x is None for x in arrays) or not any(type(x) is DeviceArray for x in arrays):
+        raise Lacking("an operand is on the host; see gk.asarray()")
+    with next(x.device for x in arrays if type(x) is DeviceArray):
+        result = run_traced(function, tuple(arrays), options)
+        if not out:
+            return result
+        target = device_array(name, out[0])
+        if not np.can_cast(result.dtype, target.dtype, "same_kind"):
+            raise TypeError(f"{name}() cannot cast {result.dtype} to {target.dtype}")
+        target[...] = result
+        return target
+
+
 def array_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     """DeviceArray.__array_ufunc__, once C has seen that no operand overrides ufuncs."""
     if method == "__call__" and ufunc in _ON_DEVICE:
@@ -59,7 +84,14 @@ def array_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> A
         (out,) = options.pop("out", (None,))
         return reduction(*inputs, **{"axis": 0, "out": out, **options})
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-    raise TypeError(
-        f"gpukern cannot run {name} on the device. Write it as a gk.Elementwise, gk.Reduction or "
-        "gk.Scan, or download the array with get()"
-    )
+    try:
+        if method == "at" and ufunc in (np.add, np.subtract):
+            return add_at(ufunc, *inputs)
+        return _traced_ufunc(
+            name, ufunc if method == "__call__" else getattr(ufunc, method), inputs, options
+        )
+    except Lacking as reason:
+        raise TypeError(
+            f"gpukern cannot run {name} on the device, since {reason}. Write it as a "
+            "gk.Elementwise, gk.Reduction or gk.Scan, or download the array with get()"
+        ) from None

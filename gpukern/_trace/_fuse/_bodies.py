@@ -82,8 +82,10 @@ class Body:
     """`held` has the shape in memory of each leaf, and of each node that an earlier stage kept.
     Unless its code indexes an array itself, the source has no shapes, and so serves for all."""
 
-    def __init__(self, stage: Stage, held: Mapping[Node, Shape]) -> None:
+    def __init__(self, stage: Stage, held: Mapping[Node, Shape], *, for_any_shape: bool) -> None:
         self._stage, self._held = stage, held
+        # One element is quicker to read through a pointer, but its index is then in the code.
+        self._walks_over_one = for_any_shape
         self.parameters: dict[Parameter, str] = {}  # with their names
         self._headers = {_FRAMES[stage.form], _HEADER}
         self.line_rank = 0  # how many of the walk's last axes are folded
@@ -94,6 +96,7 @@ class Body:
         self.answers = sorted(stage.answers, key=lambda node: -node.dtype.itemsize)
         self.is_indexed = False
         functions = self._call()
+        self._walks_over_one = False  # A conclusion has no walk.
         if stage.form in (Form.TOTALS, Form.LINES):
             functions += self._conclusion()
         self.source = self._source(functions)
@@ -118,6 +121,8 @@ class Body:
         if not node.shape and node.op in (Op.INPUT, Op.CONSTANT):
             return self._name(Use.NUMBER, node)
         region = self.walk.region_at(index, node.size)
+        if index.is_constant and not self._walks_over_one:
+            region = None
         if region is None or len(self._extents) == self._room:
             return f"gk::trace::load({self._name(Use.POINTER, node)}, {writer.index(index)})"
         as_it_is = is_broadcast(self._held[node], region)

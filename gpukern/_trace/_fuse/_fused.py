@@ -15,6 +15,7 @@ from gpukern._trace._fuse._signatures import Signature
 from gpukern._trace._run import Transparent, Untraceable
 
 MAX_SIGNATURES = 256
+MAX_TABLE_BYTES = 2**30  # of all but the newest signature, such as the factors of their FFTs
 
 
 def _kind(value: Any) -> Any:
@@ -24,6 +25,9 @@ def _kind(value: Any) -> Any:
 
 
 class Fused(Transparent):
+    # Whether to spend launches on keeping shapes out of the code, so that new ones compile nothing.
+    for_any_shape = False
+
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._name = str(getattr(function, "__name__", type(function).__name__))
@@ -51,7 +55,10 @@ class Fused(Transparent):
                 result = self._call_refused(refusal, values, args, keywords)
                 signature.note_refusal(values)
                 return result
-        return version.run(values) if version.run else self.__wrapped__(*args, **keywords)
+        return version.run(values) if version.run else self._call_unfused(args, keywords)
+
+    def _call_unfused(self, args: Any, keywords: dict[str, Any]) -> Any:
+        return self.__wrapped__(*args, **keywords)
 
     def _signature_for(
         self, kinds: Hashable, args: Sequence[Any], keywords: dict[str, Any]
@@ -61,9 +68,12 @@ class Fused(Transparent):
         are_values = all(type(x) is DeviceArray or is_plain(x) for x in given)
         key = kinds if are_values else (layout, *map(_kind, values))
         if (signature := self._signatures.get(key)) is None:
-            if len(self._signatures) >= MAX_SIGNATURES:
+            held = sum(x.table_bytes for x in list(self._signatures.values()))
+            if len(self._signatures) >= MAX_SIGNATURES or held > MAX_TABLE_BYTES:
                 self._signatures.clear()
-            signature = Signature(self.__wrapped__, self._name, layout, values)
+            signature = Signature(
+                self.__wrapped__, self._name, layout, values, for_any_shape=self.for_any_shape
+            )
             self._signatures[key] = signature
         return signature, values
 

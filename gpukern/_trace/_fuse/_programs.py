@@ -14,7 +14,7 @@ from gpukern._trace._fuse._bodies import EXTENT_DTYPE, Body, Parameter, Use
 from gpukern._trace._fuse._stages import Form, Schedule, Stage, state_bytes, without_reshapes
 from gpukern._trace._fuse._steps import Run, Steps
 from gpukern._trace._fuse._walking import for_pointer, view_of
-from gpukern._trace._graph import Node, Op, Shape, Slot, Structure, in_order
+from gpukern._trace._graph import Node, Op, Shape, Slot, Structure, broadcast, in_order
 from gpukern._trace._run import Untraceable
 
 MAX_STAGES = 256
@@ -45,7 +45,10 @@ def _folded(stage: Stage, body: Body) -> tuple[Shape, Any]:
 
 
 class _Program:
-    def __init__(self, steps: Steps, roots: list[Node], name: str, device: Device) -> None:
+    def __init__(
+        self, steps: Steps, roots: list[Node], name: str, device: Device, *, for_any_shape: bool
+    ) -> None:
+        self._for_any_shape = for_any_shape
         self._steps, self._name, self._device = steps, name, steps.fixed(device)
         # The variable of each node that can be read, and the shape of the array there.
         self._variables: dict[Node, str] = {}
@@ -85,8 +88,8 @@ class _Program:
                 return steps.call(view_of, steps.fixed(region), self._variables[node])
         return self._variables[node]
 
-    def add_stage(self, stage: Stage, kept: set[Node]) -> None:
-        steps, body = self._steps, Body(stage, self._held)
+    def _kernel(self, stage: Stage) -> tuple[Callable[..., Any], Body]:
+        body = Body(stage, self._held, for_any_shape=self._for_any_shape)
         if len(body.parameters) > MAX_PARAMETERS:
             raise Untraceable(f"a launch would take more than {MAX_PARAMETERS} arrays and numbers")
         kernel = _array.kernel_around(
@@ -98,6 +101,24 @@ class _Program:
             state_bytes=max(sum(map(state_bytes, stage.folds)), 8),
             is_indexed=body.is_indexed,
         )
+        return kernel, body
+
+    def add_pieces(self, node: Node) -> None:
+        """Each piece of an assembly is a launch that writes to a view of it."""
+        steps, whole = self._steps, self._store(node, node.shape or (1,))
+        for region, piece in zip(node.detail, node.inputs, strict=True):
+            values = piece if piece.shape else broadcast(piece, region.shape)
+            kernel, body = self._kernel(Stage(Form.ELEMENTS, arrays=[values]))
+            place = steps.call(view_of, steps.fixed(region), whole)
+            place = steps.call(DeviceArray.reshape, place, steps.fixed(body.walk.shape))
+            given = [
+                place if x.use is Use.OUTPUT else self._value(x, body) for x in body.parameters
+            ]
+            steps.call(kernel, *given)
+        self._hold(node, *self._stored[node])
+
+    def add_stage(self, stage: Stage, kept: set[Node]) -> None:
+        steps, (kernel, body) = self._steps, self._kernel(stage)
         given = [self._value(parameter, body) for parameter in body.parameters]
         if stage.form is Form.ELEMENTS:
             steps.call(kernel, *given)
@@ -132,16 +153,27 @@ class _Program:
 
 @functools.lru_cache(maxsize=256)
 def program_for(
-    structure: Structure, values: int, name: str, device: Device, *, is_tuple: bool
+    structure: Structure,
+    values: int,
+    name: str,
+    device: Device,
+    *,
+    is_tuple: bool,
+    for_any_shape: bool,
 ) -> Callable[..., Run]:
     """Gives a function of the constants, which gives that of a call's `values` values."""
     roots = lower(structure.roots(), for_team=False)
     outputs = [without_reshapes(root) for root in roots if root.shape and root.size]
-    schedule = Schedule(outputs, [root for root in roots if not root.shape])
+    schedule = Schedule(
+        outputs, [root for root in roots if not root.shape], for_any_shape=for_any_shape
+    )
     if len(schedule.stages) > MAX_STAGES:
         raise Untraceable(f"it would take more than {MAX_STAGES} launches")
     steps = Steps(values, sum(isinstance(line.detail, Slot) for line in structure.lines))
-    program = _Program(steps, roots, name, device)
+    program = _Program(steps, roots, name, device, for_any_shape=for_any_shape)
     for stage in schedule.stages:
-        program.add_stage(stage, schedule.kept)
+        if stage.form is Form.PIECES:
+            program.add_pieces(stage.conclusions[0])
+        else:
+            program.add_stage(stage, schedule.kept)
     return steps.compile([program.result(root) for root in roots], name, is_tuple=is_tuple)

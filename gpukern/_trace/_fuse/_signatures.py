@@ -52,12 +52,20 @@ class Signature:
     """Calls with one layout, whose arrays have the same shapes, dtypes and devices, and whose other
     values have the same types. A number is fixed only if tracing needs its value."""
 
-    def __init__(self, function: Any, name: str, layout: Layout, values: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        function: Any,
+        name: str,
+        layout: Layout,
+        values: Sequence[Any],
+        *,
+        for_any_shape: bool,
+    ) -> None:
         def places(test: Any) -> Places:
             return frozenset(k for k, value in enumerate(values) if test(value))
 
         self._function = FlatCall(function, layout, places(lambda x: is_array(x) and not x.shape))
-        self._builder = Builder(self._function, name)
+        self._builder = Builder(self._function, name, for_any_shape=for_any_shape)
         self._integers = places(lambda x: type(x) in _INTEGERS)
         self._inexact = places(lambda x: type(x) in _INEXACT)
         self._options = places(is_plain) - self._integers - self._inexact
@@ -67,6 +75,10 @@ class Signature:
         self._versions: dict[Hashable, tuple[Version, list[Any]]] = {}
         self._refused: set[Hashable] = set()
         self.only: Version | None = None  # if one serves whatever the values are
+
+    @property
+    def table_bytes(self) -> int:
+        return sum(version.table_bytes for version, _ in list(self._versions.values()))
 
     @staticmethod
     def _key(values: Sequence[Any], places: Iterable[int]) -> Hashable:

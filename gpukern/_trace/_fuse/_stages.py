@@ -11,6 +11,7 @@ from gpukern._trace._graph import Fold, Node, Op, in_order
 MAX_BYTES = 64  # of a reduction's state, and of what it gives the host
 MAX_OUTPUTS = 8  # of a stage's arrays, and of its conclusions
 FEW_TOTALS = 8
+FEW_PIECES = 32
 LARGE = 2**20  # From this size on, a launch for a costly scalar takes less than repeating it.
 
 
@@ -19,6 +20,7 @@ class Form(enum.Enum):
     TOTALS = enum.auto()  # reductions of all elements
     LINES = enum.auto()  # one reduction along the last axis
     SCAN = enum.auto()
+    PIECES = enum.auto()  # an assembly, with a launch for each piece
 
 
 @dataclasses.dataclass
@@ -67,13 +69,24 @@ def _kept(roots: Sequence[Node], order: Sequence[Node]) -> set[Node]:
     return kept.union(totals) if len(totals) <= FEW_TOTALS else kept
 
 
+def _has_shapes_in_code(node: Node) -> bool:
+    """Whether computing it in passing, and not in a stage of its own, would put them there."""
+    is_assembly = node.op is Op.ASSEMBLE and len(node.inputs) <= FEW_PIECES
+    return node.size > 1 and (is_assembly or node.op is Op.REDUCE)
+
+
 class Schedule:
     """`outputs` are to end on the device, and `answers`, which are scalars, on the host."""
 
-    def __init__(self, outputs: Sequence[Node], answers: Sequence[Node]) -> None:
+    def __init__(
+        self, outputs: Sequence[Node], answers: Sequence[Node], *, for_any_shape: bool
+    ) -> None:
         roots = [*outputs, *answers]
         order = in_order(roots)
         self.kept = _kept(roots, order)  # Later stages read these, and compute all else anew.
+        apart = set(filter(_has_shapes_in_code, order)) if for_any_shape else set()
+        self.kept |= apart
+        self._in_pieces = {node for node in apart if node.op is Op.ASSEMBLE}
         self._lines = self._conclude_lines(order, set(roots))
         self._needs: dict[Node, frozenset[Node]] = {}  # the nearest nodes that are kept
         for node in order:
@@ -124,6 +137,8 @@ class Schedule:
     def _next_stage(self) -> Stage:
         """Arrays come last, when most of them can share a launch."""
         ready = self._ready()
+        if assemblies := [node for node in ready if node in self._in_pieces]:
+            return Stage(Form.PIECES, conclusions=self._take(assemblies[:1]))
         folded = list(filter(self._is_folded, ready))
         plain = [node for node in ready if not self._is_folded(node)]
         if totals := list(filter(_is_total, folded)):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukern._array import asarray
-from gpukern._core import Device, DeviceArray
+from gpukern._core import Device, DeviceArray, is_capturing
 from gpukern._trace._checking import check
 from gpukern._trace._fuse._calls import FlatCall, is_array
 from gpukern._trace._fuse._preparing import prepare
@@ -21,6 +21,7 @@ MAX_CHECKED_SIZE = 2**16  # A real call on larger arrays would cost more than th
 class Version(NamedTuple):
     run: Run | None
     is_current: Callable[[], bool]
+    table_bytes: int = 0  # that it keeps on the device
 
 
 AS_IT_IS = Version(None, lambda: True)
@@ -28,10 +29,9 @@ AS_IT_IS = Version(None, lambda: True)
 
 def _waits_for(device: Device) -> bool:
     """It cannot while a graph is being captured."""
-    try:
-        device.synchronize()
-    except RuntimeError:
+    if is_capturing():
         return False
+    device.synchronize()
     return True
 
 
@@ -59,8 +59,8 @@ def _uploading(run: Run, places: list[int], device: Device) -> Run:
 
 
 class Builder:
-    def __init__(self, function: FlatCall, name: str) -> None:
-        self._function, self._name = function, name
+    def __init__(self, function: FlatCall, name: str, *, for_any_shape: bool) -> None:
+        self._function, self._name, self._for_any_shape = function, name, for_any_shape
         self._checked: set[int] = set()  # the hashes of structures
 
     def build(self, traced: Trace, values: Sequence[Any]) -> Version:
@@ -74,12 +74,20 @@ class Builder:
             given = [x.reshape(x.shape or (1,)) if is_array(x) else x for x in values]
             check(traced, self._function, given)
             self._checked.add(digest)
-        bind = program_for(structure, len(values), self._name, device, is_tuple=traced.is_tuple)
+        bind = program_for(
+            structure,
+            len(values),
+            self._name,
+            device,
+            is_tuple=traced.is_tuple,
+            for_any_shape=self._for_any_shape,
+        )
         run = bind(*[_for_launch(x, device) for x in constants])
         if on_host := [k for k, x in enumerate(values) if type(x) is np.ndarray]:
             run = _uploading(run, on_host, device)
         # Tables serve again only once they have arrived: a later call may be on another stream,
         # and a graph's uploads run only when it does.
-        if any(map(_is_table, constants)) and not (traced.is_current() and _waits_for(device)):
-            return Version(run, lambda: False)
-        return Version(run, traced.is_current)
+        sizes = [x.nbytes for x in constants if _is_table(x)]
+        if sizes and not (traced.is_current() and _waits_for(device)):
+            return Version(run, lambda: False, sum(sizes))
+        return Version(run, traced.is_current, sum(sizes))

@@ -56,7 +56,7 @@ class Walk:
     def region_at(self, index: Index, size: int) -> Region | None:
         """If the index is linear in the walk's. It must stay in range even for a thread that
         would not use the element, since that is loaded in advance."""
-        if index.is_constant or index.low < 0 or index.high >= size:
+        if index.low < 0 or index.high >= size:
             return None
         if not set(self._terms).issuperset(index.multiples):
             return None

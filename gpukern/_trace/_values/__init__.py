@@ -26,7 +26,7 @@ from gpukern._trace._values._conversion import (
     wrap,
 )
 from gpukern._trace._values._lists import item_at
-from gpukern._trace._values._registry import implements
+from gpukern._trace._values._registry import implementation_of, implements
 from gpukern._trace._values._replacement import replacement
 from gpukern._trace._values._stand_ins import (
     Array,
@@ -47,6 +47,7 @@ __all__ = [
     "adopters",
     "as_array",
     "implement_ufunc",
+    "implementation_of",
     "implements",
     "is_traced",
     "item_at",

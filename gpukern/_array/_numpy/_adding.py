@@ -1,0 +1,44 @@
+"""np.add.at and np.subtract.at. Each element's terms are summed first, with 64 bits."""
+
+from typing import Any
+
+import numpy as np
+
+from gpukern._array._counting import tally
+from gpukern._array._creation import arange, empty_like
+from gpukern._array._moving import Selection, broadcast_values, gather, last_of_each, scatter
+from gpukern._array._numpy._table import as_numbers
+from gpukern._array._subscripts import require_writable, selection_of
+from gpukern._array._views import device_array
+from gpukern._core import DeviceArray
+
+
+def _with_terms(selection: Selection, terms: DeviceArray) -> DeviceArray:
+    """The selection's view, plus the terms that go to each of its elements."""
+    view = selection.view
+    bins = gather(selection._replace(view=arange(view.size).reshape(view.shape)))
+    totals = tally(bins, view.size, None, terms, -0.0).reshape(view.shape)
+    return view + (totals.astype(view.dtype) if view.dtype.kind in "biu" else totals)
+
+
+def add_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
+    array = device_array(f"{ufunc.__name__}.at", a)
+    require_writable(array)
+    with array.device:
+        selection, terms = selection_of(array, indices), as_numbers(b)
+        dtype = ufunc.resolve_dtypes((array.dtype, terms.dtype, None))[-1]
+        if terms.dtype.kind in "fc" and not np.can_cast(dtype, array.dtype, "same_kind"):
+            raise TypeError(f"{ufunc.__name__}.at() cannot add {terms.dtype} to {array.dtype}")
+        if ufunc is np.subtract:
+            terms = -terms.astype(dtype if array.dtype.kind in "fc" else np.uint64, copy=False)
+        if not (terms := broadcast_values(terms, selection.shape)).size:
+            return
+        view, first, _, positions, _ = selection
+        if view.size <= terms.size:
+            view[...] = _with_terms(selection, terms)
+            return
+        # In a larger array, the last selection of each element takes all its terms.
+        lasts = empty_like(positions)
+        kept = selection._replace(positions=last_of_each(selection, lasts), is_distinct=True)
+        selected = Selection(gather(selection), first, first + positions.ndim, lasts)
+        scatter(kept, _with_terms(selected, terms).astype(array.dtype, copy=False))

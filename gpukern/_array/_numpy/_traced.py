@@ -1,0 +1,99 @@
+"""The functions that have no entry in our table, but that the tracer has in its own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpukern._array._creation import asarray
+from gpukern._array._numpy._host import on_host
+from gpukern._array._numpy._table import Lacking, as_dtype
+from gpukern._core import DeviceArray
+
+# The device cannot raise LinAlgError, and the tracer's are for small matrices.
+_FOR_THE_HOST: set[Any] = {np.linalg.solve, np.linalg.inv, np.linalg.det}
+# Code for the host, such as Matplotlib, calls these on a device array or its elements.
+_FOR_THE_HOST |= {np.broadcast_arrays, np.linspace}
+_GIVE_PYTHON_BOOLS = frozenset({np.allclose, np.array_equal})
+_MOST_ITEMS, _MOST_LEVELS = 32, 2  # of the lists that a fused function looks into
+_PLAIN = (int, float, complex, str, type(None), np.generic, np.dtype)
+
+
+class _Tracer:
+    find: Callable[..., Callable[..., Any] | None]
+
+
+def connect_tracer(find: Callable[..., Callable[..., Any] | None]) -> None:
+    """The tracer is a layer above. `find` is its eager()."""
+    _Tracer.find = find
+
+
+def _holds_device_array(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return any(map(_holds_device_array, value))
+    return type(value) is DeviceArray
+
+
+def _for_tracer(value: Any, level: int = 0) -> Any:
+    if type(value) in (DeviceArray, np.ndarray) or isinstance(value, _PLAIN) or callable(value):
+        return value
+    if type(value) in (list, tuple):
+        if len(value) <= _MOST_ITEMS and level < _MOST_LEVELS:
+            return type(value)([_for_tracer(item, level + 1) for item in value])
+        if not _holds_device_array(value):
+            return np.asarray(value)
+    raise Lacking(f"it is given a {type(value).__name__}")
+
+
+def _uploaded(result: Any) -> Any:
+    if type(result) is tuple:
+        return tuple(map(_uploaded, result))
+    if type(result) is not np.ndarray:
+        return result
+    try:
+        array = asarray(result, as_dtype(result.dtype))
+    except Lacking:
+        return result
+    return array if result.flags.writeable else array._readonly_view()
+
+
+def _through_host(function: Any, args: Any, keywords: dict[str, Any], reason: str) -> Any:
+    """For a use that cannot be traced. Where the result is does not depend on that."""
+    if isinstance(getattr(function, "__self__", function), np.ufunc):
+        raise Lacking(reason)
+    result = on_host(function, args, keywords)
+    return result if any(result is x for x in (*args, *keywords.values())) else _uploaded(result)
+
+
+def _gives_view(function: Any, args: tuple[Any, ...], result: Any) -> bool:
+    """Whether NumPy's result may share an argument's memory, which ours does not."""
+    if function is np.einsum:
+        arrays = args[1:] if isinstance(args[0], str) else args[:-1:2]
+        if len(arrays) != 1 or type(result) is not DeviceArray:
+            return False
+        # Of one element for each axis, nothing else would be summed.
+        sample = np.ones([1] * np.ndim(arrays[0]))
+        return np.shares_memory(np.einsum(*[sample if x is arrays[0] else x for x in args]), sample)
+    return function is np.linalg.matrix_power and args[1:] == (1,)
+
+
+def run_traced(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """It raises Lacking, before anything is written, if the tracer has no such function."""
+    run = None if function in _FOR_THE_HOST else _Tracer.find(function, _through_host)
+    if run is None:
+        raise Lacking("it has no code for the device")
+    if function is np.linalg.matrix_power and int(keywords.get("n", args[-1] if args else 0)) < 0:
+        return _through_host(function, args, keywords, "it inverts a matrix")
+    if keywords.get("out") is not None:
+        raise Lacking("it is given out=")
+    try:
+        given = [_for_tracer(x) for x in args]
+        options = {name: _for_tracer(x) for name, x in keywords.items() if name != "out"}
+    except Lacking as reason:
+        return _through_host(function, args, keywords, str(reason))
+    result = run(*given, **options)
+    if function is np.average and not np.isfinite(result).all():
+        return _through_host(function, args, keywords, "NumPy raises if the weights sum to zero")
+    if function in _GIVE_PYTHON_BOOLS:
+        return bool(result)
+    return result._readonly_view() if _gives_view(function, args, result) else result

@@ -1,0 +1,85 @@
+"""The functions that only the tracer has, called on device arrays outside any trace."""
+
+import numpy as np
+import pytest
+import scipy.special
+from layouts import assert_close
+from support import random_array, sweep
+
+import gpukern as gk
+
+pytestmark = pytest.mark.usefixtures("device")
+
+HOST = {"v": random_array(4, "float64"), "m": random_array((3, 4), "float64", 1)}
+
+
+def evaluate(case, make):
+    arrays = {name: make(x) for name, x in HOST.items()}
+    return eval(case, {"np": np, "special": scipy.special, **arrays})
+
+
+@pytest.mark.parametrize(
+    "case",
+    sweep(
+        ["np.fft.fft(v)", "np.einsum('ij,j', m, v)", "special.erf(v)", "np.maximum.accumulate(v)"],
+        [
+            "np.block([[m, m], [v, v]])",
+            "np.gradient(v, [0, 1, 3, 4])",
+            "np.interp(m, [-1, 0, 1], v[:3])",
+            "np.convolve(v, [1, -2, 1], 'same')",
+            "np.kron(m, m)",
+            "np.cross(v[:3], m[:, 0])",
+            "np.multiply.outer(v, m)",
+            "np.piecewise(v, [v > 0], [np.sqrt, 2])",
+            "np.linalg.norm(m, 3, axis=0)",
+            "np.pad(v, 2, 'reflect', reflect_type='odd')",
+        ],
+    ),
+)
+def test_it_runs_on_the_device(case):
+    with gk.Graph() as graph:  # It refuses whatever waits.
+        result = evaluate(case, gk.asarray)
+    graph.launch()
+    assert_close(result, evaluate(case, np.asarray), ulps=16, scale=8)
+
+
+def test_a_new_shape_compiles_nothing():
+    np.gradient(gk.arange(8.0))
+    x = gk.arange(16.0)
+    with gk.profile() as profile:
+        slopes = np.gradient(x)
+    assert "compile" not in {row.kind for row in profile.rows}
+    assert slopes.tolist() == [1] * 16
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "np.interp(v, [0, 1], [2, 3], period=3)",
+        "np.sinc(v.astype(np.float16))",
+        "np.linalg.matrix_power(m[:, 1:], -1)",
+    ],
+)
+def test_a_use_that_is_not_traced_gives_a_device_array_too(case):
+    assert_close(evaluate(case, gk.asarray), evaluate(case, np.asarray))
+
+
+def test_out_is_written():
+    out = gk.empty(4)
+    assert scipy.special.erf(gk.asarray(HOST["v"]), out=out) is out
+    assert_close(out, scipy.special.erf(HOST["v"]), ulps=16)
+
+
+@pytest.mark.parametrize(
+    ("case", "error", "message"),
+    [
+        ("special.erf(v * 1j)", TypeError, "cannot run erf on the device.*complex"),
+        ("special.airy(v)", TypeError, "cannot run airy on the device"),
+        ("np.multiply.outer(v, np.ones(2))", TypeError, "on the host"),
+        ("np.average(v, weights=[1.0, -1.0, 0.0, 0.0])", ZeroDivisionError, "sum to zero"),
+        ("np.linalg.inv(m[:, 1:] * 0)", np.linalg.LinAlgError, "Singular"),
+    ],
+)
+def test_what_has_no_answer_raises(case, error, message):
+    with pytest.raises(error, match=message):
+        evaluate(case, gk.asarray)
