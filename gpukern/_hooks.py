@@ -29,8 +29,8 @@ def connect() -> None:
         pointer=Pointer,
         pointer_address=operator.attrgetter("address"),
         host_argument=HostArgument,
-        stage_argument=lambda host, device, stream: host._stage(device, stream),
-        finish_argument=lambda host, array, stream: host._finish(array, stream),
+        stage_argument=HostArgument._stage,
+        finish_argument=HostArgument._finish,
         as_record=as_record,
         # Arrays
         plan_builtin=_array.plan_builtin,

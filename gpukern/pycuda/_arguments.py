@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from gpukern import _core
-from gpukern._arguments import HostArgument
 from gpukern._compile import (
     CType,
     Parameter,
@@ -19,7 +18,6 @@ from gpukern._compile import (
     split_arrays,
     typed_parameter,
 )
-from gpukern.pycuda._context import Context, native_stream
 from gpukern.pycuda._errors import warn
 from gpukern.pycuda._memory import (
     DeviceAllocation,
@@ -38,7 +36,8 @@ _CODE = re.compile(r"(\d*)(\S)")
 class ArgumentHandler:
     """A host array that a launch passes through a temporary allocation.
 
-    A subclass may stand for other memory, and then needs only its own `get_device_alloc`.
+    A subclass may stand for other memory, and then needs only its own `get_device_alloc`. If it has
+    `pre_call(stream)` or `post_call(stream)`, those run before and after the launch.
     """
 
     def __init__(self, ary: Any) -> None:
@@ -50,12 +49,6 @@ class ArgumentHandler:
         if self.dev_alloc is None:
             self.dev_alloc = mem_alloc(host_bytes(self.array).size)
         return self.dev_alloc
-
-    def pre_call(self, stream: Any) -> None:
-        """Runs before the launch."""
-
-    def post_call(self, stream: Any) -> None:
-        """Runs after the launch."""
 
 
 class In(ArgumentHandler):
@@ -78,36 +71,12 @@ class InOut(In, Out):
     """Uploaded before the launch, and downloaded after it."""
 
 
-def _overrides(handler: ArgumentHandler, method: str) -> bool:
-    ours = getattr(ArgumentHandler, method)
-    return getattr(getattr(handler, method), "__func__", None) is not ours
-
-
-def _memory_of(handler: ArgumentHandler) -> DeviceAllocation | int:
-    memory = handler.get_device_alloc()
-    address = address_of(memory)
-    return memory if address and isinstance(memory, DeviceAllocation) else address
-
-
-class _Handled(HostArgument):
-    """Runs a handler's two steps where a launch has those of gk.In and gk.Out."""
-
-    def __init__(self, handler: ArgumentHandler) -> None:
-        self._handler = handler
-
-    def _stage(self, device: Any, stream: Any) -> Any:
-        memory = _memory_of(self._handler)
-        self._handler.pre_call(stream)
-        return memory
-
-    def _finish(self, array: Any, stream: Any) -> None:
-        if _overrides(self._handler, "post_call"):
-            (native_stream(stream) or Context).synchronize()
-            self._handler.post_call(stream)
+class NeedsSteps(TypeError):
+    """Nothing was launched, since a handler has steps. A plain call catches it, and runs them."""
 
 
 def without_steps(argument: Any) -> Any:
-    """For a handler, one with its memory whose steps do nothing."""
+    """For a handler, one with its memory and no steps."""
     if not isinstance(argument, ArgumentHandler):
         return argument
     idle = ArgumentHandler(getattr(argument, "array", None))
@@ -234,11 +203,11 @@ class Rules:
     def _adapt_handler(self, handler: ArgumentHandler) -> Any:
         if isinstance(array := getattr(handler, "array", None), np.ndarray | np.generic):
             self._check_array(array.dtype)
-        if not (_overrides(handler, "pre_call") or _overrides(handler, "post_call")):
-            return _memory_of(handler)
-        if self._is_prepared:
-            raise TypeError(f"{self._label}: a prepared call cannot take In, Out or InOut")
-        return _Handled(handler)
+        if hasattr(handler, "pre_call") or hasattr(handler, "post_call"):
+            raise NeedsSteps(f"{self._label}: a prepared call cannot take In, Out or InOut")
+        memory = handler.get_device_alloc()
+        address = address_of(memory)
+        return memory if address and isinstance(memory, DeviceAllocation) else address
 
     def _adapt_value(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
@@ -262,9 +231,7 @@ class Rules:
             if not self._is_prepared and math.isfinite(value) and abs(value) >= _FLOAT32_LIMIT:
                 raise OverflowError(f"{self._label} cannot hold the {kind} {value}")
             return np.float32(value)
-        if not isinstance(value, np.generic):
-            return complex(value) if isinstance(value, complex) else float(value)
-        if self._accepts_scalar(value.dtype):
+        if not isinstance(value, np.generic) or self._accepts_scalar(value.dtype):
             return value
         if self._is_pointer:
             raise TypeError(f"{self._label} takes device memory or an address, not {kind}")

@@ -32,23 +32,7 @@ def gives_its_like(array: gk.DeviceArray, other: Any) -> bool:
         return False
     if type(other) is gk.DeviceArray:
         return other.dtype is dtype and other.shape == array.shape and dtype.kind in "iufc"
-    return type(other) in (int, float) and dtype.kind in "fc"
-
-
-def _kind_fits(operand: Any, dtype: np.dtype[Any]) -> bool:
-    if not hasattr(operand, "dtype"):
-        return common_dtype(operand, dtype) == dtype
-    return operand.dtype == dtype or np.can_cast(operand.dtype, dtype, "same_kind")
-
-
-def compute(
-    ufunc: Ufunc, operands: Sequence[Any], out: gk.DeviceArray, stream: gk.Stream | None
-) -> None:
-    """A result of another kind than `out` is cast."""
-    if out.dtype.kind == "c" or all(_kind_fits(x, out.dtype) for x in operands):
-        ufunc(*operands, out=out, stream=stream)
-    else:
-        assign(out, ufunc(*operands, stream=stream), stream)
+    return type(other) in (int, float, dtype.type) and dtype.kind in "fc"
 
 
 def divide(a: Any, b: Any, *, out: Any = None, stream: gk.Stream | None = None) -> Any:

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 
 import gpukern as gk
 from gpukern import _core
-from gpukern.pycuda import _arithmetic, _layout
-from gpukern.pycuda._arithmetic import SCALARS, Ufunc, assign, common_dtype
+from gpukern.pycuda import _arithmetic, _layout, _memory
+from gpukern.pycuda._arithmetic import SCALARS, Ufunc, assign, common_dtype, gives_its_like
 from gpukern.pycuda._context import Event, Stream, native_stream
 from gpukern.pycuda._errors import TEXTURES, refuse, warn
 from gpukern.pycuda._host import pagelocked_empty
@@ -39,15 +39,11 @@ def wrap(native: gk.DeviceArray) -> "GPUArray":
 
 
 def empty_as(
-    model: "GPUArray",
-    dtype: DTypeLike | None = None,
-    shape: Extents | None = None,
-    allocator: Allocator | None = None,
+    model: "GPUArray", dtype: Any = None, shape: Extents | None = None, allocator: Any = None
 ) -> "GPUArray":
-    """A GPUArray on the model's device, and with its order of axes if it has this shape."""
+    """A GPUArray on the model's device, and with its order of axes unless `shape` is given."""
     dtype = model.dtype if dtype is None else np.dtype(dtype)
-    shape = model.shape if shape is None else shape
-    axes = axes_of(model) if len(shape) > 1 and shape == model.shape else range(len(shape))
+    shape, axes = (model.shape, axes_of(model)) if shape is None else (shape, range(len(shape)))
     allocator, device = allocator or model.allocator, model._wrapped.device
     if allocator is mem_alloc and axes == range(len(shape)):
         return wrap(new_array(shape, stored_dtype(dtype), device))
@@ -56,50 +52,34 @@ def empty_as(
         return GPUArray(shape, dtype, allocator, strides=strides)
 
 
-def new_like(
-    model: "GPUArray", dtype: DTypeLike | None = None, allocator: Allocator | None = None
-) -> "GPUArray":
-    """For the result of an operation on each element. As in PyCUDA, a subclass makes its own."""
-    if type(model) is GPUArray or allocator:
-        return empty_as(model, dtype, None, allocator)
-    return model._new_like_me(dtype)
-
-
-def new_result(
-    operands: Sequence[Any], dtype: DTypeLike, allocator: Allocator | None = None
-) -> "GPUArray":
-    """An array of the operands' broadcast shape, laid out like the first that has that shape."""
+def new_result(operands: Sequence[Any], dtype: DTypeLike, allocator: Any = None) -> "GPUArray":
+    """An array of the operands' broadcast shape, made by the first that has that shape."""
     arrays = [x for x in operands if isinstance(x, GPUArray)]
     if not arrays:
         raise TypeError("one operand must be a GPUArray; see to_gpu()")
     shapes = {x.shape for x in operands if not isinstance(x, SCALARS)}
     shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
-    for array in arrays:
-        if array.shape == shape:
-            return new_like(array, dtype, allocator)
+    for x in arrays:
+        if x.shape == shape:
+            return empty_as(x, dtype, None, allocator) if allocator else x._new_like_me(dtype)
     return empty_as(arrays[0], dtype, shape, allocator)
 
 
 def apply(
-    ufunc: Ufunc,
-    operands: Sequence[Any],
-    dtype: DTypeLike,
-    out: "GPUArray | None" = None,
-    stream: Stream | None = None,
+    ufunc: Ufunc, operands: Sequence[Any], dtype: DTypeLike, out: Any = None, stream: Any = None
 ) -> "GPUArray":
-    """`dtype` is that of a new result."""
-    out = new_result(operands, dtype) if out is None else require_array(out)
-    natives = [to_native(x) for x in operands]
-    _arithmetic.compute(ufunc, natives, out._native(), native_stream(stream))
-    return out
+    """`dtype` is that of a new result. As in C, a result of another kind is cast to it."""
+    result = new_result(operands, dtype) if out is None else require_array(out)
+    natives, target, queue = list(map(to_native, operands)), result._native(), native_stream(stream)
+    try:
+        ufunc(*natives, out=target, stream=queue)
+    except TypeError:  # Any cause but the cast raises again.
+        assign(target, ufunc(*natives, stream=queue), queue)
+    return result
 
 
 def reduce(
-    reduction: Ufunc,
-    array: "GPUArray",
-    dtype: DTypeLike | None,
-    stream: Stream | None,
-    allocator: Allocator | None,
+    reduction: Ufunc, array: "GPUArray", dtype: Any, stream: Any, allocator: Any = None
 ) -> "GPUArray":
     """A 0-d array. `dtype` is the one that `reduction` gives, if that is not the array's."""
     out = empty_as(require_array(array), dtype, (), allocator)
@@ -114,19 +94,15 @@ def _is_operand(value: object) -> bool:
 def _operators(ufunc: Ufunc) -> tuple[Callable[..., Any], ...]:
     """The plain method, the reflected one, and the one that works in place."""
 
-    def plain(self: "GPUArray", other: Any) -> Any:
+    def plain(self: "GPUArray", other: Any, *, reflected: bool = False) -> Any:
         if type(self) is GPUArray and self.allocator is mem_alloc:
-            a, b = self._native(), other._native() if isinstance(other, GPUArray) else other
-            if _arithmetic.gives_its_like(a, b):
-                return wrap(ufunc(a, b))
+            a, b = self._native(), to_native(other)
+            if gives_its_like(a, b):
+                return wrap(ufunc(b, a) if reflected else ufunc(a, b))
         if not _is_operand(other):
             return NotImplemented
-        return apply(ufunc, (self, other), common_dtype(self, other))
-
-    def reflected(self: "GPUArray", other: Any) -> Any:
-        if not _is_operand(other):
-            return NotImplemented
-        return apply(ufunc, (other, self), common_dtype(self, other))
+        operands = (other, self) if reflected else (self, other)
+        return apply(ufunc, operands, common_dtype(self, other))
 
     def in_place(self: "GPUArray", other: Any) -> Any:
         if not _is_operand(other):
@@ -135,7 +111,7 @@ def _operators(ufunc: Ufunc) -> tuple[Callable[..., Any], ...]:
             raise TypeError(f"a complex result cannot be stored in an array of {self.dtype}")
         return apply(ufunc, (self, other), self.dtype, self)
 
-    return plain, reflected, in_place
+    return plain, lambda self, other: plain(self, other, reflected=True), in_place
 
 
 def _comparison(ufunc: Ufunc) -> Any:
@@ -179,6 +155,7 @@ class GPUArray(_core.Wrapper):
     # Whether `_wrapped` keeps the memory alive. That of others may be kept by any attribute of this
     # object, which a native array could not hold for long without a cycle that is never collected.
     _holds_memory = True
+    _is_view = False  # If so, `base` is all that keeps its memory, and serves its own views too.
     _allocation: DeviceAllocation | None = None
     _gpudata: Any = None
 
@@ -192,11 +169,12 @@ class GPUArray(_core.Wrapper):
         strides: Sequence[int] | None = None,
         order: str = "C",
     ) -> None:
-        shape, dtype = _layout.to_shape(shape), stored_dtype(np.dtype(dtype))
         self.allocator, self.base = allocator or mem_alloc, base
+        dtype = stored_dtype(np.dtype(dtype))
         if strides is None and order == "C" and gpudata is None and self.allocator is mem_alloc:
             self._wrapped = new_array(shape, dtype)
             return
+        shape = np.broadcast_shapes(shape)  # a tuple of valid extents
         if strides is None:
             axes = _layout.axes_in_order(order, len(shape))
             strides = packed_strides(shape, dtype.itemsize, axes)
@@ -215,12 +193,12 @@ class GPUArray(_core.Wrapper):
                 raise ValueError(f"it needs {size} bytes, and gpudata has {memory.size}")
             self._share(gpudata, _core.restride(memory, 0, dtype, shape, strides))
         else:
-            is_view = isinstance(self.base, GPUArray)
-            device = self.base._wrapped.device if is_view else device_of(gpudata)
+            has_base = isinstance(self.base, GPUArray)
+            device = self.base._wrapped.device if has_base else device_of(gpudata)
             address = address_of(gpudata) if isinstance(gpudata, int | np.integer) else 0
-            self._wrapped = _core.borrow_memory(device, None, address, dtype, shape, strides, False)
-            self._allocation, self._holds_memory = None, False
-        self._gpudata = gpudata
+            native = _core.borrow_memory(device, None, address, dtype, shape, strides, False)
+            self._holds_memory, self._allocation, self._wrapped = False, None, native
+        self._gpudata, self._is_view = gpudata, False
 
     def _share(self, allocation: DeviceAllocation, native: gk.DeviceArray) -> None:
         self._wrapped, self._allocation, self._holds_memory = native, allocation, True
@@ -229,7 +207,8 @@ class GPUArray(_core.Wrapper):
     def _let_go(self, allocation: DeviceAllocation) -> None:
         """The allocation is being freed."""
         if allocation is self._allocation:
-            self._wrapped, self._holds_memory = self._laid_over(None, 0), False
+            self._gpudata, self._holds_memory = allocation, False
+            self._wrapped = self._laid_over(None, 0)
 
     def _laid_over(self, owner: object, address: int) -> gk.DeviceArray:
         like = self._wrapped
@@ -252,18 +231,20 @@ class GPUArray(_core.Wrapper):
 
     def _view(self, native: gk.DeviceArray) -> "GPUArray":
         """`native` is a view of this array's. As in PyCUDA, the result is of no subclass."""
-        base = self.base if isinstance(self.base, GPUArray) else self
         view = wrap(native)
-        view.allocator, view.base = self.allocator, base
+        view.allocator, view.base = self.allocator, self.base if self._is_view else self
         if self._holds_memory and self.gpudata is not None and self._allocation is not None:
             view._share(self._allocation, native)
             view._gpudata = native.ptr
         else:
             view._place(native.ptr, native.dtype, native.shape, native.strides)
+        view._is_view = True
         return view
 
     def _new_like_me(self, dtype: DTypeLike | None = None, order: str = "C") -> "GPUArray":
         """PyCUDA's hook for results, which a subclass with its own constructor overrides."""
+        if type(self) is GPUArray and order == "C":
+            return empty_as(self, dtype)
         dtype = self.dtype if dtype is None else np.dtype(dtype)
         axes = axes_of(self) if order == "C" else _layout.axes_in_order(order, self.ndim)
         strides = packed_strides(self.shape, dtype.itemsize, axes)
@@ -293,9 +274,8 @@ class GPUArray(_core.Wrapper):
 
     @shape.setter
     def shape(self, shape: Any) -> None:
-        order = "F" if self.flags.f_contiguous and not self.flags.c_contiguous else "C"
-        if (shape := shape if np.iterable(shape) else (shape,)) != self.shape:
-            self._lay_out_as(self.reshape(shape, order=order)._wrapped)
+        if not np.array_equal(shape, self.shape):
+            self._lay_out_as(self.reshape(shape, order=_memory.order_of(self))._wrapped)
 
     @property
     def strides(self) -> Extents:
@@ -309,7 +289,8 @@ class GPUArray(_core.Wrapper):
     @property
     def dtype(self) -> np.dtype[Any]:
         """The NumPy element type. Assigning to it is `view` in place."""
-        return _layout.shown_dtype(self._wrapped.dtype)
+        stored = self._wrapped.dtype
+        return stored.metadata.get("stands for", stored) if stored.metadata else stored
 
     @dtype.setter
     def dtype(self, dtype: DTypeLike) -> None:
@@ -323,17 +304,15 @@ class GPUArray(_core.Wrapper):
         """The address of the first element."""
         if self._holds_memory:
             return self._wrapped.ptr
-        # Either raises if the memory behind an address was freed.
-        if self._allocation is not None:
-            self._allocation._live()
         if isinstance(self.base, GPUArray):
-            self.base.ptr  # noqa: B018
+            self.base.ptr  # noqa: B018, since it raises if the memory was freed
         return 0 if self._gpudata is None else address_of(self._gpudata)
 
     @property
     def flags(self) -> _layout.Flags:
         """Whether it is contiguous."""
-        return _layout.flags_of(self._wrapped)
+        by_rows, by_columns = self._wrapped._contiguous, self._wrapped.T._contiguous
+        return _layout.Flags(by_rows, by_columns, by_rows or by_columns)
 
     @property
     def _grid(self) -> tuple[int, int]:
@@ -430,7 +409,7 @@ class GPUArray(_core.Wrapper):
         result: NDArray[Any] = self._matched(ary)
         if result is not ary and ary.size and not np.may_share_memory(result, ary):
             raise ValueError(f"this array of shape {ary.shape} has no view of shape {self.shape}")
-        if ary.dtype != self.dtype or not isinstance(ary, np.ndarray):
+        if not isinstance(ary, np.ndarray) or ary.dtype != self.dtype:
             given = ary.dtype if isinstance(ary, np.ndarray) else type(ary).__name__
             raise TypeError(f"get() needs a NumPy array of {self.dtype}, not {given}")
         target = self._as_stored(result).transpose(axes)
@@ -449,27 +428,29 @@ class GPUArray(_core.Wrapper):
         target.fill(self._as_stored(value), stream=native_stream(stream))
         return self
 
-    def _filled_from(self, source: gk.DeviceArray, stream: Stream | None = None) -> Self:
-        assign(self._native(), source, native_stream(stream))
-        return self
+    def _copy_of(self, source: gk.DeviceArray, dtype: Any = None, stream: Any = None) -> "GPUArray":
+        result = self._new_like_me(source.dtype if dtype is None else dtype)
+        assign(result._native(), source, native_stream(stream))
+        return result
 
     def astype(self, dtype: DTypeLike, stream: Stream | None = None) -> "GPUArray":
         """A copy with another dtype."""
-        return new_like(self, dtype)._filled_from(self._native(), stream)
+        return self._copy_of(self._native(), dtype, stream)
 
     def copy(self) -> "GPUArray":
         """A copy without gaps, with the same order of axes."""
-        return empty_as(self)._filled_from(self._native())
+        result = empty_as(self)
+        result._native().set(self._native())
+        return result
 
-    def __copy__(self) -> "GPUArray":
+    def __deepcopy__(self, memo: object = None) -> "GPUArray":
         return self.copy()
 
-    def __deepcopy__(self, memo: object) -> "GPUArray":
-        return self.copy()
+    __copy__ = __deepcopy__
 
     def reverse(self, stream: Stream | None = None) -> "GPUArray":
         """A copy with the elements in the opposite order in memory."""
-        result = new_like(self)
+        result = self._new_like_me()
         result._flat().set(self._flat()[::-1], stream=native_stream(stream))
         return result
 
@@ -477,13 +458,11 @@ class GPUArray(_core.Wrapper):
 
     def reshape(self, *shape: Any, order: str = "C") -> "GPUArray":
         """A view that lays a shape, in this order, over the same memory."""
-        wanted = shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape
-        flat = self._flat()
-        extents = flat.reshape(tuple(wanted)).shape
-        strides = packed_strides(extents, self.itemsize, _layout.axes_in_order(order, len(extents)))
-        if (extents, strides) == (self.shape, self.strides):
-            return self
-        return self._view(_core.restride(flat, 0, flat.dtype, extents, strides))
+        extents = list(shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape)
+        axes = _layout.axes_in_order(order, len(extents))
+        seen = with_axes(self._flat().reshape([extents[k] for k in axes]), axes)
+        same = (seen.shape, seen.strides) == (self.shape, self.strides)
+        return self if same else self._view(seen)
 
     def ravel(self) -> "GPUArray":
         """A 1-D view, in the order of memory."""
@@ -497,15 +476,11 @@ class GPUArray(_core.Wrapper):
 
     def squeeze(self) -> "GPUArray":
         """A view without the axes of length 1."""
-        kept = [axis for axis, extent in enumerate(self.shape) if extent != 1]
-        return self._view(with_axes(self._native(), kept))
+        return self._view(self._native().squeeze())
 
     def transpose(self, axes: Sequence[int] | None = None) -> "GPUArray":
         """A view with the axes in this order, by default reversed."""
-        order = range(self.ndim)[::-1] if axes is None else list(axes)
-        if sorted(k + self.ndim * (k < 0) for k in order) != list(range(self.ndim)):
-            raise ValueError(f"{axes} is no permutation of {self.ndim} axes")
-        view = self._view(with_axes(self._native(), order))
+        view = self._view(gk.transpose(self._native(), axes))
         view._gpudata = self.gpudata
         return view
 
@@ -538,25 +513,17 @@ class GPUArray(_core.Wrapper):
         return apply(gk.negative, [self], self.dtype)
 
     def __abs__(self) -> "GPUArray":
-        out = new_like(self, self._wrapped.real.dtype)
-        gk.absolute(self._native(), out=out._native())
-        return out
+        return apply(gk.absolute, [self], self._wrapped.real.dtype)
 
     @property
     def real(self) -> "GPUArray":
         """A copy of the real parts, or a real array itself."""
-        if self.dtype.kind != "c":
-            return self
-        part = self._native().real
-        return new_like(self, part.dtype)._filled_from(part)
+        return self._copy_of(self._native().real) if self.dtype.kind == "c" else self
 
     @property
     def imag(self) -> "GPUArray":
         """A copy of the imaginary parts."""
-        if self.dtype.kind != "c":
-            return new_like(self).fill(0)
-        part = self._native().imag
-        return new_like(self, part.dtype)._filled_from(part)
+        return self._copy_of(self._native().imag)
 
     def conj(self, out: "GPUArray | None" = None) -> "GPUArray":
         """The complex conjugate, or a real array itself."""
@@ -607,7 +574,8 @@ class GPUArray(_core.Wrapper):
 def empty_for(ary: Any, allocator: Allocator) -> GPUArray:
     if not isinstance(ary, np.ndarray | np.generic | GPUArray):
         raise TypeError(f"a NumPy array is expected, not {type(ary).__name__}")
-    strides = packed_strides(ary.shape, ary.itemsize, axes_of(ary))
+    is_plain = (axes := axes_of(ary)) == range(ary.ndim)
+    strides = None if is_plain else packed_strides(ary.shape, ary.itemsize, axes)
     return GPUArray(ary.shape, ary.dtype, allocator, strides=strides)
 
 

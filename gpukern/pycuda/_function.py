@@ -23,13 +23,14 @@ from gpukern._compile import (
 )
 from gpukern.pycuda._arguments import (
     ArgumentHandler,
+    NeedsSteps,
     Rules,
     guessed_type,
     prepared_dtypes,
     without_steps,
 )
 from gpukern.pycuda._constants import function_attribute
-from gpukern.pycuda._context import Event, Stream
+from gpukern.pycuda._context import Context, Event, Stream, native_stream
 from gpukern.pycuda._errors import TEXTURES, LogicError, RefusedLaunch, refuse
 
 _CONSTANT = re.compile(rb"^(?:\.\w+ )*\.const [^;=]*?([\w$]+)(?:\[\d*\])* *[;=]", re.MULTILINE)
@@ -88,28 +89,37 @@ class Function:
             refuse(TEXTURES, "texrefs=")
         if block is None:
             raise ValueError(f"{self._kernel.name}: a launch needs block=(x, y, z)")
-        if time_kernel:
-            return self._time(args, stream, block=block, grid=grid, shared=shared)
         try:
-            self._kernel._launch_here(args, 1 if grid is None else grid, block, shared, stream)
+            if not time_kernel:
+                self._kernel._launch_here(args, 1 if grid is None else grid, block, shared, stream)
+                return None
+        except NeedsSteps:  # Looking for handlers first would slow every launch.
+            pass
         except gk.LaunchError as error:
             raise RefusedLaunch(*error.args) from None
-        return None
+        return self._call_in_steps(args, stream, time_kernel, block=block, grid=grid, shared=shared)
 
-    def _time(self, args: tuple[Any, ...], stream: Stream | None, **settings: Any) -> float:
+    def _call_in_steps(
+        self, args: tuple[Any, ...], stream: Stream | None, timed: bool, **settings: Any
+    ) -> float | None:
         """The handlers' copies are left out of the time."""
+        wait = (native_stream(stream) or Context).synchronize
         handlers = [arg for arg in args if isinstance(arg, ArgumentHandler)]
+        later = [handler.post_call for handler in handlers if hasattr(handler, "post_call")]
+        for handler in handlers:
+            if hasattr(handler, "pre_call"):
+                handler.pre_call(stream)
         arguments = list(map(without_steps, args))
-        for handler in handlers:
-            handler.pre_call(stream)
-        gk.synchronize()
+        if timed:
+            gk.synchronize()
         start = time.perf_counter()
-        self(*arguments, stream=stream, **settings)
-        gk.synchronize()
+        Function.__call__(self, *arguments, stream=stream, **settings)
+        if timed or later:
+            wait()
         seconds = time.perf_counter() - start
-        for handler in handlers:
-            handler.post_call(stream)
-        return seconds
+        for step in later:
+            step(stream)
+        return seconds if timed else None
 
     def prepare(self, arg_types: Iterable[Any], texrefs: Sequence[Any] | None = None) -> Self:
         """State the arguments' types, as in "PPif", for `prepared_call`. Returns the function."""

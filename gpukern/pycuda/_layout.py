@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gpukern as gk
-from gpukern import _core
 
 Extents = tuple[int, ...]
 
@@ -19,19 +18,6 @@ class Flags(NamedTuple):
     c_contiguous: bool
     f_contiguous: bool
     forc: bool
-
-
-def flags_of(array: gk.DeviceArray) -> Flags:
-    by_rows, by_columns = array._contiguous, array.T._contiguous
-    return Flags(by_rows, by_columns, by_rows or by_columns)
-
-
-def to_shape(shape: Any) -> Extents:
-    is_sequence = isinstance(shape, tuple) or np.iterable(shape)
-    extents = tuple(map(operator.index, shape if is_sequence else [shape]))
-    if extents and min(extents) < 0:
-        raise ValueError(f"a shape cannot have a negative extent: {extents}")
-    return extents
 
 
 def packed_strides(shape: Extents, itemsize: int, axes: Sequence[int]) -> Extents:
@@ -65,11 +51,7 @@ def axes_of(array: Any) -> Sequence[int]:
 
 
 def with_axes(array: gk.DeviceArray, axes: Sequence[int]) -> gk.DeviceArray:
-    """A view with these axes, in this order. Any that are left out have one element."""
-    if axes == range(array.ndim):
-        return array
-    shape, strides = ([numbers[k] for k in axes] for numbers in (array.shape, array.strides))
-    return _core.restride(array, 0, array.dtype, shape, strides)
+    return array if axes == range(array.ndim) else gk.transpose(array, axes)
 
 
 @functools.lru_cache(maxsize=256)
@@ -88,7 +70,3 @@ def stored_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.hasobject:
         raise TypeError("a GPUArray cannot hold Python objects")
     return np.dtype([("bytes", np.uint8, (dtype.itemsize,))], metadata={"stands for": dtype})
-
-
-def shown_dtype(stored: np.dtype[Any]) -> np.dtype[Any]:
-    return stored.metadata.get("stands for", stored) if stored.metadata else stored

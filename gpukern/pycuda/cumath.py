@@ -6,7 +6,7 @@ import numpy as np
 
 import gpukern as gk
 from gpukern.pycuda._arithmetic import Ufunc
-from gpukern.pycuda._array import GPUArray, apply, new_like, require_array
+from gpukern.pycuda._array import GPUArray, apply, require_array
 from gpukern.pycuda._context import Stream, native_stream
 
 __all__ = [
@@ -30,7 +30,7 @@ def _unary(name: str, ufunc: Ufunc) -> Ufunc:
         if require_array(array).dtype.kind in "fc":
             return apply(ufunc, [array], array.dtype, out, stream)
         # As in C, an integer goes through a double and back.
-        out = new_like(array) if out is None else out
+        out = array._new_like_me() if out is None else out
         return apply(ufunc, [array.astype(np.float64, stream)], array.dtype, out, stream)
 
     function.__name__ = function.__qualname__ = name
@@ -59,7 +59,7 @@ def ldexp(significand: GPUArray, exponent: GPUArray, stream: Stream | None = Non
 
 def _split(ufunc: Ufunc, arg: GPUArray, stream: Stream | None) -> tuple[GPUArray, GPUArray]:
     queue = native_stream(stream)
-    results = new_like(require_array(arg)), new_like(arg)
+    results = require_array(arg)._new_like_me(), arg._new_like_me()
     for result, part in zip(results, ufunc(arg._native(), stream=queue), strict=True):
         result._native().set(part, stream=queue)
     return results

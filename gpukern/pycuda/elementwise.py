@@ -1,13 +1,14 @@
 """Kernels made from an operation on element `i`."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 import gpukern as gk
 from gpukern._compile import KERNELS, read_source
-from gpukern.pycuda._array import require_array
+from gpukern.pycuda._array import GPUArray, require_array
 from gpukern.pycuda._context import Stream
 from gpukern.pycuda._dtypes import Argument, ScalarArg, VectorArg, parse_arguments
 from gpukern.pycuda._errors import TEXTURES, placeholder, refuse
@@ -65,6 +66,23 @@ def get_elwise_kernel(
     return module.get_function(name).prepare([x.struct_char for x in given])
 
 
+class _Signature:
+    """The parameters of a generated kernel, whose first array gives the number of indices."""
+
+    def __init__(self, name: str, arguments: str | Iterable[Argument]) -> None:
+        self._name, self.parameters = name, parse_arguments(arguments)
+        self._vectors = [i for i, x in enumerate(self.parameters) if isinstance(x, VectorArg)]
+        if not self._vectors:
+            raise ValueError(f"{name} needs a pointer argument to take its size from")
+
+    def first_array(self, args: Sequence[Any]) -> GPUArray:
+        if len(args) != len(self.parameters):
+            raise TypeError(f"{self._name} takes {len(self.parameters)} arguments, not {len(args)}")
+        for i in self._vectors:
+            require_array(args[i])._require_contiguous()
+        return require_array(args[self._vectors[0]])
+
+
 class ElementwiseKernel:
     """Runs `operation` for each index `i` below `n`, the size of the first array.
 
@@ -86,47 +104,29 @@ class ElementwiseKernel:
     ) -> None:
         self._arguments = arguments if isinstance(arguments, str) else list(arguments)
         self._name = name
-        self._recipe: dict[str, Any] = {
-            **{"operation": operation, "name": name, "keep": keep, "options": options},
-            **{"preamble": preamble, "loop_prep": loop_prep, "after_loop": after_loop},
-        }
+        code: Any = {"preamble": preamble, "loop_prep": loop_prep, "after_loop": after_loop}
         # A dtype may be registered, and a context made, between now and the first call.
-        self._vectors: list[int] = []
-        self._count = 0
+        self._build: Callable[..., Function] = functools.partial(
+            get_elwise_kernel, self._arguments, operation, name, keep, options, **code
+        )
         self._functions: dict[tuple[gk.Device, bool], Function] = {}
 
-    def _first_array(self, args: tuple[Any, ...]) -> Any:
-        if not self._vectors:
-            parameters = parse_arguments(self._arguments)
-            self._count = len(parameters)
-            self._vectors = [i for i, x in enumerate(parameters) if isinstance(x, VectorArg)]
-            if not self._vectors:
-                raise ValueError(f"{self._name} needs a pointer argument to take its size from")
-        if len(args) != self._count:
-            raise TypeError(f"{self._name} takes {self._count} arguments, not {len(args)}")
-        for i in self._vectors:
-            require_array(args[i])._require_contiguous()
-        return args[self._vectors[0]]
+    @functools.cached_property
+    def _signature(self) -> _Signature:
+        return _Signature(self._name, self._arguments)
 
     def __call__(
-        self,
-        *args: Any,
-        range: Any = None,
-        slice: Any = None,
-        stream: Stream | None = None,
+        self, *args: Any, range: Any = None, slice: Any = None, stream: Stream | None = None
     ) -> None:
         """`range`, or a `slice` of the first array, limits the indices."""
-        size = self._first_array(args).size
+        size = self._signature.first_array(args).size
         bounds = _bounds(size, range, slice)
         key = (gk.current_device(), bounds is not None)
         if key not in self._functions:
-            self._functions[key] = get_elwise_kernel(
-                self._arguments, use_range=key[1], **self._recipe
-            )
-        function = self._functions[key]
+            self._functions[key] = self._build(use_range=bounds is not None)
         if count := size if bounds is None else len(bounds):
             limits = (size,) if bounds is None else (bounds.start, bounds.stop, bounds.step)
-            function.prepared_async_call(*splay(count), stream, *args, *limits)
+            self._functions[key].prepared_async_call(*splay(count), stream, *args, *limits)
 
     def get_texref(self, name: str, use_range: bool = False) -> NoReturn:
         """Textures are not supported."""

@@ -15,6 +15,7 @@ from gpukern.pycuda._array import (
     empty_as,
     empty_for,
     new_result,
+    reduce,
     require_array,
     to_gpu,
     to_native,
@@ -25,18 +26,6 @@ from gpukern.pycuda._dtypes import vec
 from gpukern.pycuda._errors import TEXTURES, placeholder
 from gpukern.pycuda._memory import mem_alloc, order_of
 from gpukern.pycuda._occupancy import splay
-from gpukern.pycuda._reductions import (
-    all,
-    any,
-    dot,
-    max,
-    min,
-    subset_dot,
-    subset_max,
-    subset_min,
-    subset_sum,
-    sum,
-)
 
 __all__ = [
     "GPUArray", "all", "any", "arange", "concatenate", "dot", "empty", "empty_like", "if_positive",
@@ -172,9 +161,9 @@ def reshape(a: GPUArray, *shape: Any, order: str = "C") -> GPUArray:
 
 
 def _choose(condition: Any, then_: Any, else_: Any, out: Any, stream: Stream | None) -> GPUArray:
-    if out is None:
-        out = new_result((then_, else_, condition), common_dtype(then_, else_))
-    return apply(gk.where, (condition, then_, else_), out.dtype, out, stream)
+    dtype = common_dtype(then_, else_)
+    out = new_result((then_, else_, condition), dtype) if out is None else out
+    return apply(gk.where, (condition, then_, else_), dtype, out, stream)
 
 
 def if_positive(
@@ -213,9 +202,8 @@ def minimum(a: Any, b: Any, out: GPUArray | None = None, stream: Stream | None =
 def _logical(ufunc: Ufunc, operands: list[Any], out: Any, allocator: Any) -> GPUArray:
     if not [x for x in operands if isinstance(x, GPUArray)]:
         operands[0] = to_gpu(np.bool_(operands[0]))
-    out = new_result(operands, np.bool_, allocator) if out is None else require_array(out)
-    ufunc(*map(to_native, operands), out=out._native())
-    return require_array(out)
+    out = new_result(operands, np.bool_, allocator) if out is None else out
+    return apply(ufunc, operands, np.bool_, out)
 
 
 def logical_and(
@@ -237,3 +225,87 @@ def logical_not(
 ) -> GPUArray:
     """Where it is zero, as bool."""
     return _logical(gk.logical_not, [x], out, allocator)
+
+
+# Reductions. Each gives a 0-d array, and waits for nothing.
+
+
+def _accumulate(
+    reduction: Ufunc, arrays: list[GPUArray], dtype: Any, stream: Stream | None, allocator: Any
+) -> GPUArray:
+    """A sum or a dot product, in `dtype`."""
+    queue = native_stream(stream)
+    dtype = common_dtype(*map(require_array, arrays)) if dtype is None else np.dtype(dtype)
+    out = empty_as(require_array(arrays[0]), dtype, (), allocator)
+    natives = [require_array(x)._native() for x in arrays]
+    if len(arrays) > 1:
+        natives = [x._flat() if x.flags.forc else x._native().reshape(-1) for x in arrays]
+    natives = [x.astype(dtype, copy=False, stream=queue) for x in natives]
+    if dtype.kind in "fc" or reduction is gk.dot:
+        reduction(*natives, out=out._native(), stream=queue)
+    else:  # NumPy's sum of integers is wider than they are, and PyCUDA's is not.
+        wide = gk.empty((), np.zeros(1, dtype).sum().dtype, device=natives[0].device, stream=queue)
+        assign(out._native(), reduction(*natives, out=wide, stream=queue), queue)
+    return out
+
+
+def sum(a: GPUArray, dtype: Any = None, stream: Any = None, allocator: Any = None) -> GPUArray:
+    """The sum, in `dtype` or the array's own."""
+    return _accumulate(gk.sum, [a], dtype, stream, allocator)
+
+
+def dot(
+    a: GPUArray, b: GPUArray, dtype: Any = None, stream: Any = None, allocator: Any = None
+) -> GPUArray:
+    """The sum of the products of the elements, in the order of memory. Neither is conjugated."""
+    return _accumulate(gk.dot, [a, b], dtype, stream, allocator)
+
+
+def max(a: GPUArray, stream: Stream | None = None) -> GPUArray:
+    """The largest element that is not NaN."""
+    return reduce(gk.nanmax, a, None, stream)
+
+
+def min(a: GPUArray, stream: Stream | None = None) -> GPUArray:
+    """The smallest element that is not NaN."""
+    return reduce(gk.nanmin, a, None, stream)
+
+
+def any(a: GPUArray, stream: Stream | None = None, allocator: Any = None) -> GPUArray:
+    """Whether some element is not zero."""
+    return require_array(a).any(stream, allocator)
+
+
+def all(a: GPUArray, stream: Stream | None = None, allocator: Any = None) -> GPUArray:
+    """Whether no element is zero."""
+    return require_array(a).all(stream, allocator)
+
+
+def subset_sum(
+    subset: GPUArray, a: GPUArray, dtype: Any = None, stream: Any = None, allocator: Any = None
+) -> GPUArray:
+    """The sum of the elements whose flat indices are in `subset`."""
+    return sum(take(a, subset, None, stream), dtype, stream, allocator)
+
+
+def subset_dot(
+    subset: GPUArray,
+    a: GPUArray,
+    b: GPUArray,
+    dtype: DTypeLike | None = None,
+    stream: Stream | None = None,
+    allocator: Allocator | None = None,
+) -> GPUArray:
+    """As `dot`, over the flat indices in `subset`."""
+    a, b = take(a, subset, None, stream), take(b, subset, None, stream)
+    return dot(a, b, dtype, stream, allocator)
+
+
+def subset_max(subset: GPUArray, a: GPUArray, stream: Stream | None = None) -> GPUArray:
+    """As `max`, over the flat indices in `subset`."""
+    return max(take(a, subset, None, stream), stream)
+
+
+def subset_min(subset: GPUArray, a: GPUArray, stream: Stream | None = None) -> GPUArray:
+    """As `min`, over the flat indices in `subset`."""
+    return min(take(a, subset, None, stream), stream)

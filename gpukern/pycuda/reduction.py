@@ -9,9 +9,10 @@ from numpy.typing import DTypeLike
 import gpukern as gk
 from gpukern.pycuda._array import Allocator, GPUArray, empty_as, require_array
 from gpukern.pycuda._context import Stream, native_stream
-from gpukern.pycuda._dtypes import Argument, VectorArg, dtype_to_ctype, parse_arguments
+from gpukern.pycuda._dtypes import Argument, VectorArg, dtype_to_ctype
 from gpukern.pycuda._errors import warn
 from gpukern.pycuda.compiler import _explaining, _native_options
+from gpukern.pycuda.elementwise import _Signature
 
 __all__ = ["ReductionKernel"]
 
@@ -62,12 +63,10 @@ class ReductionKernel:
         preamble: str = "",
     ) -> None:
         self.dtype_out = np.dtype(dtype_out)
-        self._name, self._parameters = name, parse_arguments(arguments or [])
-        if not any(isinstance(x, VectorArg) for x in self._parameters):
-            raise ValueError(f"{name} needs a pointer argument to take its size from")
+        self._name, self._signature = name, _Signature(name, arguments or [])
         self._source = f"{preamble}\n{map_expr}"
         self._reduction = gk.Reduction(
-            ", ".join(x.declarator() for x in self._parameters),
+            ", ".join(x.declarator() for x in self._signature.parameters),
             identity=str(neutral),
             name=name,
             **_settings(self.dtype_out, map_expr or "in[i]", reduce_expr, preamble, options),
@@ -81,24 +80,18 @@ class ReductionKernel:
         allocator: Allocator | None = None,
     ) -> GPUArray:
         """Returns a 0-d array, or `out` with the result as its first element."""
-        if len(args) != len(self._parameters):
-            raise TypeError(
-                f"{self._name} takes {len(self._parameters)} arguments, not {len(args)}"
-            )
-        values: list[Any] = []
-        arrays = []
-        for parameter, value in zip(self._parameters, args, strict=True):
+        model, values = self._signature.first_array(args), list(args)
+        for i, parameter in enumerate(self._signature.parameters):
             if isinstance(parameter, VectorArg):
                 label = f"{self._name}: argument '{parameter.name}'"
-                values.append(_elements(label, value, parameter.dtype))
-                arrays.append(value)
-            else:
-                values.append(value[()] if isinstance(value, np.ndarray) else value)
+                values[i] = _elements(label, args[i], parameter.dtype)
+            elif isinstance(args[i], np.ndarray):
+                values[i] = args[i][()]
         if out is None:
-            out = empty_as(arrays[0], self.dtype_out, (), allocator)
+            out = empty_as(model, self.dtype_out, (), allocator)
         elif require_array(out).dtype != self.dtype_out or not out.size:
             raise ValueError(f"out needs an element of {self.dtype_out}")
         first = out._native()[*[0] * out.ndim, ...].view(_state_dtype(self.dtype_out))
         with _explaining(self._source):
-            self._reduction(*values, size=arrays[0].size, out=first, stream=native_stream(stream))
+            self._reduction(*values, size=model.size, out=first, stream=native_stream(stream))
         return out

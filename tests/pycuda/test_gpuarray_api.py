@@ -191,7 +191,7 @@ def test_misuse_is_refused(device):
         (lambda: x.set(A[0]), ValueError, r"\(3, 4\).*\(4,\)"),
         (lambda: x.get(np.empty((3, 4))), TypeError, "float64"),
         (lambda: x[:, ::2].reshape(-1), RuntimeError, "contiguous"),
-        (lambda: x.transpose((0, 0)), ValueError, "permutation"),
+        (lambda: x.transpose((0, 0)), ValueError, "repeated axis"),
         (lambda: x + A, TypeError, "GPUArray"),
         (lambda: x == A, TypeError, "NumPy array"),
         (lambda: x.__imul__(1j), TypeError, "complex"),

@@ -1,4 +1,4 @@
-"""Kernels called as PyCUDA calls them. Calls are repeated, since the second takes the path in C."""
+"""Kernels called as PyCUDA calls them. Calls are repeated, since a parameter remembers a dtype."""
 
 import numpy as np
 import pytest

@@ -40,9 +40,10 @@ static int pass_numpy_scalar(gk_call *call, gk_parameter *parameter, PyObject *v
 }
 
 static int pass_bits(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
-    if (PyLong_Check(value) || PyFloat_CheckExact(value) || PyComplex_CheckExact(value))
+    if (!PyLong_CheckExact(value) && PyArray_IsScalar(value, Generic))
+        return pass_numpy_scalar(call, parameter, value, to);
+    if (PyLong_Check(value) || PyFloat_Check(value) || PyComplex_Check(value))
         return parameter->members ? pass_number(call, parameter->members, value, to) : 0;
-    if (PyArray_IsScalar(value, Generic)) return pass_numpy_scalar(call, parameter, value, to);
     if (!PyBytes_Check(value) || PyBytes_GET_SIZE(value) != parameter->size) return 0;
     memcpy(to, PyBytes_AS_STRING(value), parameter->size);
     return 1;
@@ -86,8 +87,6 @@ int gk_convert_loosely(gk_call *call, gk_parameter *parameter, PyObject *value, 
     int passed = pass_usual(call, parameter, value, to);
     if (passed) return passed < 0 ? -1 : 0;
     PyObject *adapted = PyObject_CallOneArg(parameter->adapt, value);
-    if (adapted && PyObject_TypeCheck(adapted, (PyTypeObject *)gk.hooks.host_argument))
-        Py_SETREF(adapted, gk_stage_argument(call, adapted));
     passed = adapted ? pass_usual(call, parameter, adapted, to) : -1;
     Py_XDECREF(adapted);
     if (!passed) return gk_refuse_type(call, parameter, "a number or device memory", value);

@@ -81,9 +81,6 @@ int gk_copy_scalar(gk_call *call, gk_parameter *parameter, PyObject *value, char
 /* Appends `item`, which may be NULL after a failure, to a list that is made if need be. */
 int gk_remember(PyObject **list, PyObject *item);
 
-/* A new reference to what stands in for a gk.In, Out or InOut. */
-PyObject *gk_stage_argument(gk_call *call, PyObject *host);
-
 /* scalars.c, pointers.c and addresses.c, for gk_convert_argument. */
 int gk_convert_scalar(gk_call *call, gk_parameter *parameter, PyObject *value, char *to);
 int gk_convert_pointer(gk_call *call, gk_parameter *parameter, PyObject *value, char *to);

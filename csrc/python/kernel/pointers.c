@@ -75,7 +75,8 @@ static int pass_raw_pointer(gk_call *call, gk_parameter *parameter, PyObject *po
     return PyErr_Occurred() ? -1 : pass_address(call, parameter, address, to);
 }
 
-PyObject *gk_stage_argument(gk_call *call, PyObject *host) {
+/* A new reference to what stands in for a gk.In, Out or InOut. */
+static PyObject *stage_argument(gk_call *call, PyObject *host) {
     PyObject *array =
         PyObject_CallFunction(gk.hooks.stage_argument, "OOO", host, call->device, call->stream);
     PyObject *pair = array ? PyTuple_Pack(2, host, array) : NULL;
@@ -94,7 +95,7 @@ static int pass_other(gk_call *call, gk_parameter *parameter, PyObject *value, c
                                   PyArray_DESCR((PyArrayObject *)value));
     bool hosted = PyObject_TypeCheck(value, (PyTypeObject *)gk.hooks.host_argument);
     if (hosted && !call->queue) return 0;
-    PyObject *array = hosted ? gk_stage_argument(call, value) : gk_share_array(value);
+    PyObject *array = hosted ? stage_argument(call, value) : gk_share_array(value);
     if (!array) return -1;
     int result = -1;
     if (!gk_is_array(array))
