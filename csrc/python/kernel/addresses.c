@@ -52,7 +52,6 @@ static int pass_bits(gk_call *call, gk_parameter *parameter, PyObject *value, ch
 /* The kernel may reach all of the allocation, in any layout, as through a raw pointer. */
 static int pass_start(gk_call *call, gk_parameter *parameter, ArrayObject *array, bool is_raw,
                       char *to) {
-    /* Another thread may free a wrapper's memory, and so may the code that `accepts` runs. */
     if (gk_remember(&call->temporaries, (PyObject *)array) < 0) return -1;
     if (!is_raw && array->dtype != parameter->accepted && gk_accepts(parameter, array->dtype) < 0)
         return -1;
@@ -79,7 +78,11 @@ static int pass_usual(gk_call *call, gk_parameter *parameter, PyObject *value, c
     /* A wrapper that must look its address up has none, and an element's is that of a copy. */
     if (!array->view.address || gk_is_element(array)) return 0;
     bool is_raw = !is_native && ((WrapperObject *)value)->is_raw;
-    return pass_start(call, parameter, array, is_raw, to);
+    /* Any Python code may free a wrapper's memory, even a finalizer that an allocation runs. */
+    Py_INCREF(array);
+    int passed = pass_start(call, parameter, array, is_raw, to);
+    Py_DECREF(array);
+    return passed;
 }
 
 int gk_convert_loosely(gk_call *call, gk_parameter *parameter, PyObject *value, char *to) {
