@@ -48,17 +48,18 @@ SWEEPS = {
     "Lorenz": Sweep(lorenz, [1, 0, 0], 1.0, 2**20, "DOP853", "vern7", 1e-8, 1e-8),
     "Robertson": Sweep(robertson, [1, 0, 0], 1e5, 2**20),
     "HIRES": Sweep(hires, PUBLISHED["HIRES"][1], PUBLISHED["HIRES"][0], 2**18),
-    "pollution": Sweep(pollution, PUBLISHED["pollution"][1], float(PUBLISHED["pollution"][0]), 2**17),
+    "pollution": Sweep(pollution, PUBLISHED["pollution"][1], 60.0, 2**17),
 }
 
 
-def _with_gpukern(sweep: Sweep) -> Run:
+def _with_gpukern(sweep: Sweep, events: Any = None) -> Run:
     """Each run gives a function that fetches the end states."""
     y0, each = gk.asarray(sweep.start, float), gk.ode.Each(gk.asarray(sweep.values))
     options: dict[str, Any] = {"method": sweep.our_method, "rtol": sweep.rtol, "atol": sweep.atol}
+    options |= {"args": (each,), "events": events}
 
     def run() -> Any:
-        ensemble = gk.ode.solve_ensemble(sweep.slope, (0, sweep.end), y0, args=(each,), **options)
+        ensemble = gk.ode.solve_ensemble(sweep.slope, (0, sweep.end), y0, **options)
         return lambda: ensemble.y[:, :, -1].get()
 
     return finished(run)
@@ -122,6 +123,16 @@ def _workload(name: str, sweep: Sweep) -> Workload:
     return Workload(label, 1.0, runs, 1e-4, fetch=fetch, shows_errors=True)
 
 
+def _with_event(method: str) -> Workload:
+    sweep = SWEEPS["Lorenz"]._replace(our_method=method)
+    return replace(
+        _workload("Lorenz", sweep),
+        name=f"an event that never fires: Lorenz, 2^20 members, {method}",
+        contenders={OURS: _with_gpukern(sweep, lambda t, y, p: y[2] - 1000)},
+        references={"with no event": _with_gpukern(sweep)},
+    )
+
+
 def workloads() -> Iterator[Workload]:
     if not scipy:
         print("The ensembles need SciPy, for their reference solutions.")
@@ -130,3 +141,4 @@ def workloads() -> Iterator[Workload]:
         warm = _workload(name, sweep)
         yield replace(warm, name=f"first ensemble: {warm.name}", runs_once=True)
         yield replace(warm, name=f"warm ensemble: {warm.name}")
+    yield from map(_with_event, ("RK45", "DOP853"))

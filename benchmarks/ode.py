@@ -12,7 +12,7 @@ import gpukern as gk
 from benchmarks import problems
 from benchmarks.harness import OURS, Run, Workload
 from benchmarks.peers import on_gpu, torch
-from benchmarks.problems import ATOL, CHAIN, LORENZ, PERIOD, RTOL, scipy
+from benchmarks.problems import ATOL, CHAIN, PERIOD, RTOL, scipy
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("JAX_ENABLE_X64", "true")
@@ -23,10 +23,10 @@ jax, diffrax, torchdiffeq = on_gpu("jax"), on_gpu("diffrax"), on_gpu("torchdiffe
 HIDDEN_REACH = CHAIN.replace("y.wrap(i + 1)", "y[i + 1 < y.size() ? i + 1 : 0]")
 
 
-def _with_diffrax(slope: Any, end: float, y0: Any, args: Any, rtol: float, atol: float) -> Any:
-    term, controller = diffrax.ODETerm(slope), diffrax.PIDController(rtol=rtol, atol=atol)
+def _with_diffrax(slope: Any, end: float, y0: Any) -> Any:
+    term, controller = diffrax.ODETerm(slope), diffrax.PIDController(rtol=RTOL, atol=ATOL)
     solution = diffrax.diffeqsolve(
-        term, diffrax.Dopri5(), 0.0, end, None, y0, args, stepsize_controller=controller
+        term, diffrax.Dopri5(), 0.0, end, None, y0, stepsize_controller=controller
     )
     return solution.ys[0]
 
@@ -38,8 +38,8 @@ def _chain(size: int) -> Workload:
     y0, slope = gk.asarray(host), functools.partial(chain.slope, np)
     options: dict[str, Any] = {"t_eval": [end], "rtol": RTOL, "atol": ATOL}
 
-    def ours(reach: int | None = None, source: str = CHAIN) -> Any:
-        return gk.ode.solve_ivp(source, (0, end), y0, reach=reach, **options).y[:PERIOD, 0].get()
+    def ours(source: str = CHAIN) -> Any:
+        return gk.ode.solve_ivp(source, (0, end), y0, **options).y[:PERIOD, 0].get()
 
     def traced(t: Any, y: Any, _: None) -> Any:
         return chain.slope(jax.numpy, t, y)
@@ -51,7 +51,7 @@ def _chain(size: int) -> Workload:
         ]
     if diffrax:
         start = jax.numpy.asarray(host)
-        solve = jax.jit(lambda y: _with_diffrax(traced, end, y, None, RTOL, ATOL)[:PERIOD])
+        solve = jax.jit(lambda y: _with_diffrax(traced, end, y)[:PERIOD])
         contenders["diffrax"] = lambda: np.asarray(solve(start))
     if torchdiffeq and PERIOD < size <= 100_000:
         tensor, times = torch.from_numpy(host).cuda(), torch.tensor([0, end], dtype=float).cuda()
@@ -67,41 +67,9 @@ def _chain(size: int) -> Workload:
         chain.expected(),
         contenders,
         tolerance=1e-3,
-        references={"reach hidden": lambda: ours(None, HIDDEN_REACH)} if size > PERIOD else {},
+        references={"reach hidden": lambda: ours(HIDDEN_REACH)} if size > PERIOD else {},
         need_no_warm_up=("SciPy",),
         shows_errors=True,
-    )
-
-
-def _lorenz() -> Workload:
-    """Each contender returns the last member's end state."""
-    host, last = np.linspace(0, 21, 2**20), problems.lorenz(rho=21.0, end=1.0)
-    y0, rho = gk.asarray([1.0, 0, 0]), gk.ode.Each(gk.asarray(host))
-
-    never = gk.ode.Event("__device__ double event(double t, gk::State y) { return y[2] - 1000; }")
-
-    def ours(fun: Any = LORENZ, events: Any = None) -> Any:
-        options: dict[str, Any] = {"args": (rho,), "events": events, "rtol": 1e-8, "atol": 1e-8}
-        ensemble = gk.ode.solve_ensemble(fun, (0, 1), y0, **options)
-        return ensemble.y[-1, :, 0].get()
-
-    contenders: dict[str, Run] = {OURS: ours}
-    if diffrax:
-        arrays = jax.numpy
-
-        def member(value: Any) -> Any:
-            slope = functools.partial(last.slope, arrays)
-            return _with_diffrax(slope, 1.0, arrays.array([1.0, 0, 0]), value, 1e-8, 1e-8)
-
-        solve, values = jax.jit(jax.vmap(member)), arrays.asarray(host)
-        contenders["diffrax"] = lambda: np.asarray(solve(values)[-1])
-    name = "Lorenz ensemble, 2^20 members"
-    references: dict[str, Run] = {
-        "from NumPy": functools.partial(ours, functools.partial(last.slope, np)),
-        "with an event that never fires": functools.partial(ours, events=never),
-    }
-    return Workload(
-        name, last.expected(), contenders, 1e-6, references=references, shows_errors=True
     )
 
 
@@ -109,11 +77,4 @@ def workloads() -> Iterator[Workload]:
     if not scipy:
         print("The ODE workloads need SciPy, for their reference solutions.")
         return
-    for size in (PERIOD, 1000, 100_000):
-        yield _chain(size)
-    large = _chain(4_000_000)
-    yield large
-    large.name, large.references = "the same with `reach=1`", {}
-    large.contenders[OURS] = functools.partial(large.contenders[OURS], 1)  # type: ignore[call-arg]
-    yield large
-    yield _lorenz()
+    yield from map(_chain, (PERIOD, 1000, 100_000, 4_000_000))

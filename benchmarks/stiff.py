@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,8 @@ def _with_diffrax(slope: Slope, start: NDArray[Any], end: float) -> Run:
         return diffrax.diffeqsolve(term, diffrax.Dopri5(), 0.0, end, None, y, **options).ys[0]
 
     y0 = jax.numpy.asarray(start)
-    return lambda: np.asarray(solve(y0))
+    compiled = solve.lower(y0).compile()
+    return lambda: np.asarray(compiled(y0))
 
 
 def line(sites: int = 500) -> Workload:
@@ -90,6 +92,7 @@ def square(side: int) -> Workload:
         contenders,
         tolerance=1e-4,
         references={method: solver(method) for method in ("BDF", "auto")},
+        need_no_warm_up=("diffrax",) if side > 256 else (),  # It takes half a minute.
         shows_errors=True,
     )
 
@@ -98,5 +101,7 @@ def workloads() -> Iterator[Workload]:
     if not scipy:
         print("The stiff workloads need SciPy, for their reference solutions.")
         return
-    yield line()
+    warm = line()
+    yield replace(warm, name=f"first solve: {warm.name}", references={}, runs_once=True)
+    yield warm
     yield from map(square, (128, 512))
