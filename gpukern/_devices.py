@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gpukern import _core, _exit, _libraries
 from gpukern._background import fork_safe_lock
 from gpukern._core import Device
-from gpukern._errors import DeviceError, NoGPUWarning
+from gpukern._errors import DeviceError, NoGPUWarning, users_stacklevel
 
 # functools.cache alone would let two threads open a device twice.
 _opening = fork_safe_lock()
@@ -77,7 +77,7 @@ def _default_device() -> Device:
         "no GPU was found, so kernels run on the CPU device, which is far slower. Choose it with "
         "GPUKERN_DEVICE=cpu or gk.set_device('cpu') to silence this.",
         NoGPUWarning,
-        stacklevel=3,
+        stacklevel=users_stacklevel(),
     )
     return cpu()
 

@@ -1,5 +1,10 @@
 """The exceptions and warnings."""
 
+import os
+import sys
+
+_FOLDER = os.path.dirname(__file__) + os.sep
+
 
 class Error(Exception):
     """The base of gpukern's own exceptions."""
@@ -35,6 +40,14 @@ class NoGPUWarning(UserWarning):
 
 class PerformanceWarning(Warning):
     """The result is right, but was computed in a much slower way than it could be."""
+
+
+def users_stacklevel() -> int:
+    """The `stacklevel` with which the caller's warning names the line that called gpukern."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_FOLDER):
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 # Tracebacks and pickles should use the public names.

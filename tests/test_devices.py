@@ -51,9 +51,10 @@ def test_the_default_is_the_first_device_or_the_chosen_one():
 
 
 def test_falling_back_to_the_cpu_is_announced_once():
-    result = run_python("print(gk.empty(1).device, gk.empty(1).device)", **NO_GPU)
+    result = run_python("print(gk.asarray([1]).device, gk.empty(1).device)", **NO_GPU)
     assert result.stdout == "cpu cpu\n"
     assert result.stderr.count("NoGPUWarning") == 1
+    assert ".py:" not in result.stderr, "it names the user's line, and none of ours"
 
 
 def test_import_touches_neither_driver_nor_compiler():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpukern._array import asarray, typed_kernel, zeros
 from gpukern._core import DeviceArray
+from gpukern._errors import users_stacklevel
 from gpukern.ode import _inputs
 from gpukern.ode._build import Task
 from gpukern.ode._engine import Engine
@@ -30,7 +31,10 @@ def _compared(
 ) -> DeviceArray:
     if (failed := controls[controls["status"] != Status.FINISHED]).size:
         reason = describe_end(failed[0])
-        warnings.warn(f"global_error is partly NaN. With halved steps: {reason}", stacklevel=5)
+        warnings.warn(
+            f"global_error is partly NaN. With halved steps: {reason}",
+            stacklevel=users_stacklevel(),
+        )
     kernel = typed_kernel(fine.device, "ode/vectors.cu", "estimate_error", fine.dtype)
     kernel(fine, coarse, 1 / (1 - 0.5**order), fine.size, size=fine.size, grid_stride=True)
     return fine

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpukern._array import asarray, share_array
 from gpukern._core import DeviceArray
+from gpukern._errors import users_stacklevel
 from gpukern.ode._job import Job, Tolerances
 
 MAX_COMPONENTS = 2**30
@@ -70,16 +71,29 @@ def refuse_mask(name: str, value: Any) -> None:
         pending = [item for x in pending if isinstance(x, list | tuple) for item in x]
 
 
+def _refuse_wrappers(name: str, state: State) -> None:
+    kinds = set(map(type, state.flat)) if isinstance(state, np.ndarray) else set()
+    if Vary in kinds:
+        raise TypeError(
+            f"gk.ode.Vary goes among args, and not in {name}. To vary a starting value, pass it "
+            "among args, and solve for y less that value"
+        )
+    if Each in kinds:
+        raise TypeError(
+            f"gk.ode.Each goes among args, and not in {name}. To give each member of an ensemble "
+            "its own start, pass an array of shape (members, N)"
+        )
+
+
 def checked_state(
     y0: Any, ranks: tuple[int, ...], shapes: str, name: str = "y0", least: int = 1
 ) -> State:
     """`y0` with the solver's dtype, on the host or the device as it came."""
-    if isinstance(y0, Each | Vary):
-        raise TypeError(f"gk.ode.{type(y0).__name__} goes among args, and not around {name}")
     refuse_mask(name, y0)
     shared = share_array(y0)
     given = np.asanyarray(y0) if shared is None else shared
     if given.dtype.kind not in "biufc" or given.dtype == np.float16:
+        _refuse_wrappers(name, given)
         raise TypeError(
             f"{name} must be float32, float64, complex64 or complex128, not {given.dtype}"
         )
@@ -133,6 +147,8 @@ def time_span(t_span: Any) -> tuple[float, float]:
 
 
 def output_times(t_eval: ArrayLike, start: float, end: float) -> NDArray[np.float64]:
+    if isinstance(t_eval, Each):
+        raise TypeError("t_eval cannot be an Each. Members share it, so pass all their times")
     refuse_mask("t_eval", t_eval)
     times = np.array(t_eval, float)
     if times.ndim != 1:
@@ -190,7 +206,10 @@ def _tolerance(name: str, value: Any, size: int, least: float, most: float) -> T
     if not np.all(tolerance >= 0):
         raise ValueError(f"{name} must not be negative or NaN")
     if name == "rtol" and np.any(tolerance < least):
-        warnings.warn(f"rtol is too small for this precision; using {least:.3g}", stacklevel=5)
+        warnings.warn(
+            f"rtol is too small for this precision; using {least:.3g}",
+            stacklevel=users_stacklevel(),
+        )
     tolerance = np.clip(tolerance.astype(float), least, most)
     return tolerance if tolerance.ndim else float(tolerance)
 
@@ -300,7 +319,8 @@ def warn_of_unused_options(
     if given := [f"`{name}`" for name, value in unused.items() if value is not None]:
         kind = method if takes_hints else "an explicit method"
         warnings.warn(
-            f"these arguments have no effect with {kind}: {', '.join(given)}", stacklevel=3
+            f"these arguments have no effect with {kind}: {', '.join(given)}",
+            stacklevel=users_stacklevel(),
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpukern._compile import without_comments_and_strings
 from gpukern._core import DeviceArray
-from gpukern.ode._inputs import Each, State
+from gpukern.ode._inputs import Each, State, Vary
 from gpukern.ode._job import Status, describe_end
 
 # What Python, NumPy and we say when an array has another size than a function expects.
@@ -47,6 +47,16 @@ def _likely_mistakes(y0: State, args: Sequence[Any]) -> Iterator[str]:
         yield transposed
 
 
+def _buried_eaches(args: Sequence[Any]) -> Iterator[str]:
+    for place, argument in enumerate(args):
+        if isinstance(argument, Vary):
+            continue
+        holder = getattr(argument, "__dict__", argument)
+        items = holder.values() if isinstance(holder, dict) else holder
+        if isinstance(holder, dict | list | tuple) and Each in map(type, items):
+            yield f"args[{place}] has an Each inside it. Pass each Each as an item of args itself."
+
+
 class InEnsemble(NamedTuple):
     """A context that adds notes to an error about sizes, which the user's own code may raise."""
 
@@ -60,6 +70,9 @@ class InEnsemble(NamedTuple):
         is_plain = isinstance(error, ValueError | TypeError | IndexError)
         if error is not None and is_plain and _ABOUT_SIZES.search(str(error)):
             for note in _likely_mistakes(self.y0, self.args):
+                error.add_note(note)
+        if isinstance(error, Exception):
+            for note in _buried_eaches(self.args):
                 error.add_note(note)
 
 

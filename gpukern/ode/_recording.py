@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpukern import _core
 from gpukern._array import asarray, guarded_rows
 from gpukern._core import DeviceArray, empty
+from gpukern._errors import users_stacklevel
 from gpukern.ode._called_events import CalledEvents
 from gpukern.ode._engine import Engine
 from gpukern.ode._job import Job
@@ -176,7 +177,7 @@ class Recording:
                 "the right-hand side switches too often to step to each within step_limit, so the "
                 "later switches were left to the step control. Raise step_limit if they matter",
                 RuntimeWarning,
-                stacklevel=4,
+                stacklevel=users_stacklevel(),
             )
 
     def needs_second_try(self) -> bool:

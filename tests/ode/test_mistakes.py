@@ -1,5 +1,7 @@
 """Messages that name a common mistake, for each form of right-hand side."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.exceptions import ComplexWarning
@@ -75,13 +77,35 @@ def test_a_transposed_y0(fun, trace, k):
     assert "which is 2 members of 3 components each. If the members are its columns" in text
 
 
-def test_another_error_gets_no_such_note():
+@pytest.mark.parametrize("holder", [dict, SimpleNamespace])
+def test_an_each_inside_an_argument(holder):
+    def model(t, y, p):
+        return spring(t, y, p["k"] if holder is dict else p.k)
+
+    text = raised(lambda: solve_ensemble(model, (0, 1), [1, 0], args=(holder(k=Each(STIFFNESS)),)))
+    assert "args[0] has an Each inside it" in text
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"y0": Each(np.ones((3, 2)))}, "pass an array of shape (members, N)"),
+        ({"y0": [0, Each(STIFFNESS)]}, "pass an array of shape (members, N)"),
+        ({"y0": [0, Vary(1)]}, "solve for y less that value"),
+        ({"y0": np.ones((3, 2)), "t_eval": Each(np.ones((3, 1)))}, "pass all their times"),
+    ],
+)
+def test_a_wrapper_where_it_does_not_go(options, advice):
+    assert advice in raised(lambda: solve_ensemble(spring, (0, 1), args=(1.0,), **options))
+
+
+@pytest.mark.parametrize("k", [STIFFNESS, Vary(Each(STIFFNESS))])
+def test_another_error_gets_no_such_note(k):
     def failing(t, y, k):
         raise ValueError("no licence")
 
-    assert raised(lambda: solve_ensemble(failing, (0, 1), np.ones((3, 2)), args=(STIFFNESS,))) == (
-        "no licence"
-    )
+    text = raised(lambda: solve_ensemble(failing, (0, 1), np.ones((3, 2)), args=(k,)))
+    assert text == "no licence"
 
 
 COMPONENT = "__device__ %s rhs(int i, double t, gk::State y, %%(T)s k) { return %s * y[i]; }"

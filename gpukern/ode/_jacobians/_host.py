@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._core import DeviceArray
+from gpukern._errors import users_stacklevel
 from gpukern.ode._inputs import State
 from gpukern.ode._jacobians._matrices import Layout, Matrix, is_sparse, read_matrix
 from gpukern.ode._patterns import Pattern
@@ -105,6 +106,6 @@ class CalledJac:
                 f"at t = {t}, `jac` has entries outside its pattern. They are left out, which may "
                 "shorten the steps; pass a jac_sparsity that has every entry",
                 RuntimeWarning,
-                stacklevel=2,
+                stacklevel=users_stacklevel(),
             )
         return entries
