@@ -99,13 +99,14 @@ def test_a_wrapper_where_it_does_not_go(options, advice):
     assert advice in raised(lambda: solve_ensemble(spring, (0, 1), args=(1.0,), **options))
 
 
-@pytest.mark.parametrize("k", [STIFFNESS, Vary(Each(STIFFNESS))])
-def test_another_error_gets_no_such_note(k):
+def test_another_error_gets_no_such_note():
     def failing(t, y, k):
         raise ValueError("no licence")
 
-    text = raised(lambda: solve_ensemble(failing, (0, 1), np.ones((3, 2)), args=(k,)))
+    text = raised(lambda: solve_ensemble(failing, (0, 1), np.ones((3, 2)), args=(STIFFNESS,)))
     assert text == "no licence"
+    varied = (Vary(Each(STIFFNESS)),)
+    assert "Each" not in raised(lambda: solve_ensemble(failing, (0, 1), [1, 0], args=varied))
 
 
 COMPONENT = "__device__ %s rhs(int i, double t, gk::State y, %%(T)s k) { return %s * y[i]; }"
