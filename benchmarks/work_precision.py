@@ -159,11 +159,15 @@ def _curve(panel: Panel, method: str, expected: NDArray[Any]) -> list[Point]:
     return points
 
 
-def measure() -> dict[str, dict[str, list[Point]]]:
+def compile_all() -> None:
     jobs = [(number, method) for number, panel in enumerate(panels()) for method in panel.methods]
     workers = min(len(jobs), len(os.sched_getaffinity(0)))
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         list(pool.map(_compile, *zip(*jobs, strict=True)))
+
+
+def measure() -> dict[str, dict[str, list[Point]]]:
+    compile_all()
     curves = {}
     for panel in panels():
         expected = panel.expected()
