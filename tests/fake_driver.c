@@ -32,7 +32,7 @@ static allocation *allocations;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* For tests to set and read. While `fake_busy` is set, no event or stream is done. */
-int fake_busy, fake_pinned_count, fake_node_count, fake_graph_launches;
+int fake_busy, fake_pinned_count, fake_registered_count, fake_node_count, fake_graph_launches;
 CUstream fake_waiting_stream; /* the last that was made to wait */
 /* The events, modules and graphs that are alive, and the allocations on a GPU. */
 _Atomic int fake_handle_count;
@@ -164,6 +164,9 @@ static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUd
     case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
         *value = setting("FAKE_HOST_PAGE_TABLES", 0);
         break;
+    case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
+        *value = setting("FAKE_CONCURRENT_MANAGED", 1);
+        break;
     default: *value = 1024;
     }
     return 0;
@@ -199,6 +202,22 @@ static CUresult MemHostAlloc(void **host, size_t bytes) {
     return *host = add_allocation(NULL, bytes), 0;
 }
 
+/* Like a real driver's, it takes nothing from what is free, and so never runs out. */
+static CUresult MemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
+    if (!current) return INVALID_CONTEXT;
+    if (!bytes || flags != CU_MEM_ATTACH_GLOBAL) return CUDA_ERROR_INVALID_VALUE;
+    if (runs_out()) return CUDA_ERROR_OUT_OF_MEMORY;
+    return *address = (CUdeviceptr)add_allocation(NULL, bytes), 0;
+}
+
+static CUresult MemHostRegister(void) { return ++fake_registered_count, succeed(); }
+
+static CUresult MemHostUnregister(void) { return --fake_registered_count, 0; }
+
+static CUresult MemHostGetDevicePointer(CUdeviceptr *address, void *host) {
+    return *address = (CUdeviceptr)host, succeed();
+}
+
 static CUresult MemFree(CUdeviceptr address) {
     allocation *memory = holder(address), **link = &allocations;
     pthread_mutex_lock(&lock);
@@ -213,11 +232,15 @@ static CUresult MemFree(CUdeviceptr address) {
 
 static CUresult PointerGetAttributes(unsigned count, void *names, int **values,
                                      CUdeviceptr address) {
-    (void)count, (void)names;
+    (void)names;
     forbid_gil();
     const allocation *memory = holder(address);
     *values[0] = !memory ? 0 : memory->owner ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
     *values[1] = memory && memory->owner ? (int)(size_t)memory->owner - 1 : 0;
+    if (count == 4 && memory) {
+        *(CUdeviceptr *)values[2] = (CUdeviceptr)memory->data;
+        *(size_t *)values[3] = memory->bytes;
+    }
     return 0;
 }
 
@@ -302,6 +325,27 @@ static CUresult MemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstre
     return memcpy(to, (void *)from, bytes), check(holder(from)->owner);
 }
 
+/* NULL if the type is not that of the memory. */
+static char *box_start(unsigned type, const void *host, CUdeviceptr address) {
+    if (type != CU_MEMORYTYPE_HOST) return holder(address) ? (char *)address : NULL;
+    const allocation *memory = holder((CUdeviceptr)host);
+    return memory && memory->owner ? NULL : (char *)host;
+}
+
+static CUresult Memcpy3DAsync(const CUDA_MEMCPY3D *box, CUstream stream) {
+    note_work(stream);
+    char *to = box_start(box->dstMemoryType, box->dstHost, box->dstDevice);
+    const char *from = box_start(box->srcMemoryType, box->srcHost, box->srcDevice);
+    if (!to || !from || box->srcPitch < box->WidthInBytes || box->dstPitch < box->WidthInBytes ||
+        box->srcHeight < box->Height || box->dstHeight < box->Height)
+        return CUDA_ERROR_INVALID_VALUE;
+    for (size_t z = 0; z < box->Depth; ++z)
+        for (size_t y = 0; y < box->Height; ++y)
+            memcpy(to + (z * box->dstHeight + y) * box->dstPitch,
+                   from + (z * box->srcHeight + y) * box->srcPitch, box->WidthInBytes);
+    return succeed();
+}
+
 /* A fill, or a copy within the device. Neither changes any memory. */
 static CUresult write_memory(CUdeviceptr to, size_t source, size_t bytes, CUstream stream) {
     (void)to, (void)source, (void)bytes;
@@ -369,7 +413,12 @@ CUresult cuGetProcAddress_v2(const char *name, void **found, int version) {
         FAKE(DevicePrimaryCtxRetain),
         FAKE(MemGetInfo),
         FAKE(MemAlloc),
+        FAKE(MemAllocManaged),
         FAKE(MemFree),
+        FAKE(MemHostRegister),
+        FAKE(MemHostUnregister),
+        FAKE(MemHostGetDevicePointer),
+        FAKE(Memcpy3DAsync),
         FAKE(MemcpyHtoDAsync),
         FAKE(MemcpyDtoHAsync),
         FAKE(MemHostAlloc),

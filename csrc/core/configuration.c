@@ -111,6 +111,8 @@ static gk_status check_block(const gk_kernel *kernel, const gk_request *request)
                       threads, kernel->launch_bounds);
     if (threads > kernel->attributes.max_threads_per_block)
         return refuse(kernel,
+                      /* The driver's own words come first, since tuners look for them. */
+                      "too many resources requested for launch: "
                       "the block has %" PRId64 " threads, and this kernel can have %d: it uses %d "
                       "registers a thread, of %d a block (max_registers_per_block)",
                       threads, kernel->attributes.max_threads_per_block,

@@ -33,6 +33,8 @@ typedef void *gk_graph;
 #define GK_WARP_SIZE 32
 #define GK_ALLOCATION_ALIGNMENT 256
 #define GK_MAX_PARAMETER_BYTES 32764
+#define GK_MAX_PITCH INT32_MAX
+#define GK_ALREADY_PINNED "could not register host memory: some of it is page-locked already"
 
 /* The numbers that users see as `Device.attributes`. Sizes are in bytes. */
 #define GK_DEVICE_ATTRIBUTES(X)                                                                    \
@@ -129,12 +131,43 @@ typedef struct {
     gk_fault *fault; /* arrives with site_count 0 */
 } gk_launch;
 
-/* One piece of a graph. The host's end of an upload or a download is pinned memory. */
+/* How a box of bytes lies in memory. It fits within the pitch and the rows of a layer. */
 typedef struct {
-    enum { GK_STEP_LAUNCH, GK_STEP_COPY, GK_STEP_FILL, GK_STEP_UPLOAD, GK_STEP_DOWNLOAD } kind;
+    size_t pitch; /* from one row to the next, at most GK_MAX_PITCH */
+    size_t layer_rows;
+    bool on_host;
+} gk_box_layout;
+
+/* A copy of `layers` of `rows` of `width` bytes. All three are positive. */
+typedef struct {
+    size_t width, rows, layers;
+    gk_box_layout to, from;
+} gk_box;
+
+/* From a box's first byte to the start of one of its rows. */
+static inline size_t gk_row_offset(const gk_box_layout *layout, size_t layer, size_t row) {
+    return (layer * layout->layer_rows + row) * layout->pitch;
+}
+
+/* From a box's first byte to past its last. */
+static inline size_t gk_box_span(const gk_box *box, const gk_box_layout *layout) {
+    return gk_row_offset(layout, box->layers - 1, box->rows - 1) + box->width;
+}
+
+/* One piece of a graph. The host's end of any copy is pinned memory. */
+typedef struct {
+    enum {
+        GK_STEP_LAUNCH,
+        GK_STEP_COPY,
+        GK_STEP_COPY_BOX,
+        GK_STEP_FILL,
+        GK_STEP_UPLOAD,
+        GK_STEP_DOWNLOAD,
+    } kind;
     unsigned char value; /* of a fill */
     gk_address to, from;
     size_t bytes;
+    gk_box box;
     const gk_launch *launch;
     void *to_memory, *from_memory; /* for the layer above, or NULL */
 } gk_step;
@@ -157,7 +190,18 @@ typedef struct {
     gk_status (*allocate_pinned)(gk_device *, size_t bytes, void **host);
     /* May wait for queued work. */
     void (*release_pinned)(gk_device *, void *host);
+    /* Also true of managed and of registered memory. */
     bool (*is_pinned)(gk_device *, const void *host);
+    /* Memory that the host and kernels use at one address, even at the same time. All of it counts
+     * against the device's free memory until its release, wherever its pages are. */
+    gk_status (*allocate_managed)(gk_device *, size_t bytes, void **host);
+    /* Takes the size that was asked for. Waits for queued work. */
+    void (*release_managed)(gk_device *, void *host, size_t bytes);
+    /* Pins the caller's writable memory, and gives its address for kernels. `bytes` is positive.
+     * Fails with the message GK_ALREADY_PINNED if some of it is. */
+    gk_status (*register_host)(gk_device *, void *host, size_t bytes, gk_address *);
+    /* Waits for queued work. */
+    void (*unregister_host)(gk_device *, void *host);
 
     /* Returns once `host` may be changed. */
     gk_status (*upload)(gk_device *, gk_stream, gk_address, const void *host, size_t bytes);
@@ -168,6 +212,8 @@ typedef struct {
     gk_status (*start_download)(gk_device *, gk_stream, void *host, gk_address, size_t bytes);
     /* The two ranges do not overlap. */
     gk_status (*copy)(gk_device *, gk_stream, gk_address to, gk_address from, size_t bytes);
+    /* The two boxes do not overlap. Host memory need not be pinned, but the copy is only queued. */
+    gk_status (*copy_box)(gk_device *, gk_stream, gk_address to, gk_address from, const gk_box *);
     gk_status (*fill)(gk_device *, gk_stream, gk_address, unsigned char value, size_t bytes);
 
     gk_status (*create_stream)(gk_device *, gk_stream *);

@@ -182,6 +182,13 @@ static gk_status copy(gk_device *device, gk_stream stream, gk_address to, gk_add
     RECORD(transfer("copy", bytes), copy, to, from, bytes);
 }
 
+static gk_status copy_box(gk_device *device, gk_stream stream, gk_address to, gk_address from,
+                          const gk_box *box) {
+    const char *kind = "copy";
+    if (box->to.on_host != box->from.on_host) kind = box->to.on_host ? "download" : "upload";
+    RECORD(transfer(kind, box->width * box->rows * box->layers), copy_box, to, from, box);
+}
+
 static gk_status fill(gk_device *device, gk_stream stream, gk_address to, unsigned char value,
                       size_t bytes) {
     RECORD(transfer("fill", bytes), fill, to, value, bytes);
@@ -221,6 +228,7 @@ static recorder *new_recorder(gk_device *device) {
     self->operations.start_upload = start_upload;
     self->operations.start_download = start_download;
     self->operations.copy = copy;
+    self->operations.copy_box = copy_box;
     self->operations.fill = fill;
     self->operations.launch = launch;
     if (self->inner->launch_graph) self->operations.launch_graph = launch_graph;

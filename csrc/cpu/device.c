@@ -65,13 +65,30 @@ static void release_pinned(gk_device *device, void *host) {
     cpu_release((uintptr_t)host, CPU_FOR_MAPPING);
 }
 
+static void release_managed(gk_device *device, void *host, size_t bytes) {
+    (void)bytes;
+    release_pinned(device, host);
+}
+
+static gk_status register_host(gk_device *device, void *host, size_t bytes, gk_address *address) {
+    (void)device;
+    *address = (uintptr_t)host;
+    return cpu_register(*address, bytes);
+}
+
+static void unregister_host(gk_device *device, void *host) {
+    (void)device;
+    cpu_unregister((uintptr_t)host);
+}
+
 /* Any memory would do here, but a program that a GPU refuses should not pass. */
 static bool is_pinned(gk_device *device, const void *host) {
     (void)device;
     cpu_reader reader;
     cpu_begin_reading(&reader);
     const cpu_allocation *allocation = cpu_find_allocation((uintptr_t)host);
-    bool pinned = allocation && allocation->purpose == CPU_FOR_MAPPING;
+    bool pinned = allocation && (allocation->purpose == CPU_FOR_MAPPING ||
+                                 allocation->purpose == CPU_FOR_REGISTERING);
     cpu_end_reading(&reader);
     return pinned;
 }
@@ -124,6 +141,37 @@ static gk_status copy(gk_device *device, gk_stream stream, gk_address to, gk_add
                       size_t bytes) {
     (void)device, (void)stream;
     return write_range(to, &from, 0, bytes);
+}
+
+static void copy_rows(gk_address to, gk_address from, const gk_box *box) {
+    cpu_allocation *target = cpu_find_allocation(to);
+    for (size_t layer = 0; layer < box->layers; ++layer)
+        for (size_t row = 0; row < box->rows; ++row) {
+            gk_address start = to + gk_row_offset(&box->to, layer, row);
+            gk_address source = from + gk_row_offset(&box->from, layer, row);
+            memmove((void *)(uintptr_t)start, (const void *)(uintptr_t)source, box->width);
+            if (target) cpu_mark_written(target, start, box->width);
+        }
+}
+
+/* Unlike a plain copy, this has no use for a device address that is in no allocation. */
+static gk_status check_box(gk_address address, const gk_box *box, const gk_box_layout *layout) {
+    size_t bytes = gk_box_span(box, layout);
+    if (layout->on_host || cpu_find_allocation(address)) return check_range(address, bytes, false);
+    return gk_fail(GK_DEVICE_ERROR, "cannot access %zu bytes at %#" PRIx64 ": no memory is there",
+                   bytes, address);
+}
+
+static gk_status copy_box(gk_device *device, gk_stream stream, gk_address to, gk_address from,
+                          const gk_box *box) {
+    (void)device, (void)stream;
+    cpu_reader reader;
+    cpu_begin_reading(&reader);
+    gk_status status = check_box(from, box, &box->from);
+    if (status == GK_OK) status = check_box(to, box, &box->to);
+    if (status == GK_OK) copy_rows(to, from, box);
+    cpu_end_reading(&reader);
+    return status;
 }
 
 static gk_status upload(gk_device *device, gk_stream stream, gk_address to, const void *host,
@@ -299,11 +347,16 @@ static const gk_device_operations operations = {
     .allocate_pinned = allocate_pinned,
     .release_pinned = release_pinned,
     .is_pinned = is_pinned,
+    .allocate_managed = allocate_pinned,
+    .release_managed = release_managed,
+    .register_host = register_host,
+    .unregister_host = unregister_host,
     .upload = upload,
     .download = download,
     .start_upload = upload,
     .start_download = download,
     .copy = copy,
+    .copy_box = copy_box,
     .fill = fill,
     .create_stream = create_stream,
     .query_stream = query,

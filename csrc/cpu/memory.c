@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "cpu/host.h"
 
@@ -208,7 +209,48 @@ bool cpu_release(gk_address address, cpu_purpose purpose) {
     return valid;
 }
 
+gk_status cpu_register(gk_address address, size_t bytes) {
+    cpu_allocation *allocation = calloc(1, sizeof *allocation + 1);
+    if (!allocation) return gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
+    allocation->base = allocation->address = address;
+    allocation->footprint = allocation->bytes = bytes;
+    allocation->purpose = CPU_FOR_REGISTERING;
+    atomic_init(&allocation->all_written, true);
+    lock();
+    cpu_allocation *const *found = tsearch(allocation, &memory.tree, compare);
+    bool added = found && *found == allocation;
+    unlock();
+    if (added) return GK_OK;
+    free(allocation);
+    return found ? gk_fail(GK_DEVICE_ERROR, GK_ALREADY_PINNED)
+                 : gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
+}
+
+/* This thread can be a reader only by way of a signal handler, and looks again after that. */
+static bool others_have_seen(uint64_t release) {
+    lock();
+    const cpu_reader *reader = memory.readers;
+    while (reader &&
+           (reader->releases_seen >= release || pthread_equal(reader->thread, pthread_self())))
+        reader = reader->next;
+    unlock();
+    return !reader;
+}
+
+/* The host may reuse the addresses at once, so they cannot wait in the quarantine. */
+void cpu_unregister(gk_address address) {
+    lock();
+    cpu_allocation *allocation = find(address);
+    tdelete(allocation, &memory.tree, compare);
+    allocation->released = memory.releases + 1;
+    memory.releases++;
+    unlock();
+    while (!others_have_seen(allocation->released)) usleep(100);
+    free(allocation);
+}
+
 void cpu_begin_reading(cpu_reader *reader) {
+    reader->thread = pthread_self();
     lock();
     atomic_init(&reader->releases_seen, memory.releases);
     reader->next = memory.readers;

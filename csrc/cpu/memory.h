@@ -3,15 +3,17 @@
 #ifndef GK_CPU_MEMORY_H
 #define GK_CPU_MEMORY_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "core/device.h"
 
 typedef enum {
     CPU_FOR_HOST,
-    CPU_FOR_VARIABLE, /* starts as zeros */
-    CPU_FOR_MAPPING,  /* starts as zeros */
-    CPU_FOR_KERNEL,   /* by its malloc */
+    CPU_FOR_VARIABLE,    /* starts as zeros */
+    CPU_FOR_MAPPING,     /* starts as zeros */
+    CPU_FOR_KERNEL,      /* by its malloc */
+    CPU_FOR_REGISTERING, /* the host's own memory, which has no gaps */
 } cpu_purpose;
 
 typedef struct {
@@ -40,6 +42,7 @@ typedef struct cpu_allocation {
 /* An allocation's record and memory outlive its release for as long as a reader might know it. */
 typedef struct cpu_reader {
     _Atomic uint64_t releases_seen;
+    pthread_t thread;
     struct cpu_reader *next;
 } cpu_reader;
 
@@ -64,6 +67,10 @@ void cpu_memory_info(size_t *free_bytes, size_t *total_bytes);
 gk_status cpu_allocate(const cpu_request *request, gk_address *address);
 /* False unless a live allocation for that purpose starts there. */
 bool cpu_release(gk_address address, cpu_purpose purpose);
+
+gk_status cpu_register(gk_address address, size_t bytes);
+/* Returns once no other thread can access that memory. */
+void cpu_unregister(gk_address address);
 
 void cpu_begin_reading(cpu_reader *reader);
 void cpu_end_reading(cpu_reader *reader);

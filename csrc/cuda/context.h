@@ -18,7 +18,9 @@ typedef struct {
     _Atomic(gk_gpu_module *) retired; /* unloaded by their owners, but perhaps still running */
     gk_stager *stager;
     int reads_pageable_memory; /* through the host's page tables, as a GH200 does */
-    atomic_uint launches;      /* only its changing matters, so a count may be lost */
+    int shares_managed_memory; /* with the host while kernels run, as it cannot under WSL */
+    atomic_size_t managed_bytes, pending_bytes; /* see memory.c */
+    atomic_uint launches; /* only its changing matters, so a count may be lost */
 } gk_gpu;
 
 static inline void gk_gpu_count_launch(gk_gpu *gpu) {
@@ -66,6 +68,24 @@ CUresult gk_gpu_check_capture(CUstream);
         CUresult checked = gk_gpu_check_capture(stream);                                           \
         checked == CUDA_SUCCESS ? (call) : checked;                                                \
     })
+
+/* memory.c */
+gk_status gk_gpu_memory_info(gk_device *, size_t *free_bytes, size_t *total_bytes);
+gk_status gk_gpu_allocate(gk_device *, size_t bytes, gk_address *);
+gk_status gk_gpu_release(gk_device *, gk_address);
+gk_status gk_gpu_allocate_mapped(gk_device *, size_t bytes, void **host, gk_address *);
+gk_status gk_gpu_allocate_pinned(gk_device *, size_t bytes, void **host);
+void gk_gpu_release_pinned(gk_device *, void *host);
+bool gk_gpu_is_pinned(gk_device *, const void *host);
+gk_status gk_gpu_allocate_managed(gk_device *, size_t bytes, void **host);
+void gk_gpu_release_managed(gk_device *, void *host, size_t bytes);
+gk_status gk_gpu_register_host(gk_device *, void *host, size_t bytes, gk_address *);
+void gk_gpu_unregister_host(gk_device *, void *host);
+
+/* boxes.c */
+/* Refuses a box that leaves its allocation, as far as the driver knows. */
+gk_status gk_gpu_describe_box(gk_device *, gk_address to, gk_address from, const gk_box *,
+                              CUDA_MEMCPY3D *);
 
 /* code.c */
 gk_status gk_gpu_load_module(gk_device *, const char *image, size_t bytes, gk_module *);

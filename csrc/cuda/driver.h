@@ -28,6 +28,7 @@
     X(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, 701)                                                     \
     X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                                                              \
     X(CUDA_ERROR_ASSERT, 710)                                                                      \
+    X(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712)                                              \
     X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                                                        \
     X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)                                                         \
     X(CUDA_ERROR_MISALIGNED_ADDRESS, 716)                                                          \
@@ -45,6 +46,7 @@
     X(CUDA_ERROR_EXTERNAL_DEVICE, 911)                                                             \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
+    X(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 89)                                           \
     X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, 100)                       \
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                                  \
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                                                      \
@@ -55,11 +57,17 @@
     X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                       \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                         \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                      \
+    X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)                                                   \
+    X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                                                         \
     X(CU_MEMORYTYPE_HOST, 1)                                                                       \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
+    X(CU_MEMORYTYPE_UNIFIED, 4)                                                                    \
     X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                                                          \
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                                                                 \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                                                                \
+    X(CU_MEMHOSTREGISTER_PORTABLE, 1)                                                              \
+    X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                                             \
+    X(CU_MEM_ATTACH_GLOBAL, 1)                                                                     \
     X(CU_STREAM_DEFAULT, 0)                                                                        \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                            \
@@ -181,13 +189,17 @@ typedef CUresult (*gk_get_proc_address)(const char *, void **, int, uint64_t,
     X(CtxRecordEvent, 12050, CUcontext, CUevent)                                                   \
     X(MemGetInfo, 3020, size_t *, size_t *)                                                        \
     X(MemAlloc, 3020, CUdeviceptr *, size_t)                                                       \
+    X(MemAllocManaged, 6000, CUdeviceptr *, size_t, unsigned)                                      \
     X(MemFree, 3020, CUdeviceptr)                                                                  \
     X(MemHostAlloc, 2020, void **, size_t, unsigned)                                               \
     X(MemFreeHost, 2000, void *)                                                                   \
+    X(MemHostRegister, 6050, void *, size_t, unsigned)                                             \
+    X(MemHostUnregister, 4000, void *)                                                             \
     X(MemHostGetDevicePointer, 3020, CUdeviceptr *, void *, unsigned)                              \
     X(MemcpyHtoDAsync, 3020, CUdeviceptr, const void *, size_t, CUstream)                          \
     X(MemcpyDtoHAsync, 3020, void *, CUdeviceptr, size_t, CUstream)                                \
     X(MemcpyDtoDAsync, 3020, CUdeviceptr, CUdeviceptr, size_t, CUstream)                           \
+    X(Memcpy3DAsync, 3020, const CUDA_MEMCPY3D *, CUstream)                                        \
     X(MemsetD8Async, 3020, CUdeviceptr, unsigned char, size_t, CUstream)                           \
     X(PointerGetAttributes, 7000, unsigned, CUpointer_attribute *, void **, CUdeviceptr)           \
     X(StreamCreate, 2000, CUstream *, unsigned)                                                    \

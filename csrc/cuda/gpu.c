@@ -1,11 +1,9 @@
-/* The GPU device: contexts, memory, streams and events. */
+/* The GPU device: contexts, copies, streams and events. */
 #include "cuda/gpu.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "cuda/context.h"
 
@@ -150,61 +148,6 @@ static gk_status wait_for_device(gk_device *device) {
     return GK_OK;
 }
 
-static gk_status memory_info(gk_device *device, size_t *free_bytes, size_t *total_bytes) {
-    return GK_CALL(device, "measure memory", cu.MemGetInfo(free_bytes, total_bytes));
-}
-
-static gk_status allocate(gk_device *device, size_t bytes, gk_address *address) {
-    CUdeviceptr pointer = 0;
-    GK_TRY(GK_CALL(device, "allocate memory", cu.MemAlloc(&pointer, bytes)));
-    *address = pointer;
-    return GK_OK;
-}
-
-static gk_status release(gk_device *device, gk_address address) {
-    GK_TRY(GK_CALL(device, "free memory", cu.CtxSynchronize()));
-    GK_IN_CONTEXT(device, cu.MemFree(address));
-    return GK_OK;
-}
-
-static gk_status allocate_mapped(gk_device *device, size_t bytes, void **host,
-                                 gk_address *address) {
-    CUdeviceptr pointer = 0;
-    GK_TRY(GK_CALL(device, "allocate pinned memory",
-                   cu.MemHostAlloc(host, bytes, CU_MEMHOSTALLOC_DEVICEMAP)));
-    GK_TRY(GK_CALL(device, "map pinned memory", cu.MemHostGetDevicePointer(&pointer, *host, 0)));
-    memset(*host, 0, bytes);
-    *address = pointer;
-    return GK_OK;
-}
-
-/* `*type` is 0 for memory that the driver does not know. */
-static CUresult describe_pointer(gk_address address, unsigned *type, int *index) {
-    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    return cu.PointerGetAttributes(2, attributes, (void *[]){type, index}, address);
-}
-
-static gk_status allocate_pinned(gk_device *device, size_t bytes, void **host) {
-    /* The driver would lock pages until the system had none left. */
-    if (bytes / (size_t)sysconf(_SC_PAGESIZE) >= (size_t)sysconf(_SC_PHYS_PAGES))
-        return gk_fail(GK_OUT_OF_MEMORY, "out of host memory");
-    return GK_CALL(device, "allocate pinned memory",
-                   cu.MemHostAlloc(host, bytes, CU_MEMHOSTALLOC_PORTABLE));
-}
-
-static void release_pinned(gk_device *device, void *host) {
-    GK_IN_CONTEXT(device, cu.MemFreeHost(host));
-}
-
-static bool is_pinned(gk_device *device, const void *host) {
-    unsigned type = 0;
-    int index;
-    return GK_IN_CONTEXT(device, describe_pointer((gk_address)host, &type, &index)) ==
-               CUDA_SUCCESS &&
-           type;
-}
-
 static gk_status start_upload(gk_device *device, gk_stream stream, gk_address address,
                               const void *host, size_t bytes) {
     return GK_CALL(device, "upload", cu.MemcpyHtoDAsync(address, host, bytes, stream));
@@ -217,7 +160,7 @@ static gk_status start_download(gk_device *device, gk_stream stream, void *host,
 
 static gk_status upload(gk_device *device, gk_stream stream, gk_address address, const void *host,
                         size_t bytes) {
-    bool pinned = is_pinned(device, host);
+    bool pinned = gk_gpu_is_pinned(device, host);
     if (!pinned && gk_gpu_worth_staging(bytes)) {
         GK_TRY(await_turn(device, stream, start_waiting()));
         return gk_gpu_stage(device, true, (void *)host, address, bytes);
@@ -240,7 +183,7 @@ static gk_status download(gk_device *device, gk_stream stream, void *host, gk_ad
         bool delivered = gk_gpu_leave_landing(landing, status == GK_OK, host, bytes);
         if (delivered || status != GK_OK) return status;
     }
-    if (gk_gpu_worth_staging(bytes) && !is_pinned(device, host)) {
+    if (gk_gpu_worth_staging(bytes) && !gk_gpu_is_pinned(device, host)) {
         GK_TRY(await_turn(device, stream, start_waiting()));
         GK_TRY(synchronize_stream(device, stream));
         return gk_gpu_stage(device, false, host, address, bytes);
@@ -253,6 +196,13 @@ static gk_status download(gk_device *device, gk_stream stream, void *host, gk_ad
 static gk_status copy(gk_device *device, gk_stream stream, gk_address to, gk_address from,
                       size_t bytes) {
     return GK_CALL(device, "copy memory", cu.MemcpyDtoDAsync(to, from, bytes, stream));
+}
+
+static gk_status copy_box(gk_device *device, gk_stream stream, gk_address to, gk_address from,
+                          const gk_box *box) {
+    CUDA_MEMCPY3D description;
+    GK_TRY(gk_gpu_describe_box(device, to, from, box, &description));
+    return GK_CALL(device, "copy a box", cu.Memcpy3DAsync(&description, stream));
 }
 
 static gk_status fill(gk_device *device, gk_stream stream, gk_address address, unsigned char value,
@@ -294,18 +244,23 @@ static gk_status time_between(gk_device *device, gk_event start, gk_event end, d
 }
 
 static const gk_device_operations operations = {
-    .memory_info = memory_info,
-    .allocate = allocate,
-    .release = release,
-    .allocate_mapped = allocate_mapped,
-    .allocate_pinned = allocate_pinned,
-    .release_pinned = release_pinned,
-    .is_pinned = is_pinned,
+    .memory_info = gk_gpu_memory_info,
+    .allocate = gk_gpu_allocate,
+    .release = gk_gpu_release,
+    .allocate_mapped = gk_gpu_allocate_mapped,
+    .allocate_pinned = gk_gpu_allocate_pinned,
+    .release_pinned = gk_gpu_release_pinned,
+    .is_pinned = gk_gpu_is_pinned,
+    .allocate_managed = gk_gpu_allocate_managed,
+    .release_managed = gk_gpu_release_managed,
+    .register_host = gk_gpu_register_host,
+    .unregister_host = gk_gpu_unregister_host,
     .upload = upload,
     .download = download,
     .start_upload = start_upload,
     .start_download = start_download,
     .copy = copy,
+    .copy_box = copy_box,
     .fill = fill,
     .create_stream = create_stream,
     .query_stream = query_stream,
@@ -345,6 +300,7 @@ static CUresult describe(gk_gpu *gpu) {
         CUdevice_attribute attribute;
     } wanted[] = {{&device->compute_capability[0], CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
                   {&device->compute_capability[1], CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+                  {&gpu->shares_managed_memory, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS},
                   {&gpu->reads_pageable_memory,
                    CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES},
 #define X(field, name, number) {&device->attributes.field, number},
@@ -378,15 +334,4 @@ gk_status gk_gpu_open(int index, gk_device **device) {
     }
     *device = &gpu->device;
     return GK_OK;
-}
-
-gk_status gk_gpu_index_of(gk_address address, int *index) {
-    unsigned type = 0;
-    CUresult result = CUDA_SUCCESS;
-    if (gk_driver_forked)
-        result = CUDA_ERROR_NOT_INITIALIZED;
-    else if (cu.PointerGetAttributes)
-        result = GK_RELAXED(describe_pointer(address, &type, index));
-    if (!type) *index = -1;
-    return gk_driver_status(result, "look up an address");
 }

@@ -28,13 +28,23 @@ static CUresult add_copy(CUgraphNode *node, CUgraph graph, const CUgraphNode *af
     return cu.GraphAddMemcpyNode(node, graph, after, count, &copy, context);
 }
 
+static CUresult add_box(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                        const gk_step *step, gk_gpu *gpu) {
+    CUDA_MEMCPY3D copy;
+    if (gk_gpu_describe_box(&gpu->device, step->to, step->from, &step->box, &copy) != GK_OK)
+        return CUDA_ERROR_INVALID_VALUE;
+    return cu.GraphAddMemcpyNode(node, graph, after, count, &copy, gpu->context);
+}
+
 /* `*last` is the end of the chain, or NULL. */
-static CUresult add_step(CUgraphNode *last, CUgraph graph, const gk_step *step, CUcontext context) {
+static CUresult add_step(CUgraphNode *last, CUgraph graph, const gk_step *step, gk_gpu *gpu) {
+    CUcontext context = gpu->context;
     CUgraphNode previous = *last;
     const CUgraphNode *after = previous ? &previous : NULL;
     size_t count = previous != NULL;
     if (step->kind == GK_STEP_LAUNCH)
         return gk_gpu_add_launch(last, graph, after, count, step->launch);
+    if (step->kind == GK_STEP_COPY_BOX) return add_box(last, graph, after, count, step, gpu);
     if (step->kind != GK_STEP_FILL) return add_copy(last, graph, after, count, step, context);
     CUDA_MEMSET_NODE_PARAMS fill = {
         .dst = step->to, .value = step->value, .elementSize = 1, .width = step->bytes, .height = 1};
@@ -47,7 +57,7 @@ static CUresult build(gk_gpu *gpu, const gk_step *steps, size_t count, CUgraphEx
     if (result != CUDA_SUCCESS) return result;
     CUgraphNode last = NULL;
     for (size_t i = 0; result == CUDA_SUCCESS && i < count; ++i)
-        result = add_step(&last, graph, &steps[i], gpu->context);
+        result = add_step(&last, graph, &steps[i], gpu);
     if (result == CUDA_SUCCESS) result = cu.GraphInstantiateWithFlags(built, graph, 0);
     cu.GraphDestroy(graph);
     return result;

@@ -70,7 +70,7 @@ static int execute(PyObject *module) {
     PyMethodDef *const tables[] = {
         gk_device_functions,    gk_array_functions,   gk_foreign_functions,   gk_compiler_functions,
         gk_kernel_functions,    gk_profile_functions, gk_reduction_functions, gk_ufunc_functions,
-        gk_generated_functions, gk_exit_functions};
+        gk_generated_functions, gk_exit_functions,    gk_host_functions,      gk_box_functions};
     for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); ++i)
         if (PyModule_AddFunctions(module, tables[i]) < 0) return -1;
     return PyModule_AddObjectRef(module, "sanitizing", gk.sanitizing);

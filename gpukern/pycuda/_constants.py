@@ -49,6 +49,7 @@ class device_attribute(_Constants):
     MAX_REGISTERS_PER_MULTIPROCESSOR = 82
     MANAGED_MEMORY = 83
     SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO = 87
+    CONCURRENT_MANAGED_ACCESS = 89
     COOPERATIVE_LAUNCH = 95
     MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97
     MAX_BLOCKS_PER_MULTIPROCESSOR = 106
@@ -103,6 +104,21 @@ class host_alloc_flags(_Constants):
     WRITECOMBINED = 4
 
 
+class mem_host_register_flags(_Constants):
+    """Accepted by `register_host_memory`, which always acts as if both were given."""
+
+    PORTABLE = 1
+    DEVICEMAP = 2
+
+
+class mem_attach_flags(_Constants):
+    """Accepted for managed memory, which is always `GLOBAL`."""
+
+    GLOBAL = 1
+    HOST = 2
+    SINGLE = 4
+
+
 class func_cache(_Constants):
     """Hints for `set_cache_config`."""
 
@@ -118,6 +134,16 @@ class shared_config(_Constants):
     DEFAULT_BANK_SIZE = 0
     FOUR_BYTE_BANK_SIZE = 1
     EIGHT_BYTE_BANK_SIZE = 2
+
+
+class jit_input_type(_Constants):
+    """What a `Linker` is given. It takes only PTX."""
+
+    CUBIN = 0
+    PTX = 1
+    FATBINARY = 2
+    OBJECT = 3
+    LIBRARY = 4
 
 
 class limit(_Constants):

@@ -9,6 +9,8 @@ from gpukern import _core
 from gpukern.pycuda._constants import compute_mode, device_attribute, limit
 from gpukern.pycuda._errors import LogicError, warn
 
+MAX_PITCH = 2**31 - 1
+
 # Where gpukern's name is not PyCUDA's in lower case.
 _RENAMED = {
     "CLOCK_RATE": "clock_rate_khz",
@@ -18,12 +20,13 @@ _RENAMED = {
 }
 # These describe what the layer offers, on any device.
 _FIXED = {
-    "max_pitch": 2**31 - 1,
+    "max_pitch": MAX_PITCH,
     "texture_alignment": 512,
     "can_map_host_memory": 1,
     "unified_addressing": 1,
     "tcc_driver": 0,
-    "managed_memory": 0,
+    "managed_memory": 1,
+    "concurrent_managed_access": 1,
 }
 # The driver's defaults.
 _LIMITS = {limit.STACK_SIZE: 1024, limit.PRINTF_FIFO_SIZE: 2**20, limit.MALLOC_HEAP_SIZE: 2**23}

@@ -82,12 +82,23 @@ class PointerHolderBase:
     __int__ = __index__
 
 
+def managed_allocation(value: Any) -> DeviceAllocation | None:
+    """The allocation under a NumPy array in managed memory, or under a view of one."""
+    owner = value
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return owner if owner is not value and isinstance(owner, DeviceAllocation) else None
+
+
 def address_of(pointer: Any) -> int:
     """Takes a device array, an integer, or what stands for one, as an allocation does."""
     if isinstance(pointer, DeviceAllocation):
         return pointer._live().ptr
     if isinstance(pointer, gk.DeviceArray):
         return pointer.ptr
+    if allocation := managed_allocation(pointer):
+        allocation._live()
+        return int(pointer.ctypes.data)
     # Arrays come first, since int() of one may be its element.
     if interface := getattr(pointer, "__cuda_array_interface__", None):
         return int(interface["data"][0])
@@ -120,6 +131,8 @@ def _span(
     address, size = address_of(pointer), (rows - 1) * pitch + width * dtype.itemsize
     if isinstance(pointer, DeviceAllocation) and size > (room := pointer._live().size):
         raise LogicError(f"cannot access {size} bytes of an allocation of {room} bytes")
+    if allocation := managed_allocation(pointer):
+        pointer = allocation._live()[address - int(allocation) :]
     readonly = False
     if isinstance(pointer, gk.DeviceArray):
         steps = zip(pointer.shape, pointer.strides, strict=True)
@@ -134,18 +147,28 @@ def _span(
     return _core.borrow_memory(device_of(pointer), owner, address, dtype, shape, strides, readonly)
 
 
+def device_bytes(pointer: Any, size: int) -> gk.DeviceArray:
+    """The bytes at a pointer. They are checked against its allocation, if that is known."""
+    return _span(pointer, _BYTE, size)
+
+
+def host_array(buffer: Any) -> NDArray[Any]:
+    if isinstance(buffer, np.ndarray):
+        return np.asarray(buffer)
+    try:
+        return np.asarray(memoryview(buffer))
+    except TypeError:
+        raise TypeError(
+            f"host memory must be an array or a buffer, not {type(buffer).__name__}"
+        ) from None
+
+
 def host_bytes(buffer: Any) -> NDArray[np.uint8]:
     """A view of the bytes of a contiguous array or other buffer, in the order of memory."""
-    if not isinstance(buffer, np.ndarray):
-        try:
-            buffer = np.asarray(memoryview(buffer))
-        except TypeError:
-            raise TypeError(
-                f"host memory must be an array or a buffer, not {type(buffer).__name__}"
-            ) from None
-    if not buffer.flags.forc:
+    array = host_array(buffer)
+    if not array.flags.forc:
         raise ValueError("the host array is not contiguous; pass numpy.ascontiguousarray() of it")
-    return np.asarray(buffer).ravel(order="K").view(np.uint8)
+    return array.ravel(order="K").view(np.uint8)
 
 
 def mem_get_info() -> tuple[int, int]:

@@ -101,6 +101,10 @@ bool gk_has_suspects(const DeviceObject *device);
 DeviceObject *gk_device_from(PyObject *argument);
 extern PyMethodDef gk_device_functions[];
 
+/* boxes.c and host_memory.c */
+
+extern PyMethodDef gk_box_functions[], gk_host_functions[];
+
 /* held.c */
 
 int gk_wait_for_device(DeviceObject *device);

@@ -51,7 +51,7 @@ static void describe_size(size_t bytes, char text[32]) {
     snprintf(text, 32, "%.1f %s", (double)bytes / (double)(1024ull << 10 * unit), units[unit]);
 }
 
-static void report_shortage(DeviceObject *owner, size_t bytes) {
+void gk_report_shortage(DeviceObject *owner, size_t bytes) {
     size_t free_bytes, total;
     if (gk_check(owner, GK_OPERATE(owner, memory_info, &free_bytes, &total))) return;
     char texts[3][32];
@@ -82,7 +82,7 @@ static gk_block *allocate_block(gk_queue *queue, size_t bytes) {
         status = GK_WITHOUT_GIL(gk_pool_allocate(&queue->cache, bytes, true, &block));
     if (status == GK_OK) return block;
     if (status == GK_OUT_OF_MEMORY)
-        report_shortage(queue->device, bytes);
+        gk_report_shortage(queue->device, bytes);
     else
         gk_raise(queue->device, status);
     return NULL;

@@ -42,6 +42,9 @@ void gk_drop_memory(gk_block *block, PyObject *owner);
 
 int gk_trim_memory(DeviceObject *device);
 
+/* Raises the error for an allocation that did not fit even after that. */
+void gk_report_shortage(DeviceObject *device, size_t bytes);
+
 /* Even if the collector is disabled. */
 void gk_collect_garbage(void);
 

@@ -19,6 +19,8 @@ static gk_status start_step(gk_device *device, gk_stream stream, const gk_step *
     const gk_device_operations *operations = device->operations;
     switch (step->kind) {
     case GK_STEP_COPY: return operations->copy(device, stream, step->to, step->from, step->bytes);
+    case GK_STEP_COPY_BOX:
+        return operations->copy_box(device, stream, step->to, step->from, &step->box);
     case GK_STEP_FILL: return operations->fill(device, stream, step->to, step->value, step->bytes);
     case GK_STEP_UPLOAD:
         return operations->start_upload(device, stream, step->to, (void *)step->from, step->bytes);
