@@ -14,6 +14,7 @@ from gpukern._compile._cache import (
     problem as cache_problem,
 )
 from gpukern._compile._includes import Snapshot, read_source, snapshot
+from gpukern._compile._linking import link
 from gpukern._compile._options import list_of_strings
 from gpukern._compile._parameters import Kind as ParameterKind, Parameter, typed as typed_parameter
 from gpukern._compile._precompiled import describe_cubin, describe_ptx
@@ -72,6 +73,7 @@ __all__ = [
     "in_background",
     "is_const",
     "kernel_names",
+    "link",
     "list_of_strings",
     "listen",
     "listeners",

@@ -12,6 +12,7 @@ _CLASH = re.compile(
     "already been declared|ambiguous|more than one instance|conflicts|incompatible"
     "|which instance of overloaded|<unknown-type>|cannot deduce"
 )
+_LINE_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*line[ \t]+(\d{1,9})[ \t\r]*\n", re.MULTILINE)
 _PRELUDE_NAME = re.compile(r"\b(?:real|imag|conj|norm|Random)\b")
 
 
@@ -58,8 +59,19 @@ def placeholder_hint(source: Rendering, errors: str) -> str | None:
     return None
 
 
+def _renumbered(source: Rendering, line: int) -> str | None:
+    """The text of a line that has this number from a `#line` of the user's."""
+    for directive in reversed(list(_LINE_DIRECTIVE.finditer(source.template))):
+        following = source.template[directive.end() :].split("\n")
+        if 0 <= line - int(directive[1]) < len(following):
+            return following[line - int(directive[1])].strip()
+    return None
+
+
 def quote_line(source: Rendering, line: int) -> tuple[int, str]:
     """The number and text of the template's line behind a line of the compiled text."""
+    if (text := _renumbered(source, line)) is not None:
+        return line, text
     number, _ = source.locate(line)
     return number, source.template.split("\n")[number - 1].strip()
 
@@ -72,6 +84,8 @@ def retell(log: str, name: str, source: Rendering) -> str:
         if not 0 < int(match["line"]) <= len(compiled):
             return match[0]
         text = compiled[int(match["line"]) - 1].rstrip()
+        if _renumbered(source, int(match["line"])) == match["quoted"].strip():
+            return match[0]
         # NVRTC counts columns in bytes.
         column = len(text.encode()[: len(match["indent"])].decode(errors="ignore"))
         line, column = source.locate(int(match["line"]), column)
@@ -81,6 +95,6 @@ def retell(log: str, name: str, source: Rendering) -> str:
 
     diagnostic = (
         rf"^{re.escape(name)}\((?P<line>\d+)\)(?P<message>: .*\n(?: .*\n)*?)"
-        r"  .*\n  (?P<indent>[ \t]*)\^$"
+        r"  (?P<quoted>.*)\n  (?P<indent>[ \t]*)\^$"
     )
     return re.sub(diagnostic, retell_one, log, flags=re.MULTILINE).strip()

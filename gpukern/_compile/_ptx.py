@@ -59,7 +59,7 @@ class Contents(NamedTuple):
     variables: dict[str, Storage]
 
 
-def _body_end(text: str, start: int) -> int:
+def body_end(text: str, start: int) -> int:
     depth, position = 1, start
     while (end := text.find("}", position)) >= 0:
         depth += text.count("{", position, end) - 1
@@ -80,12 +80,12 @@ def functions(text: str) -> Iterator[tuple[re.Match[str], int]]:
     while function := _FUNCTION.search(text, position):
         position = function.end()
         if function["end"] == "{":
-            position = _body_end(text, position)
+            position = body_end(text, position)
             yield function, position
 
 
 def _storage(variable: re.Match[str], targets: set[str]) -> Storage:
-    _, size = _parameter(variable["type"])
+    _, size = parameter(variable["type"])
     alignment = re.search(r"\.align\s+(\d+)", variable["type"])
     offsets: list[int] = []
     # In an array of bytes, an address is eight elements.
@@ -100,7 +100,7 @@ def _storage(variable: re.Match[str], targets: set[str]) -> Storage:
     )
 
 
-def _parameter(declaration: str) -> tuple[str, int]:
+def parameter(declaration: str) -> tuple[str, int]:
     scalar = re.search(r"\.([bsuf])(8|16|32|64|128)\b", declaration)
     name, size = (scalar[1] + scalar[2], int(scalar[2]) // 8) if scalar else ("b64", 8)
     count = re.search(r"\[\s*(\d+)\s*\]", declaration)
@@ -170,7 +170,7 @@ def read(ptx: str) -> Contents:
         in_warp = any(word.startswith(("%laneid", "%lanemask", "%warpid")) for word in words)
         in_cluster = any(word.startswith("%cluster") for word in words)
         entries[function["name"]] = Entry(
-            parameters=tuple(map(_parameter, declarations)),
+            parameters=tuple(map(parameter, declarations)),
             launch_bounds=math.prod(bounds),
             required_block=required,
             thread_indices=_axes(words, "%tid") | in_warp,

@@ -23,6 +23,7 @@ from gpukern.pycuda._memory import (
     DeviceAllocation,
     address_of,
     host_bytes,
+    managed_allocation,
     mem_alloc,
     memcpy_dtoh,
     memcpy_htod,
@@ -136,12 +137,16 @@ class Rules:
             self._prepare(stated)
         self._takes_addresses = self._dtype.kind in "iu" and self._size == ADDRESS.itemsize
 
+    def _is_half(self, given: np.dtype[Any]) -> bool:
+        """PyCUDA cannot pass a float16, so programs pass its bits."""
+        return self._dtype == np.float16 and given == np.uint16
+
     def _prepare(self, stated: np.dtype[Any]) -> None:
         integers = stated.kind in "biu" and self._dtype.kind in "biu"
         if integers and self._dtype.kind == "b":
             return
         if stated.itemsize == self._size:
-            if self._has_type and stated != self._dtype and not integers:
+            if self._has_type and not (stated == self._dtype or integers or self._is_half(stated)):
                 warn(f"{self._label} will reinterpret the bytes")
             self._dtype, self._has_type = stated, True
         elif self._has_type:
@@ -180,12 +185,15 @@ class Rules:
         if given == wanted or (integers and (same_size or wanted.kind == "b")):
             return True
         if same_size or (self._is_pointer and not integers):
-            return False
+            return self._is_half(given)
         if not self._is_prepared:  # PyCUDA would pass a part of it, or shift every later argument.
             self._warn_once(given, f"a {given}, which is converted")
         return True
 
     def _adapt(self, value: Any) -> Any:
+        if self._takes_addresses and managed_allocation(value) is not None:
+            self._check_array(value.dtype)
+            return address_of(value)
         if isinstance(value, np.ndarray | np.generic | int | float | complex | bytes):
             return self._adapt_value(value)
         if not self._takes_addresses:

@@ -13,8 +13,7 @@ _FOLDER = os.path.dirname(__file__)
 LogicError = gk.DeviceError
 
 TEXTURES = "textures and surfaces"
-DYNAMIC_PARALLELISM = "dynamic parallelism and linking"
-MANAGED_MEMORY = "managed memory"
+DYNAMIC_PARALLELISM = "dynamic parallelism"
 
 
 class CompileError(gk.CompileError):
@@ -29,6 +28,10 @@ class CompileError(gk.CompileError):
     ) -> None:
         super().__init__(msg)
         self.msg, self.command_line, self.stdout, self.stderr = msg, command_line, stdout, stderr
+
+
+class LinkError(CompileError, gk.DeviceError):
+    """In PyCUDA the driver links, so programs catch a LogicError."""
 
 
 class RefusedLaunch(gk.LaunchError, gk.DeviceError):

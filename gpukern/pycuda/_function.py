@@ -231,23 +231,22 @@ class Module:
         refuse(TEXTURES, "get_surfref")
 
 
-def _load(code: bytes, name: str) -> Module:
+def describe_code(code: bytes, name: str) -> Compiled:
     if code.startswith(b"\x7fELF"):
-        return Module(describe_cubin(code, name))
+        return describe_cubin(code, name)
     if b".version" not in code:
         raise LogicError(f"{name} is neither PTX nor a cubin")
     text = code.rstrip(b"\0").decode("utf-8-sig", "replace")
     # The driver refuses other characters, even in comments.
-    return Module(describe_ptx(text.encode("ascii", "replace")))
+    return describe_ptx(text.encode("ascii", "replace"))
 
 
 def module_from_buffer(
     buffer: Any, options: Any = (), message_handler: Callable[..., object] | None = None
 ) -> Module:
     """Load PTX or a cubin. The driver's JIT `options` are not passed on."""
-    module = _load(
-        buffer.encode() if isinstance(buffer, str) else bytes(memoryview(buffer)), "the buffer"
-    )
+    code = buffer.encode() if isinstance(buffer, str) else bytes(memoryview(buffer))
+    module = Module(describe_code(code, "the buffer"))
     if message_handler:
         message_handler(True, "", "")
     return module
@@ -255,4 +254,4 @@ def module_from_buffer(
 
 def module_from_file(filename: str | os.PathLike[str]) -> Module:
     """Load a file of PTX, or a cubin."""
-    return _load(Path(filename).read_bytes(), os.fspath(filename))
+    return Module(describe_code(Path(filename).read_bytes(), os.fspath(filename)))

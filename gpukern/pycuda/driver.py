@@ -4,6 +4,7 @@ import gpukern as _gk
 from gpukern import _devices, _libraries
 from gpukern.pycuda import _errors
 from gpukern.pycuda._arguments import ArgumentHandler, In, InOut, Out
+from gpukern.pycuda._boxes import Memcpy2D, Memcpy3D
 from gpukern.pycuda._constants import (
     compute_mode,
     ctx_flags,
@@ -12,7 +13,10 @@ from gpukern.pycuda._constants import (
     func_cache,
     function_attribute,
     host_alloc_flags,
+    jit_input_type,
     limit,
+    mem_attach_flags,
+    mem_host_register_flags,
     shared_config,
 )
 from gpukern.pycuda._context import Context, Device, Event, Stream
@@ -20,15 +24,23 @@ from gpukern.pycuda._errors import CompileError, UnsupportedError
 from gpukern.pycuda._function import Function, Module, module_from_buffer, module_from_file
 from gpukern.pycuda._host import (
     HostAllocation,
+    ManagedAllocation,
+    RegisteredHostMemory,
     aligned_empty,
     aligned_empty_like,
     aligned_zeros,
     aligned_zeros_like,
+    managed_empty,
+    managed_empty_like,
+    managed_zeros,
+    managed_zeros_like,
     pagelocked_empty,
     pagelocked_empty_like,
     pagelocked_zeros,
     pagelocked_zeros_like,
+    register_host_memory,
 )
+from gpukern.pycuda._linker import Linker
 from gpukern.pycuda._memory import (
     DeviceAllocation,
     PointerHolderBase,
@@ -67,12 +79,17 @@ __all__ = [
     "In",
     "InOut",
     "LaunchError",
+    "Linker",
     "LogicError",
+    "ManagedAllocation",
+    "Memcpy2D",
+    "Memcpy3D",
     "MemoryError",
     "Module",
     "Out",
     "PagelockedHostAllocation",
     "PointerHolderBase",
+    "RegisteredHostMemory",
     "RuntimeError",
     "Stream",
     "UnsupportedError",
@@ -92,11 +109,18 @@ __all__ = [
     "get_version",
     "host_alloc_flags",
     "init",
+    "jit_input_type",
     "limit",
+    "managed_empty",
+    "managed_empty_like",
+    "managed_zeros",
+    "managed_zeros_like",
     "mem_alloc",
     "mem_alloc_like",
     "mem_alloc_pitch",
+    "mem_attach_flags",
     "mem_get_info",
+    "mem_host_register_flags",
     "memcpy_dtod",
     "memcpy_dtod_async",
     "memcpy_dtoh",
@@ -121,6 +145,7 @@ __all__ = [
     "pagelocked_empty_like",
     "pagelocked_zeros",
     "pagelocked_zeros_like",
+    "register_host_memory",
     "shared_config",
     "to_device",
 ]  # fmt: skip
@@ -141,15 +166,9 @@ _UNSUPPORTED = {
         TRSF_READ_AS_INTEGER TR_DEFAULT bind_array_to_texref dtype_to_array_format gpuarray_to_array
         make_multichannel_2d_array matrix_to_array matrix_to_texref np_to_array memcpy_atoa
         memcpy_atod memcpy_atoh memcpy_dtoa memcpy_htoa""",
-    _errors.MANAGED_MEMORY: """
-        ManagedAllocation managed_empty managed_empty_like managed_zeros managed_zeros_like
-        mem_attach_flags""",
-    _errors.DYNAMIC_PARALLELISM: "Linker jit_input_type",
-    "copies of 2-D and 3-D blocks (slice a GPUArray instead)": "Memcpy2D Memcpy3D Memcpy3DPeer",
     "access between devices or processes": """
-        IPCMemoryHandle ipc_mem_flags mem_get_ipc_handle memcpy_peer memcpy_peer_async""",
-    "locking pages in place (use pagelocked_empty instead)": """
-        RegisteredHostMemory mem_host_register_flags register_host_memory""",
+        IPCMemoryHandle ipc_mem_flags mem_get_ipc_handle memcpy_peer memcpy_peer_async
+        Memcpy3DPeer""",
     "controlling a profiler": "initialize_profiler start_profiler stop_profiler",
 }
 globals().update(

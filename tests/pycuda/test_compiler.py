@@ -1,8 +1,10 @@
+import tempfile
+
 import numpy as np
 import pytest
 
 from gpukern.pycuda import _nvcc, characterize, driver, gpuarray, tools
-from gpukern.pycuda.compiler import SourceModule
+from gpukern.pycuda.compiler import DynamicSourceModule, SourceModule
 
 COMPLEX = """#define T %(T)s
 #include <pycuda-complex.hpp>
@@ -65,6 +67,7 @@ def test_nvcc_options_and_headers(device, tmp_path):
     [
         ("-gencode arch=compute_70,code=sm_70 -lcudadevrt -L /x -rdc=true -ccbin g++ -g", ""),
         ("--expt-relaxed-constexpr -Wno-deprecated-gpu-targets --compiler-options -Wall", ""),
+        ("-e kernel --entries=other -dc --relocatable-device-code true", ""),
         ("-arch sm_90a", "-arch=sm_90a"),
         ("-ftz true -fmad=false -std c++20", "--ftz=true --fmad=false --std=c++20"),
         ("-Xptxas=-v,-O1 -isystem /x", "--ptxas-options=-v --ptxas-options=-O1 --include-path=/x"),
@@ -95,6 +98,73 @@ def test_messages_have_the_users_line_numbers(device):
 def test_unsupported_code_names_its_feature(device, source, feature):
     with pytest.raises(driver.Error, match=f"does not support {feature}"):
         SourceModule(source)
+
+
+PUT = "__global__ void put(int *out) { *out = 7; }"
+
+
+def test_a_source_is_anything_that_prints_as_one(device):
+    class Generated:
+        def __str__(self):
+            return PUT
+
+    assert result_of(SourceModule(Generated())) == 7
+    for wrong in (None, 3, PUT.encode(), [PUT]):
+        with pytest.raises(TypeError, match="str or have __str__"):
+            SourceModule(wrong)
+
+
+def test_kept_files(device, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    SourceModule(PUT, keep=True)
+    folder = tmp_path / capsys.readouterr().err.split()[-1]
+    assert PUT in (folder / "kernel.cu").read_text()
+    assert result_of(driver.module_from_file(folder / "kernel.ptx")) == 7
+    assert (folder / "kernel.cubin").read_bytes().startswith(b"\x7fELF")
+    with pytest.raises(driver.CompileError):
+        SourceModule("no code", keep=True)
+    assert "no code" in (tmp_path / capsys.readouterr().err.split()[-1] / "kernel.cu").read_text()
+
+
+def test_a_tuner_can_compile_and_knows_what_to_skip(device):
+    """Kernel Tuner passes these settings, and looks for these words of NVIDIA's tools."""
+    capability = "{}{}".format(*device.compute_capability)
+    settings = {"arch": f"compute_{capability}", "code": f"sm_{capability}", "cache_dir": False}
+    settings["options"] = ["-Xcompiler=-Wall", "-e", "put"]
+    assert result_of(DynamicSourceModule(PUT, **settings)) == 7
+    greedy = "__global__ void put(int *x) { volatile __shared__ int s[99999]; *x = s[*x]; }"
+    with pytest.raises(driver.CompileError) as caught:
+        DynamicSourceModule(greedy, **settings)
+    assert "uses too much shared data" in caught.value.stderr
+
+
+def test_messages_follow_a_line_directive(cpu):
+    """A tuner puts its parameters before the source, and numbers the lines afresh."""
+    source = "#define A 1\n#define B 2\n#line 1\n__global__ void put(int *x) {\n  x[9] = %s;\n}"
+    with pytest.raises(driver.CompileError, match=r"\(2\): error.*\n +x\[9\] = C;"):
+        SourceModule(source % "C")
+    with pytest.raises(driver.Error, match=r"line 2: x\[9\] = B;"):
+        result_of(SourceModule(source % "B"))
+
+
+def test_a_half_is_passed_as_its_bits(device):
+    source = """#include <cuda_fp16.h>
+        extern "C" __global__ void put(__half *out, __half x) { *out = x; }"""
+    put, out = SourceModule(source, no_extern_c=True).get_function("put"), gpuarray.empty(2, "f2")
+    put(out, np.float16(1.5).view(np.uint16), block=(1, 1, 1))
+    put.prepare("PH").prepared_call(1, 1, out[1:], np.float16(-3).view(np.uint16))
+    assert out.get().tolist() == [1.5, -3]
+
+
+def test_a_tuner_knows_a_launch_that_lacks_registers(gpu):
+    source = """__global__ void put(volatile int *x) {
+        int kept[100];
+        _Pragma("unroll") for (int i = 0; i < 100; ++i) kept[i] = *x;
+        _Pragma("unroll") for (int i = 0; i < 100; ++i) *x = kept[99 - i];
+    }"""
+    put = SourceModule(source).get_function("put")
+    with pytest.raises(driver.LaunchError, match="too many resources requested for launch"):
+        put(driver.mem_alloc(4), block=(1024, 1, 1))
 
 
 def test_sizeof(device):

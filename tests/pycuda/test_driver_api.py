@@ -32,6 +32,9 @@ def test_devices(device):
 def test_constants_are_those_of_the_header():
     header = Path(_libraries.toolkit_headers().folders["cudart"], "cuda.h").read_text("latin-1")
     numbers = {x: int(y, 0) for x, y in re.findall(r"(CU_\w+) +=? *(0x[0-9a-f]+|\d+)\b", header)}
+    # This enumeration's members are numbered by their order.
+    inputs = re.findall(r"^ +(CU_JIT_INPUT_\w+)", header, re.MULTILINE)
+    numbers = {x: i for i, x in enumerate(inputs)} | numbers
     for prefix, constants in {
         "DEVICE_ATTRIBUTE": driver.device_attribute,
         "FUNC_ATTRIBUTE": driver.function_attribute,
@@ -39,8 +42,11 @@ def test_constants_are_those_of_the_header():
         "CTX": driver.ctx_flags,
         "EVENT": driver.event_flags,
         "MEMHOSTALLOC": driver.host_alloc_flags,
+        "MEMHOSTREGISTER": driver.mem_host_register_flags,
+        "MEM_ATTACH": driver.mem_attach_flags,
         "FUNC_CACHE": driver.func_cache,
         "SHARED_MEM_CONFIG": driver.shared_config,
+        "JIT_INPUT": driver.jit_input_type,
         "LIMIT": driver.limit,
     }.items():
         for constant in constants:
@@ -239,9 +245,7 @@ def test_a_limit_that_cannot_be_raised_warns(device):
         (lambda: driver.matrix_to_texref(None, None, order="C"), "textures"),
         (lambda: driver.filter_mode.LINEAR, "textures"),
         (lambda: driver.SurfaceReference(), "surfaces"),
-        (lambda: driver.managed_zeros(3, float), "managed memory"),
-        (lambda: compiler.DynamicSourceModule(""), "dynamic parallelism"),
-        (lambda: curandom.XORWOWRandomNumberGenerator(), "cuRAND's generator classes"),
+        (lambda: curandom.Sobol32RandomNumberGenerator(), "quasi-random numbers"),
         (lambda: __import__("gpukern.pycuda.gl"), "OpenGL"),
     ],
 )

@@ -86,6 +86,21 @@ def pycuda_module():
     return compiler.SourceModule(HARMLESS)
 
 
+def pycuda_linker():
+    linker = driver.Linker()
+    linker.add_data(compiler.compile(HARMLESS, target="ptx"), driver.jit_input_type.PTX)
+    return linker
+
+
+def box_copy(kind):
+    copy = kind()
+    copy.set_src_host(host())
+    copy.set_dst_device(driver.mem_alloc(32))
+    copy.width_in_bytes = copy.src_pitch = copy.dst_pitch = 8
+    copy.height = copy.src_height = copy.dst_height = copy.depth = 2
+    return copy
+
+
 def each(names, make):
     return dict.fromkeys(names.split(), make)
 
@@ -114,6 +129,12 @@ INSTANCES = {
     driver.Event: lambda: driver.Event().record(),
     driver.Function: lambda: pycuda_module().get_function("add").prepare("Pfq"),
     driver.Module: pycuda_module,
+    driver.ManagedAllocation: lambda: driver.managed_empty(8, np.uint8).base,
+    driver.Memcpy2D: lambda: box_copy(driver.Memcpy2D),
+    driver.Memcpy3D: lambda: box_copy(driver.Memcpy3D),
+    driver.Linker: pycuda_linker,
+    compiler.DynamicModule: lambda: compiler.DynamicModule().add_source(HARMLESS),
+    compiler.DynamicSourceModule: functools.cache(lambda: compiler.DynamicSourceModule(HARMLESS)),
     compiler.SourceModule: pycuda_module,
     gpuarray.GPUArray: gpu_array,
 }

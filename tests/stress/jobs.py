@@ -237,3 +237,19 @@ def pycuda(seed):
     x = gpuarray.to_gpu(numbers(seed, 64))
     pycuda_add()(x, np.float32(1), block=(64, 1, 1))
     return x.get(), numbers(seed, 64) + 1
+
+
+@job
+def shared_with_the_host(seed):
+    from gpukern.pycuda import driver
+
+    managed = driver.managed_empty(64, np.float32)
+    registered = driver.register_host_memory(driver.aligned_zeros(1024, np.float32))
+    managed[:] = numbers(seed, 64)
+    pycuda_add()(managed, np.float32(1), block=(64, 1, 1))
+    copy = driver.Memcpy2D()
+    copy.set_src_unified(managed)
+    copy.set_dst_host(registered)
+    copy.width_in_bytes, copy.height, copy.src_pitch, copy.dst_pitch = 4, 64, 4, 64
+    copy()
+    return registered[::16].copy(), numbers(seed, 64) + 1
