@@ -13,6 +13,7 @@ import scipy.integrate
 import scipy.optimize
 
 import gpukern as gk
+from gpukern._trace._graph import separate
 
 TIMES, STATES = (0.0, 1.0), (Y, -Y, Y[::-1])
 LEVELS = [1.0, 2.0]
@@ -150,6 +151,29 @@ def test_the_results_of_solves_and_fits_are_parameters(device):
         assert not result.is_current()
     assert "fields" in refusal_of(lambda t, y: fit.pop("x")[0] * y).reason
     assert "x" in fit
+
+
+def test_a_solution_that_actions_made_jump_drives_a_model(device):
+    dose = gk.ode.Event(lambda t, y: t - 1, action=lambda t, y: y + 5)
+    options = {"events": dose, "dense_output": True, "rtol": 1e-8, "atol": 1e-10, "trace": False}
+    level = gk.ode.solve_ivp(lambda t, y: -y, (0, 3), [1.0], **options).sol
+    assert_same(lambda t, y: level(t) * y, times=np.linspace(0, 3, 61).tolist())
+
+    area = gk.ode.solve_ivp(lambda t, y: level(t), (0, 3), [0.0], rtol=1e-6, trace=True)
+    assert area.y[0, -1] == pytest.approx(6 - np.exp(-3) - 5 * np.exp(-2), rel=1e-7)
+    with pytest.raises(ValueError, match="may jump"):
+        gk.ode.solve_ivp(lambda t, y, lag: level(t - lag), (1, 3), [0.0], args=(gk.ode.Vary(0.5),))
+
+
+@pytest.mark.parametrize("end", [1, -1])
+def test_solutions_with_other_numbers_of_steps_share_their_code(device, end):
+    def structure(steps):
+        options = {"dense_output": True, "max_step": 1 / steps, "trace": False}
+        past = gk.ode.solve_ivp(lambda t, y: -y, (0, end), Y, **options).sol
+        result = assert_same(lambda t, y: past(t) * y, times=np.linspace(0, end, 7).tolist())
+        return separate(result.roots)[0]
+
+    assert structure(3) == structure(20)
 
 
 def test_a_function_is_checked_though_its_graph_is_that_of_another(device):

@@ -19,6 +19,7 @@ from gpukern._trace._values import implements, is_traced, known, wrap
 
 Evaluation = Callable[..., Any]
 
+_SMALL_TABLE_BYTES = 2**16
 _PURE_METHODS = frozenset(
     ["derivative", "antiderivative", "derivatives", "integrate", "integral", "deriv", "integ"]
 )
@@ -210,17 +211,34 @@ def _on_grid(real: Any, xi: Any, method: Any = None, *, nu: Any = None) -> Any:
     return _values.as_array(value)
 
 
+def _has_jumps(ends: Any, sizes: Any, polynomials: Any) -> bool:
+    """Whether an action cut a step short, or a step starts away from where the last one ended."""
+    starts = polynomials[:, 0]
+    gaps = abs(polynomials[:-1, :2].sum(axis=1) - starts[1:])
+    rounding = 100 * np.finfo(starts.dtype).eps * abs(polynomials[:, :2]).max(axis=(0, 1))
+    return bool((np.diff(ends) != sizes)[:-1].any() or (gaps > rounding).any())
+
+
 @_evaluates("gpukern.ode._dense", "Interpolant")
 def _dense_output(real: Any, t: Any) -> Any:
     """Of an earlier solve, as when a controller follows a Riccati equation's solution."""
-    t, ends, polynomials = as_array(_real_array(t), float), real._ends, real._polynomials
+    t, ends, sizes = as_array(_real_array(t), float), real._ends, real._sizes
     if not real._on_host or t.ndim > 1:
         refuse("it uses a solution that is on the device", uses_device=not real._on_host)
-    sign = np.sign(ends[-1] - ends[0])
-    step = search(sign * ends[1:-1], sign * t, "left")
-    start, end = (look_up(_graph.constant(ends), k) for k in (step, step + 1))
-    terms = np.moveaxis(look_up(_graph.constant(np.asarray(polynomials)), step), -2, 0)
-    fraction, total = column((t - start) / (end - start), terms[0]), 0
+    polynomials, sign = np.asarray(real._polynomials), np.sign(ends[-1] - ends[0])
+    # The tables are padded, so that a solution with a few more steps needs no new compile.
+    least = min(256, _SMALL_TABLE_BYTES // max(1, polynomials[0].nbytes))
+    rows = 1 << (max(least, len(sizes)) - 1).bit_length()
+    padded = np.minimum(np.arange(rows), len(sizes) - 1)
+    step = search(
+        np.append(sign * ends[1:-1], np.full(rows - len(sizes), np.inf)), sign * t, "left"
+    )
+    read = held if _has_jumps(ends, sizes, polynomials) else look_up
+    start, size, terms = (
+        read(_graph.constant(x[padded]), step) for x in (ends, sizes, polynomials)
+    )
+    terms = np.moveaxis(terms, -2, 0)
+    fraction, total = column((t - start) / size, terms[0]), 0
     for power in reversed(range(len(terms) - 1)):
         total = (total + terms[power + 1]) * (1 - fraction if power % 2 else fraction)
     low, high = real._allowed_span()
