@@ -99,6 +99,7 @@ def checked_state(
         )
     if given.ndim not in ranks or not least <= given.shape[-1] <= MAX_COMPONENTS:
         hint = "; flatten it with reshape(-1)" if given.ndim > 1 and ranks == (1,) else ""
+        hint = hint if given.ndim else "; put one number in a list"
         raise ValueError(
             f"{name} must have shape {shapes}, N from {least} to 2^30, not {given.shape}{hint}"
         )

@@ -154,6 +154,18 @@ class EnsembleSolution:
             self._records["status"].max() <= Status.STOPPED_BY_EVENT
         )
 
+    @property
+    def message(self) -> str:
+        """How many members ended in each way, and why the first failed one did."""
+        status = np.asarray(self.status)
+        ways = {0: "reached the end", 1: "stopped at a terminal event", -1: "failed"}
+        counts = {way: np.count_nonzero(status == code) for code, way in ways.items()}
+        parts = [f"{count:,} {way}" for way, count in counts.items() if count]
+        message = f"Of {status.size:,} members, {', '.join(parts) or 'none failed'}."
+        for member in np.argwhere(status < 0)[:1].tolist():
+            message += f" Member {', '.join(map(str, member))}: {self.explain(tuple(member))}"
+        return message
+
     def explain(self, member: int | tuple[int, ...]) -> str:
         """How one member's solve ended: for a failure, the time, cause and worst component."""
         record = np.asarray(self._records[member])[()]

@@ -49,6 +49,8 @@ def test_one_members_failure_leaves_the_others_alone():
     assert (ensemble.status.tolist(), ensemble.success) == ([0, -1, -1, -1, -1, 0], False)
     for member, cause in enumerate(["reached the end", "singular", "not finite", "stiff", "y0"]):
         assert cause in ensemble.explain(member)
+    counts = "Of 6 members, 2 reached the end, 4 failed."
+    assert ensemble.message == f"{counts} Member 1: {ensemble.explain(1)}"
     np.testing.assert_allclose(ensemble.y[[0, 5]], [smooth_solution(ensemble.t)] * 2, rtol=1e-5)
     np.testing.assert_allclose(ensemble.y[1], [[1.5, np.nan], [2, np.nan]], rtol=1e-5)
     assert np.isnan(ensemble.y[4]).all()

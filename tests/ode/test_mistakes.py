@@ -91,11 +91,12 @@ def test_an_each_inside_an_argument(holder):
     [
         ({"y0": Each(np.ones((3, 2)))}, "pass an array of shape (members, N)"),
         ({"y0": [0, Each(STIFFNESS)]}, "pass an array of shape (members, N)"),
+        ({"y0": 1.0}, "put one number in a list"),
         ({"y0": [0, Vary(1)]}, "solve for y less that value"),
         ({"y0": np.ones((3, 2)), "t_eval": Each(np.ones((3, 1)))}, "pass all their times"),
     ],
 )
-def test_a_wrapper_where_it_does_not_go(options, advice):
+def test_a_start_or_times_of_the_wrong_kind(options, advice):
     assert advice in raised(lambda: solve_ensemble(spring, (0, 1), args=(1.0,), **options))
 
 
