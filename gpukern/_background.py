@@ -5,12 +5,14 @@ csrc/python/kernel/compile.c makes exit wait for NVRTC, unless Ctrl-C is what en
 """
 
 import contextlib
+import functools
 import os
 import sys
 import threading
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -67,3 +69,21 @@ def start(call: Callable[[], T]) -> Callable[[], T]:
     except RuntimeError:  # The interpreter is shutting down, or has no thread to spare.
         return call
     return wait
+
+
+_under_way: weakref.WeakValueDictionary[Hashable, Callable[[], Any]] = weakref.WeakValueDictionary()
+
+
+def shared(key: Hashable, call: Callable[[], T]) -> Callable[[], T]:
+    """The call, made only once for all who ask with this key while it is under way.
+
+    NVRTC cannot be stopped. So a retry after Ctrl-C waits for the compile that was left behind,
+    where it would otherwise compete with it for the processor.
+    """
+    lock, remembering = threading.Lock(), functools.cache(call)
+
+    def once() -> T:
+        with lock:
+            return remembering()
+
+    return _under_way.setdefault(key, once)

@@ -1,5 +1,6 @@
 """One run of NVRTC, and its options."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -43,10 +44,20 @@ def _run(
 
 
 def start(
-    text: str, name: str, headers: Mapping[str, str], options: Sequence[str], instance: str | None
+    text: str,
+    name: str,
+    headers: Mapping[str, str],
+    options: Sequence[str],
+    instance: str | None,
+    *,
+    self_contained: bool = False,
 ) -> Callable[[], Output]:
-    """Returns a function that waits for it."""
-    return _background.start(lambda: _run(text, name, headers, options, instance))
+    """Returns a function that waits for it. `self_contained` says that it reads no file that a
+    user may edit, so that it can join an equal run."""
+    run: Callable[[], Output] = functools.partial(_run, text, name, headers, options, instance)
+    if self_contained:
+        run = _background.shared((text, name, *headers.items(), *options, instance), run)
+    return _background.start(run)
 
 
 def _architecture(capability: tuple[int, int]) -> str:

@@ -270,7 +270,10 @@ class Unit:
             raise
 
     def _start(self, options: Sequence[str], instance: str | None) -> Callable[[], _nvrtc.Output]:
-        return _nvrtc.start(self.text, self.name, self.headers, options, instance)
+        self_contained = self.includes.is_complete and not self._needs_toolkit
+        return _nvrtc.start(
+            self.text, self.name, self.headers, options, instance, self_contained=self_contained
+        )
 
     def _start_debug_compile(
         self, options: Sequence[str], instance: str | None

@@ -191,6 +191,31 @@ except KeyboardInterrupt:
     assert errors.endswith("KeyboardInterrupt\n")
 
 
+def test_a_retry_after_ctrl_c_waits_for_the_compile_that_was_left_behind():
+    code = """
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    source, compile, runs, go_on = fresh(), gk._core.compile, [], threading.Event()
+    def held_back(*arguments):
+        runs.append(arguments)
+        go_on.wait()
+        return compile(*arguments)
+    gk._core.compile = held_back
+    import gpukern._compile._dwarf
+    for _ in range(3):
+        threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+        try:
+            gk.Module(source, prelude=False)
+        except KeyboardInterrupt:
+            pass
+    print(len(runs) == len(set(runs)) > 0)
+    go_on.set()
+    x = gk.empty(1, np.int64)
+    gk.Module(source, prelude=False)["k"](x)
+    print(str(x.item()) in source)
+    """
+    assert output_of(FRESH + code, "cpu", GPUKERN_CACHE_SIZE="0") == "True\nTrue\n"
+
+
 def test_ctrl_c_still_ends_a_blocking_read_after_a_compile():
     code = """
     signal.signal(signal.SIGINT, signal.default_int_handler)
