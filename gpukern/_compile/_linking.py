@@ -19,8 +19,10 @@ from gpukern._errors import CompileError
 
 # What the driver itself gives to all code.
 _SYSTEM = re.compile(r"(?:vprintf|malloc|free|__assertfail)$|__cuda_syscall")
-# An instruction's name is followed by a dot, and a string is matched only to be passed over.
-_SYMBOL = re.compile(r'"[^"\n]*"|(?<![\w.$%])[A-Za-z_$][\w$]*(?![\w$.])')
+# Most instructions' names are followed by a dot. The others, and strings, are matched only to be
+# passed over.
+_DOTLESS = r"^[ \t]*(?:@!?[%\w]+\s+)?(?:(?:ret|exit|trap|brkpt)\s*;|(?:call|bra)\s)"
+_SYMBOL = re.compile(rf'{_DOTLESS}|"[^"\n]*"|(?<![\w.$%])[A-Za-z_$][\w$]*(?![\w$.])', re.MULTILINE)
 _FILE_NUMBER = re.compile(r"((?:\.file|\.loc|\binlined_at)\s+)(\d+)")
 _STRING_LABEL = re.compile(r"([\w$]+):")
 _ALIGNMENT = re.compile(r"\.align\s+(\d+)")
@@ -81,16 +83,32 @@ def _resolve(symbol: str, uses: Sequence[tuple[_Part, Item]]) -> tuple[_Part, It
         raise CompileError(f"{name} is defined in both {strong[0][0].name} and {strong[1][0].name}")
     if not definitions and uses[0][1].kind == "shared":  # It is the launch's dynamic memory.
         return max(uses, key=lambda use: _alignment(use[1]))
-    if not definitions and not _SYSTEM.match(symbol):
-        raise CompileError(
-            f"{uses[0][0].name} uses {name}, which nothing defines. The source that has it needs "
-            '-rdc=true, and must declare it alike: both in extern "C", or neither'
-        )
     home, chosen = (strong or definitions or uses)[0]
     for part, item in uses:
         if not _agree(item, chosen):
             raise CompileError(f"{part.name} and {home.name} declare {name} differently")
     return home, chosen
+
+
+def _needed(resolved: Mapping[str, tuple[_Part, Item]], items: Sequence[Item]) -> dict[str, Item]:
+    """The kernels and variables, and all that they use. Other code may use what is missing."""
+    pending = [x for _, x in resolved.values() if x.is_definition and x.kind != "func"]
+    pending += [x for x in items if x.kind == "alias"]
+    aliases = {_SYMBOL.findall(x.text)[0] for x in pending if x.kind == "alias"}
+    reached = {x.name for x in pending}
+    while pending:
+        for symbol in sorted(resolved.keys() & set(_SYMBOL.findall(pending.pop().text)) - reached):
+            part, item = resolved[symbol]
+            is_given = item.kind == "shared" or symbol in aliases or _SYSTEM.match(symbol)
+            if not item.is_definition and not is_given:
+                raise CompileError(
+                    f"{part.name} uses {_symbols.qualified_name(symbol)}, which nothing defines. "
+                    "The source that has it needs -rdc=true, and must declare it alike: both in "
+                    'extern "C", or neither'
+                )
+            reached.add(symbol)
+            pending.append(item)
+    return {symbol: item for symbol, (_, item) in resolved.items() if symbol in reached}
 
 
 def _in_order_of_need(variables: Mapping[str, Item]) -> list[Item]:
@@ -142,7 +160,7 @@ def link(inputs: Sequence[tuple[str, Compiled]], capability: tuple[int, int]) ->
                 uses.setdefault(item.name, []).append((part, item))
     resolved = {symbol: _resolve(symbol, found) for symbol, found in uses.items()}
     items = [item for part in parts for item in part.items]
-    ptx = _joined(items, {symbol: item for symbol, (_, item) in resolved.items()})
+    ptx = _joined(items, _needed(resolved, items))
 
     # Assembling also checks the code, which the CPU device needs as much as a GPU.
     is_special = re.fullmatch(r"sm_{}{}[af]".format(*capability), _newest("target", items))

@@ -36,7 +36,7 @@ _DROPPED = re.compile(
     r"O\d|m64|g|debug|pg|profile|v|verbose|[lL](?!ineinfo$)\S+|W\S+|cubin|ptx|fatbin|c"
     r"|keep|save-temps|shared|res-usage|resource-usage|src-in-ptx|source-in-ptx"
     r"|(expt-)?(relaxed-constexpr|extended-lambda)|allow-unsupported-compiler|use-local-env"
-    r"|forward-unknown-to-host-(compiler|linker)|no-host-device-\S+"
+    r"|forward-unknown-to-host-(compiler|linker)|no-host-device-\S+|dlto|dlink-time-opt"
 )
 # Their values may hold spaces and quotes.
 _VERBATIM = ("-D", "-I", "--define-macro", "--include-path")

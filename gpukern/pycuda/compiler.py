@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import shlex
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -83,7 +82,7 @@ def _unit(source: str, options: list[str], no_extern_c: bool, include_dirs: Any)
 def _folder_with_source(unit: Unit) -> Path:
     folder = Path(tempfile.mkdtemp(prefix="gpukern-"))
     (folder / "kernel.cu").write_text(unit.source.text, encoding="utf-8", errors="replace")
-    print(f"The compiler's files are in {folder}", file=sys.stderr)
+    print(f"*** compiler output in {folder}")  # Programs look for this line of PyCUDA's.
     return folder
 
 

@@ -117,13 +117,13 @@ def test_a_source_is_anything_that_prints_as_one(device):
 def test_kept_files(device, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     SourceModule(PUT, keep=True)
-    folder = tmp_path / capsys.readouterr().err.split()[-1]
+    folder = tmp_path / capsys.readouterr().out.removeprefix("*** compiler output in ").strip()
     assert PUT in (folder / "kernel.cu").read_text()
     assert result_of(driver.module_from_file(folder / "kernel.ptx")) == 7
     assert (folder / "kernel.cubin").read_bytes().startswith(b"\x7fELF")
     with pytest.raises(driver.CompileError):
         SourceModule("no code", keep=True)
-    assert "no code" in (tmp_path / capsys.readouterr().err.split()[-1] / "kernel.cu").read_text()
+    assert "no code" in (tmp_path / capsys.readouterr().out.split()[-1] / "kernel.cu").read_text()
 
 
 def test_a_tuner_can_compile_and_knows_what_to_skip(device):

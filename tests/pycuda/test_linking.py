@@ -4,7 +4,7 @@ import pytest
 from gpukern.pycuda import compiler, driver, gpuarray
 from gpukern.pycuda.compiler import DynamicModule
 
-RDC = ["-rdc=true", "-lcudadevrt"]
+RDC = ["-rdc=true", "-lcudadevrt", "-dlto"]
 PTX = driver.jit_input_type.PTX
 
 # Both have a static function, a string and an instance of one template.
@@ -59,6 +59,16 @@ def test_sources_share_what_is_public_and_keep_what_is_static(device, sources):
     assert run(module)[3:5] == [10 + 2 * ord("c"), 9]
     with pytest.warns(UserWarning, match=r"'out' \(int\*\) is given an array of float32"):
         module.get_function("run")(gpuarray.zeros(7, np.float32), block=(1, 1, 1), shared=4)
+
+
+def test_statics_named_as_instructions_and_unused_code_that_lacks_a_function(device):
+    first = """static __device__ int ret = 1;
+    __device__ int other(), missing();
+    __device__ int unused() { return missing(); }
+    __global__ void run(int *out) { *out = other() + ret++; }"""
+    second = "static __device__ int ret = 10; __device__ int other() { return ret++; }"
+    module = linked(first, second)
+    assert [run(module)[0], run(module)[0]] == [11, 13]
 
 
 def test_ptx_from_buffers_and_files(device, tmp_path):
