@@ -146,6 +146,15 @@ class jit_input_type(_Constants):
     LIBRARY = 4
 
 
+class jit_option(_Constants):
+    """Accepted by `Linker` and `module_from_buffer`, where they change nothing."""
+
+    MAX_REGISTERS = 0
+    THREADS_PER_BLOCK = 1
+    OPTIMIZATION_LEVEL = 7
+    TARGET_FROM_CUCONTEXT = 8
+
+
 class limit(_Constants):
     """What `Context.get_limit` can tell."""
 

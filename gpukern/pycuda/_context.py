@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import gpukern as gk
 from gpukern import _core
 from gpukern.pycuda._constants import compute_mode, device_attribute, limit
-from gpukern.pycuda._errors import LogicError, warn
+from gpukern.pycuda._errors import SHARING, LogicError, placeholder, warn
 
 MAX_PITCH = 2**31 - 1
 
@@ -100,6 +100,10 @@ class Device:
             raise AttributeError(f"a Device has no attribute {name!r}")
         return self.get_attribute(device_attribute[name.upper()])
 
+    def can_access_peer(self, dev: "Device") -> bool:
+        """False, so that a program copies through the host."""
+        return False
+
     def make_context(self, flags: int = 0) -> "Context":
         """A context, made current for this thread."""
         context = Context(self)
@@ -133,6 +137,7 @@ class Context:
     """Makes a device current. All contexts of a device share its primary context."""
 
     _primary: ClassVar[dict[gk.Device, "Context"]] = {}
+    enable_peer_access = disable_peer_access = placeholder(SHARING, "peer access")
 
     def __init__(self, device: Device) -> None:
         self._device = device._device
@@ -238,6 +243,8 @@ def native_stream(stream: Any) -> gk.Stream | None:
 
 class Event:
     """A point in a stream, to wait for or to time."""
+
+    ipc_handle = from_ipc_handle = placeholder(SHARING, "an event's IPC handle")
 
     def __init__(self, flags: int = 0) -> None:
         self._event = gk.Event()

@@ -12,6 +12,7 @@ _FOLDER = os.path.dirname(__file__)
 
 LogicError = gk.DeviceError
 
+SHARING = "access between devices or processes"
 TEXTURES = "textures and surfaces"
 DYNAMIC_PARALLELISM = "dynamic parallelism"
 

@@ -14,6 +14,7 @@ from gpukern.pycuda._constants import (
     function_attribute,
     host_alloc_flags,
     jit_input_type,
+    jit_option,
     limit,
     mem_attach_flags,
     mem_host_register_flags,
@@ -110,6 +111,7 @@ __all__ = [
     "host_alloc_flags",
     "init",
     "jit_input_type",
+    "jit_option",
     "limit",
     "managed_empty",
     "managed_empty_like",
@@ -166,7 +168,7 @@ _UNSUPPORTED = {
         TRSF_READ_AS_INTEGER TR_DEFAULT bind_array_to_texref dtype_to_array_format gpuarray_to_array
         make_multichannel_2d_array matrix_to_array matrix_to_texref np_to_array memcpy_atoa
         memcpy_atod memcpy_atoh memcpy_dtoa memcpy_htoa""",
-    "access between devices or processes": """
+    _errors.SHARING: """
         IPCMemoryHandle ipc_mem_flags mem_get_ipc_handle memcpy_peer memcpy_peer_async
         Memcpy3DPeer""",
     "controlling a profiler": "initialize_profiler start_profiler stop_profiler",

@@ -47,10 +47,19 @@ def test_constants_are_those_of_the_header():
         "FUNC_CACHE": driver.func_cache,
         "SHARED_MEM_CONFIG": driver.shared_config,
         "JIT_INPUT": driver.jit_input_type,
+        "JIT": driver.jit_option,
         "LIMIT": driver.limit,
     }.items():
         for constant in constants:
             assert numbers[f"CU_{prefix}_{constant.name}"] == constant, constant
+
+
+def test_peers_are_denied_and_refused_by_name(device):
+    dev = driver.Context.get_device()
+    assert dev.can_access_peer(dev) is False
+    for use in (dev.retain_primary_context().enable_peer_access, driver.Event().ipc_handle):
+        with pytest.raises(driver.UnsupportedError, match="between devices or processes"):
+            use()
 
 
 def test_each_thread_has_its_own_stack_of_contexts(device):

@@ -75,7 +75,8 @@ def test_ptx_from_buffers_and_files(device, tmp_path):
     caller, callee = (compiler.compile(x, options=RDC, target="ptx") for x in (CALLER, CALLEE))
     (tmp_path / "callee.ptx").write_bytes(b"\xef\xbb\xbf" + callee.replace(b"\n", b"\r\n"))
     messages = []
-    linker = driver.Linker(lambda *given: messages.append(given))
+    options = [(driver.jit_option.OPTIMIZATION_LEVEL, 4)]
+    linker = driver.Linker(lambda *given: messages.append(given), options)
     linker.add_data(caller, PTX)
     linker.add_file(tmp_path / "callee.ptx", PTX)
     assert run(linker.link_module()) == EXPECTED

@@ -28,7 +28,7 @@ def test_every_entry_point_refuses_wrong_arguments(device, tmp_path):
     # ASan notes each absurd allocation on stderr.
     result = run_python(code, device, timeout=1800, PYTHONPATH=SCRIPT_PATH, TMPDIR=str(tmp_path))
     assert result.returncode == 0, f"{result.stderr}\nThe last call: {diary.read_text().strip()}"
-    findings, names, outcomes = json.loads(result.stdout)
+    findings, names, outcomes = json.loads(result.stdout.splitlines()[-1])  # keep=True prints too.
     print(len(names), "entry points:", outcomes)
     assert not findings, "\n".join(findings)
     assert outcomes["refused"] > outcomes["returned"] > 100
