@@ -61,7 +61,8 @@ class Module:
     ) -> None:
         # open().read() leaves a file's byte order mark in the text.
         text = source.removeprefix("\ufeff") if isinstance(source, str) else source
-        self._start(Unit(expand(text, params), None, options, include_dirs, prelude))
+        rendering = expand(text, params)
+        self._start(Unit(rendering, None, options, include_dirs, prelude, whole_program=True))
 
     def _prepare(self, code: Unit | Compiled, saved_values: _pickling.State) -> None:
         self._program = Program(code)
@@ -112,9 +113,8 @@ class Module:
         suffix = file.suffix.lower()
         code: Unit | Compiled
         if suffix not in (".ptx", ".cubin"):
-            code = Unit(
-                expand(read_source(file), params), str(file), options, include_dirs, prelude
-            )
+            rendering = expand(read_source(file), params)
+            code = Unit(rendering, str(file), options, include_dirs, prelude, whole_program=True)
         elif options or include_dirs or (params and suffix == ".cubin"):
             raise ValueError(f"{file.name} is already compiled, so these arguments cannot apply")
         elif suffix == ".ptx":

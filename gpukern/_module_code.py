@@ -64,6 +64,7 @@ def _load_unit(state: State) -> Unit:
         state["options"],
         prelude=state["prelude"],
         snapshot=Snapshot(tuple(state["includes"]), tuple(state["headers"].items())),
+        whole_program=True,
     )
 
 

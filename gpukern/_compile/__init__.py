@@ -13,6 +13,7 @@ from gpukern._compile._cache import (
     limit as cache_limit,
     problem as cache_problem,
 )
+from gpukern._compile._definitions import Definition, definitions
 from gpukern._compile._includes import Snapshot, read_source, snapshot
 from gpukern._compile._linking import link
 from gpukern._compile._options import list_of_strings
@@ -47,6 +48,7 @@ __all__ = [
     "Build",
     "CType",
     "Compiled",
+    "Definition",
     "Edit",
     "Entry",
     "Function",
@@ -66,6 +68,7 @@ __all__ = [
     "cache_limit",
     "cache_problem",
     "declaration",
+    "definitions",
     "describe_cubin",
     "describe_ptx",
     "expand",

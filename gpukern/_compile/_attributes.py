@@ -18,6 +18,7 @@ _ALIGNMENT = re.compile(
 )
 _KEYWORD = re.compile(r"\b(?:struct|class|union|enum)\b")
 _PUNCTUATION = re.compile(r"[{};]")
+_STATEMENT = re.compile(r"\s*(?:(?:if|else|for|while|switch|try|catch)\b|$)")
 _ENDS_DECLARATION = re.compile(r"\s*\w*\s*;")
 
 
@@ -65,7 +66,10 @@ def moved(text: str, attribute_names: list[str], file: str) -> str:
     heads = _heads(code) if matches else {}
     edits = []
     for match in matches:
-        place = _after_keyword(code, heads.get(match.start(), (0, 0)), attribute)
+        head = heads.get(match.start())
+        if head and _STATEMENT.match(code, *head):
+            continue  # They are a statement of their own, such as an assumption.
+        place = _after_keyword(code, head or (0, 0), attribute)
         if place is None and not _ENDS_DECLARATION.match(code, match.end()):
             continue  # They begin the declaration that follows a function.
         if place is None or match["directives"]:

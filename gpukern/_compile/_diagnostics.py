@@ -3,6 +3,7 @@
 import re
 
 from gpukern._compile._template import Rendering
+from gpukern._errors import CompileError
 
 MAX_ERRORS = 10
 
@@ -18,6 +19,17 @@ _PRELUDE_NAME = re.compile(r"\b(?:real|imag|conj|norm|Random)\b")
 
 def without_notices(log: str) -> str:
     return _NOTICE.sub("", log)
+
+
+def with_log(message: str, log: str) -> CompileError:
+    """An error that keeps all that NVRTC said, for `log_of`."""
+    error = CompileError(message)
+    vars(error)["_log"] = log
+    return error
+
+
+def log_of(error: CompileError) -> str:
+    return str(vars(error).get("_log", ""))
 
 
 def first_error(errors: str) -> str:

@@ -77,7 +77,7 @@ def _library_folders() -> list[str]:
     return [str(PRELUDE_FOLDER), *_libraries.toolkit_headers().folders.values()]
 
 
-def _library_file(name: str) -> str | None:
+def library_file(name: str) -> str | None:
     for folder in _library_folders():
         if os.path.isfile(path := os.path.join(folder, name)):
             return path
@@ -196,7 +196,7 @@ class Includes:
         if name not in self._provided and not os.path.isfile(PRELUDE_FOLDER / name):
             self.needs_toolkit = True
         # NVRTC would search from the first folder again.
-        return _library_file(name) if is_next else None
+        return library_file(name) if is_next else None
 
     def _rewritten(self, source: Source, directives: list[re.Match[str]]) -> str:
         pieces, position = [], 0

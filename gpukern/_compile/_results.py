@@ -56,6 +56,7 @@ class Compiled(NamedTuple):
     kernels: Mapping[str, KernelInfo]  # by symbol
     variables: Mapping[str, Variable]  # by symbol
     instance: str | None = None  # the symbol of the template instance that was asked for
+    is_whole: bool = True  # False if it is of the source without its host code
 
 
 def _ctype(fields: list[Any]) -> CType:
@@ -89,14 +90,14 @@ def _variable(symbol: str, name: str, ctype: Any, *rest: Any) -> Variable:
 
 def encode(compiled: Compiled) -> bytes:
     """A line of JSON, then the PTX and the cubin."""
-    ptx, cubin, log, kernels, variables, instance = compiled
-    header = [len(ptx), log, dict(kernels), dict(variables), instance]
+    ptx, cubin, log, kernels, variables, instance, is_whole = compiled
+    header = [len(ptx), log, dict(kernels), dict(variables), instance, is_whole]
     return json.dumps(header).encode() + b"\n" + ptx + cubin
 
 
 def decode(content: bytes) -> Compiled:
     header, _, code = content.partition(b"\n")
-    length, log, kernels, variables, instance = json.loads(header)
+    length, log, kernels, variables, instance, is_whole = json.loads(header)
     return Compiled(
         code[:length],
         code[length:],
@@ -104,6 +105,7 @@ def decode(content: bytes) -> Compiled:
         MappingProxyType({symbol: _kernel(*fields) for symbol, fields in kernels.items()}),
         MappingProxyType({symbol: _variable(*fields) for symbol, fields in variables.items()}),
         instance,
+        is_whole,
     )
 
 

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 
 PARENTHESES = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
 
-_NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
+# Each may be left open, so that no text is scanned twice. The quote in 1'000 opens nothing.
+_NOT_CODE = re.compile(
+    r"""/(?P<comment>/(?:\\\r?\n|[^\n])*+ | \*.*?(?:\*/|\Z))
+    | "(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))
+        (?P<fence>[^\s()\\"]{0,16})\(.*?(?:\)(?P=fence)"|\Z)
+    | "(?:\\\r\n|\\.|[^"\\\n])*+"?
+    | '(?!(?<=\w')\w(?!'))(?:\\.|[^'\\\n])*+'?""",
+    re.DOTALL | re.VERBOSE,
+)
 _BRACE = re.compile(r"[{}]")
 _BRACKET = re.compile(r"[()\[\]{}]")
 _PREFIX = r"[-+!~*&]\s*|\([\w\s*]+\)\s*"  # an operator or a cast
@@ -31,6 +39,25 @@ def without_comments_and_strings(source: str) -> str:
         return "\n".join(" " * len(line) for line in match[0].split("\n"))
 
     return _NOT_CODE.sub(blank, source)
+
+
+def logical_lines(source: str) -> str:
+    """The same places as the preprocessor sees them.
+
+    Comments and continuations become spaces, with their line breaks. A literal keeps its quotes.
+    """
+
+    def blank(match: re.Match[str]) -> str:
+        length = len(match[0])
+        if match["comment"] or length < 3:
+            return " " * length if match["comment"] else match[0]
+        return f"{match[0][0]}{'0':{length - 2}}{match[0][0]}"
+
+    return _NOT_CODE.sub(blank, source).replace("\\\r\n", "   ").replace("\\\n", "  ")
+
+
+def string_spans(source: str) -> Iterator[tuple[int, int]]:
+    return (match.span() for match in _NOT_CODE.finditer(source) if match[0][0] == '"')
 
 
 def _depths(code: str) -> Iterator[int]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukern._compile._source_text import string_spans
 from gpukern._errors import TemplateError
 
 # Each is one token, so that `T(1)` compiles.
@@ -20,12 +21,6 @@ C_TYPES = {
     "complex128": "gk::complex<double>",
 }
 
-# Comments and character literals are matched only so that a quote in them opens no string.
-_PIECES = re.compile(
-    r"""//[^\n]* | /\*.*?(?:\*/|\Z) | (?<!\w)(?:u8|[uUL])?'(?:\\.|[^'\\\n])+'
-    | (?P<string> R"(?P<fence>[^\s()\\"]{0,16})\(.*?\)(?P=fence)" | "(?:\\.|[^"\\\n])*" )""",
-    re.DOTALL | re.VERBOSE,
-)
 # A literal's suffix, as in %(N)dULL, must end up inside a negative number's parentheses.
 _PLACEHOLDER = re.compile(
     r"%%|%\((?P<name>\w+)\)(?P<precision>\.\d{1,3})?(?P<conversion>[sdfeg])"
@@ -136,7 +131,7 @@ def expand(source: str, params: Mapping[str, Any] | None) -> Rendering:
         return Rendering(source, source, ())
     if not isinstance(params, Mapping):
         raise TypeError(f"params must be a dict or None, not {type(params).__name__}")
-    strings = (piece.span() for piece in _PIECES.finditer(source) if piece["string"])
+    strings = string_spans(source)
     string = (0, 0)
     edits: list[Edit] = []
 
@@ -154,9 +149,14 @@ def expand(source: str, params: Mapping[str, Any] | None) -> Rendering:
     return Rendering(source, text, tuple(edits))
 
 
+def with_names_for_placeholders(source: str) -> str:
+    """So that a template can be parsed."""
+    return _PLACEHOLDER.sub(lambda match: match["name"] or "%", source)
+
+
 def render_given(source: str, params: Mapping[str, Any]) -> str:
     """Fill in only the placeholders that have values. The result is a template still."""
-    strings = [piece.span() for piece in _PIECES.finditer(source) if piece["string"]]
+    strings = list(string_spans(source))
 
     def replace(match: re.Match[str]) -> str:
         if match["name"] not in params:

@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from gpukern import _libraries
 from gpukern._compile import (
@@ -17,6 +18,7 @@ from gpukern._compile import (
     _attributes,
     _cache,
     _diagnostics,
+    _host_code,
     _indexing,
     _nvrtc,
     _options,
@@ -39,12 +41,14 @@ _NOT_MINIMAL = re.compile(r"tex(?:[123CF]|ture)|surf(?:[123C]|ace)|cuda[A-Z]|CUu
 # NVRTC takes 10 kB of stack for each level; csrc/cuda/compiler.c gives it room for this many.
 MAX_NESTING = 20_000
 
+T = TypeVar("T")
+
 
 @functools.cache
 def _own_digest() -> str:
     """Covers our headers, and the code that decides what an entry of the cache holds."""
     digest = hashlib.sha256()
-    for path in sorted([*PRELUDE_FOLDER.rglob("*"), *Path(__file__).parent.glob("*.py")]):
+    for path in sorted([*PRELUDE_FOLDER.rglob("*"), *Path(__file__).parent.rglob("*.py")]):
         if path.is_file():
             digest.update(path.read_bytes())
     return digest.hexdigest()
@@ -63,7 +67,7 @@ class Unit:
     `ours` says that none of it is the user's, so that profiles give no advice on it. `minimal`
     spares a compile a fifth of its time, by leaving out textures and the device runtime, unless
     the source may use them. `quoted` holds the texts that `#line` directives name, for
-    messages.
+    messages. With `whole_program`, a source that does not compile is tried without its host code.
     """
 
     def __init__(
@@ -80,12 +84,15 @@ class Unit:
         ours: bool = False,
         minimal: bool = False,
         quoted: Mapping[str, str] | None = None,
+        whole_program: bool = False,
     ) -> None:
         self.source = source
         self.path = path
         self.name = path or "<source>"
         self.prelude = prelude
         self.ours = ours
+        self._whole_program = whole_program
+        self._preamble: str | None = None  # if it is not the usual one
         self._quoted = dict(quoted or {})
         self.given_options = list_of_strings("options", options)
         self.options = _options.parse(self.given_options, prelude)
@@ -145,7 +152,7 @@ class Unit:
         if self.uses_half:
             lines.append("#include <cuda_fp16.h>")
         lines.append(self._first_includes)
-        return {**self._headers, _nvrtc.PREAMBLE: "\n".join(lines) + "\n"}
+        return {**self._headers, _nvrtc.PREAMBLE: self._preamble or "\n".join(lines) + "\n"}
 
     def quote(self, file: str, line: int) -> str | None:
         """A line of the source or of a header, as the user wrote it, for a message."""
@@ -185,15 +192,25 @@ class Unit:
                 setattr(with_header, flag, True)
                 return with_header.compile(capability, instance, typed=typed, cubin=cubin)
 
-        def build(options: list[str]) -> bytes:
+        def build(unit: Unit, options: list[str]) -> Compiled:
             if not cubin:
                 options = _nvrtc.for_ptx(options)
             elif self.ours:  # Line numbers take a tenth of the time, and are of no use to users.
                 options = [x for x in options if x != "-lineinfo"]
-            return _results.encode(self._build(options, instance, typed))
+            return unit._without_clashes(lambda x: unit._build(x, instance, typed), options)
+
+        def build_either(options: list[str]) -> bytes:
+            try:
+                return _results.encode(build(self, options))
+            except CompileError as error:
+                failure = error
+            # An instance is of the same code as its module, whatever the reason that it failed.
+            if not self._may_have_host_code() or (instance and self.compile(capability).is_whole):
+                raise failure
+            return _results.encode(self._build_device_part(build, options, instance, failure))
 
         start = time.perf_counter()
-        content, cached = self._cached(capability, (instance, typed, cubin), build)
+        content, cached = self._cached(capability, (instance, typed, cubin), build_either)
         compiled = _results.decode(content)
         names = [instance] if instance else [info.name for info in compiled.kernels.values()]
         self._report(names, cached, start)
@@ -210,7 +227,8 @@ class Unit:
             return _results.encode_functions(list(declarations.functions.values()))
 
         start = time.perf_counter()
-        content, cached = self._cached(capability, {"functions": names}, build)
+        without_clashes = functools.partial(self._without_clashes, build)
+        content, cached = self._cached(capability, {"functions": names}, without_clashes)
         self._report(names, cached, start)
         return _results.decode_functions(content)
 
@@ -248,12 +266,12 @@ class Unit:
         key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
         if self.includes.is_complete and (content := _cache.load(key)):
             return content, True
-        content = self._without_clashes(build, options)
+        content = build(options)
         if self.includes.is_complete:
             _cache.store(key, content)
         return content, False
 
-    def _without_clashes(self, build: Callable[[list[str]], bytes], options: list[str]) -> bytes:
+    def _without_clashes(self, build: Callable[[list[str]], T], options: list[str]) -> T:
         """Build, hiding those of the prelude's global names that the source has too."""
         try:
             return build(options)
@@ -268,6 +286,38 @@ class Unit:
             if _diagnostics.first_error(str(failure)) in str(error):  # It had another cause.
                 raise failure from None
             raise
+
+    def _may_have_host_code(self) -> bool:
+        return self._whole_program and _host_code.may_help(self.all_text())
+
+    def _with_texts(self, texts: Mapping[str, str]) -> "Unit":
+        """`texts` has the source, the preamble and the headers, by name."""
+        unit = copy.copy(self)
+        unit._headers = dict(texts)
+        unit.text, unit._preamble = map(unit._headers.pop, (_host_code.SOURCE, _nvrtc.PREAMBLE))
+        return unit
+
+    def _build_device_part(
+        self,
+        build: Callable[["Unit", list[str]], Compiled],
+        options: list[str],
+        instance: str | None,
+        failure: CompileError,
+    ) -> Compiled:
+        def translate(texts: Mapping[str, str]) -> str:
+            unit, plain = self._with_texts(texts), _nvrtc.for_ptx(_nvrtc.without_debugging(options))
+            output = unit._start(plain, None)()
+            if output.failure:
+                raise unit._failure(output, plain, None)
+            return output.ptx.decode(errors="replace")
+
+        compiler = _host_code.Compiler(
+            build=lambda texts: build(self._with_texts(texts), options),
+            translate=translate,
+            retell=lambda log: _diagnostics.retell(log, self.name, self.source),
+        )
+        texts = {**self.headers, _host_code.SOURCE: self.text}
+        return _host_code.build_device_part(self.name, texts, instance, compiler, failure)
 
     def _start(self, options: Sequence[str], instance: str | None) -> Callable[[], _nvrtc.Output]:
         self_contained = self.includes.is_complete and not self._needs_toolkit
@@ -292,7 +342,7 @@ class Unit:
 
         output = debug_compile()
         if output.failure:
-            raise CompileError(self._explain(output, options, instance))
+            raise self._failure(output, options, instance)
         return _dwarf.read(output.ptx.decode(errors="replace"), self.all_text(), functions)
 
     def _build(self, options: list[str], instance: str | None, typed: bool) -> Compiled:
@@ -311,7 +361,7 @@ class Unit:
         resources = _assembler.resources(output.log)
         output = output._replace(log=_assembler.as_asked(output.log, options))
         if output.failure:
-            raise CompileError(self._explain(output, options, instance))
+            raise self._failure(output, options, instance)
         if debug_failure:
             raise debug_failure
         compiled = describe_ptx(output.ptx, declarations, resources)
@@ -320,6 +370,11 @@ class Unit:
             kernels = _indexing.with_own_indices(compiled.kernels, debug_ptx, self._library_folders)
             compiled = compiled._replace(kernels=kernels)
         return compiled._replace(cubin=output.cubin, log=output.log, instance=output.instance)
+
+    def _failure(
+        self, output: _nvrtc.Output, options: list[str], instance: str | None
+    ) -> CompileError:
+        return _diagnostics.with_log(self._explain(output, options, instance), output.log)
 
     def _explain(self, output: _nvrtc.Output, options: list[str], instance: str | None) -> str:
         lines = [f"could not compile {instance or self.name}:"]

@@ -16,7 +16,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 
 from gpukern import _devices
-from gpukern._compile import render_given, without_comments_and_strings
+from gpukern._compile import definitions, render_given, without_comments_and_strings
 from gpukern._core import Device
 from gpukern._errors import CompileError, Error, KernelFault, TemplateError
 from gpukern._module import Module
@@ -25,7 +25,7 @@ from gpukern._notebook._cell_output import CellOutput
 USAGE = """Write %%cuda [module] [NAME=value ...], as in
   %%cuda T=np.float32 N=x.size options=["--use_fast_math"]"""
 _MODULE_OPTIONS = ("options", "include_dirs", "prelude")
-_OF_SOLVER = re.compile(r"__device__[^;{}=]*?\b(rhs|event|action|observe|jac)\s*\(")
+_OF_SOLVER = ("rhs", "event", "action", "observe", "jac")
 
 
 def _with_commas(line: str) -> str:
@@ -92,8 +92,9 @@ def _out_of_reach(module: Module, names: dict[str, str]) -> str | None:
 
 def _solver_function(cell: str) -> str | None:
     """Its name, if the cell has no kernel and defines one that gk.ode takes."""
-    code = without_comments_and_strings(cell)
-    names = [] if "__global__" in code else _OF_SOLVER.findall(code)
+    if "__global__" in without_comments_and_strings(cell):
+        return None
+    names = [x.name for x in definitions(cell) if x.on_device and x.name in _OF_SOLVER]
     return "rhs" if "rhs" in names else next(iter(names), None)
 
 

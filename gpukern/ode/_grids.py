@@ -1,21 +1,19 @@
 """How many members an ensemble has, and whether they form a grid, as from np.meshgrid."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from gpukern._compile import without_comments_and_strings
+from gpukern._compile import definitions
 from gpukern._core import DeviceArray
 from gpukern.ode._inputs import Each, State, contiguous
 
 Shape = tuple[int, ...]
 
 MAX_MEMBERS = 2**31 - 1
-_PARAMETERS = re.compile(r"(\bvoid\s+)?\brhs\s*\(((?:%\(\w+\)s|[^()])*)\)")
-_NUMBER = re.compile(r"\s*((const|double|float|int|long|unsigned|bool|%\(T\)s)(\s+|$))+\w*\s*")
+_OF_NUMBERS = {"const", "double", "float", "int", "long", "unsigned", "bool", "T"}
 
 
 def _shape(each: Each) -> Shape:
@@ -25,10 +23,9 @@ def _shape(each: Each) -> Shape:
 
 def _declared_grid(source: str, args: Sequence[Any]) -> Shape | None:
     """An Each for a parameter that is one number can have no rows."""
-    found = _PARAMETERS.search(without_comments_and_strings(source))
-    parameters = found[2].split(",")[3:] if found else []
-    for parameter, value in zip(parameters, args, strict=False):
-        is_number = isinstance(value, Each) and _NUMBER.fullmatch(parameter)
+    rhs = next((x for x in definitions(source) if x.name == "rhs"), None)
+    for (written, _), value in zip(rhs.parameters[3:] if rhs else (), args, strict=False):
+        is_number = isinstance(value, Each) and _OF_NUMBERS.issuperset(written.split())
         if is_number and math.prod(_shape(value)[1:]) > 1:
             return _shape(value)
     return None

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukern._compile import without_comments_and_strings
+from gpukern._compile import definitions
 from gpukern._core import DeviceArray
 from gpukern.ode._inputs import Each, State, Vary
 from gpukern.ode._job import Status, describe_end
@@ -16,7 +16,6 @@ _ABOUT_SIZES = re.compile(
     r"unpack|shape|broadcast|out of (bounds|range)|uses component|y has|unassigned|sequence"
     r"|ambiguous|mismatch|scalar|disagree|give the members|number, not (numpy|list|gpukern)"
 )
-_WHOLE = re.compile(r"\bvoid\s+rhs\s*\([^,]*,[^,]*,[^,)]*?(\w+)\s*(?:\[\w*\]\s*)?[,)]")
 
 
 def _shape(value: Any) -> tuple[int, ...]:
@@ -76,13 +75,18 @@ class InEnsemble(NamedTuple):
                 error.add_note(note)
 
 
-def _is_never_assigned(source: str | None, component: int) -> str | None:
-    """The name of dy, for CUDA C that computes all components and uses it only at fixed places."""
-    code = without_comments_and_strings(source or "")
-    if not (found := _WHOLE.search(code)):
-        return None
-    places = re.findall(rf"\b{found[1]}\b\s*(?:\[\s*(\d+)\s*\])?", code[found.end() :])
-    return found[1] if all(x and int(x) != component for x in places) else None
+def _slope_and_body(source: str | None) -> tuple[str, str] | None:
+    """The name of dy and the code that assigns it, for CUDA C that computes all components."""
+    for rhs in definitions(source or ""):
+        if rhs.name == "rhs" and rhs.result == "void" and len(rhs.parameters) >= 3:
+            return rhs.parameters[2][1] or "dy", rhs.body
+    return None
+
+
+def _is_never_assigned(name: str, body: str, component: int) -> bool:
+    """That is known only if the array is used at fixed places alone."""
+    places = re.findall(rf"\b{re.escape(name)}\b\s*(?:\[\s*(\d+)\s*\])?", body)
+    return bool(places) and all(x and int(x) != component for x in places)
 
 
 def explain_end(control: Any, form: str | None, source: str | None, members: int = 0) -> str:
@@ -90,12 +94,12 @@ def explain_end(control: Any, form: str | None, source: str | None, members: int
     message = describe_end(control)
     if form != "cuda" or control["status"] not in (Status.BAD_SLOPE, Status.NOT_FINITE):
         return message
-    worst = int(control["worst"])
-    if name := _is_never_assigned(source, worst):
-        message += f" rhs never assigns {name}[{worst}]"
-        if not 0 < members == worst:
-            return f"{message}."
-        return f"{message}. If the members are the columns of y0, pass y0.T."
-    if found := _WHOLE.search(without_comments_and_strings(source or "")):
-        return f"{message} That also happens if rhs does not assign {found[1]}[{worst}]."
-    return message
+    if not (found := _slope_and_body(source)):
+        return message
+    worst, name = int(control["worst"]), found[0]
+    if not _is_never_assigned(*found, worst):
+        return f"{message} That also happens if rhs does not assign {name}[{worst}]."
+    message += f" rhs never assigns {name}[{worst}]"
+    if not 0 < members == worst:
+        return f"{message}."
+    return f"{message}. If the members are the columns of y0, pass y0.T."

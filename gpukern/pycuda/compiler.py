@@ -32,7 +32,6 @@ _OPENING, _CLOSING = 'extern "C" {\n', "\n}\n"
 _COMPLEX_HEADER = re.compile(r"^[ \t]*#\s*include\s*.pycuda-(?:complex|helpers)\.hpp", re.MULTILINE)
 _UNSUPPORTED = {
     _errors.TEXTURES: re.compile(r"\b(?:texture|surface)\s*<|\bfp_(?:tex|surf)\w+"),
-    _errors.DYNAMIC_PARALLELISM: re.compile(r"<<<"),
 }
 
 
@@ -53,6 +52,9 @@ def _explaining(source: str) -> Iterator[None]:
     try:
         yield
     except gk.CompileError as error:
+        if "kernel launch" in str(error):  # The source does not tell: host code has <<< too.
+            lack = _errors.lacks(_errors.DYNAMIC_PARALLELISM, "`<<<` in device code")
+            raise _errors.UnsupportedError(lack) from error
         code = without_comments_and_strings(source)
         for feature, pattern in _UNSUPPORTED.items():
             if found := pattern.search(code):
@@ -76,7 +78,7 @@ def _unit(source: str, options: list[str], no_extern_c: bool, include_dirs: Any)
         start, end = len(_OPENING), len(_OPENING) + len(source)
         edits = Edit(0, 0, 0, start), Edit(len(source), len(source), end, end + len(_CLOSING))
         text = Rendering(source, _OPENING + source + _CLOSING, edits)
-    return Unit(text, None, options, include_dirs or (), prelude=False)
+    return Unit(text, None, options, include_dirs or (), prelude=False, whole_program=True)
 
 
 def _folder_with_source(unit: Unit) -> Path:

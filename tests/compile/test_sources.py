@@ -46,6 +46,12 @@ def test_they_do_in_a_header_and_through_an_option(device, tmp_path):
     assert measured("#include <p.h>", options=options) == [16, 16, 2]
 
 
+def test_an_attribute_that_is_a_statement_stays(device):
+    cases = "case 0: ++a; if (a) { ++a; } __attribute__((fallthrough)); case 1: ++a;"
+    function = f"__device__ void f(int a) {{ switch (a) {{ {cases} }} }}"
+    assert measured(f"{function}\nstruct P {{ int x; }};") == [4, 4, 3]
+
+
 def test_arguments_are_checked_against_them(device):
     kernel = gk.Module(LAYOUTS[0][0] + "__global__ void k(P *p) { p[0] = p[1]; }")["k"]
     record = np.dtype({"names": list("xyz"), "formats": ["f4"] * 3, "itemsize": 16})

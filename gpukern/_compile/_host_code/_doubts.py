@@ -1,0 +1,111 @@
+"""Whether a header that was not found could have changed the device's code without an error.
+
+A name that it declares is an error where it is used. But a macro of its that an #if tests would
+only choose another branch.
+"""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from gpukern._compile._cpp import Directive, words
+from gpukern._compile._host_code._branches import CONTINUING, OPENING, File, Stream
+from gpukern._compile._host_code._headers import Include
+from gpukern._compile._host_code._texts import STAYS
+from gpukern._compile._includes import PRELUDE_FOLDER
+
+# No header of a user's defines these.
+_OF_THE_SYSTEM = re.compile(
+    r"_[_A-Z]\w*|CUDA(?:RT)?_VERSION|WIN(?:32|64)|NDEBUG|defined|true|false"
+)
+_WORD = re.compile(r"\w+")
+
+
+class Doubt(NamedTuple):
+    file: File
+    directive: Directive
+    macro: str
+
+
+class _Group(NamedTuple):
+    conditions: list[Directive]
+    first: Directive | None  # the directive after the opening one
+    end: int
+
+
+@functools.cache
+def _our_macros() -> set[str]:
+    texts = (path.read_text(encoding="utf-8") for path in PRELUDE_FOLDER.rglob("*.h"))
+    return {name for text in texts for name in re.findall(r"#define (\w+)", text)}
+
+
+def _macro(directive: Directive) -> str:
+    """The one that it defines or removes."""
+    found = directive.keyword in ("define", "undef") and _WORD.search(directive.rest)
+    return found[0] if found else ""
+
+
+def _groups(file: File) -> Iterator[_Group]:
+    unclosed: list[tuple[list[Directive], Directive | None]] = []
+    for directive, following in zip(file.directives, [*file.directives[1:], None], strict=False):
+        if directive.keyword in OPENING:
+            unclosed.append(([directive], following))
+        elif directive.keyword in CONTINUING and unclosed:
+            unclosed[-1][0].append(directive)
+        elif directive.keyword == "endif" and unclosed:
+            yield _Group(*unclosed.pop(), directive.end)
+
+
+def _mattering(file: File, mask: bytearray, stream: Stream, macros: Collection[str]) -> bytearray:
+    """The mask, with STAYS also for what would matter in a branch that is not taken."""
+    mask = mask.copy()
+    for word in _WORD.finditer(file.code):
+        if word[0] in stream.macros.on_device and not mask[word.start()]:
+            mask[word.start()] = STAYS
+    for each in file.directives:
+        is_users_header = each.keyword == "include" and file.header(each) in stream.files
+        is_packing = each.keyword == "pragma" and "pack" in each.rest
+        if is_users_header or is_packing or _macro(each) in macros:
+            mask[each.start] = STAYS
+    return mask
+
+
+def first_doubt(
+    stream: Stream, missing: Include, masks: Mapping[File, bytearray], wanted: set[str]
+) -> Doubt | None:
+    """An #if that follows the include, bears on what stays, and tests a macro that is not known."""
+    groups = {(file, x.conditions[0].start): x for file in masks for x in _groups(file)}
+    tests = Counter(name for x in groups.values() for y in x.conditions for name in words(y.rest))
+    macros = wanted | set(tests)
+    mattering = {file: _mattering(file, mask, stream, macros) for file, mask in masks.items()}
+    known, is_after = set(_our_macros()), False
+    settled: set[str] = set()  # Whatever these lead to is known.
+
+    def unknown(directive: Directive) -> Iterator[str]:
+        waiting = sorted(words(directive.rest))
+        while waiting:
+            if (name := waiting.pop()) in known and name not in settled:
+                settled.add(name)
+                waiting += (
+                    stream.macros.words.get(name, ()) if "def" not in directive.keyword else ()
+                )
+            elif name not in known and not _OF_THE_SYSTEM.fullmatch(name):
+                yield name
+
+    def is_guard(group: _Group, name: str) -> bool:
+        if not group.first or group.first.keyword != "define" or _macro(group.first) != name:
+            return False
+        return group.first.rest.strip() == name or (tests[name] == 1 and name not in wanted)
+
+    for file, directive in stream.directives:
+        known.add(_macro(directive))
+        is_after |= (file, directive) == missing[:2]
+        group = groups.get((file, directive.start))
+        if is_after and group and mattering[file].find(STAYS, directive.start, group.end) >= 0:
+            for condition in group.conditions:
+                for name in unknown(condition):
+                    if not is_guard(group, name):
+                        return Doubt(file, condition, name)
+    return None

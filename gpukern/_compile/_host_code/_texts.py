@@ -1,0 +1,83 @@
+"""The files without what goes. It becomes spaces, so that every line keeps its number."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from gpukern._compile._cpp import Shape
+from gpukern._compile._host_code._branches import File, Stream
+from gpukern._compile._host_code._headers import Headers
+from gpukern._compile._host_code._selection import Item, Selection
+from gpukern._compile._template import Edit, Rendering
+
+# Nothing defines these, so the assembler refuses code that can reach a call of one.
+DISABLED = "gk_host_function_"
+
+GOES, STAYS = 1, 2  # in a mask of a file's characters; others are between declarations
+_RUN = re.compile(bytes([GOES]) + b"+")
+_NOT_NEWLINE = re.compile(r"[^\n]")
+_WORD = re.compile(r"\w+")
+_LASTING_PRAGMA = re.compile(r"\s*(?:once|push_macro|pop_macro|pack|nv_diag)")
+
+
+def _depth(item: Item) -> int:
+    return 1 + _depth(item.parent) if item.parent else 0
+
+
+class Texts:
+    def __init__(self, stream: Stream, selection: Selection, headers: Headers) -> None:
+        self._stream = stream
+        self.masks = {file: bytearray(len(file.text)) for file in stream.files.values()}
+        self._bodies: dict[File, dict[int, str]] = defaultdict(dict)  # by their closing braces
+        present = [x for x in selection.items if not x.parent or x.parent in selection.kept]
+        # A header may be included twice. What stays for either, stays.
+        for item in sorted(present, key=lambda x: (_depth(x), x in selection.kept)):
+            fate = STAYS if item in selection.kept else GOES
+            self._mark(item.declaration.start, item.declaration.end, fate)
+        for number, item in enumerate(selection.items):
+            if item.is_disabled and item in selection.kept:
+                self._disable(item, number)
+        for file, mask in self.masks.items():
+            for start, end, keyword, rest in file.directives:
+                if mask[start] == GOES and (keyword != "pragma" or _LASTING_PRAGMA.match(rest)):
+                    mask[start:end] = bytes(end - start)
+        for file, (start, end, *_), name in headers.includes:
+            if headers.goes(name, selection.wanted):
+                self.masks[file][start:end] = bytes([GOES]) * (end - start)
+        self.renderings = {file.name: self._render(file) for file in self.masks}
+
+    def _mark(self, start: int, end: int, fate: int) -> None:
+        for file, low, high in self._stream.spans(start, end):
+            self.masks[file][low:high] = bytes([fate]) * (high - low)
+
+    def _disable(self, item: Item, number: int) -> None:
+        declaration, refused = item.declaration, self._stream.macros.on_host
+        if declaration.shape is Shape.FUNCTION:
+            refused = refused | {"constexpr"}
+            self._mark(*declaration.body, GOES)
+            file, _, end = self._stream.spans(declaration.end - 1, declaration.end)[0]
+            name = f"{DISABLED}{number}_"
+            self._bodies[file][end - 1] = f"{{ [[noreturn]] void {name}(); {name}(); }}"
+        for word in _WORD.finditer(self._stream.code, declaration.start, declaration.body[0]):
+            if word[0] in refused:
+                self._mark(*word.span(), GOES)
+
+    def _blanked(self, file: File) -> Iterator[str]:
+        place = 0
+        for run in _RUN.finditer(self.masks[file]):
+            yield file.text[place : run.start()]
+            yield _NOT_NEWLINE.sub(" ", file.text[run.start() : run.end()])
+            place = run.end()
+        yield file.text[place:]
+
+    def _render(self, file: File) -> Rendering:
+        text = "".join(self._blanked(file))
+        pieces: list[str] = []
+        edits: list[Edit] = []
+        place = 0
+        for brace, body in sorted(self._bodies[file].items()):
+            start = brace + (edits[-1].new_end - edits[-1].end if edits else 0)
+            edits.append(Edit(brace, brace + 1, start, start + len(body)))
+            pieces += [text[place:brace], body]
+            place = brace + 1
+        return Rendering(file.text, "".join([*pieces, text[place:]]), tuple(edits))

@@ -1,0 +1,226 @@
+"""Whole programs, with main() and the rest of the host's code, give their kernels."""
+# ruff: noqa: E501
+
+import pickle
+
+import numpy as np
+import pytest
+from support import assert_same, output_of, sweep
+
+import gpukern as gk
+from gpukern._compile._host_code import _branches
+from gpukern.pycuda import driver
+from gpukern.pycuda.compiler import SourceModule
+
+HEADER = r"""#ifndef COMMON_H
+#define COMMON_H
+#include <cuda_runtime.h>
+#include <stdexcept>
+
+#define CHECK(call) do { cudaError_t status = (call); \
+    if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status)); } while (0)
+#define BOTH __host__ __device__
+
+struct Line {
+    float slope, offset;
+    BOTH float at(float x) const { return slope * x + offset; }
+    void print() const { std::cout << slope << "x + " << offset << '}' << std::endl; }
+    friend std::ostream &operator<<(std::ostream &out, Line line) { return out << line.slope; }
+};
+
+class Timer {
+    cudaEvent_t start{};
+  public:
+    Timer() : start{nullptr} { CHECK(cudaEventCreate(&start)); }
+};
+#endif
+"""
+PROGRAM = r"""// Exercise 2 — “évaluer” a line. __global__ void commented() {
+#include <iostream>
+#include <vector>
+#include <sys/time.h>
+#include "common.h"
+using namespace std;
+
+const int BLOCK = 1'024 / 32;
+static vector<float> results(BLOCK);
+__constant__ float bias;
+
+void evaluate(vector<float> &x);
+__global__ void evaluate(float *x, Line line) {
+	uint i = blockIdx.x * BLOCK + threadIdx.x;
+	x[i] = std::max(line.at(x[i]), 0.f) + bias;
+}
+template <class T> __global__ void where(T *line) { *line = __LINE__; }
+
+void evaluate(vector<float> &x) {
+    float *d;
+    CHECK(cudaMalloc(&d, x.size() * sizeof *d));
+    evaluate<<<1, BLOCK>>>(d, Line{2, 1});
+}
+
+int main(int argc, char **argv) try {
+    Timer timer;
+#ifdef _WIN32
+    if (argc) {
+#else
+    if (argv) {
+#endif
+        evaluate(results);
+    }
+    cout << R"(done })" << endl;
+} catch (...) { return EXIT_FAILURE; }
+"""
+MAIN = "\n#include <iostream>\nint main() { std::cout << 1; k<<<1, 1>>>(nullptr); }\n"
+SEVEN = "__global__ void k(int *x) { *x = 7; }"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The program, as an editor on Windows saves it."""
+    folder = tmp_path_factory.mktemp("program")
+    for name, text in {"program.cu": PROGRAM, "common.h": HEADER}.items():
+        (folder / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    return folder
+
+
+def assert_evaluates(module):
+    x = gk.arange(32, dtype=np.float32)
+    module.variable("bias").set(np.float32(100))
+    module["evaluate"](x, (2, -9), grid=1, block=32)
+    assert_same(x, np.maximum(2 * np.arange(32, dtype=np.float32) - 9, 0) + 100)
+
+
+def test_a_program_gives_its_kernels(device, folder):
+    module = gk.Module.load(folder / "program.cu")
+    assert (module.kernels, module.log) == (("evaluate",), "")
+    assert_evaluates(module)
+    assert_evaluates(pickle.loads(pickle.dumps(module)))
+
+
+def test_it_gives_instances_of_its_templates_and_lines_keep_their_numbers(device, folder):
+    line = gk.zeros(1, np.int64)
+    gk.Module.load(folder / "program.cu")["where<long>"](line)
+    assert line.item() == 17
+
+
+def test_its_text_serves_with_a_byte_order_mark_and_crlf(device, folder):
+    text = (folder / "program.cu").read_bytes().decode()
+    assert_evaluates(gk.Module(text, include_dirs=[folder]))
+
+
+def test_the_pycuda_layer_takes_a_program(device):
+    x = np.zeros(1, np.int32)
+    SourceModule(SEVEN + MAIN).get_function("k")(driver.Out(x), block=(1, 1, 1))
+    assert x[0] == 7
+    with pytest.raises(driver.CompileError, match=r'\(2\): error: identifier "y" is undefined'):
+        SourceModule("__global__ void k(int *x) {\n *x = y; }" + MAIN)
+
+
+def test_an_error_points_into_the_users_template(device):
+    source = (
+        "#include <string>\nstd::string name = %(TEXT)s;\n__global__ void k(%(T)s *x) { *x = y; }"
+    )
+    with pytest.raises(gk.CompileError) as raised:
+        gk.Module(source + MAIN, {"T": np.int32, "TEXT": '"a"\n"b"\n"c"'})
+    assert '<source>(3): error: identifier "y" is undefined' in str(raised.value)
+    assert "k(%(T)s *x)" in str(raised.value)
+    assert "iostream" not in str(raised.value)
+
+
+def kernel(value):
+    return f"\n__global__ void k(int *x) {{ *x = {value}; }}"
+
+
+# fmt: off
+GIVING_SEVEN = sweep(
+    [
+        "#include <string>\ntemplate <class T> struct Traits { static const int value = 1; };\n"
+        'template <> struct Traits<int> { static const int value = 7; static std::string name() { return "int"; } };' + kernel("Traits<int>::value"),
+        '#include "absent.h"\n#define NAMED(a, b) a##b\nconst int seven_ = 7;\nint x;' + kernel("NAMED(seven, _)"),
+    ],
+    [
+        "static " + SEVEN,
+        "#define KERNEL(name, value) __global__ void name(int *x) { *x = value; }\nKERNEL(j, 8)\nKERNEL(k, 7)",
+        "__host__ __device__ int f() {\n#ifdef __CUDA_ARCH__\nreturn 7;\n#else\nstd::cout << 1;\n#endif\n}" + kernel("f()"),
+        "constexpr int square(int a) { return a * a; }" + kernel("square(3) - 2"),
+        "__device__ int f(int) { return 7; }\nint f(double) { std::cout << 1; return 1; }" + kernel("f(0)"),
+        "#include <cmath>" + kernel("std::abs(-3.5) * abs(-2.0)"),
+        "#include <limits>" + kernel("std::numeric_limits<signed char>::digits"),
+        "struct Owner { int *p; Owner() { cudaMalloc(&p, 4); } ~Owner() { cudaFree(p); } };\n__global__ void j(Owner o) { *o.p = 1; }\n" + SEVEN,
+        "struct S { int a; __device__ S() : a(7) {} S(const std::string &); };" + kernel("S().a"),
+        "template <class F> __global__ void each(F f) { f(); }\nvoid go(int *x) { each<<<1, 1>>>([=] __device__() { *x = 1; }); }\n" + SEVEN,
+        "#include <thrust/device_vector.h>\n#include <cublas_v2.h>\nthrust::device_vector<int> all;" + kernel("cuCrealf(make_cuComplex(7, 1))"),
+        "namespace host { int n; }\nnamespace card { __device__ int n = 7; }" + kernel("card::n"),
+    ],
+)
+# Each would compile, or give another value, if too much were left out.
+REFUSED = sweep(
+    [
+        ("__device__ int unused() {\n return y; }\n" + SEVEN, r'\(2\): error: identifier "y"'),
+        ("__device__ int f(double) { return 7; }\nint f(int) { std::cout << 1; return 1; }" + kernel("f(0)"), r"only the host can run:\n<source>\(2\)"),
+        ("\nconst float *data;" + kernel("*data"), r"\(2\): error: device code uses the host's variable data"),
+        ('#include "absent.h"\n#ifndef N\n#define N 7\n#endif' + kernel("N"), r"\(2\).* depends on N, which absent.h may define"),
+    ],
+    [
+        ("static int scale;" + kernel("scale"), "the host's variable scale"),
+        ("__host__ int f() { return 7; }" + kernel("f()"), r"\(1\).*marked __host__ alone"),
+        ("__global__ void k(int *x) {\n if (x) { *x = 7;\n}", r'\(1\): note.* to match this "\{"|expected a "\}"'),
+        ("__global__ void k(int *x) { *x = 7; }\n *x = 8; }", r"\(2\): error"),
+        ("_global_ void j(int *x) { *x = 1; }\n" + SEVEN, r"\(1\): error"),
+        ("#define KERNEL(name, value) __global__ void name(int *x) { *x = value; }\nKERNEL(k, y)", r'\(2\): error: identifier "y"'),
+        ('static_assert(sizeof(int) == 8, "wide");\n' + SEVEN, "static assertion failed"),
+        ("#if __CUDA_ARCH__ < 99000\n#error too old\n#endif\n" + SEVEN, r"\(2\).*too old"),
+        ("__global__ void j() {}\n__global__ void k(int *) { j<<<1, 1>>>(); }", r"\(2\): error"),
+        ("#include <vector>\nstruct S { std::vector<int> v; int a; };" + kernel("sizeof(S)"), r"(?s)\(3\): error.*\(2\): error"),
+        ("template <class T> struct A { static const int v = 1; };\ntemplate <> struct A<int> { static const int v = 7; std::string s; };" + kernel("A<int>::v"), r"(?s)\(3\): error.*\(2\): error"),
+        ('const int N = 1;\nnamespace a { const int N = std::string("a").size();' + kernel("N") + "}", r'\(3\): error: identifier "N"'),
+        ("struct S { std::string name(); };\ntemplate <class T> __device__ auto f(T, int) -> decltype(&T::name, 1) { return 7; }\n"
+         "template <class T> __device__ int f(T, long) { return 1; }" + kernel("f(S(), 0)"), r"\(1\): error"),
+        ('#include "absent.h"' + kernel("N"), r'(?s)identifier "N".*absent.h was not found'),
+    ],
+)
+# fmt: on
+
+
+@pytest.mark.parametrize("source", GIVING_SEVEN, ids=range(len(GIVING_SEVEN)))
+def test_what_the_kernel_needs_stays(device, source):
+    module, x = gk.Module(source + MAIN), gk.zeros(1, np.int32)
+    module["k"](x)
+    assert x.item() == 7
+    assert ("absent.h was not found" in module.log) == ("absent.h" in source)
+
+
+@pytest.mark.parametrize(("source", "message"), REFUSED, ids=range(len(REFUSED)))
+def test_an_error_in_the_devices_code_is_never_hidden(device, source, message):
+    with pytest.raises(gk.CompileError, match=message):
+        gk.Module(source + MAIN)
+
+
+@pytest.mark.parametrize("start", ["int unused() { return y; }", '#include "absent.h"'])
+def test_every_error_counts_in_a_source_without_host_code(device, start):
+    with pytest.raises(gk.CompileError, match=r"\(1\): (catastrophic )?error"):
+        gk.Module(f"{start}\n#include <math.h>\n{SEVEN}")
+
+
+def test_a_source_that_compiles_is_taken_whole_and_loads_no_parser(device):
+    code = """
+        import sys
+        module = gk.Module('''int scale = 7;
+            int main() { return scale; }
+            __global__ void k(int *x) { *x = scale; }''')
+        module["k"](x := gk.zeros(1, np.int32))
+        print(x.item(), "tree_sitter" in sys.modules)
+    """
+    assert output_of(code, device) == "7 False\n"
+
+
+def test_a_program_past_the_limit_of_size_is_refused(device, monkeypatch):
+    monkeypatch.setattr(_branches, "MAX_CHARACTERS", 1000)
+    with pytest.raises(gk.CompileError, match="more than 1,000 characters"):
+        gk.Module(MAIN + "void host() { std::cout << 1; }\n" * 40)
+
+
+def test_a_program_past_the_limit_of_nesting_is_refused(device):
+    with pytest.raises(gk.CompileError, match="nest more than 100 deep"):
+        gk.Module(MAIN + "namespace a {" * 101 + "}" * 101)
