@@ -92,9 +92,11 @@ def _is_never_assigned(name: str, body: str, component: int) -> bool:
 def explain_end(control: Any, form: str | None, source: str | None, members: int = 0) -> str:
     """As describe_end. The solver gives NaN to the components that CUDA C leaves out."""
     message = describe_end(control)
-    if form != "cuda" or control["status"] not in (Status.BAD_SLOPE, Status.NOT_FINITE):
+    if control["status"] not in (Status.BAD_SLOPE, Status.NOT_FINITE):
         return message
-    if not (found := _slope_and_body(source)):
+    if form == "traced" and not members:
+        return f"{message} If Python would raise there, as beyond a table, trace=False shows why."
+    if form != "cuda" or not (found := _slope_and_body(source)):
         return message
     worst, name = int(control["worst"]), found[0]
     if not _is_never_assigned(*found, worst):

@@ -45,6 +45,15 @@ def test_a_component_of_np_empty_that_is_not_assigned(trace, dtype):
         solve_ivp(forgetful, (0, 1), np.ones(4, dtype), trace=trace)
 
 
+def test_a_traced_failure_says_how_to_see_pythons_exception():
+    def beyond_its_table(t, y):
+        return STIFFNESS[int(t)] * y
+
+    assert "trace=False shows why" in solve_ivp(beyond_its_table, (0, 4), [1.0]).message
+    with pytest.raises(IndexError):
+        solve_ivp(beyond_its_table, (0, 4), [1.0], trace=False)
+
+
 def test_a_nan_of_the_functions_own_is_not_taken_for_that():
     sol = solve_ivp(lambda t, y: [1, np.nan, 1, 1], (0, 1), np.ones(4), trace=False)
     assert sol.message.endswith("not finite at the start, in component 1.")
