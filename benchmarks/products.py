@@ -12,7 +12,15 @@ import gpukern as gk
 from benchmarks.harness import OURS, Workload
 from benchmarks.peers import cupy, finished, to_host, torch
 
-POWERS = [(14, 14), (24, 4), (4, 24)]
+# Each matrix has 1 GiB.
+MATRICES = [
+    (14, 14, "float32"),
+    (24, 4, "float32"),
+    (4, 24, "float32"),
+    (13, 14, "float64"),
+    (13, 14, "complex64"),
+    (13, 13, "complex128"),
+]
 
 
 def _product(name: str, *hosts: NDArray[Any]) -> Workload:
@@ -36,10 +44,16 @@ def _product(name: str, *hosts: NDArray[Any]) -> Workload:
     )
 
 
+def _bits(size: int, dtype: str) -> NDArray[Any]:
+    """Zeros and ones, in both parts if complex. Sums of their products are exact in any order."""
+    part = np.finfo(dtype).dtype
+    count = size * np.dtype(dtype).itemsize // part.itemsize
+    return np.random.default_rng(0).integers(2, size=count, dtype=np.uint8).astype(part).view(dtype)
+
+
 def workloads() -> Iterator[Workload]:
-    # Sums of zeros and ones are exact in any order.
-    bits = np.random.default_rng(0).integers(2, size=2**28, dtype=np.uint8).astype(np.float32)
-    for rows, columns in POWERS:
-        a, shape = bits.reshape(2**rows, 2**columns), f"(2^{rows}, 2^{columns}) float32"
+    for rows, columns, dtype in MATRICES:
+        bits = _bits(2 ** (rows + columns), dtype)
+        a, shape = bits.reshape(2**rows, 2**columns), f"(2^{rows}, 2^{columns}) {dtype}"
         yield _product(f"`A @ x`, {shape}", a, bits[-(2**columns) :])
         yield _product(f"`x @ A`, {shape}", bits[-(2**rows) :], a)

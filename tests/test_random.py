@@ -10,6 +10,7 @@ import scipy.stats
 from support import INTEGERS, assert_same, output_of, sanitized, sweep
 
 import gpukern as gk
+from gpukern.random import _parameters
 
 SOURCE = """
 __global__ void block(uint64_t seed, uint64_t sequence, uint64_t position, unsigned *words) {
@@ -262,3 +263,11 @@ def test_a_function_that_draws_is_not_fused(device):
 def test_it_is_imported_on_first_use():
     code = "import sys; print('gpukern.random' in sys.modules, gk.random.Generator.__name__)"
     assert output_of(code) == "False Generator\n"
+
+
+def test_the_largest_uniform_draw_does_not_pass_the_rounded_end():
+    lows, high = -np.linspace(1000, 1001, 101), np.array(0.3)
+    with gk.Device("cpu"):
+        low, width = _parameters.uniform_parameters(lows, high, np.dtype(np.float32))
+    largest = low.get() + (1 - 2.0**-24) * width.get().astype(float)
+    assert (largest.astype(np.float32) <= np.float32(high)).all()

@@ -35,10 +35,10 @@ def _add_to_bins(
     name = instance("tally", stored_type(values.dtype), edge, total, weights is not None)
     kernel = own_kernel(values.device, "array/counting.cu", name, "gk.histogram")
     shared = totals.size * (4 if weights is None else 8)
-    # A block's own bins pay only if each gets several values, and must not overflow.
-    in_block = shared <= _MOST_SHARED_BYTES and totals.size < values.size < 2**32
-    share = max(_BLOCK, 4 * totals.size if in_block else 0)
     resident = values.device.attributes["multiprocessor_count"] * 8
+    # A block's own bins pay only if each gets several values, and their 32 bits must not overflow.
+    in_block = shared <= _MOST_SHARED_BYTES and totals.size < values.size < 2**31 * resident
+    share = max(_BLOCK, 4 * totals.size if in_block else 0)
     kernel(
         *(_flat(values), values.size, edges, weights, totals, totals.size, in_block),
         grid=min(-(-values.size // share), resident),

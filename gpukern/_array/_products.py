@@ -48,14 +48,11 @@ def _product(a: DeviceArray, b: DeviceArray) -> Any:
         raise ValueError(f"matmul(): shapes {a.shape} and {b.shape} are not aligned")
     if b.ndim == 1:
         return sum_of_products(a, b)
-    *batch, inner, columns = b.shape
-    *steps, down, across = b.strides
-    transposed = _core.restride(b, 0, b.dtype, (*batch, columns, inner), (*steps, across, down))
     if a.ndim == 1:
-        return sum_of_products(transposed, a)
+        return sum_of_products(b.mT, a)
     if a.shape[:-2] != b.shape[:-2]:
         np.broadcast_shapes(a.shape[:-2], b.shape[:-2])  # Its error has the shapes as given.
-    return sum_of_products(a[..., None, :], transposed[..., None, :, :])
+    return sum_of_products(a[..., None, :], b.mT[..., None, :, :])
 
 
 def matmul(

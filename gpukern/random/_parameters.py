@@ -88,7 +88,10 @@ def uniform_parameters(low: Any, high: Any, dtype: DType) -> tuple[Any, Any]:
         raise OverflowError(f"high - low range exceeds valid bounds for {dtype}")
     if (width < 0).any():
         raise ValueError("high - low < 0")
-    return placed(low, dtype), placed(width, dtype)
+    # The width is that between the rounded ends, or a draw could pass the upper one.
+    low, high = placed(low, dtype), placed(high, dtype)
+    with np.errstate(over="ignore"):
+        return low, np.minimum(high - low, largest)
 
 
 def _integer_bound(name: str, value: Any, shift: int, dtype: DType) -> Any:

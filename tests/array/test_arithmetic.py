@@ -200,7 +200,7 @@ def read_only():
         (lambda x: operator.iadd(np.ones(3), x), TypeError, "upload it"),
         (lambda x: operator.iadd(read_only(), x), ValueError, "read-only"),
         (lambda x: np.sin(x, out=np.ones(3)), TypeError, "'out' must be a device array"),
-        (lambda x: np.add(x, x, where=True), TypeError, "unexpected keyword argument 'where'"),
+        (lambda x: gk.add(x, x, where=True), TypeError, "unexpected keyword argument 'where'"),
         (lambda x: gk.add(x, x, x, out=x), TypeError, "multiple values"),
         (lambda x: gk.modf(x, out=x), TypeError, "tuple of 2"),
         (lambda x: gk.add(x), TypeError, "takes 2 inputs"),

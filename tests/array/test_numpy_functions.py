@@ -77,7 +77,7 @@ np.shares_memory(v[::2], v[1::2]); np.may_share_memory(v[::2], v[1::2]); np.may_
 np.shares_memory(v, np.ones(4))
 """
 ON_THE_HOST = """
-np.array2string(m, v[0] * 0 + 20); np.linspace(v[0], v[1], 3); np.linalg.inv(m[:, 1:])
+np.array2string(m, v[0] * 0 + 20); np.linspace(v[0], v[1], 3)
 np.allclose(v, v); np.array_equal(m, v); np.sort(m); np.median(m, overwrite_input=False)
 np.unique(v); np.linalg.norm(m, 2); np.sum(v, where=[True, False] * 2)
 np.max(v, initial=9); np.interp(0, [0, 1], v[:2]); np.zeros_like(m, object)

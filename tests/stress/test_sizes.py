@@ -80,6 +80,39 @@ def test_copies(huge):
     assert gk.take(huge, gk.asarray(list(MARKS))).get().tolist() == list(MARKS.values())
 
 
+def test_masks_and_index_arrays(huge):
+    assert gk.flatnonzero(huge > 1).tolist() == list(MARKS)
+    assert huge[huge > 1].tolist() == list(MARKS.values())
+    places = gk.asarray([2**32, -1, 2**31, -N])
+    huge[places] = [10, 11, 12, 13]
+    np.add.at(huge, places, 1)
+    assert marks_of(huge) == [14, 3, 13, 5, 13]
+    rows = huge.reshape(641, -1)[gk.arange(641)[::-1]]
+    assert (rows[0, -1].item(), rows[-1, 0].item(), gk.sum(rows)) == (13, 14, gk.sum(huge))
+
+
+def test_counts(huge):
+    expected = np.bincount(list(MARKS.values()))
+    expected[1] = N - len(MARKS)
+    assert gk.bincount(huge).tolist() == expected.tolist()
+    assert gk.histogram(huge, 2, (0, 10))[0].tolist() == [N - 2, 2]
+
+
+def test_products(huge):
+    table = huge.reshape(641, -1)
+    for matrix in (table, table.T):
+        sums = gk.sum(matrix, 1)
+        assert ((matrix @ gk.ones(matrix.shape[1], np.uint64)) == sums).all()
+        assert (np.einsum("ij,j", matrix, gk.ones(matrix.shape[1], np.uint64)) == sums).all()
+
+
+def test_draws(huge):
+    drawn = gk.random.default_rng(0).integers(1, 256, N, np.uint8)
+    assert gk.min(drawn) == 1
+    assert abs(gk.mean(drawn) - 128) < 0.01  # nine standard errors
+    assert (drawn[:64] != drawn[2**31 : 2**31 + 64]).any()
+
+
 @pytest.mark.parametrize("pinned", [False, True])
 def test_transfers(huge, pinned):
     host = (gk.pinned_empty if pinned else np.empty)(N, np.uint8)

@@ -236,6 +236,8 @@ static PyGetSetDef array_properties[] = {
      "A view of the imaginary parts; read-only zeros for a real array.", NULL},
     {"__cuda_array_interface__", get_cuda_interface, NULL, NULL, NULL},
     {"T", (getter)gk_array_transposed, NULL, "A view with the dimensions reversed.", NULL},
+    {"mT", (getter)gk_array_matrices_transposed, NULL,
+     "A view with the last two dimensions exchanged.", NULL},
     {0},
 };
 

@@ -81,6 +81,7 @@ bool gk_is_basic_index(PyObject *index);
 /* What such an index selects, as a view even if that is one element. */
 PyObject *gk_view_at(ArrayObject *self, PyObject *index);
 PyObject *gk_array_transposed(ArrayObject *self, void *closure);
+PyObject *gk_array_matrices_transposed(ArrayObject *self, void *closure);
 PyObject *gk_restride(PyObject *module, PyObject *args);
 PyObject *gk_array_real(ArrayObject *self, void *closure);
 PyObject *gk_array_imag(ArrayObject *self, void *closure);

@@ -141,6 +141,19 @@ PyObject *gk_array_transposed(ArrayObject *self, void *Py_UNUSED(closure)) {
     return make_view(self, self->dtype, view);
 }
 
+PyObject *gk_array_matrices_transposed(ArrayObject *self, void *Py_UNUSED(closure)) {
+    int rank = self->view.rank;
+    if (rank < 2)
+        return PyErr_Format(PyExc_ValueError, "mT needs two dimensions or more, not %d", rank);
+    gk_draft draft;
+    gk_view *view = gk_start_draft(&draft, self->view.address);
+    for (int d = 0; d < rank; ++d) {
+        int source = d < rank - 2 ? d : d == rank - 2 ? d + 1 : d - 1;
+        append(view, self->view.shape[source], self->view.strides[source]);
+    }
+    return make_view(self, self->dtype, view);
+}
+
 /* Any view of an array's memory. Python has checked that it stays inside. */
 PyObject *gk_restride(PyObject *Py_UNUSED(module), PyObject *args) {
     ArrayObject *array;

@@ -36,7 +36,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
         return _functions.multiply(left, right, out=out)
     if left.ndim == right.ndim == 1:
         return _core.dot(left, right, out=out)
-    lines = right if right.ndim == 1 else right.swapaxes(-1, -2)
+    lines = right if right.ndim == 1 else right.mT
     result = _inner(left, lines, f"{left.shape} and {right.shape}")
     if out is None:
         return result

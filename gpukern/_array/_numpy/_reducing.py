@@ -21,13 +21,13 @@ from gpukern._core import DeviceArray
 
 
 def _implement_reduction(ours: Callable[..., Any], *functions: Callable[..., Any]) -> None:
-    @implements(*functions)
+    @implements(*functions, or_traced=True)
     def reduction(a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Any:
         return ours(as_numbers(a), axis, out=as_output(out), keepdims=keepdims)
 
 
 def _implement_accumulation(ours: Callable[..., Any], function: Callable[..., Any]) -> None:
-    @implements(function)
+    @implements(function, or_traced=True)
     def accumulation(
         a: Any,
         axis: Axes = None,
@@ -48,7 +48,7 @@ def _implement_scan(ours: Callable[..., Any], function: Callable[..., Any]) -> N
 
 
 def _implement_spread(ours: Callable[..., Any], function: Callable[..., Any]) -> None:
-    @implements(function)
+    @implements(function, or_traced=True)
     def spread(
         a: Any,
         axis: Axes = None,

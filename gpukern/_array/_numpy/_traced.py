@@ -10,12 +10,14 @@ from gpukern._array._numpy._host import on_host
 from gpukern._array._numpy._table import Lacking, as_dtype
 from gpukern._core import DeviceArray
 
-# The device cannot raise LinAlgError, and the tracer's are for small matrices.
-_FOR_THE_HOST: set[Any] = {np.linalg.solve, np.linalg.inv, np.linalg.det}
 # Code for the host, such as Matplotlib, calls these on a device array or its elements.
-_FOR_THE_HOST |= {np.broadcast_arrays, np.linspace}
+_FOR_THE_HOST = frozenset({np.broadcast_arrays, np.linspace})
+_FACTORISE = frozenset({np.linalg.solve, np.linalg.inv, np.linalg.det})
+# The device divides by zero where NumPy raises: for weights that sum to it, or a singular matrix.
+_MAY_RAISE = frozenset({np.average, np.linalg.solve, np.linalg.inv})
 _GIVE_PYTHON_BOOLS = frozenset({np.allclose, np.array_equal})
 _MOST_ITEMS, _MOST_LEVELS = 32, 2  # of the lists that a fused function looks into
+_MOST_ORDER = 4  # An inverse compiles for 3 s at order 5, and for 13 s at order 8.
 _PLAIN = (int, float, complex, str, type(None), np.generic, np.dtype)
 
 
@@ -77,13 +79,23 @@ def _gives_view(function: Any, args: tuple[Any, ...], result: Any) -> bool:
     return function is np.linalg.matrix_power and args[1:] == (1,)
 
 
+def _factorises_on_host(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    """Only a stack of small matrices is worth the compile of an elimination."""
+    if function is np.linalg.matrix_power:
+        return int(keywords.get("n", args[-1] if args else 0)) < 0
+    if function not in _FACTORISE:
+        return False
+    shape = np.shape(args[0] if args else keywords["a"])
+    return len(shape) <= 2 or shape[-1] > _MOST_ORDER
+
+
 def run_traced(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """It raises Lacking, before anything is written, if the tracer has no such function."""
     run = None if function in _FOR_THE_HOST else _Tracer.find(function, _through_host)
     if run is None:
         raise Lacking("it has no code for the device")
-    if function is np.linalg.matrix_power and int(keywords.get("n", args[-1] if args else 0)) < 0:
-        return _through_host(function, args, keywords, "it inverts a matrix")
+    if _factorises_on_host(function, args, keywords):
+        return _through_host(function, args, keywords, "it factorises a matrix")
     if keywords.get("out") is not None:
         raise Lacking("it is given out=")
     try:
@@ -92,8 +104,8 @@ def run_traced(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -
     except Lacking as reason:
         return _through_host(function, args, keywords, str(reason))
     result = run(*given, **options)
-    if function is np.average and not np.isfinite(result).all():
-        return _through_host(function, args, keywords, "NumPy raises if the weights sum to zero")
+    if function in _MAY_RAISE and type(result) is not tuple and not np.isfinite(result).all():
+        return _through_host(function, args, keywords, "NumPy may raise")
     if function in _GIVE_PYTHON_BOOLS:
         return bool(result)
     return result._readonly_view() if _gives_view(function, args, result) else result

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpukern import _core
 from gpukern._array import _functions
+from gpukern._array._creation import empty_like
 from gpukern._array._interop import share_array
 from gpukern._array._numpy._adding import add_at
 from gpukern._array._numpy._table import Lacking
@@ -72,15 +73,43 @@ def _traced_ufunc(
         target = device_array(name, out[0])
         if not np.can_cast(result.dtype, target.dtype, "same_kind"):
             raise TypeError(f"{name}() cannot cast {result.dtype} to {target.dtype}")
+        is_elementwise = isinstance(function, np.ufunc) and function.signature is None
+        if not is_elementwise and result.shape != target.shape:
+            raise ValueError(f"{name}() gives shape {result.shape}, but out has {target.shape}")
         target[...] = result
         return target
 
 
+def _only_where(
+    ufunc: np.ufunc, inputs: tuple[Any, ...], where: Any, out: Any = (None,), **options: Any
+) -> Any:
+    """All elements are computed, and those that the mask selects are stored."""
+    name = ufunc.__name__
+    if any(x is None for x in out):
+        raise TypeError(f"{name}() with where= needs out=, for the elements that it leaves out")
+    targets = [device_array(name, x) for x in out]
+    mask: Any = np.asarray(where)[()] if np.isscalar(where) else device_array(name, where)
+    if mask.dtype != bool:
+        raise TypeError(f"where= of {name}() must be of bools, not {mask.dtype}")
+    if len(targets) > 1:
+        mask = mask.copy()  # It may overlap the first.
+    results = tuple(map(empty_like, targets))
+    array_ufunc(ufunc, "__call__", *inputs, out=results, **options)
+    for result, target in zip(results, targets, strict=True):
+        _functions.where(mask, result, target, out=target)
+    return targets[0] if len(targets) == 1 else tuple(targets)
+
+
 def array_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     """DeviceArray.__array_ufunc__, once C has seen that no operand overrides ufuncs."""
+    if options.get("where") is True:
+        del options["where"]
+    if method == "__call__" and "where" in options:
+        return _only_where(ufunc, inputs, **options)
     if method == "__call__" and ufunc in _ON_DEVICE:
         return _ON_DEVICE[ufunc](*inputs, **options)
-    if reduction := _REDUCTIONS.get((ufunc, method)):
+    reduction = _REDUCTIONS.get((ufunc, method))
+    if reduction and "where" not in options and "initial" not in options:
         (out,) = options.pop("out", (None,))
         return reduction(*inputs, **{"axis": 0, "out": out, **options})
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"

@@ -56,6 +56,22 @@ def vecdot(a: Any, b: Any, /, *, axis: Any = -1, **options: Any) -> Any:
     return stand_in(contract(operands, range(-max(x.ndim, y.ndim), -1)))
 
 
+@implements("numpy.matvec")
+def matvec(a: Any, x: Any, /, **options: Any) -> Any:
+    refuse_options("np.matvec", **options)
+    if np.ndim(a) < 2 or np.ndim(x) < 1:
+        raise ValueError("matvec takes matrices and vectors")
+    return matmul(a, as_array(x)[..., None])[..., 0]
+
+
+@implements("numpy.vecmat")
+def vecmat(x: Any, a: Any, /, **options: Any) -> Any:
+    refuse_options("np.vecmat", **options)
+    if np.ndim(x) < 1 or np.ndim(a) < 2:
+        raise ValueError("vecmat takes vectors and matrices")
+    return matmul(_conjugate(as_array(x))[..., None, :], a)[..., 0, :]
+
+
 @implements(np.tensordot, np.linalg.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     x, y, axes = node_of(a), node_of(b), must_know(axes, "the axes of np.tensordot")
