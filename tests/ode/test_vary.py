@@ -325,6 +325,7 @@ def test_two_actions_at_one_time_are_refused(solve):
 SPLINE = interpolate.CubicSpline([0, 1, 2, 3], [1, 3, 2, 5])
 BROKEN = interpolate.PPoly([[1.0, 1], [0, 5]], [0, 1, 2])
 STAIRS = interpolate.interp1d([0, 1, 2], [1, 3, 2], "previous", fill_value="extrapolate")
+CLIFF = interpolate.interp1d([0, 1, 1, 2], [0, 0, 1, 1], fill_value="extrapolate")
 DOSES = np.array([1.0, 2, 3])
 
 
@@ -351,6 +352,7 @@ def judge(fun, value=0.5):
         lambda t, y, p: DOSES[np.searchsorted([1.0, 2], t - p)],
         lambda t, y, p: STAIRS(t - p),
         lambda t, y, p: BROKEN(t * p),
+        lambda t, y, p: CLIFF(t - p),
         lambda t, y, p: np.interp(t - p, [0, 1, 1, 2], [0, 0, 1, 1]),
         lambda t, y, p: np.interp(t - p, [0, 1], [0, 1], right=0),
         lambda t, y, p: np.where((y[0] > 1) & (y[1] > 50), p, 0),

@@ -131,7 +131,9 @@ def _linear(knots: Any, table: Any, x: Any) -> Any:
     """It extrapolates."""
     before = search(knots[1:-1], x, "left")
     near = [look_up(_graph.constant(knots), k) for k in (before, before + 1)]
-    low, high = (look_up(_graph.constant(table), k) for k in (before, before + 1))
+    has_steps = (knots[1:] == knots[:-1]).any() and _piecewise.may_be_varied(x)
+    read = held if has_steps else look_up
+    low, high = (read(_graph.constant(table), k) for k in (before, before + 1))
     return (high - low) / column(near[1] - near[0], low) * column(x - near[0], low) + low
 
 

@@ -22,7 +22,7 @@ def column(x: Any, like: Any) -> Any:
     return x[(..., *[None] * extra)] if extra and x.ndim else x
 
 
-def _may_be_varied(x: Any) -> bool:
+def may_be_varied(x: Any) -> bool:
     """Sensitivities must know of a jump that the state or a parameter can move."""
     return any(k.op is Op.INPUT and k.detail for k in _graph.in_order([x.to_node()]))
 
@@ -41,7 +41,7 @@ def evaluate(breaks: Table, coefficients: Any, x: Any, extrapolate: Any) -> Any:
         x = first + (x - first) % (last - first)
     piece = search(breaks[1:-1], x, "right")
     offset = x - look_up(_graph.constant(breaks), piece)
-    has_steps = len(coefficients) == 1 or (_may_be_varied(x) and _jumps(breaks, coefficients))
+    has_steps = len(coefficients) == 1 or (may_be_varied(x) and _jumps(breaks, coefficients))
     read = held if has_steps else look_up
     value, *lower = (read(_graph.constant(row), piece) for row in coefficients)
     for coefficient in lower:
