@@ -74,6 +74,17 @@ def test_a_use_that_is_not_traced_gives_a_device_array_too(case):
     assert_close(evaluate(case, gk.asarray), evaluate(case, np.asarray))
 
 
+@pytest.mark.parametrize(
+    "case", ["np.einsum('ii->i', m)", "np.einsum(m, [1, 0])", "np.linalg.matrix_power(m, 1)"]
+)
+def test_what_is_a_view_in_numpy_can_be_written_through(case):
+    host = HOST["m"][:, 1:].copy()
+    array = gk.asarray(host)
+    for m in (host, array):
+        eval(case, {"np": np, "m": m})[1] = 7
+    assert_close(array, host)
+
+
 def test_out_is_written():
     out = gk.empty(4)
     assert scipy.special.erf(gk.asarray(HOST["v"]), out=out) is out
@@ -122,6 +133,7 @@ def test_where_may_overlap_the_outputs():
         ("np.sqrt(v, where=v > 0)", TypeError, "needs out="),
         ("np.sqrt(v, out=v, where=v)", TypeError, "must be of bools"),
         ("np.maximum.accumulate(v, out=m)", ValueError, "but out has"),
+        ("np.max(v.astype(np.uint8), initial=300)", OverflowError, "out of bounds"),
         ("v.mT", ValueError, "two dimensions or more"),
         ("special.airy(v)", TypeError, "cannot run airy on the device"),
         ("np.multiply.outer(v, np.ones(2))", TypeError, "on the host"),

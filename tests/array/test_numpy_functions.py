@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("device")
 
 # In each case, v has shape (4,), m has (3, 4) and c has (2, 3, 4).
 VIEWS = """
+np.einsum("ii->i", m[:, 1:]); np.linalg.matrix_power(m[:, 1:], 1)
 np.transpose(c); np.transpose(c, (1, -1, 0)); np.transpose(a=m); c.transpose(2, 0, 1)
 c.transpose((1, 0, 2)); c.transpose(); np.matrix_transpose(c); np.linalg.matrix_transpose(c)
 np.swapaxes(c, 0, -1); c.swapaxes(1, 0); np.moveaxis(c, [0, 1], [2, 0]); np.rollaxis(c, 2)
@@ -205,7 +206,6 @@ def test_every_function_in_the_table_has_a_case():
 @pytest.mark.parametrize(
     "case",
     [
-        "np.einsum('ii->i', m[:, 1:]).fill(0)",
         "np.trim_zeros(v).fill(0)",
         "np.apply_along_axis(lambda row: row.fill(0), 0, m)",
         "sliding_window_view(v, 2, writeable=True).fill(0)",

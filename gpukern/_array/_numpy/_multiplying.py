@@ -1,12 +1,13 @@
 """NumPy's products that are one launch. The tracer has the rest, such as einsum."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
 from gpukern import _core
 from gpukern._array import _functions, _products, _views
-from gpukern._array._numpy._table import as_numbers, as_output, implements
+from gpukern._array._numpy._table import Lacking, as_numbers, as_output, implements
 from gpukern._core import DeviceArray
 
 
@@ -49,6 +50,15 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 @implements(np.linalg.matmul)
 def matmul(x1: Any, x2: Any, /) -> Any:
     return _products.matmul(as_numbers(x1), as_numbers(x2))
+
+
+@implements(np.linalg.matrix_power, or_traced=True)
+def matrix_power(a: DeviceArray, n: int) -> Any:
+    if n < 0:
+        return np.linalg.matrix_power(np.linalg.inv(a), -n)
+    if operator.index(n) == 1 and a.ndim >= 2 and a.shape[-1] == a.shape[-2]:
+        return a  # and no copy, as in NumPy
+    raise Lacking("it takes several products")
 
 
 @implements(np.outer)

@@ -67,22 +67,8 @@ def _through_host(function: Any, args: Any, keywords: dict[str, Any], reason: st
     return result if any(result is x for x in (*args, *keywords.values())) else _uploaded(result)
 
 
-def _gives_view(function: Any, args: tuple[Any, ...], result: Any) -> bool:
-    """Whether NumPy's result may share an argument's memory, which ours does not."""
-    if function is np.einsum:
-        arrays = args[1:] if isinstance(args[0], str) else args[:-1:2]
-        if len(arrays) != 1 or type(result) is not DeviceArray:
-            return False
-        # Of one element for each axis, nothing else would be summed.
-        sample = np.ones([1] * np.ndim(arrays[0]))
-        return np.shares_memory(np.einsum(*[sample if x is arrays[0] else x for x in args]), sample)
-    return function is np.linalg.matrix_power and args[1:] == (1,)
-
-
 def _factorises_on_host(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
     """Only a stack of small matrices is worth the compile of an elimination."""
-    if function is np.linalg.matrix_power:
-        return int(keywords.get("n", args[-1] if args else 0)) < 0
     if function not in _FACTORISE:
         return False
     shape = np.shape(args[0] if args else keywords["a"])
@@ -106,6 +92,4 @@ def run_traced(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -
     result = run(*given, **options)
     if function in _MAY_RAISE and type(result) is not tuple and not np.isfinite(result).all():
         return _through_host(function, args, keywords, "NumPy may raise")
-    if function in _GIVE_PYTHON_BOOLS:
-        return bool(result)
-    return result._readonly_view() if _gives_view(function, args, result) else result
+    return bool(result) if function in _GIVE_PYTHON_BOOLS else result

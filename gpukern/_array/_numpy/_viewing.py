@@ -111,6 +111,22 @@ if hasattr(np, "unstack"):  # from NumPy 2.1
         return tuple(np.moveaxis(x, axis, 0))
 
 
+@implements(np.einsum, or_traced=True)
+def einsum(*operands: Any, out: Any = None, **options: Any) -> Any:
+    """Of one array, and with nothing to sum, as in "ii->i"."""
+    arrays = operands[1:] if isinstance(operands[0], str) else operands[:-1:2]
+    if out is not None or len(arrays) != 1 or not isinstance(array := arrays[0], DeviceArray):
+        raise Lacking("it is no view")
+
+    def of(model: NDArray[Any]) -> Any:
+        return np.einsum(*[model if x is array else x for x in operands], **options)
+
+    sample = np.ones([1] * array.ndim, array.dtype)
+    if not np.shares_memory(of(sample), sample):
+        raise Lacking("it is no view")
+    return _viewed(of, array)
+
+
 @implements(np.real)
 def real(val: DeviceArray) -> DeviceArray:
     return val.real

@@ -94,6 +94,8 @@ def reduce(
         node = _graph.broadcast(_identity(fold, node.dtype), kept)
     else:
         node = _graph.reduce(fold, node, axes)
+    if type(initial) is int:
+        initial = node.dtype.type(initial)  # It raises where a cast would wrap.
     if initial is not None:
         first = _graph.reshape(node_of(as_array(initial).reshape(()), node.dtype), ())
         node = _graph.elementwise(fold.value, [first, node], node.dtype)
