@@ -5,6 +5,7 @@ another layout, so they are moved to follow the keyword, where the two agree.
 """
 
 import re
+from collections import defaultdict
 
 from gpukern._compile._source_text import PARENTHESES, without_comments_and_strings
 from gpukern._errors import CompileError
@@ -28,9 +29,18 @@ def names(source: str) -> list[str]:
         return []
     code = without_comments_and_strings(re.sub(r"\\\r?\n", "", source))
     bodies = [(name, set(_GROUP.sub(" ", body).split())) for name, body in _DEFINE.findall(code)]
-    found = set(_BUILT_IN)
-    while new := {name for name, words in bodies if words and words <= found} - found:
-        found |= new
+    users = defaultdict(list)
+    for name, words in bodies:
+        for word in words:
+            users[word].append((name, words))
+    found, waiting = set(_BUILT_IN), list(_BUILT_IN)
+    while waiting:
+        word = waiting.pop()
+        for name, unknown_words in users[word]:
+            unknown_words.remove(word)
+            if not unknown_words and name not in found:
+                found.add(name)
+                waiting.append(name)
     return sorted(found)
 
 

@@ -138,9 +138,12 @@ GIVING_SEVEN = sweep(
         "#include <string>\ntemplate <class T> struct Traits { static const int value = 1; };\n"
         'template <> struct Traits<int> { static const int value = 7; static std::string name() { return "int"; } };' + kernel("Traits<int>::value"),
         '#include "absent.h"\n#define NAMED(a, b) a##b\nconst int seven_ = 7;\nint x;' + kernel("NAMED(seven, _)"),
+        "#if defined(__GNUC__) && __unix__ && (__x86_64__ || __aarch64__)\n#define ALIGNED __attribute__((aligned(8)))\n#else\n#define ALIGNED\n#endif\n"
+        "struct ALIGNED S { char a; };" + kernel("sizeof(S) - 1"),
     ],
     [
         "static " + SEVEN,
+        "#include <immintrin.h>\n#include <cublas_v2.h>\n#ifndef N\n#define N 7\n#endif" + kernel("N"),
         "#define KERNEL(name, value) __global__ void name(int *x) { *x = value; }\nKERNEL(j, 8)\nKERNEL(k, 7)",
         "__host__ __device__ int f() {\n#ifdef __CUDA_ARCH__\nreturn 7;\n#else\nstd::cout << 1;\n#endif\n}" + kernel("f()"),
         "constexpr int square(int a) { return a * a; }" + kernel("square(3) - 2"),
@@ -163,6 +166,7 @@ REFUSED = sweep(
         ('#include "absent.h"\n#ifndef N\n#define N 7\n#endif' + kernel("N"), r"\(2\).* depends on N, which absent.h may define"),
     ],
     [
+        ("#include <cublas_v2.h>\n#if CUBLAS_VER_MAJOR < 11\n#define N 1\n#endif" + kernel("N"), "CUBLAS_VER_MAJOR, which cublas_v2.h may define"),
         ("static int scale;" + kernel("scale"), "the host's variable scale"),
         ("__host__ int f() { return 7; }" + kernel("f()"), r"\(1\).*marked __host__ alone"),
         ("__global__ void k(int *x) {\n if (x) { *x = 7;\n}", r'\(1\): note.* to match this "\{"|expected a "\}"'),
@@ -189,6 +193,15 @@ def test_what_the_kernel_needs_stays(device, source):
     module["k"](x)
     assert x.item() == 7
     assert ("absent.h was not found" in module.log) == ("absent.h" in source)
+
+
+@pytest.mark.parametrize("option", sweep(["-G"], ["-rdc=true"]))
+def test_a_hosts_function_of_the_same_name_gets_no_code(device, option):
+    source = """__host__ int show(int a) { std::cout << a; return a; }
+        __device__ int f(int) { return 7; }
+        extern "C" int f(double a) { return show(a); }"""
+    gk.Module(source + kernel("f(0)") + MAIN, options=[option])["k"](x := gk.zeros(1, np.int32))
+    assert x.item() == 7
 
 
 @pytest.mark.parametrize(("source", "message"), REFUSED, ids=range(len(REFUSED)))

@@ -26,6 +26,11 @@ namespace inner { __global__ void clear(%(T)s *x) { x[0] = 0; } }""",
 __device__ int total = 7;
 template <class T> __global__ void say(T) { printf("%(TEXT)s\n"); }""",
     "use named": "print(module.variable('total')); module['say<int>'](0)",
+    "program": """%%cuda
+#include <iostream>
+__global__ void hello() { printf("line %d\\n", __LINE__); }
+int main() { hello<<<1, 1>>>(); std::cout << "host"; }""",
+    "use program": "hello()",
     "overloads": (
         "%%cuda\n__global__ void both(int) {}\n__global__ void both(float) {}\n"
         "__global__ void in() { int unused; }"
@@ -103,6 +108,10 @@ def test_a_cell_gives_a_right_hand_side(outputs):
 def test_a_named_module_gives_variables_and_instances(outputs):
     assert printed(outputs["named"], "stderr") == ""
     assert printed(outputs["use named"]) == "7\n{x} $x y=1\n"
+
+
+def test_a_whole_program_gives_its_kernels(outputs):
+    assert printed(outputs["use program"]) == "line 3\n"
 
 
 def test_warnings_and_unbound_kernels_are_reported(outputs):

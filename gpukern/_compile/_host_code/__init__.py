@@ -5,10 +5,11 @@ after the source has failed as it is.
 
 | file | job |
 |---|---|
+| `_platform` | the macros of the host's compiler |
 | `_branches` | which text the compiler reaches |
 | `_selection` | which of its declarations the device's code needs |
 | `_headers` | which includes go, and what stands in for them |
-| `_doubts` | whether a header that was not found could have changed the device's code |
+| `_doubts` | whether a header that is left out could have changed the device's code |
 | `_texts` | the files without what goes |
 | `_attempts` | compiling those, until no error is left that is the host's |
 """

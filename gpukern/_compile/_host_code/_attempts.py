@@ -190,15 +190,14 @@ class Attempts:
         return CompileError(f"{self._title}\n{self._compiler.retell(message)}\n{advice}")
 
     def _refuse_doubts(self, texts: Texts) -> None:
-        missing, wanted = self._headers.having(Fate.MISSING), self._selection.wanted
-        if missing and (doubt := first_doubt(self._stream, missing[0], texts.masks, wanted)):
-            file, directive, macro = doubt
-            names = " or ".join(each.name for each in missing)
+        if doubt := first_doubt(self._stream, self._headers, texts.masks, self._selection.wanted):
+            file, directive, macro, headers = doubt
+            names = " or ".join(headers)
             problem = f"error: the device's code depends on {macro}, which {names} may define"
             raise self._refusal(
                 self._message(file, directive.start, problem),
-                "That header was not found. Pass its folder in include_dirs, or settle the macro "
-                f"with options=['-U{macro}'] or ['-D{macro}=...'].",
+                "That header was not found, or is the host's. Pass its folder in include_dirs, or "
+                f"settle the macro with options=['-U{macro}'] or ['-D{macro}=...'].",
             )
 
     def _refuse_host_variables(self, compiled: Compiled) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from gpukern._compile._cpp import Directive, Macros, directives, without_directives
+from gpukern._compile._host_code import _platform
 from gpukern._compile._host_code._compiler import SOURCE
 from gpukern._compile._includes import PRELUDE_FOLDER
 from gpukern._compile._nvrtc import PREAMBLE
@@ -20,7 +21,7 @@ from gpukern._libraries import KERNELS
 MAX_CHARACTERS = 8 << 20
 
 STAND_INS = PRELUDE_FOLDER / "gpukern" / "host"
-IMPLICIT = f'#include "{STAND_INS / "implicit.h"}"\n'
+IMPLICIT = f'#include "{STAND_INS / "implicit.h"}"\n{_platform.DEFINITIONS}'
 
 OPENING = ("if", "ifdef", "ifndef")
 CONTINUING = ("elif", "elifdef", "elifndef", "else")
@@ -38,8 +39,8 @@ _MARKS = re.compile(r"// gk_pieces([ \d]*)")
 class File:
     def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self.text = text
-        self.lines = logical_lines(text)
+        self.text = _platform.with_aliases(text)
+        self.lines = logical_lines(self.text)
         self.code = without_directives(self.lines)
         self.directives = directives(self.lines)
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]

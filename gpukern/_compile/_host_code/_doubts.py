@@ -1,4 +1,4 @@
-"""Whether a header that was not found could have changed the device's code without an error.
+"""Whether a header that is left out could have changed the device's code without an error.
 
 A name that it declares is an error where it is used. But a macro of its that an #if tests would
 only choose another branch.
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gpukern._compile._cpp import Directive, words
 from gpukern._compile._host_code._branches import CONTINUING, OPENING, File, Stream
-from gpukern._compile._host_code._headers import Include
+from gpukern._compile._host_code._headers import Fate, Headers, Include
 from gpukern._compile._host_code._texts import STAYS
 from gpukern._compile._includes import PRELUDE_FOLDER
 
@@ -27,6 +27,7 @@ class Doubt(NamedTuple):
     file: File
     directive: Directive
     macro: str
+    headers: list[str]  # those that may define it
 
 
 class _Group(NamedTuple):
@@ -73,14 +74,16 @@ def _mattering(file: File, mask: bytearray, stream: Stream, macros: Collection[s
 
 
 def first_doubt(
-    stream: Stream, missing: Include, masks: Mapping[File, bytearray], wanted: set[str]
+    stream: Stream, headers: Headers, masks: Mapping[File, bytearray], wanted: set[str]
 ) -> Doubt | None:
-    """An #if that follows the include, bears on what stays, and tests a macro that is not known."""
+    """An #if that bears on what stays, and tests a macro that an earlier header may define."""
+    left_out = {x[:2]: x for fate in Fate if fate is not Fate.STAYS for x in headers.having(fate)}
     groups = {(file, x.conditions[0].start): x for file in masks for x in _groups(file)}
     tests = Counter(name for x in groups.values() for y in x.conditions for name in words(y.rest))
     macros = wanted | set(tests)
     mattering = {file: _mattering(file, mask, stream, macros) for file, mask in masks.items()}
-    known, is_after = set(_our_macros()), False
+    known = set(_our_macros())
+    passed: list[Include] = []
     settled: set[str] = set()  # Whatever these lead to is known.
 
     def unknown(directive: Directive) -> Iterator[str]:
@@ -94,6 +97,9 @@ def first_doubt(
             elif name not in known and not _OF_THE_SYSTEM.fullmatch(name):
                 yield name
 
+    def suspects(name: str) -> list[str]:
+        return [each.name for each in passed if headers.may_define(each, name)]
+
     def is_guard(group: _Group, name: str) -> bool:
         if not group.first or group.first.keyword != "define" or _macro(group.first) != name:
             return False
@@ -101,11 +107,12 @@ def first_doubt(
 
     for file, directive in stream.directives:
         known.add(_macro(directive))
-        is_after |= (file, directive) == missing[:2]
+        if include := left_out.pop((file, directive), None):
+            passed.append(include)
         group = groups.get((file, directive.start))
-        if is_after and group and mattering[file].find(STAYS, directive.start, group.end) >= 0:
+        if passed and group and mattering[file].find(STAYS, directive.start, group.end) >= 0:
             for condition in group.conditions:
                 for name in unknown(condition):
-                    if not is_guard(group, name):
-                        return Doubt(file, condition, name)
+                    if not is_guard(group, name) and (found := suspects(name)):
+                        return Doubt(file, condition, name, found)
     return None

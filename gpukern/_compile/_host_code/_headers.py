@@ -18,14 +18,16 @@ _CPP = """algorithm any array atomic barrier bit bitset cctype cerrno cfenv char
     random ranges ratio regex scoped_allocator semaphore set shared_mutex source_location span
     sstream stack stdexcept streambuf string string_view system_error thread tuple type_traits
     typeindex typeinfo unordered_map unordered_set utility valarray variant vector version"""
-_C = """alloca complex conio ctype direct dirent dlfcn err errno execinfo fcntl fenv getopt glob
-    inttypes io libgen locale malloc memory mpi netdb omp poll process pthread pwd sched semaphore
-    setjmp signal stdarg strings tchar termios time unistd wchar windows Windows"""
+_C = """alloca arm_neon complex conio cpuid ctype direct dirent dlfcn err errno execinfo fcntl fenv
+    getopt glob intrin inttypes io libgen locale malloc memory mpi netdb omp poll process pthread
+    pwd sched semaphore setjmp signal stdarg strings tchar termios time unistd wchar windows Windows
+    x86intrin"""
 _HOSTS = {*_CPP.split(), *(f"{name}.h" for name in _C.split())}
 _HOST_LIBRARY = re.compile(
     r"(?:sys|bits|arpa|netinet|linux|GL|GLFW|GLUT|EGL|X11|SDL2?|opencv2?|gtest|pybind11|nvtx3)/.*"
     r"|(?:cublas|cufft|cusparse|cusolver|cudnn|nccl|npp|nvrtc|nvml|nvjpeg|nvToolsExt)\w*\.h"
     r"|(?:curand|cuda_runtime_api|cuda_profiler_api|cuda_\w+_interop|cudaGL|cudaEGL)\.h"
+    r"|\w+mmintrin\.h"
     r"|helper_(?:cuda\w*|functions|gl|image|string|timer)\.h"  # of NVIDIA's samples
 )
 # NVRTC has what a kernel can use of these, and would have it twice.
@@ -35,6 +37,7 @@ _BUILT_IN = re.compile(
 _THRUST_FOR_KERNELS = re.compile(
     r"thrust/(?:tuple|pair|functional|limits|swap|version|random.*|iterator/.*)\.h"
 )
+_VERSION_MACRO = re.compile(r"([A-Z]+)_(?:VER|MAJOR|MINOR)\w*")
 _USES_COMPLEX = ("cublas", "cufft", "cusparse", "cusolver")
 
 # The parts of the host's library that nvcc lets a kernel use, by their headers in libcu++.
@@ -91,6 +94,13 @@ class Headers:
         """The first include of each such header."""
         found = {x.name: x for x in reversed(self.includes) if self.fates[x.name] is fate}
         return list(found.values())[::-1]
+
+    def may_define(self, include: Include, macro: str) -> bool:
+        """Whether it is left out, and could have that macro. A library's are known by name."""
+        if self.fates[include.name] is Fate.HOSTS:
+            version = _VERSION_MACRO.fullmatch(macro)
+            return bool(version and re.match(rf"{version[1].lower()}[\W_A-Z]", include.name))
+        return self.fates[include.name] is not Fate.STAYS
 
     def goes(self, name: str, wanted: Collection[str]) -> bool:
         is_unused = name.startswith("thrust/") and "thrust" not in wanted  # They take seconds.

@@ -17,6 +17,8 @@ GOES, STAYS = 1, 2  # in a mask of a file's characters; others are between decla
 _RUN = re.compile(bytes([GOES]) + b"+")
 _NOT_NEWLINE = re.compile(r"[^\n]")
 _WORD = re.compile(r"\w+")
+_UNLESS_USED = ("inline", "__inline__", "__inline", "__forceinline__", "static", "template")
+_BEFORE_SPECIFIERS = re.compile(r'(?:extern\s*"[^"]*"\s*|\[\[[^]]*\]\]\s*)*+(?=(\w*))')
 _LASTING_PRAGMA = re.compile(r"\s*(?:once|push_macro|pop_macro|pack|nv_diag)")
 
 
@@ -28,7 +30,9 @@ class Texts:
     def __init__(self, stream: Stream, selection: Selection, headers: Headers) -> None:
         self._stream = stream
         self.masks = {file: bytearray(len(file.text)) for file in stream.files.values()}
-        self._bodies: dict[File, dict[int, str]] = defaultdict(dict)  # by their closing braces
+        self._replacements: dict[File, dict[int, str]] = defaultdict(dict)  # of single characters
+        self._unless_used = stream.macros.leading_to(_UNLESS_USED)
+        self._linkage_macros = stream.macros.leading_to(["extern", "["]) - {"extern"}
         present = [x for x in selection.items if not x.parent or x.parent in selection.kept]
         # A header may be included twice. What stays for either, stays.
         for item in sorted(present, key=lambda x: (_depth(x), x in selection.kept)):
@@ -37,6 +41,8 @@ class Texts:
         for number, item in enumerate(selection.items):
             if item.is_disabled and item in selection.kept:
                 self._disable(item, number)
+            if item in selection.kept and not (item.on_device or item.parent):
+                self._make_inline(item)
         for file, mask in self.masks.items():
             for start, end, keyword, rest in file.directives:
                 if mask[start] == GOES and (keyword != "pragma" or _LASTING_PRAGMA.match(rest)):
@@ -57,10 +63,20 @@ class Texts:
             self._mark(*declaration.body, GOES)
             file, _, end = self._stream.spans(declaration.end - 1, declaration.end)[0]
             name = f"{DISABLED}{number}_"
-            self._bodies[file][end - 1] = f"{{ [[noreturn]] void {name}(); {name}(); }}"
+            self._replacements[file][end - 1] = f"{{ [[noreturn]] void {name}(); {name}(); }}"
         for word in _WORD.finditer(self._stream.code, declaration.start, declaration.body[0]):
             if word[0] in refused:
                 self._mark(*word.span(), GOES)
+
+    def _make_inline(self, item: Item) -> None:
+        """With -G or -rdc there would be code for it though nothing calls it."""
+        is_function = item.declaration.shape is Shape.FUNCTION and item.head.is_readable
+        if is_function and self._unless_used.isdisjoint(item.head_words):
+            start = _BEFORE_SPECIFIERS.match(self._stream.code, item.declaration.start)
+            if start and start[1] not in self._linkage_macros:
+                file, place, _ = self._stream.spans(start.end(), start.end() + 1)[0]
+                first = " " if self.masks[file][place] == GOES else file.text[place]
+                self._replacements[file][place] = f"inline {first}"
 
     def _blanked(self, file: File) -> Iterator[str]:
         place = 0
@@ -75,9 +91,9 @@ class Texts:
         pieces: list[str] = []
         edits: list[Edit] = []
         place = 0
-        for brace, body in sorted(self._bodies[file].items()):
-            start = brace + (edits[-1].new_end - edits[-1].end if edits else 0)
-            edits.append(Edit(brace, brace + 1, start, start + len(body)))
-            pieces += [text[place:brace], body]
-            place = brace + 1
+        for old, new in sorted(self._replacements[file].items()):
+            start = old + (edits[-1].new_end - edits[-1].end if edits else 0)
+            edits.append(Edit(old, old + 1, start, start + len(new)))
+            pieces += [text[place:old], new]
+            place = old + 1
         return Rendering(file.text, "".join([*pieces, text[place:]]), tuple(edits))

@@ -20,9 +20,6 @@ typedef unsigned long long CUsurfObject;
 #ifndef CUDA_VERSION
 #define CUDA_VERSION CUDART_VERSION
 #endif
-#ifndef __linux__
-#define __linux__ 1
-#endif
 
 // Older sources are full of this hint, which C++17 removed.
 #define register

@@ -1,0 +1,43 @@
+"""The macros that nvcc has from the host's compiler, by which a program may choose its types.
+
+NVRTC lacks them, and CUDA's headers would take them to mean that there is a host. So they are
+defined under other names of the same length, which the user's directives get too.
+"""
+
+import platform
+import re
+
+from gpukern._compile._cpp import directives
+from gpukern._compile._source_text import logical_lines
+
+_VALUES = {
+    **{"__GNUC__": 12, "__GNUC_MINOR__": 0, "__GNUC_PATCHLEVEL__": 0, "__GNUG__": 12},
+    **dict.fromkeys(("__linux__", "__linux", "__gnu_linux__", "__unix__", "__unix"), 1),
+    **{"__ORDER_LITTLE_ENDIAN__": 1234, "__ORDER_BIG_ENDIAN__": 4321, "__BYTE_ORDER__": 1234},
+    **{"__SIZEOF_POINTER__": 8, "__NVCC__": 1, f"__{platform.machine()}__": 1},
+}
+_NAME = re.compile(rf"\b(?:{'|'.join(_VALUES)})\b")
+
+
+def _alias(name: str) -> str:
+    return f"_H{name[2:]}"
+
+
+def _definition(name: str, value: int) -> str:
+    """An option may have given it a value."""
+    start = f"#define {_alias(name)}"
+    return f"#ifdef {name}\n{start} {name}\n#else\n{start} {value}\n#endif\n"
+
+
+DEFINITIONS = "".join(_definition(*each) for each in _VALUES.items())
+
+
+def with_aliases(text: str) -> str:
+    if not _NAME.search(text):
+        return text
+    pieces, place = [], 0
+    for start, end, keyword, _ in directives(logical_lines(text)):
+        if keyword.startswith(("if", "elif", "define", "undef")):
+            pieces += [text[place:start], _NAME.sub(lambda x: _alias(x[0]), text[start:end])]
+            place = end
+    return "".join([*pieces, text[place:]])
