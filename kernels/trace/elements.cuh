@@ -37,6 +37,11 @@ template <class R> __device__ complex<R> times_i(R x) { return {0, x}; }
 template <class R> __device__ complex<R> times_i(complex<R> z) { return {-z.imag(), z.real()}; }
 template <class R> __device__ complex<R> unit_circle(R angle) { return polar(R(1), angle); }
 
+// One copy of a long function, for all the places that call it.
+template <class Function, class... Operands> __device__ __noinline__ auto called(Operands... x) {
+    return Function()(x...);
+}
+
 // The folds. All zeros is one with no values yet, since that is what a team pads with.
 template <class T> struct Sum {
     T value;

@@ -36,6 +36,20 @@ def test_random_programs(seed):
     emitted_as_numpy(drawn.function(), drawn.points)
 
 
+def test_long_functions_are_called_once_a_model_has_many():
+    def f(t, y):
+        for _ in range(110):
+            y = np.sin(y)
+        z = np.exp(y + 1j * t) ** (1j * y)
+        more = np.arctan2(y, t) + abs(y) ** t + special.erf(y) + special.jv(2, y)
+        return more + z.real + np.arcsinh(y) + np.logaddexp(y, t)
+
+    text = emitted_as_numpy(f, points_for(3)).text
+    assert text.count("= sin(") <= 100
+    for name in ("sin", "exp", "power", "arctan2", "erf", "jv", "arcsinh", "logaddexp"):
+        assert f"called<gk::ufunc_{name}>" in text
+
+
 # Each radix is the first pass of some, and a later one of others. 7 has no butterfly of its own.
 LENGTHS = [(2, 3, 5), (8, 9, 25), (64, 30), (360,), (7, 42)]
 if EXHAUSTIVE:

@@ -72,6 +72,7 @@ _SIMPLE = {
     *("subtract", "square", "absolute", "sign", "heaviside", "floor", "ceil", "trunc", "rint"),
 } - {"unit_circle"}
 _MIDDLING = {"divide", "reciprocal", "sqrt", "hypot"}
+_LONG = 60  # instructions, for any other
 
 
 def type_name(dtype: np.dtype[Any]) -> str:
@@ -113,10 +114,24 @@ def expression(node: Node, operands: Sequence[str]) -> str:
     return call if node.dtype.kind in "fc" else f"{type_name(node.dtype)}({call})"
 
 
-def header(node: Node) -> str:
-    if _plain_form(node):
-        return BASICS
+def is_long(node: Node) -> bool:
+    """Whether it is one of the library's functions of floating point, such as sin or pow."""
+    is_uniform = all(x.dtype == node.dtype for x in node.inputs)
+    in_library = not _plain_form(node) or (hasattr(np, node.detail.name) and is_uniform)
+    return in_library and node.dtype.kind in "fc" and cost(node) >= _LONG
+
+
+def call(node: Node, operands: Sequence[str]) -> str:
+    """The expression of a long function, without a copy of its code. It needs `library`."""
+    return f"gk::trace::called<gk::ufunc_{node.detail.name}>({', '.join(operands)})"
+
+
+def library(node: Node) -> str:
     return _OPERATIONS if hasattr(np, node.detail.name) else _SPECIAL
+
+
+def header(node: Node) -> str:
+    return BASICS if _plain_form(node) else library(node)
 
 
 def cost(node: Node) -> int:
@@ -130,5 +145,5 @@ def cost(node: Node) -> int:
     if name == "whole_power":
         real_cost = abs(node.detail.exponent).bit_length() + (15 if node.detail.exponent < 0 else 0)
     else:
-        real_cost = 1 if name in _SIMPLE else 15 if name in _MIDDLING else 60
+        real_cost = 1 if name in _SIMPLE else 15 if name in _MIDDLING else _LONG
     return 3 * int(real_cost) if is_complex else int(real_cost)

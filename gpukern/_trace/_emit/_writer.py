@@ -17,6 +17,9 @@ from gpukern._trace._run import Untraceable
 MAX_STATEMENTS = 20_000  # in one function
 MAX_UNROLLED_LENGTH = 64  # of a reduction whose place is known
 MAX_SEARCHED_PIECES = 16
+# Of long functions in one body, which is 100 sines. Further ones are calls, since the compiler's
+# time grows with the square of their number: 30 s for 900 sines.
+MAX_INLINED_INSTRUCTIONS = 6000
 INT_MAX = 2**31 - 1
 
 # Gives the C++ for an element of a node that is in memory or in a variable.
@@ -36,6 +39,7 @@ class Writer:
         self._lines: list[str] = []
         self._names: collections.ChainMap[Any, str] = collections.ChainMap()  # of what is in scope
         self._numbers = itertools.count()
+        self._in_long_functions = 0  # instructions
         self._owners: dict[Node, np.typing.NDArray[np.intp]] = {}
         self.tests: list[Test] = []  # that hold at this point
         self.headers = {_functions.BASICS}
@@ -147,9 +151,7 @@ class Writer:
                 operands = []
                 for x in node.inputs:
                     operands.append((yield x, index))
-                self.headers.add(_functions.header(node))
-                self.instructions += _functions.cost(node)
-                return self._define(ctype, "v", _functions.expression(node, operands))
+                return self._define(ctype, "v", self._mapped(node, operands))
             case Op.VIEW:
                 return (yield node.inputs[0], _indices.within(node.detail, index))
             case Op.ROLL:
@@ -170,6 +172,16 @@ class Writer:
             case Op.SPARSE:
                 return (yield from self._sparse_row(node, index))
         raise AssertionError(f"{node} must be held")
+
+    def _mapped(self, node: Node, operands: list[str]) -> str:
+        self.instructions += _functions.cost(node)
+        if _functions.is_long(node):
+            self._in_long_functions += _functions.cost(node)
+            if self._in_long_functions > MAX_INLINED_INSTRUCTIONS:
+                self.headers.add(_functions.library(node))
+                return _functions.call(node, operands)
+        self.headers.add(_functions.header(node))
+        return _functions.expression(node, operands)
 
     def _candidates(self, node: Node, index: Index) -> range:
         """The pieces that may have the index, from the last. A search for each element of a long
