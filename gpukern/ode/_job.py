@@ -33,6 +33,7 @@ class Status(enum.IntEnum):
     OUT_OF_TIME = 19
     PILED_UP = 20
     BAD_ACTION = 21
+    RAN_AWAY = 22
 
 
 class Kind(enum.IntEnum):
@@ -151,6 +152,8 @@ _CAUSES = {
     Status.PILED_UP: "event {worst} and its action pile up at this time, as do the bounces of a "
     "ball that comes to rest. To go on, let the action change to a state in which it ceases",
     Status.BAD_ACTION: "an event's action gave a state that is not finite in component {worst}",
+    Status.RAN_AWAY: "component {worst} became negative while it was too small for the tolerances "
+    "to control, and is running away, though it would not fall at 0. Use a smaller atol",
     Status.BELOW_MIN_STEP: "the tolerances need a step below min_step; the worst component is "
     "{worst}",
     Status.OSCILLATORY: "the problem oscillates with little damping, and RKC2 makes such modes "

@@ -24,6 +24,12 @@ constexpr int rejections_to_mend = 3;
 template <class Method, class Needs, class EventFunction, class Observer, class Action>
 class Driver {
     using Team = typename decltype(Method::store)::Team;
+    // With "auto", a Runge-Kutta method must stay quick. So it only looks until one crossing is
+    // true.
+    static constexpr bool looks_at_first =
+        may_switch && !checks_signs<Method> && !is_implicit && !is_on_host && size <= 128;
+    static constexpr bool watches_signs =
+        !is_complex<Number> && (checks_signs<Method> || looks_at_first);
     const Job &job;
     Method &method;
     Outputs<Method, Needs> outputs;
@@ -213,18 +219,16 @@ class Driver {
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (has_pieces && least > step) step = least;
         bool is_aimed = false; // at a pulse, or short of a false change of sign
-        // With "auto", an explicit method must stay quick. So it only looks until one is true.
-        constexpr bool looks_at_first = may_switch && !is_implicit && !is_on_host && size <= 128;
-        if constexpr (!is_complex<Number> && (checks_signs<Method> || looks_at_first)) {
-            if (accepted && !(looks_at_first && control.has_changed_sign)) {
-                const auto crossing = check_crossing(method.store, method.source, job.tolerances, t,
-                                                     end, Needs::vectors);
-                if (crossing.is_waiting) return false;
-                if constexpr (looks_at_first) control.has_changed_sign = crossing.is_true;
-                if (crossing.is_false) {
-                    accepted = false, is_aimed = true;
-                    trial.squared_error = 4, step = ::fabs(end - t) / 2;
-                }
+        Verdict verdict = {Signs(control.signs)};
+        if constexpr (watches_signs) {
+            if (accepted) verdict = check_signs(t, end);
+            if (verdict.is_waiting) return false;
+            if (!is_on_host) control.signs = verdict.signs;
+            if (__builtin_expect(verdict.mistake != STAYS, false)) {
+                if (verdict.mistake == RUNS_AWAY) control.status = RAN_AWAY;
+                control.doubts = verdict.mistake == SINKS ? control.doubts + 1 : 0;
+                accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
+                trial.squared_error = 4, trial.worst = verdict.worst;
             }
         }
         const bool has_output = accepted && outputs.is_due(end);
@@ -262,6 +266,7 @@ class Driver {
             if (has_pieces && !is_aimed && least > step) step = least;
         }
         control.step = step;
+        if (is_on_host) control.signs = verdict.signs; // A replay had to decide the same.
         control.worst = trial.worst;
         control.after_rejection = !accepted;
         if constexpr (has_constraints)
@@ -275,6 +280,18 @@ class Driver {
         if constexpr (!chooses_steps<Method>) method.conclude(accepted);
         method.source.forget_all();
         return true;
+    }
+
+    __device__ __forceinline__ Verdict check_signs(double t, double end) {
+        const auto signs = Signs(control.signs);
+        if (looks_at_first && signs == SWINGING) return {signs};
+        auto may_doubt = [&] { // Rejections for a mere doubt must not end the solve.
+            const double shorter = ::fabs(end - t) / 16;
+            return control.doubts < most_doubts && shorter > job.min_step &&
+                   !is_too_small(job, t, shorter);
+        };
+        SignCheck<Method, Needs::vectors> check = {method, job.tolerances, signs, t, end};
+        return check.judge(may_doubt);
     }
 
     // Where a constraint is a sum of rows, it drowns in the rounding of M / h if a step is tiny.

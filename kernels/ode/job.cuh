@@ -27,6 +27,15 @@ enum Status {
     OUT_OF_TIME,
     PILED_UP,
     BAD_ACTION,
+    RAN_AWAY,
+};
+
+// What the steps so far have shown of the components' signs; see signs.cuh.
+enum Signs : signed char {
+    POSITIVE, // None has been negative.
+    STRAY,    // Some have, and it may all be error.
+    SIGNED,   // One has been so rightly...
+    SWINGING, // ...by crossing 0 in a single step, and going beyond the tolerances.
 };
 
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
@@ -42,11 +51,12 @@ struct Control {
     int written; // and how many have a row, which the attempt may yet take back
     int worst;   // the component to blame for a failure
     bool has_started, after_rejection;
-    bool has_met_pulse, has_looked_stiff, has_changed_sign;
+    bool has_met_pulse, has_looked_stiff;
     bool has_root; // in the attempt
     signed char stiff_signs, calm_signs;
-    signed char rejections; // in a row, if there are constraints
-    bool has_acted;         // so that the state is to be replaced; see actions.cuh
+    signed char rejections;    // in a row, if there are constraints
+    signed char signs, doubts; // see signs.cuh
+    bool has_acted;            // so that the state is to be replaced; see actions.cuh
 };
 
 // For a right-hand side on the host: put f(time, work vector `input`) in work vector `output`.

@@ -24,7 +24,7 @@ constexpr int most_reluctance = 12;
 __device__ __forceinline__ bool may_have_strayed(int status) {
     return status == STEP_TOO_SMALL || status == NOT_FINITE || status == STIFF_TOO_SMALL ||
            status == STIFF_NOT_FINITE || status == SINGULAR || status == UNCONVERGED ||
-           status == NEWTON_FAILED;
+           status == NEWTON_FAILED || status == RAN_AWAY;
 }
 
 // Most of a member's Leg stays in memory, so that the explicit kernel needs few more registers.

@@ -44,12 +44,16 @@ __device__ void rhs(double t, const %(T)s *state, %(T)s *dy, int which, double a
                          a * sin(6 * t) - z - 1e-11 * expm1(40 * (z - y)));
     // An enzyme y binds its substrate x, and the complex z gives it back.
     case 23: return give(z - a * x * y, 2 * z - a * x * y, a * x * y - 2 * z);
+    // The same uptake after Michaelis and Menten; a growing oscillation; and sticky friction.
+    case 24: return give(-x / (a + x), x / (a + x) - 100 * y, 100 * y);
+    case 25: return give(x / 4 + y, y / 4 - x, -a * z);
+    case 26: return give(y, -x - tanh(a * (y - 1)) * (1 + 0.5 / (1 + (y - 1) * (y - 1))), 0);
     }
 }"""
 SMOOTH, ROBERTSON, OREGONATOR, VAN_DER_POL, FOLLOWER, TANK, CUSP, BLOW_UP, WALL = range(9)
 FADING, GROWTH, PULSE = range(9, 12)
 ROBERTSON_DAE, TIED, CUBIC, NO_ROOT, INDEX_3, STEEP, JUMP, FOLD, SMOOTH_DAE = range(12, 21)
-RECTIFIER, RECTIFIER_DAE, ENZYME = range(21, 24)
+RECTIFIER, RECTIFIER_DAE, ENZYME, UPTAKE, SPIRAL, FRICTION = range(21, 27)
 
 
 def wave(t):

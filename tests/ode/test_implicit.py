@@ -119,15 +119,6 @@ def test_a_traced_derivative_that_is_infinite_or_nan(method):
 
 
 @both
-@pytest.mark.parametrize("atol", [1e-2, 1e-4, 1e-5, 1e-6])
-def test_a_loose_atol_does_not_turn_concentrations_negative(method, atol):
-    end, y0, expected = PUBLISHED["Robertson"]
-    sol = solve_trio(stiff.ROBERTSON, (0, end), y0, method, atol=atol)
-    assert_close(sol.y[:, -1], expected, atol=atol)
-    assert len(sol.steps) < 100
-
-
-@both
 def test_no_step_ends_outside_the_domain(method):
     sol = solve_trio(stiff.FADING, (0, 1e6), [1.0, 0, 0], method, 1e6)
     assert (sol.success, len(sol.steps) < 200) == (True, True)
@@ -357,23 +348,8 @@ def test_a_steep_constraint_that_a_step_leaves_unmet_is_solved_again(method):
         assert_close(sol.y[1, -1], rectified(amplitude), rtol=0.01)
 
 
-@pytest.mark.parametrize("method", [*stiff.IMPLICIT, "BDF"])
-def test_a_saturated_enzyme_stops_when_its_substrate_runs_out(method):
-    """Until then the substrate falls in a straight line, and the free enzyme is below atol."""
-    for rate in np.geomspace(1e6, 1e9, 7):
-        sol = stiff.solve_trio(stiff.ENZYME, (0, 1e3), [1, 0.01, 0], method, rate)
-        assert sol.success
-        assert_close(sol.y[:, -1], [0, 0.01, 0], atol=1e-6)
-
-
-def test_substrates_that_diffuse_run_out_together():
-    """Each would fall at 0 if its neighbours were left negative."""
-
-    def enzymes(t, y):
-        substrate, free, bound = y.reshape(3, -1)
-        binding, inflow = 1e8 * substrate * free, 0.1 * (np.roll(substrate, 1) - substrate)
-        return np.concatenate([bound - binding + inflow, 2 * bound - binding, binding - 2 * bound])
-
-    sol = gk.ode.solve_ivp(enzymes, (0, 300), np.repeat([1, 0.01, 0], 12), "BDF")
-    assert sol.success
-    assert_close(sol.y[:, -1], np.repeat([0, 0.01, 0], 12), atol=1e-6)
+@both
+def test_friction_that_saturates_within_a_step(method):
+    problem = (stiff.FRICTION, (0, 20), np.zeros(3))
+    true = solve_trio(*problem, "Radau", 1e4, rtol=1e-7, atol=1e-9)
+    assert_close(solve_trio(*problem, method, 1e4).y[:, -1], true.y[:, -1], atol=0.04)

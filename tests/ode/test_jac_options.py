@@ -103,6 +103,12 @@ def test_an_entry_outside_the_pattern_is_told_and_spoils_nothing():
     assert_close(sol.y[:, -1], END, 1e-5)
 
 
+@pytest.mark.parametrize("method", ["Rodas5P", "BDF"] if EXHAUSTIVE else ["Rodas5P"])
+def test_a_jac_that_is_far_too_stiff_is_no_false_success(method):
+    sol = gk.ode.solve_ivp(LINEAR, (0, 1), START, method, jac=-1e4 * np.eye(2), step_limit=4000)
+    assert not sol.success or np.allclose(sol.y[:, -1], END, rtol=0, atol=1e-3)
+
+
 WRONG = [
     ({"jac": np.eye(3)}, ValueError, r"`jac` is expected to have shape \(2, 2\), but .* \(3, 3\)"),
     ({"jac": sp.eye(3)}, ValueError, r"`jac` is expected to have shape \(2, 2\)"),

@@ -138,6 +138,7 @@ template <class Store, class Source> struct Method {
         return fastest_rate_of<RealSolver>(store, memory.jacobian);
     }
     __device__ static bool extend() { return true; }
+    __device__ Number result_slope(Site site) { return store.get(SLOPE, site); }
 
     __device__ __forceinline__ Number coefficient(int power, Site site) {
         return history().coefficient(power, site, store.get(CORRECTION, site));
@@ -292,16 +293,16 @@ template <class Store, class Source> struct Method {
         found.first.add(weighted_square(is_rounding ? Number(0) : change, weight), site.index);
         if (!isfinite(store.get(SLOPE, site))) found.second.add(NAN, site.index);
         if (now.iterations == 1) return;
-        // The peak tells of a stall, and the sum whether the residual is large and has shrunk
-        // little.
+        // The peak tells of a stall, and the sum whether the residual is large. In a large system,
+        // where an iteration is dear, it must also have shrunk little.
         const Real effect = magnitude(residual - before);
         if (__builtin_expect(4 * effect < magnitude(residual), false) &&
             effect < least_effect(system, site, residual, change, y, weight, memory.shift,
                                   own_terms(system, site, y)))
             found.second.add(1, site.index);
         const double scale = weight * reciprocal(memory.shift);
-        found.second.sum +=
-            weighted_square(residual, scale) - 0.01 * weighted_square(before, scale);
+        found.second.sum += weighted_square(residual, scale);
+        if constexpr (size > 128) found.second.sum -= 0.01 * weighted_square(before, scale);
     }
 
     // Ends an iteration.

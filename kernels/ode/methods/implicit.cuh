@@ -46,11 +46,22 @@ template <class System> __device__ __forceinline__ Real row_mass(System &system,
     return mass;
 }
 
+// For signs.cuh.
+template <class Store> __device__ __forceinline__ Real diagonal_mass(Store &store, Site site) {
+    if constexpr (has_mass) return mass_entries(store.space)[site.index].mass;
+    return 1;
+}
+
+// The matrix may be wrong, if it rests on the user's word. Then it errs in every step, so only
+// errors far below the tolerances are harmless.
+constexpr bool may_be_wrong = is_jacobian_given && !is_iterative<RealSolver>;
+constexpr double harmless = !may_be_wrong ? 1 : is_same<Real, float> ? 1e-2 : 1e-5;
+
 // Stiffness can vanish within a step: a diode turns off, or y leaves the cusp of sqrt(y). Then the
 // Jacobian makes corrections far too small, which would pass for convergence. But they leave the
-// residual as it was, and the error is the sum of as many as it would take to remove it.
+// residual nearly as it was, and where a function saturates, no number of them would remove it.
 //
-// A correction that changes its component's residual by less than this hides an error beyond the
+// A correction that changes its component's residual by less than this may hide an error beyond the
 // tolerance. It is 0 if the residual is harmless with no stiffness at all, or may be the
 // rounding of its `terms`.
 template <class System>
@@ -64,8 +75,8 @@ __device__ __forceinline__ Real least_effect(System &system, Site site, Number r
     // For an algebraic unknown, no smaller step would help against the rounding of other terms.
     if constexpr (has_constraints) is_rounding |= mass == 0;
     const double share = magnitude(correction) * weight;
-    const bool matters = own * weight > ::fabs(shift) * mass * ::fmax(4 * share, 1.0);
-    return matters && !is_rounding ? own * Real(::fmin(share, 0.25)) : 0;
+    const bool matters = own * weight > ::fabs(shift) * mass * ::fmax(4 * share, harmless);
+    return matters && !is_rounding ? own / 4 : 0;
 }
 
 // A Newton iteration may leave this much of an error, in the norm of the steps, as in SciPy.

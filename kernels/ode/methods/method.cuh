@@ -33,7 +33,8 @@
 //                           what Outputs is to take for h (f - p')
 //   has_long_steps          a constant, if an attempt may take so long that the clock must be
 //                           read more often
-//   checks_signs            a constant, if the driver is to look for false changes of sign
+//   checks_signs            a constant, if the driver is to look for false changes of sign. Then
+//                           result_slope(site) gives the right-hand side at the result, or near it
 //   evaluates_only_ends     a constant, if no stage lies inside a step
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the

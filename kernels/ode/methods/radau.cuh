@@ -76,7 +76,7 @@ struct Memory {
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 3, degree = 3, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
-    static constexpr bool checks_signs = !has_mass; // With one, the right-hand side is no slope.
+    static constexpr bool checks_signs = !has_mass || mass_is_diagonal; // Otherwise f is no slope.
     Store store;
     Source source;
     Memory memory;
@@ -114,6 +114,7 @@ template <class Store, class Source> struct Method {
         return fastest_rate_of<RealSolver>(store, memory.jacobian);
     }
     __device__ static bool extend() { return true; }
+    __device__ Number result_slope(Site site) { return store.get(NEXT_SLOPE, site); }
 
     __device__ __forceinline__ Number coefficient(int power, Site site) {
         const Number first = store.get(COEFFICIENTS, site);

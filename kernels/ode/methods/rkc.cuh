@@ -44,7 +44,7 @@ struct Progress {
 
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 2, degree = 3, extension_cost = 0;
-    static constexpr bool measures_defects = true, has_long_steps = true;
+    static constexpr bool measures_defects = true, has_long_steps = true, checks_signs = true;
     Store store;
     Source source;
     struct {
@@ -97,6 +97,7 @@ template <class Store, class Source> struct Method {
     __device__ double fastest_rate() const { return memory.rate; }
     __device__ bool is_near_stability_limit() const { return stages > 0.9 * most_stages; }
     __device__ static bool extend() { return true; }
+    __device__ Number result_slope(Site site) { return store.get(NEXT_SLOPE, site); }
 
     // Hermite's cubic. The estimate holds h times the slopes' errors to the tolerances too.
     __device__ __forceinline__ Number coefficient(int power, Site site) {

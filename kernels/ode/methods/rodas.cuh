@@ -52,19 +52,17 @@ struct Progress {
 struct Memory {
     WhileWaiting<Progress> progress;
     float last_fitting; // the last step's size for an error of 1; 0 if there is none
-    int doubts;         // see signs.cuh
 };
 
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 4, degree = 4, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
-    static constexpr bool checks_signs = !has_mass; // With one, the right-hand side is no slope.
+    static constexpr bool checks_signs = !has_mass || mass_is_diagonal; // Otherwise f is no slope.
     Store store;
     Source source;
     Memory memory;
     double t = 0, end = 0; // of the attempt
     float squared_error = 0;
-    bool has_doubt = false;
     Entries jacobian;
     RealSolver solver;
 
@@ -128,6 +126,7 @@ template <class Store, class Source> struct Method {
         return fastest_rate_of<RealSolver>(store, jacobian);
     }
     __device__ static bool extend() { return true; }
+    __device__ Number result_slope(Site site) { return store.get(NEXT_SLOPE, site); }
 
     __device__ __forceinline__ Number coefficient(int power, Site site) {
         if (power == 0) return store.get(CHORD, site);
@@ -148,7 +147,6 @@ template <class Store, class Source> struct Method {
     // follows that trend (Gustafsson, 1994).
     __device__ __forceinline__ double conclude(bool accepted, double step) {
         memory.progress = {};
-        memory.doubts += has_doubt, has_doubt = false;
         if (!accepted) return step;
         store.commit();
         const float own = ::fabs(float(h()));
@@ -268,21 +266,6 @@ template <class Store, class Source> struct Method {
         return keep(CHORD, to_state[leading]);
     }
 
-    // `is_negative` says that one of this thread's results may be.
-    __device__ __forceinline__ void find_doubt(bool is_negative, const Tolerances &tolerances,
-                                               int &worst) {
-        if (memory.doubts >= most_doubts) return;
-        int doubted = -1;
-        if (__builtin_expect(is_negative, false))
-            each_owned(store, [&](Site site) {
-                if (is_sign_in_doubt(tolerances, site, h(), store.state(site), store.result(site),
-                                     store.get(SLOPE, site), store.get(NEXT_SLOPE, site)))
-                    doubted = site.index;
-            });
-        if (doubted >= 0) worst = doubted;
-        has_doubt = store.team.total(Tally{doubted >= 0 ? 1.0 : 0}).sum > 0;
-    }
-
     __device__ __forceinline__ void copy_work_to(int vector) {
         store.each([&](Site site) { store.set(vector, site, store.get(WORK, site)); });
     }
@@ -326,13 +309,28 @@ template <class Store, class Source> struct Method {
                 if (!isfinite(store.get(WORK, site)) || !isfinite(store.result(site)))
                     outside = site.index;
             });
+        if constexpr (may_be_wrong && !has_mass) find_misfit(system.at, shift, terms, stalled);
         copy_work_to(NEXT_SLOPE);
-        if constexpr (checks_signs && most_doubts > 0)
-            find_doubt(!is_positive, system.at.tolerances, stalled);
         if (__builtin_expect(stalled < 0 && outside < 0, true)) return;
         if (stalled >= 0)
             errors.add(200 * (size < 100 ? size : 100), stalled); // It halves the step.
         if (outside >= 0 && !errors.has_nan()) errors.add(NAN, outside);
+    }
+
+    // A wrong Jacobian spoils the error estimate too, unless the step is so short that it hardly
+    // acts. It shows in what the last stage did to the slope.
+    template <class Point>
+    __device__ __forceinline__ void find_misfit(const Point &at, Real shift, Real terms,
+                                                int &worst) {
+        each_owned(store, [&](Site site) {
+            const Number effect = store.get(WORK, site) - store.get(LAST_SLOPE, site);
+            const Number own = shift * store.get(LAST_K, site), y = store.state(site);
+            const Real misfit = magnitude(store.get(LAST_SIDE, site) - own + effect);
+            const double least = harmless * error_scale(at.tolerances, site.index, y, y);
+            if (misfit > Real(0.1) * magnitude(own) + 3 * magnitude(effect) + rounding_of(terms) +
+                             ::fabs(shift) * Real(least))
+                worst = site.index;
+        });
     }
 
     __device__ __forceinline__ void add_error(Tally &errors, Site site, Number y, Number error,

@@ -1,0 +1,97 @@
+"""A concentration that turns negative by mistake must not run away in a solve that succeeds."""
+
+import numpy as np
+import pytest
+from ode import stiff_problems as stiff
+from ode.stiff_problems import IMPLICIT, PUBLISHED, assert_close, solve_trio
+from support import EXHAUSTIVE
+
+import gpukern as gk
+
+pytestmark = pytest.mark.usefixtures("device")
+STIFF = [*IMPLICIT, "BDF", "RKC2", "auto"]
+RAN_AWAY = "is running away, though it would not fall at 0. Use a smaller atol"
+
+
+def assert_right_or_refused(sol, expected, atol):
+    if sol.success:
+        assert_close(sol.y[:, -1], expected, atol=atol)
+    else:
+        assert RAN_AWAY in sol.message
+
+
+@pytest.mark.parametrize("method", IMPLICIT)
+@pytest.mark.parametrize("atol", [1e-2, 1e-4, 1e-5, 1e-6])
+@pytest.mark.parametrize(
+    ("which", "mass"), [(stiff.ROBERTSON, None), (stiff.ROBERTSON_DAE, np.diag([1.0, 1, 0]))]
+)
+def test_a_loose_atol_does_not_turn_concentrations_negative(method, atol, which, mass):
+    end, y0, expected = PUBLISHED["Robertson"]
+    sol = solve_trio(which, (0, end), y0, method, atol=atol, mass=mass)
+    assert_close(sol.y[:, -1], expected, atol=atol)
+    assert len(sol.steps) < 100
+
+
+@pytest.mark.parametrize("method", [*stiff.IMPLICIT, "BDF"])
+def test_a_saturated_enzyme_stops_when_its_substrate_runs_out(method):
+    """Until then the substrate falls in a straight line, and the free enzyme is below atol."""
+    for rate in np.geomspace(1e6, 1e9, 7):
+        sol = stiff.solve_trio(stiff.ENZYME, (0, 1e3), [1, 0.01, 0], method, rate)
+        assert sol.success
+        assert_close(sol.y[:, -1], [0, 0.01, 0], atol=1e-6)
+
+
+def test_substrates_that_diffuse_run_out_together():
+    """Each would fall at 0 if its neighbours were left negative."""
+
+    def enzymes(t, y):
+        substrate, free, bound = y.reshape(3, -1)
+        binding, inflow = 1e8 * substrate * free, 0.1 * (np.roll(substrate, 1) - substrate)
+        return np.concatenate([bound - binding + inflow, 2 * bound - binding, binding - 2 * bound])
+
+    sol = gk.ode.solve_ivp(enzymes, (0, 300), np.repeat([1, 0.01, 0], 12), "BDF")
+    assert sol.success
+    assert_close(sol.y[:, -1], np.repeat([0, 0.01, 0], 12), atol=1e-6)
+
+
+@pytest.mark.parametrize("method", STIFF if EXHAUSTIVE else STIFF[:4])
+def test_uptake_that_saturates_below_atol(method):
+    """Beyond the pole at -K, the substrate would fall for ever."""
+    for constant in np.geomspace(1e-10, 1e-5, 6):
+        problem = (stiff.UPTAKE, (0, 3), [1.0, 0, 0], method, constant)
+        assert_right_or_refused(solve_trio(*problem), [0, 0, 1], 1e-3)
+    assert_close(solve_trio(*problem, atol=1e-9).y[:, -1], [0, 0, 1], atol=1e-3)
+
+
+def reactors(t, y, rates):
+    a, b, c = y.reshape(3, -1)
+    slow, fast = rates * a - 1e4 * b * c, 3e7 * b * b
+    return np.concatenate([-slow, slow - fast, fast])
+
+
+@pytest.mark.parametrize("method", [*IMPLICIT, "BDF", "auto"] if EXHAUSTIVE else ["Rodas5P"])
+def test_many_reactors_at_once(method):
+    y0, end = np.repeat([[1.0, 0, 0], [0, 0, 1]], 50, axis=1)
+    for atol in (1e-6, 1e-2):
+        options = {"args": (np.geomspace(0.5, 2, 50),), "atol": atol}
+        sol = gk.ode.solve_ivp(reactors, (0, 1e14), y0, method, **options)
+        assert_right_or_refused(sol, end, 10 * atol)
+
+
+@pytest.mark.parametrize("method", STIFF[:4])
+def test_what_rightly_grows_negative_from_below_atol_is_not_refused(method):
+    seed = solve_trio(stiff.GROWTH, (0, 10), [-1e-8, 0, 1], method, 1, max_step=0.1)
+    spiral = solve_trio(stiff.SPIRAL, (0, 40), [1e-8, 0, 0], method, 0, max_step=0.1)
+    assert (seed.success, spiral.success) == (True, True)
+    # What starts below atol has few digits.
+    sizes = np.array([-seed.y[0, -1], np.hypot(*spiral.y[:2, -1])])
+    assert_close(np.log(sizes / 1e-8), 10, atol=1)
+
+
+@pytest.mark.skipif(not EXHAUSTIVE, reason="compiles for long")
+def test_the_ripples_ahead_of_a_front_cost_no_steps():
+    def heat(t, u):
+        return 20 * (np.roll(u, 1) - 2 * u + np.roll(u, -1))
+
+    sol = gk.ode.solve_ivp(heat, (0, 10), 1.0 * (np.arange(100) < 7), "Rodas5P")
+    assert (sol.success, len(sol.steps) < 25) == (True, True)
