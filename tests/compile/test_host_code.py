@@ -143,6 +143,7 @@ GIVING_SEVEN = sweep(
     ],
     [
         "static " + SEVEN,
+        "#include <thrust/device_vector.h>" + kernel("thrust::plus<int>()(thrust::get<0>(thrust::make_tuple(3, 0)), thrust::make_pair(0, 4).second)"),
         "#include <immintrin.h>\n#include <cublas_v2.h>\n#ifndef N\n#define N 7\n#endif" + kernel("N"),
         "#define KERNEL(name, value) __global__ void name(int *x) { *x = value; }\nKERNEL(j, 8)\nKERNEL(k, 7)",
         "__host__ __device__ int f() {\n#ifdef __CUDA_ARCH__\nreturn 7;\n#else\nstd::cout << 1;\n#endif\n}" + kernel("f()"),
@@ -167,6 +168,9 @@ REFUSED = sweep(
     ],
     [
         ("#include <cublas_v2.h>\n#if CUBLAS_VER_MAJOR < 11\n#define N 1\n#endif" + kernel("N"), "CUBLAS_VER_MAJOR, which cublas_v2.h may define"),
+        ("void host() { if (1) {\n}" + kernel("7") + "\n}", r"\(3\): error"),
+        ("#ifdef _WIN32\n" + SEVEN, r"\(1\): error: the #endif for this directive is missing\n.*\n *\^$"),
+        ("#include <vector> /* unclosed\n" + SEVEN, "comment unclosed"),
         ("static int scale;" + kernel("scale"), "the host's variable scale"),
         ("__host__ int f() { return 7; }" + kernel("f()"), r"\(1\).*marked __host__ alone"),
         ("__global__ void k(int *x) {\n if (x) { *x = 7;\n}", r'\(1\): note.* to match this "\{"|expected a "\}"'),

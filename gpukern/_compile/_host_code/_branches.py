@@ -51,10 +51,18 @@ class File:
     def place(self, line: int) -> int:
         return self._line_starts[min(max(line, 1), len(self._line_starts)) - 1]
 
+    def _header(self, directive: Directive) -> re.Match[str] | None:
+        return _HEADER.match(self.text, directive.end - len(directive.rest.lstrip()))
+
     def header(self, directive: Directive) -> str | None:
         """The name in an #include, unless a macro gives it."""
-        match = _HEADER.match(self.text, directive.end - len(directive.rest.lstrip()))
+        match = self._header(directive)
         return match and (match[1] or match[2])
+
+    def end_of_header(self, directive: Directive) -> int:
+        """A comment that follows it may be unclosed, and have the rest of the file."""
+        match = self._header(directive)
+        return match.end() if match else directive.end
 
 
 class Piece(NamedTuple):
@@ -108,7 +116,10 @@ class Stream:
         for number, piece in enumerate(pieces):
             skeletons[piece.file.name] += _skeleton(piece, number, self.files)
         skeletons[SOURCE].append(_AFTER_MARKS)
-        ptx = preprocess({name: "".join(parts) for name, parts in skeletons.items()})
+        try:
+            ptx = preprocess({name: "".join(parts) for name, parts in skeletons.items()})
+        except CompileError as error:  # What follows an unclosed #if is about our own text.
+            raise CompileError(str(error).partition("\n\nAt end of source")[0]) from None
         reached = [pieces[int(number)] for number in "".join(_MARKS.findall(ptx)).split()]
         _check_size(sum(piece.end - piece.start for piece in reached))
         self.directives = [(piece.file, each) for piece in reached for each in piece.directives]

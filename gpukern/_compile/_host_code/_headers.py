@@ -50,6 +50,13 @@ _IN_LIBCUDACXX = {
     "array": "array",
     "tuple": "(?:make_)?tuple|tie|get",
 }
+# Thrust's containers bring these with them.
+_IN_THRUST = {
+    "tuple.h": "(?:make_)?tuple|tie|get",
+    "pair.h": "(?:make_)?pair",
+    "functional.h": "plus|minus|multiplies|divides|maximum|minimum|less|greater|equal_to",
+}
+_OF_THRUST = re.compile(r"\bthrust\s*::\s*(\w+)")
 _OF_STD = re.compile(r"(?<!cuda::)\bstd\s*::\s*(\w+)")
 _OF_CUB = re.compile(r"(Block|Warp)((?:[A-Z][a-z]+)+)")
 
@@ -117,6 +124,11 @@ class Headers:
                 team, rest = match[1].lower(), re.sub("(?=[A-Z])", "_", match[2]).lower()
                 if library_file(header := f"cub/{team}/{team}{rest}.cuh"):
                     yield f"#include <{header}>"
+        of_thrust = set(_OF_THRUST.findall(code))
+        for header, pattern in _IN_THRUST.items():
+            is_used = any(re.fullmatch(pattern, name) for name in of_thrust)
+            if is_used and library_file(f"thrust/{header}"):
+                yield f"#include <thrust/{header}>"
         names = set(_OF_STD.findall(code))
         if "limits" in self.fates and "numeric_limits" in wanted:
             names.add("numeric_limits")  # It may follow `using namespace std`.

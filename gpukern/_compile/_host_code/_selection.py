@@ -26,6 +26,7 @@ from gpukern._compile._host_code._branches import Stream
 
 _ONLY_IN_DEVICE_CODE = {"threadIdx", "blockIdx", "__syncthreads", "__shared__"}
 _MISSPELT = re.compile(r"\b(?:_+(?:global|device)_*|(?:global|device)_+)\s")
+_KERNEL_WITH_BODY = re.compile(r"\b__global__\b(?:(?!__global__)[^;{}])*+\{")
 _CALLED_UNNAMED = (".begin", ".end", ".get")  # by loops over a range, and by structured bindings
 _TAKES_NO_ROOM = {"typedef", "using", "static", "friend", "static_assert", "template"}
 
@@ -118,6 +119,8 @@ class Selection:
         if shape is not Shape.FUNCTION:
             return False
         if not item.head.is_readable and _MISSPELT.search(self._own_code(item.declaration)):
+            return True
+        if _KERNEL_WITH_BODY.search(self.text(item)):  # A brace before it is not closed.
             return True
         found = words(self.text(item))
         has_device_lambda = not markers.isdisjoint(found - _ONLY_IN_DEVICE_CODE)

@@ -47,8 +47,9 @@ class Texts:
             for start, end, keyword, rest in file.directives:
                 if mask[start] == GOES and (keyword != "pragma" or _LASTING_PRAGMA.match(rest)):
                     mask[start:end] = bytes(end - start)
-        for file, (start, end, *_), name in headers.includes:
+        for file, directive, name in headers.includes:
             if headers.goes(name, selection.wanted):
+                start, end = directive.start, file.end_of_header(directive)
                 self.masks[file][start:end] = bytes([GOES]) * (end - start)
         self.renderings = {file.name: self._render(file) for file in self.masks}
 
