@@ -2,8 +2,8 @@
 
     python -m benchmarks.work_precision [folder]
 
-It writes work-precision.svg and the points, as work-precision.json, to the folder: by default
-$OUT, or else docs. With no GPU the problems are tiny, and the times mean nothing.
+It writes work-precision.svg and the points, as work-precision.json, to the folder, which is docs by
+default. With no GPU the problems are tiny, and the times mean nothing.
 """
 
 import argparse
@@ -179,7 +179,8 @@ def draw(curves: dict[str, dict[str, list[Point]]], path: Path) -> None:
     import matplotlib as mpl  # The workers do without.
     from matplotlib.figure import Figure
 
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "work", "font.size": 9}):
+    fonts = {"svg.fonttype": "none", "font.size": 9, "axes.titlesize": 9}
+    with mpl.rc_context({**fonts, "svg.hashsalt": "work"}):
         figure = Figure(figsize=(9, 3.5), layout="constrained")
         for axes, (title, methods) in zip(figure.subplots(1, 3), curves.items(), strict=True):
             for method, points in methods.items():
@@ -196,7 +197,7 @@ def draw(curves: dict[str, dict[str, list[Point]]], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.work_precision")
-    default = os.environ.get("OUT") or Path(__file__).parents[1] / "docs"
+    default = Path(__file__).parents[1] / "docs"
     parser.add_argument("folder", nargs="?", type=Path, default=default)
     folder = parser.parse_args().folder
     curves = measure()
