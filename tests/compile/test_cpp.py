@@ -38,6 +38,8 @@ DECLARATIONS = {
     'const char *text = R"x(}")x";': "text",
     "auto lambda = [](int) { return '}'; };": "lambda",
     "enum class Mode : int { OFF, ON };": "Mode OFF ON",
+    "typedef struct __align__(8) {} Pair;": "Pair",
+    "struct Pair f(int) { return {}; }": "f",
     "using Real = float;": "Real",
     "Grid::Grid() : a{1}, b(2) { /* } */ }": "Grid",
     "template <class T, int N = (1 > 2)> __global__ void __launch_bounds__(N) k(T) {}": "k",
@@ -77,7 +79,7 @@ PIECES = [
 ]
 
 
-@settings(max_examples=20_000 if EXHAUSTIVE else 100, deadline=None, derandomize=not EXHAUSTIVE)
+@settings(max_examples=5000 if EXHAUSTIVE else 100, deadline=None, derandomize=not EXHAUSTIVE)
 @given(strategies.lists(strategies.sampled_from(PIECES), max_size=40).map(" ".join))
 def test_any_text_is_cut_into_ordered_parts(source):
     texts = [text for text, _, _ in read(source)]

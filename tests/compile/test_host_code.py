@@ -143,6 +143,8 @@ GIVING_SEVEN = sweep(
     ],
     [
         "static " + SEVEN,
+        '#include "absent.h"\n' + "#ifndef UNUSED\n#define UNUSED 1\n#endif\n" * 2 + SEVEN,
+        "typedef struct __align__(8) { char a; } S;\ntypedef struct alignas(4) { char a; } Unused;" + kernel("sizeof(S) - 1"),
         "#include <thrust/device_vector.h>" + kernel("thrust::plus<int>()(thrust::get<0>(thrust::make_tuple(3, 0)), thrust::make_pair(0, 4).second)"),
         "#include <immintrin.h>\n#include <cublas_v2.h>\n#ifndef N\n#define N 7\n#endif" + kernel("N"),
         "#define KERNEL(name, value) __global__ void name(int *x) { *x = value; }\nKERNEL(j, 8)\nKERNEL(k, 7)",
@@ -171,6 +173,9 @@ REFUSED = sweep(
         ("void host() { if (1) {\n}" + kernel("7") + "\n}", r"\(3\): error"),
         ("#ifdef _WIN32\n" + SEVEN, r"\(1\): error: the #endif for this directive is missing\n.*\n *\^$"),
         ("#include <vector> /* unclosed\n" + SEVEN, "comment unclosed"),
+        ('#include "absent.h"\n#ifndef WIDE\n#define WIDE 0\n#endif\n#if WIDE\n#define N 8\n#else\n#define N 7\n#endif' + kernel("N"), "depends on WIDE"),
+        ('#include "absent.h"\n#ifndef PACKED\n#define PACKED\n#endif\nstruct PACKED S { char a; int b; };' + kernel("sizeof(S)"), "depends on PACKED"),
+        ("struct S { enum { N = 7 }; std::string s; };" + kernel("S::N"), r"(?s)\(2\): error.*\(1\): error"),
         ("static int scale;" + kernel("scale"), "the host's variable scale"),
         ("__host__ int f() { return 7; }" + kernel("f()"), r"\(1\).*marked __host__ alone"),
         ("__global__ void k(int *x) {\n if (x) { *x = 7;\n}", r'\(1\): note.* to match this "\{"|expected a "\}"'),

@@ -106,7 +106,8 @@ class _Head:
     def opens_function(self) -> bool:
         if self.initialisers is not None and (self.last.isidentifier() or self.last == ">"):
             return False  # The braces are a member's value.
-        return not self.has_value and (self.has_parameters or self.last == "(")
+        follows_macro = self.last == "(" and not self.type_keyword  # Not `struct __align__(8) {`.
+        return not self.has_value and (self.has_parameters or follows_macro)
 
 
 class _Cutter:

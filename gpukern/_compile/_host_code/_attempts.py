@@ -229,7 +229,8 @@ class Attempts:
         found = {items[int(number)]: None for number in _CALL_OF_DISABLED.findall(log)}
         waiting = [log, *(error for item in found for error in item.errors)]
         while waiting:
-            names = words(" ".join(x["message"] for x in _ERROR.finditer(waiting.pop())))
+            # A message may have the name only in the line that it quotes.
+            names = words(" ".join(x[0].partition(": ")[2] for x in _ERROR.finditer(waiting.pop())))
             for item in (
                 x for name in sorted(names) for x in self._selection.by_name.get(name, ())
             ):

@@ -6,7 +6,6 @@ only choose another branch.
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -34,6 +33,11 @@ class _Group(NamedTuple):
     conditions: list[Directive]
     first: Directive | None  # the directive after the opening one
     end: int
+
+    @property
+    def guarded(self) -> str:
+        """The macro that it defines first, as after an #ifndef."""
+        return _macro(self.first) if self.first and self.first.keyword == "define" else ""
 
 
 @functools.cache
@@ -79,8 +83,13 @@ def first_doubt(
     """An #if that bears on what stays, and tests a macro that an earlier header may define."""
     left_out = {x[:2]: x for fate in Fate if fate is not Fate.STAYS for x in headers.having(fate)}
     groups = {(file, x.conditions[0].start): x for file in masks for x in _groups(file)}
-    tests = Counter(name for x in groups.values() for y in x.conditions for name in words(y.rest))
-    macros = wanted | set(tests)
+    tested = {
+        name
+        for group in groups.values()
+        for condition in group.conditions
+        for name in words(condition.rest) - {group.guarded}
+    }
+    macros = wanted | tested
     mattering = {file: _mattering(file, mask, stream, macros) for file, mask in masks.items()}
     known = set(_our_macros())
     passed: list[Include] = []
@@ -101,9 +110,9 @@ def first_doubt(
         return [each.name for each in passed if headers.may_define(each, name)]
 
     def is_guard(group: _Group, name: str) -> bool:
-        if not group.first or group.first.keyword != "define" or _macro(group.first) != name:
+        if not group.first or group.guarded != name or name in wanted:
             return False
-        return group.first.rest.strip() == name or (tests[name] == 1 and name not in wanted)
+        return group.first.rest.strip() == name or name not in tested
 
     for file, directive in stream.directives:
         known.add(_macro(directive))

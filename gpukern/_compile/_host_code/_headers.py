@@ -24,7 +24,8 @@ _C = """alloca arm_neon complex conio cpuid ctype direct dirent dlfcn err errno 
     x86intrin"""
 _HOSTS = {*_CPP.split(), *(f"{name}.h" for name in _C.split())}
 _HOST_LIBRARY = re.compile(
-    r"(?:sys|bits|arpa|netinet|linux|GL|GLFW|GLUT|EGL|X11|SDL2?|opencv2?|gtest|pybind11|nvtx3)/.*"
+    r"(?:sys|bits|arpa|netinet|linux|opencv2?|gtest|pybind11|nvtx3)/.*"
+    r"|(?:GL|GLES[23]?|GLFW|GLUT|EGL|X11|SDL2?|vulkan)/.*"
     r"|(?:cublas|cufft|cusparse|cusolver|cudnn|nccl|npp|nvrtc|nvml|nvjpeg|nvToolsExt)\w*\.h"
     r"|(?:curand|cuda_runtime_api|cuda_profiler_api|cuda_\w+_interop|cudaGL|cudaEGL)\.h"
     r"|\w+mmintrin\.h"
