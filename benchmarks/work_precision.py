@@ -179,7 +179,7 @@ def draw(curves: dict[str, dict[str, list[Point]]], path: Path) -> None:
     import matplotlib as mpl  # The workers do without.
     from matplotlib.figure import Figure
 
-    fonts = {"svg.fonttype": "none", "font.size": 9, "axes.titlesize": 9}
+    fonts: Any = {"svg.fonttype": "none", "font.size": 9, "axes.titlesize": 9}
     with mpl.rc_context({**fonts, "svg.hashsalt": "work"}):
         figure = Figure(figsize=(9, 3.5), layout="constrained")
         for axes, (title, methods) in zip(figure.subplots(1, 3), curves.items(), strict=True):
