@@ -50,7 +50,13 @@ template <class Method, int Spare> struct SignCheck {
     double t, end;
 
     template <class F> __device__ __forceinline__ Verdict judge(F may_doubt) {
-        const Tally found = method.store.team.total(find_descents());
+        auto &store = method.store;
+        bool is_positive = true;
+        store.each(
+            [&](Site site) { is_positive &= is_finite_and_positive(real(store.result(site))); });
+        if (decltype(store.team)::most_threads == 1 && __builtin_expect(is_positive, true))
+            return {signs};
+        const Tally found = store.team.total(is_positive ? Tally{} : find_descents());
         if (__builtin_expect(found.peak() == STAYS, true)) return {signs};
         const auto descent = Descent(int(found.peak()));
         if (descent == WAS_NEGATIVE) return {SIGNED};
@@ -108,17 +114,15 @@ template <class Method, int Spare> struct SignCheck {
     // The peak is the most alarming of this thread's.
     __device__ __forceinline__ Tally find_descents() const {
         auto &store = method.store;
-        bool is_plain = true;
-        store.each(
-            [&](Site site) { is_plain &= is_finite_and_positive(real(store.result(site))); });
-        if (__builtin_expect(!is_plain, false) && signs >= SIGNED) {
+        bool is_plain = false;
+        if (signs >= SIGNED) {
             is_plain = true;
             store.each([&](Site site) {
                 is_plain &= !(real(store.result(site)) < 0 && real(store.state(site)) >= 0);
             });
         }
         Tally found = {};
-        if (__builtin_expect(!is_plain, false))
+        if (!is_plain)
             each_owned(store, [&](Site site) { found.add(descent_of(site), site.index); });
         return found;
     }
