@@ -25,7 +25,7 @@ from gpukern.ode._loans import read_only
 from gpukern.ode._members import ENDING, EnsembleSolution
 from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
 from gpukern.ode._methods import Method
-from gpukern.ode._observing import observe_members, observe_solve
+from gpukern.ode._observing import observe_members
 from gpukern.ode._path import Watched, follow
 from gpukern.ode._progress import Progress
 from gpukern.ode._recording import Recording
@@ -34,6 +34,9 @@ from gpukern.ode._system import EagerFunction, Event, Refusal, Sources
 
 if TYPE_CHECKING:
     from gpukern.ode._mass import Mass
+
+# For an `observe` that is called, members that are solved together keep at most so much of states.
+MOST_UNOBSERVED_BYTES = 256 << 20
 
 
 class Plan(NamedTuple):
@@ -113,6 +116,16 @@ class _Members(NamedTuple):
     number: int
     spans: Spans | None
 
+    def part(self, first: int, stop: int) -> "_Members":
+        """Its results come on the host."""
+        y0, own = self.start.y, slice(first, stop)
+        return _Members(
+            Start(y0[own] if y0.ndim == 2 else y0, on_host=True),
+            [Each(x._rows()[own]) if isinstance(x, Each) else x for x in self.args],
+            stop - first,
+            None if self.spans is None else self.spans[own],
+        )
+
 
 def _row(rows: Any, member: int) -> Any:
     """A number must be on the host."""
@@ -149,17 +162,15 @@ def _solve_one(
         last = states[-1].get() if is_reached else np.full(y0.size, np.nan, y0.dtype)
         return last[None, :, None][:, :, : plan.kept_times]
 
-    watched = Watched(
-        plan.events, plan.device_events, given if eager else list(map(read_only, given))
+    seen = given if eager else list(map(read_only, given))
+    watched = Watched(plan.events, plan.device_events, seen, plan.observer)
+    task = plan.task._replace(
+        dense=watched.needs_polynomials, has_breakpoints=options.has_breakpoints
     )
-    task = plan.task._replace(dense=bool(watched.on_host), has_breakpoints=options.has_breakpoints)
     engine = new_engine(plan.sources, plan.method, task)
     path = follow(engine, options.job(), y0, times, False, watched, False)
     arrays = {"y": spread_out(path.states)}
-    if plan.observer:
-        values = observe_solve(plan.observer, path.t, path.states, given, (options.t0, y0))
-        arrays["observed"] = at_all_times(values.T)
-    elif path.observed is not None:
+    if path.observed is not None:
         arrays["observed"] = at_all_times(path.observed.get())
     if plan.events:
         states = [x.get() for x in path.y_events]
@@ -280,6 +291,20 @@ def _solve_together(plan: Plan, members: _Members, progress: bool | None) -> Ens
     return plan.solution(arrays, engine.controls, spans)
 
 
+def _solve_in_groups(
+    plan: Plan, members: _Members, most: int, progress: bool | None
+) -> EnsembleSolution:
+    parts = []
+    with Progress(progress, "solve_ensemble") as bar:
+        for first in range(0, members.number, most):
+            stop = min(first + most, members.number)
+            parts.append(_solve_together(plan, members.part(first, stop), False))
+            bar.update(stop / members.number)
+    whole = _occurrences.joined([part._arrays() for part in parts])
+    placed = {name: x if members.start.on_host else asarray(x) for name, x in whole.items()}
+    return plan.solution(placed, np.concatenate([x._endings() for x in parts]), members.spans)
+
+
 def solve_batch(
     plan: Plan,
     start: Start,
@@ -293,7 +318,10 @@ def solve_batch(
     if start.on_host or plan.takes_turns:
         size = count * y0.shape[-1] * plan.kept_times * y0.itemsize
         require_host_bytes(size * (2 if plan.global_error else 1), FEWER_TIMES)
+    fitting = MOST_UNOBSERVED_BYTES // max(y0.shape[-1] * plan.times.size * y0.itemsize, 1)
     with y0.device:
-        if plan.takes_turns:
+        if plan.takes_turns or (plan.observer and not fitting):
             return _solve_in_turn(plan, members, progress, refusal)
+        if plan.observer and fitting < count:
+            return _solve_in_groups(plan, members, fitting, progress)
         return _solve_together(plan, members, progress)

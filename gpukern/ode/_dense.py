@@ -12,6 +12,19 @@ from gpukern._core import DeviceArray, empty
 from gpukern.ode._inputs import refuse_mask
 
 
+def interpolate(
+    polynomials: DeviceArray, steps: NDArray[np.intp], fractions: NDArray[np.float64]
+) -> DeviceArray:
+    """A state for each of `steps`, at that fraction of it."""
+    _, terms, size = polynomials.shape
+    with polynomials.device as device:
+        out = empty((steps.size, size), polynomials.dtype)
+        kernel = typed_kernel(device, "ode/vectors.cu", "interpolate", out.dtype)
+        arguments = polynomials, asarray(steps), asarray(fractions), steps.size, size, terms - 1
+        kernel(out, *arguments, size=out.size, grid_stride=True)
+    return out
+
+
 class Interpolant:
     """`sol.sol`: call it with a time for shape (N,), or with an array of them for (N, times).
 
@@ -57,20 +70,8 @@ class Interpolant:
         self._refuse_outside(flat)
         steps = np.clip(np.searchsorted(sign * ends, sign * flat) - 1, 0, len(ends) - 2)
         fractions = (flat - ends[steps]) / self._sizes[steps]
-        self._polynomials = polynomials = asarray(self._polynomials)
-        _, terms, size = polynomials.shape
-        with polynomials.device as device:
-            out = empty((flat.size, size), polynomials.dtype)
-            kernel = typed_kernel(device, "ode/vectors.cu", "interpolate", out.dtype)
-            arguments = (
-                polynomials,
-                asarray(steps),
-                asarray(fractions),
-                flat.size,
-                size,
-                terms - 1,
-            )
-            kernel(out, *arguments, size=out.size, grid_stride=True)
+        self._polynomials = asarray(self._polynomials)
+        out = interpolate(self._polynomials, steps, fractions)
         result = out.get() if self._on_host else out
         return result.T if times.ndim else result[0]
 

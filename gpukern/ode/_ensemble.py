@@ -197,7 +197,7 @@ def solve_ensemble(
         refusal.warn(IN_TURN)
         refusal = None
     if observer_refusal:
-        observer_refusal.warn(_system.OBSERVED_LATER)
+        observer_refusal.warn(_system.OBSERVED_ON_HOST)
     if executor is not None:
         from gpukern.ode import _spread
 

@@ -1,5 +1,6 @@
 """solve_ivp"""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -7,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpukern._array import asarray
 from gpukern._core import DeviceArray
 from gpukern.ode import _global_error, _inputs, _system, _vary
 from gpukern.ode._arguments import listed
@@ -21,11 +21,10 @@ from gpukern.ode._loans import read_only
 from gpukern.ode._memory import EVERY_STEP, FEWER_TIMES, require_host_bytes
 from gpukern.ode._methods import Method, Tableau, first_method, method_name
 from gpukern.ode._mistakes import explain_end
-from gpukern.ode._observing import observe_solve
 from gpukern.ode._path import Path, Watched, follow
 from gpukern.ode._relay import Leg
 from gpukern.ode._solution import Solution, Steps
-from gpukern.ode._system import EagerFunction, Event, Problem
+from gpukern.ode._system import EagerFunction, Equations, Event, Problem
 
 if TYPE_CHECKING:
     from gpukern.ode._mass import Mass
@@ -38,25 +37,16 @@ class _Setting(NamedTuple):
     method: Method
     task: Task
     start: Start
-    args: Sequence[Any]
+    equations: Equations
     eager: EagerFunction | None
-    jac: Any
-    graph: Any  # that of the Equations
     options: StepOptions
     progress: bool | None
     mass: "Mass | None"
 
     def new_engine(self) -> Engine:
-        solver = build(self.problem, self.method, self.task)
-        return Engine(
-            solver,
-            self.start.y,
-            self.args,
-            self.eager,
-            mass=self.mass,
-            jac=self.jac,
-            graph=self.graph,
-        )
+        solver, given = build(self.problem, self.method, self.task), self.equations
+        extras = {"mass": self.mass, "jac": given.jac, "graph": given.graph}
+        return Engine(solver, self.start.y, given.args, self.eager, **extras)
 
 
 def _interpolant(path: Path, start: Start) -> Interpolant | None:
@@ -88,6 +78,36 @@ def _estimate_error(setting: _Setting, path: Path) -> DeviceArray:
     job, y0 = setting.options.job(), setting.start.y
     return _global_error.of_path(
         path, job, y0, setting.method, setting.task, new_engine, setting.progress
+    )
+
+
+def _solution(setting: _Setting, path: Path, method: str, has_events: bool) -> Solution:
+    start, equations, control, log = setting.start, setting.equations, path.control, path.log
+    source, status = equations.sources.rhs_text, Status(int(control["status"]))
+    legs = path.legs or [Leg(setting.options.t0, method)]
+    return Solution(
+        t=path.t,
+        y=start.deliver(path.states).T,
+        observed=None if path.observed is None else start.deliver(path.observed).T,
+        sol=_interpolant(path, start),
+        t_events=path.t_events if has_events else None,
+        y_events=_event_states(path, start) if has_events else None,
+        nfev=int(control["nfev"]),
+        njev=getattr(equations.jac, "calls", int(control["njev"])),
+        nlu=int(control["nlu"]),
+        status={Status.FINISHED: 0, Status.STOPPED_BY_EVENT: 1}.get(status, -1),
+        message=explain_end(control, equations.form, source),
+        steps=Steps(
+            t=log["t"].copy(),
+            h=log["end"] - log["t"],
+            error=np.sqrt(log["squared_error"]),
+            accepted=log["accepted"].copy(),
+        ),
+        global_error=None,
+        form=setting.eager.form if setting.eager else equations.form,
+        source=source,
+        method=method,
+        methods=tuple((leg.t, leg.method) for leg in legs),
     )
 
 
@@ -229,88 +249,46 @@ def solve_ivp(
 
         context = Context(span, start.y, params, trace, name)
         equations = with_jacobian(equations, hints, context)
-    sources, eager = equations.sources, None
+    eager = None
     if equations.form is None:
         assert callable(fun)
         eager = EagerFunction(fun, args, start.on_host, equations.refusal, vectorized)
+    # What an event on the host wrote to an array would not reach its copy on the device.
+    seen_on_host = args if eager else list(map(read_only, args))
+    watched = Watched(listed_events, equations.device_events, seen_on_host, called_observer)
+
     shortest = min_step if name == "auto" else None
     options = _inputs.step_options(
         start.y, span, rtol, atol, first_step, max_step, step_limit, breakpoints, shortest
     )
     matrix = mass_matrix(mass, start.y, method)
-    setting = _Setting(
-        problem=_system.problem_for(sources, start.y, reach),
-        method=chosen,
-        task=Task(
-            _inputs.find_norm(norm),
-            _inputs.needs_interpolation(times, *span),
-            dense=bool(dense_output) or len(equations.device_events) < len(listed_events),
-            has_breakpoints=options.has_breakpoints,
-            mass=matrix.shape if matrix else None,
-            has_actions=has_actions,
-        ),
-        start=start,
-        args=equations.args,
-        eager=eager,
-        jac=equations.jac,
-        graph=equations.graph,
-        options=options,
-        progress=progress,
-        mass=matrix,
+    problem = _system.problem_for(equations.sources, start.y, reach)
+    task = Task(
+        _inputs.find_norm(norm),
+        _inputs.needs_interpolation(times, *span),
+        dense=bool(dense_output) or watched.needs_polynomials,
+        has_breakpoints=options.has_breakpoints,
+        mass=matrix.shape if matrix else None,
+        has_actions=has_actions,
     )
+    setting = _Setting(problem, chosen, task, start, equations, eager, options, progress, matrix)
     _inputs.warn_of_unused_options(name, takes_hints, hints, min_step)
     if times is not None and start.on_host and observe is None:
         require_host_bytes(times.size * start.y.nbytes, FEWER_TIMES)
+
     with start.y.device:
-        # What an event on the host wrote to an array would not reach its copy on the device.
-        seen_by_events = args if eager else list(map(read_only, args))
-        watched = Watched(listed_events, equations.device_events, seen_by_events, observe is None)
-        path = follow(
-            setting.new_engine(),
-            options.job(),
-            start.y,
-            times,
-            bool(dense_output),
-            watched,
-            progress,
-        )
+        dense = bool(dense_output)
+        path = follow(setting.new_engine(), options.job(), start.y, times, dense, watched, progress)
         if path.control["status"] == Status.BAD_STATE:
             raise ValueError(f"y0 must be finite, but component {path.control['worst']} is not")
         if equations.refusal and not eager:
             equations.refusal.warn()
-        if called_observer:
-            first = span[0], start.y
-            values = observe_solve(called_observer, path.t, path.states, args, first)
-            path = path._replace(observed=asarray(values.T), states=path.states[-1:].copy())
-            if observer_refusal:
-                observer_refusal.warn(_system.OBSERVED_LATER)
+        if observer_refusal:
+            observer_refusal.warn(_system.OBSERVED_ON_HOST)
         if start.on_host:
             require_host_bytes(path.states.nbytes * (2 if global_error else 1), EVERY_STEP)
-        njev = getattr(equations.jac, "calls", int(path.control["njev"]))
-        error = start.deliver(_estimate_error(setting, path)).T if global_error else None
-        log, status = path.log, Status(int(path.control["status"]))
-        legs = path.legs or [Leg(span[0], name)]
-        return Solution(
-            t=path.t,
-            y=start.deliver(path.states).T,
-            observed=None if path.observed is None else start.deliver(path.observed).T,
-            sol=_interpolant(path, start),
-            t_events=None if events is None else path.t_events,
-            y_events=None if events is None else _event_states(path, start),
-            nfev=int(path.control["nfev"]),
-            njev=njev,
-            nlu=int(path.control["nlu"]),
-            status={Status.FINISHED: 0, Status.STOPPED_BY_EVENT: 1}.get(status, -1),
-            message=explain_end(path.control, equations.form, sources.rhs_text),
-            steps=Steps(
-                t=log["t"].copy(),
-                h=log["end"] - log["t"],
-                error=np.sqrt(log["squared_error"]),
-                accepted=log["accepted"].copy(),
-            ),
-            global_error=error,
-            form=eager.form if eager else equations.form,
-            source=sources.rhs_text,
-            method=name,
-            methods=tuple((leg.t, leg.method) for leg in legs),
-        )
+        solution = _solution(setting, path, name, has_events=events is not None)
+        if not global_error:
+            return solution
+        error = start.deliver(_estimate_error(setting, path)).T
+        return dataclasses.replace(solution, global_error=error)

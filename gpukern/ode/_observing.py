@@ -1,6 +1,6 @@
-"""An `observe` that is not compiled, and so is called for each kept state after the solve."""
+"""An `observe` that is not compiled, and so is called on the host with each output's state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 
 from gpukern._array import asarray
 from gpukern._core import DeviceArray
+from gpukern.ode._dense import interpolate
 from gpukern.ode._inputs import Each, refuse_mask
 from gpukern.ode._loans import read_only
+
+MOST_BYTES_AT_ONCE = 1 << 20  # of states that are downloaded, unless one is larger
 
 
 def _checked(result: Any) -> NDArray[Any]:
@@ -32,30 +35,50 @@ def _checked(result: Any) -> NDArray[Any]:
     return values.reshape(-1).astype(values.dtype if is_kept else np.result_type(values, float))
 
 
-def observe_states(
-    function: Callable[..., Any], times: NDArray[Any], states: Any, args: Sequence[Any]
-) -> NDArray[Any]:
-    """`states` has a row for each time, of which there is at least one. Gives (K, times)."""
-    seen = [read_only(x) for x in args]
-    columns = [
-        _checked(function(t, np.array(states[row]), *seen)) for row, t in enumerate(times.tolist())
-    ]
-    if len(counts := {len(x) for x in columns}) > 1:
+def require_one_count(counts: set[int]) -> None:
+    if len(counts) > 1:
         raise ValueError(f"observe must always return as many values, but gave {sorted(counts)}")
-    return np.stack(columns, axis=1)
 
 
-def observe_solve(
-    function: Callable[..., Any],
-    times: NDArray[Any],
-    states: Any,
-    args: Sequence[Any],
-    start: tuple[float, Any],
-) -> NDArray[Any]:
-    """With no outputs, only a call at the `start` tells how many values there would be."""
-    if len(times):
-        return observe_states(function, times, states, args)
-    return observe_states(function, np.array([start[0]]), [start[1]], args)[:, :0]
+class CalledObserver:
+    """Collects the values along one solve. Of the states, it keeps only the `last`."""
+
+    def __init__(self, function: Callable[..., Any], args: Sequence[Any]) -> None:
+        self._function, self._args = function, [read_only(x) for x in args]
+        self._columns: list[NDArray[Any]] = []
+        self.last: NDArray[Any] | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self._columns)
+
+    def take(self, times: NDArray[np.float64], states: Iterable[NDArray[Any]]) -> None:
+        for t, y in zip(times.tolist(), states, strict=False):
+            self._columns.append(self._call(t, y))
+            self.last = y
+
+    def take_within(
+        self,
+        times: NDArray[np.float64],
+        rows: NDArray[np.intp],
+        steps: NDArray[Any],
+        polynomials: DeviceArray,
+    ) -> None:
+        """Each time lies in that row of `steps`, which are lines of the log."""
+        fractions = (times - steps["t"][rows]) / (steps["end"] - steps["t"])[rows]
+        at_once = max(MOST_BYTES_AT_ONCE // polynomials[0, 0].nbytes, 1)
+        for first in range(0, len(times), at_once):
+            some = slice(first, first + at_once)
+            self.take(times[some], interpolate(polynomials, rows[some], fractions[some]).get())
+
+    def values(self, t0: float, y0: DeviceArray) -> NDArray[Any]:
+        """A row for each time. With none, only a call at the start tells how long it would be."""
+        columns = self._columns or [self._call(t0, y0)]
+        require_one_count(set(map(len, columns)))
+        return np.stack(columns)[: self.count]
+
+    def _call(self, t: float, y: Any) -> NDArray[Any]:
+        return _checked(self._function(t, np.array(y), *self._args))
 
 
 def observe_members(
@@ -72,11 +95,12 @@ def observe_members(
     (t0, y0), parts = start, []
     for member, some in enumerate(reached):
         own = [rows[k][member] if k in rows else x for k, x in enumerate(args)]
-        first = t0, y0[member] if y0.ndim == 2 else y0
-        t = (times[member] if times.ndim == 2 else times)[some]
-        parts.append(observe_solve(function, t, states[member].get().T[some], own, first))
-    if len(counts := {len(x) for x in parts}) > 1:
-        raise ValueError(f"observe must always return as many values, but gave {sorted(counts)}")
+        observer = CalledObserver(function, own)
+        observer.take(
+            (times[member] if times.ndim == 2 else times)[some], states[member].get().T[some]
+        )
+        parts.append(observer.values(t0, y0[member] if y0.ndim == 2 else y0).T)
+    require_one_count(counts := {len(x) for x in parts})
     dtype = np.result_type(*{x.dtype for x in parts} or [float])
     observed = np.full((len(parts), max(counts, default=0), times.shape[-1]), np.nan, dtype)
     for member, part in enumerate(parts):

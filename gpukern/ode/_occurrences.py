@@ -12,6 +12,7 @@ from gpukern._core import DeviceArray, empty
 from gpukern.ode._inputs import Start
 from gpukern.ode._job import Job
 from gpukern.ode._memory import FEWER_EVENTS, allocate_output, require_host_bytes
+from gpukern.ode._observing import require_one_count
 
 
 def nans(shape: tuple[int, ...], like: Any) -> Any:
@@ -73,9 +74,7 @@ def joined(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
         if name in ("_event_times", "_event_states"):
             width = max(x.shape[2] for x in arrays)
             arrays = [padded(x, 2, width) for x in arrays]
-        if name == "observed" and len(counts := {x.shape[1] for x in arrays}) > 1:
-            raise ValueError(
-                f"observe must always return as many values, but gave {sorted(counts)}"
-            )
+        if name == "observed":
+            require_one_count({x.shape[1] for x in arrays})
         whole[name] = np.concatenate(arrays)
     return whole

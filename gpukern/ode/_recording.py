@@ -1,4 +1,4 @@
-"""Running a solve, and collecting for each member what its launches leave."""
+"""Running a solve, and collecting what its launches leave."""
 
 import math
 import warnings
@@ -12,7 +12,6 @@ from gpukern import _core
 from gpukern._array import asarray, guarded_rows
 from gpukern._core import DeviceArray, empty
 from gpukern._errors import users_stacklevel
-from gpukern.ode._called_events import CalledEvents
 from gpukern.ode._engine import Engine
 from gpukern.ode._job import Job
 from gpukern.ode._memory import EVERY_STEP, FEWER_EVENTS, FEWER_TIMES, allocate_output
@@ -21,52 +20,43 @@ from gpukern.ode._relay import Leg, Relay
 from gpukern.ode._system import Event
 
 LOG_ROOM = 4096  # attempts in one launch
-# A launch's buffer for steps or events has up to this many entries for a member, and bytes in all.
+# A launch's buffer for steps or events has up to this many entries, and bytes.
 MAX_ENTRIES = 512
 BUFFER_BYTES = 64 << 20
 
 
-def _room(members: int, entry_bytes: int) -> int:
-    return max(1, min(MAX_ENTRIES, BUFFER_BYTES // (members * entry_bytes)))
+def _room(entry_bytes: int) -> int:
+    return max(1, min(MAX_ENTRIES, BUFFER_BYTES // entry_bytes))
 
 
 class Entries:
-    """A buffer that each launch fills from its start, and what has been taken out of it."""
+    """A buffer that each launch fills from its start, and the pieces that were taken out of it."""
 
     def __init__(self, buffer: DeviceArray, *, on_host: bool = False) -> None:
-        """`buffer` has the shape (members, room, ...)."""
         self.buffer, self._on_host = buffer, on_host
-        self._pieces: list[list[Any]] = [[] for _ in range(len(buffer))]
+        self.pieces: list[Any] = []
 
-    def add(self, member: int, piece: Any) -> None:
-        self._pieces[member].append(piece)
-
-    def latest(self, member: int) -> Any:
-        return self._pieces[member][-1]
-
-    def take(self, counts: Sequence[int], *, is_last: bool) -> None:
+    def take(self, count: int, *, is_last: bool) -> None:
         """The last launch's entries can stay where they are."""
-        for member, count in enumerate(counts):
-            if not count:
-                continue
-            piece = self.buffer[member, :count]
-            if self._on_host:
-                self.add(member, piece.get())
-            else:
-                self.add(member, piece if is_last else self._joined([piece]))
+        if not count:
+            return
+        piece = self.buffer[:count]
+        if self._on_host:
+            self.pieces.append(piece.get())
+        else:
+            self.pieces.append(piece if is_last else self._joined([piece]))
 
-    def of(self, member: int) -> Any:
-        """All of a member's, in a new array. The pieces are freed."""
-        pieces, self._pieces[member] = self._pieces[member], []
+    def whole(self) -> Any:
+        """All of them, in a new array. The pieces are freed."""
+        pieces, self.pieces = self.pieces, []
         if not self._on_host:
             return self._joined(pieces)
-        return pieces[0] if len(pieces) == 1 else np.concatenate([self._none(), *pieces])
-
-    def _none(self) -> NDArray[Any]:
-        return np.empty(0, self.buffer.dtype)
+        if len(pieces) == 1:
+            return pieces[0]
+        return np.concatenate([np.empty(0, self.buffer.dtype), *pieces])
 
     def _joined(self, pieces: Sequence[DeviceArray]) -> DeviceArray:
-        shape = (sum(map(len, pieces)), *self.buffer.shape[2:])
+        shape = (sum(map(len, pieces)), *self.buffer.shape[1:])
         whole, row = allocate_output(shape, self.buffer, EVERY_STEP), 0
         for piece in pieces:
             whole[row : row + len(piece)] = piece
@@ -74,8 +64,12 @@ class Entries:
         return whole
 
 
+# It is called with a launch's accepted steps, as lines of the log, and with their polynomials.
+StepReader = Callable[[NDArray[Any], DeviceArray], None]
+
+
 class Recording:
-    """Fills in a Job's outputs. Each that was asked for has a part for every member."""
+    """Fills in a Job's outputs. Only a single solve has Entries."""
 
     def __init__(
         self, engine: Engine, job: Job, y0: DeviceArray, route: Sequence[Leg] = ()
@@ -96,12 +90,13 @@ class Recording:
         self.polynomials: Entries | None = None
         self.occurrences: Entries | None = None
         self.event_states: Entries | None = None
-        self._called: CalledEvents | None = None
-        self.call_actions: Callable[[], None] | None = None  # after each launch
+        # After each launch, in this order:
+        self.call_events: StepReader | None = None
+        self.call_actions: Callable[[], None] | None = None
+        self.call_observer: StepReader | None = None
         if engine.solver.task.has_actions:
             job.acted = guarded_rows(3 * job.members, self._row_bytes).view(y0.dtype)
-        self._attempts: list[int] = []  # of each member, up to the last launch
-        self._accepted: list[int] = []
+        self._attempts = 0  # up to the last launch
 
     def keep_times(self, times: NDArray[np.float64], *, time_last: bool = False) -> DeviceArray:
         """Gives the states, by member, time and component, or with the time last. With `observe`,
@@ -113,39 +108,41 @@ class Recording:
         job.time_stride, job.component_stride = (1, times.size) if time_last else (size, 1)
         return outputs
 
-    def keep_steps(
-        self, *, states: bool, polynomials: bool, called: CalledEvents | None = None
-    ) -> None:
-        """Keep the log of attempts and, for each step, what is asked for. `called` follows the
-        steps of a single solve, through their polynomials."""
-        job, size, self._called = self._job, self._size, called
-        job.log_room = max(1, LOG_ROOM // job.members)
-        job.log = empty((job.members, job.log_room), self._records["attempt"])
+    def keep_no_states(self, times: NDArray[np.float64] | None) -> DeviceArray:
+        """The steps are those of a solve with these outputs, but each overwrites the last. Gives
+        that row, which has the start if no step is taken."""
+        job = self._job
+        job.out = job.starts = self._y0.copy()
+        job.component_stride = 1
+        if times is not None:
+            job.times, job.time_count = asarray(times), times.size
+        return job.out
+
+    def keep_steps(self, *, states: bool, polynomials: bool, one_at_a_time: bool = False) -> None:
+        """Keep the log of attempts and, for each step, what is asked for. Any StepReader must have
+        been set."""
+        job = self._job
+        job.log, job.log_room = empty(LOG_ROOM, self._records["attempt"]), LOG_ROOM
         self.log = Entries(job.log, on_host=True)
-        self._attempts = self._accepted = [0] * job.members
         terms = self._engine.solver.method.kept_degree + 1
-        if polynomials or called:
-            job.step_room = _room(job.members, terms * self._row_bytes)
-        elif states:
-            job.step_room = _room(
-                job.members, self._output_size * (self._observed or self._y0).dtype.itemsize
-            )
-        if called and (called.may_stop or self._engine.solver.system.survey.has_stores):
-            # Further steps might fail beyond the event, or overwrite what it is to read.
+        needs_polynomials = polynomials or self.call_events or self.call_observer
+        if one_at_a_time:
             job.step_room = 1
-            job.may_end_early |= called.may_stop
+        elif needs_polynomials:
+            job.step_room = _room(terms * self._row_bytes)
+        elif states:
+            job.step_room = _room(self._output_size * (self._observed or self._y0).dtype.itemsize)
         if states:
             self._keep_outputs_of_steps()
-        if polynomials or called:
-            entries = self._entries(job.step_room, terms, size)
+        if needs_polynomials:
+            entries = self._entries(job.step_room, terms, self._size)
             job.polynomials, self.polynomials = entries.buffer, entries if polynomials else None
 
     def watch(self, events: Sequence[Event]) -> None:
         """For a single solve."""
         job = self._job
-        job.scans = self._first_scan(events)
-        job.event_room = _room(job.members, self._row_bytes)
-        job.occurrences = empty((job.members, job.event_room), self._records["occurrence"])
+        job.scans, job.event_room = self._first_scan(events), _room(self._row_bytes)
+        job.occurrences = empty(job.event_room, self._records["occurrence"])
         self.occurrences = Entries(job.occurrences, on_host=True)
         self.event_states = self._entries(job.event_room, self._size)
         job.event_states = self.event_states.buffer
@@ -199,15 +196,13 @@ class Recording:
 
     def _keep_outputs_of_steps(self) -> None:
         job, size = self._job, self._output_size
-        self.steps = Entries(self._allocate_outputs((job.members, job.step_room, size), EVERY_STEP))
-        job.member_stride, job.time_stride, job.component_stride = job.step_room * size, size, 1
+        self.steps = Entries(self._allocate_outputs((job.step_room, size), EVERY_STEP))
+        job.time_stride, job.component_stride = size, 1
         if self._observed:
-            starts = job.first_observed = empty((1, 1, size), self._observed.dtype)
+            start = job.first_observed = empty((1, size), self._observed.dtype)
         else:
-            starts = self._y0.copy().reshape(-1, 1, size)  # The user's code may write to y0.
-            job.starts = starts if len(starts) == job.members else None
-        for member in range(job.members):
-            self.steps.add(member, starts[member % len(starts)])
+            start = job.starts = self._y0.copy().reshape(1, size)  # The user's code may write y0.
+        self.steps.pieces.append(start)
 
     def _fit_to_solver(self) -> None:
         job, size = self._job, self._engine.solver.memory_bytes
@@ -223,41 +218,37 @@ class Recording:
     def _row_bytes(self) -> int:
         return self._size * self._y0.itemsize
 
-    def _entries(self, room: int, *shape: int) -> Entries:
-        return Entries(allocate_output((self._job.members, room, *shape), self._y0, EVERY_STEP))
+    def _entries(self, *shape: int) -> Entries:
+        return Entries(allocate_output(shape, self._y0, EVERY_STEP))
 
     def _collect(self, bar: Progress) -> None:
         engine, job = self._engine, self._job
         is_last = not engine.unfinished and not job.acts_on_host
         if self.log:
-            controls = engine.fetch_controls()
-            attempts, accepted = controls["attempts"].tolist(), controls["accepted"].tolist()
-            self.log.take(_differences(attempts, self._attempts), is_last=is_last)
-            for entries in filter(None, (self.steps, self.polynomials)):
-                entries.take(_differences(accepted, self._accepted), is_last=is_last)
-            if self._called and accepted != self._accepted:
-                self._call_events(self._called, self.log.latest(0), float(controls["t"][0]))
-            self._attempts, self._accepted = attempts, accepted
-        if self.occurrences:
-            assert job.scans is not None
-            recorded = job.scans.get()["recorded"].tolist()
-            for entries in filter(None, (self.occurrences, self.event_states)):
-                entries.take(recorded, is_last=is_last)
-        if self.call_actions:
-            self.call_actions()
+            self._collect_steps(self.log, is_last=is_last)
         if not is_last and math.isfinite(job.t_end):
             many = job.members > 1
             reached = _core.mean(engine.controls["t"]) if many else engine.fetch_controls()["t"][0]
             bar.update((reached - job.t0) / (job.t_end - job.t0 or 1))
 
-    def _call_events(self, called: CalledEvents, attempts: NDArray[Any], reached: float) -> None:
-        steps, polynomials = attempts[attempts["accepted"]], self._job.polynomials
-        assert polynomials is not None
-        self._engine.update_originals()
-        called.follow(steps, polynomials[0, : len(steps)], reached)
-        if called.stop:
-            self._engine.unfinished = 0
+    def _collect_steps(self, log: Entries, *, is_last: bool) -> None:
+        job, attempts = self._job, int(self._engine.fetch_controls()["attempts"][0])
+        count, self._attempts = attempts - self._attempts, attempts
+        log.take(count, is_last=is_last)
+        steps = log.pieces[-1][log.pieces[-1]["accepted"]] if count else np.empty(0)
+        for entries in filter(None, (self.steps, self.polynomials)):
+            entries.take(len(steps), is_last=is_last)
+        if job.scans is not None:
+            recorded = int(job.scans.get()["recorded"][0])
+            for entries in filter(None, (self.occurrences, self.event_states)):
+                entries.take(recorded, is_last=is_last)
+        self._show(steps, self.call_events)
+        if self.call_actions:
+            self.call_actions()
+        self._show(steps, self.call_observer)
 
-
-def _differences(now: Sequence[int], before: Sequence[int]) -> list[int]:
-    return [a - b for a, b in zip(now, before, strict=True)]
+    def _show(self, steps: NDArray[Any], reader: StepReader | None) -> None:
+        if reader and len(steps):
+            assert self._job.polynomials is not None
+            self._engine.update_originals()
+            reader(steps, self._job.polynomials[: len(steps)])

@@ -20,6 +20,7 @@ from gpukern.ode._inputs import Each, Start
 from gpukern.ode._loans import Loan, changed, read_only, write_back
 from gpukern.ode._members import ENDING, EnsembleSolution
 from gpukern.ode._memory import FEWER_TIMES, require_host_bytes
+from gpukern.ode._observing import require_one_count
 from gpukern.ode._occurrences import joined
 from gpukern.ode._progress import Progress
 from gpukern.ode._spans import Spans
@@ -132,9 +133,7 @@ def _with_part(
     if observed is None:
         require_host_bytes(members * math.prod(part.shape[1:]) * part.itemsize, FEWER_TIMES)
         observed = np.empty((members, *part.shape[1:]), part.dtype)
-    if part.shape[1] != observed.shape[1]:
-        counts = sorted([part.shape[1], observed.shape[1]])
-        raise ValueError(f"observe must always return as many values, but gave {counts}")
+    require_one_count({part.shape[1], observed.shape[1]})
     observed = observed.astype(np.result_type(observed, part), copy=False)
     observed[rows] = part
     return observed

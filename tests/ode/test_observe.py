@@ -13,7 +13,17 @@ from support import sanitized, sweep
 import gpukern as gk
 from gpukern import _trace
 from gpukern._trace import _graph
-from gpukern.ode import Each, _build, _engine, _system, solve_ensemble, solve_ivp
+from gpukern.ode import (
+    Each,
+    Event,
+    _batch,
+    _build,
+    _engine,
+    _recording,
+    _system,
+    solve_ensemble,
+    solve_ivp,
+)
 from gpukern.ode._methods import first_method
 
 TIMES = np.linspace(0, 2, 9)
@@ -295,18 +305,87 @@ def test_a_trace_serves_the_next_solve_until_what_it_read_changes(device, monkey
         assert len(calls) == count
 
 
-def test_a_function_with_effects_is_called_after_the_solve(device):
+def test_a_function_with_effects_is_called_at_each_output(device):
     seen = []
 
     def observe(t, y, rate):
         seen.append(t)
         return mixed(t, y, rate)
 
-    with pytest.warns(gk.PerformanceWarning, match="observe cannot be traced.*after the solve"):
+    with pytest.warns(gk.PerformanceWarning, match="observe cannot be traced.*is downloaded"):
         ours, _ = compare(decay, (0, 2), [1.0, 2], observe, mixed, t_eval=TIMES, args=(1.0,))
     assert (ours.form, seen) == ("traced", TIMES.tolist())
     with pytest.raises(TypeError, match="observe cannot be traced"):
         solve_ivp(decay, (0, 2), [1.0, 2], args=(1.0,), observe=observe, trace=True)
+
+
+def halfway(t, y, rate):
+    return y[0] - 0.5
+
+
+@pytest.mark.parametrize("times", [None, TIMES], ids=["steps", "times"])
+@pytest.mark.parametrize(
+    ("span", "options"),
+    [
+        ((0, 2), {}),
+        ((2, 0), {}),
+        ((0, 0), {}),
+        ((0, 2), {"step_limit": 2}),
+        ((0, 2), {"events": Event(halfway, terminal=True)}),
+        *sweep([], [((0, 2), {"method": "Radau", "mass": [1, 0]}), ((0, 2), {"method": "BDF"})]),
+    ],
+)
+def test_a_called_function_sees_the_same_outputs(device, span, options, times):
+    if times is not None:
+        times = np.linspace(*span, len(times) if span[0] != span[1] else 1)
+    compare(decay, span, [1.0, 2], mixed, t_eval=times, args=(1.0,), trace=False, **options)
+
+
+@pytest.mark.parametrize("trace", sweep([False], [None]))
+@pytest.mark.filterwarnings("ignore::gpukern.PerformanceWarning")
+def test_a_called_function_with_actions(device, trace):
+    def observe(t, y, rate):
+        return float(str(y[0]))
+
+    options = {"events": Event(halfway, action=lambda t, y, rate: 2 * y), "args": (1.0,)}
+    compare(decay, (0, 2), [1.0, 2], observe, t_eval=TIMES, trace=trace, **options)
+    ours = solve_ivp(decay, (0, 2), [1.0, 2], observe=observe, trace=trace, **options)
+    assert_close(ours.observed[0, np.isin(ours.t, ours.t_events[0])], np.full(2, 0.5))
+
+
+@pytest.mark.parametrize("times", [None, np.linspace(0, 2, 500)], ids=["steps", "times"])
+def test_a_called_function_needs_no_room_for_all_states(device, monkeypatch, times):
+    from gpukern.ode import _memory
+
+    shapes, allocate = [], _memory.empty
+    monkeypatch.setattr(_memory, "empty", lambda *x: shapes.append(x[0]) or allocate(*x))
+    monkeypatch.setattr(_recording, "MAX_ENTRIES", 3)
+    options = {"t_eval": times, "args": (1.0,), "max_step": 0.1, "trace": False}
+    sol = solve_ivp(decay, (0, 2), [1.0, 2], observe=lambda t, y, rate: y[0], **options)
+    assert_close(sol.observed[0], np.exp(-sol.t), 1e-6)
+    assert shapes == [(3, 5, 2)]  # three polynomials
+
+
+@pytest.mark.parametrize("fitting", sweep([2], [0]))
+@pytest.mark.filterwarnings("ignore::gpukern.PerformanceWarning")
+def test_members_whose_states_do_not_all_fit_are_observed_in_groups(device, monkeypatch, fitting):
+    def solve():
+        options = {"t_eval": TIMES, "args": (Each([1, np.nan, 2, 3, 4]),)}
+        return solve_ensemble(decay, (0, 2), [1.0, 2], observe=observe, **options)
+
+    def observe(t, y, rate):
+        return float(str(rate * y[0]))
+
+    together, counts, start = solve(), [], _engine.Engine.start_with
+    monkeypatch.setattr(_batch, "MOST_UNOBSERVED_BYTES", fitting * 16 * len(TIMES))
+    monkeypatch.setattr(
+        _engine.Engine, "start_with", lambda *x: counts.append(x[0].members) or start(*x)
+    )
+    apart = solve()
+    assert counts == ([2, 2, 1] if fitting else [1] * 5)
+    assert apart.status.tolist() == [0, -1, 0, 0, 0]
+    assert_close(apart.observed[apart.status == 0], together.observed[together.status == 0])
+    assert_close(apart.y[apart.status == 0], together.y[together.status == 0])
 
 
 @pytest.mark.parametrize("form", sweep([], ["python", "cuda"]))

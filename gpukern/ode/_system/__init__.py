@@ -16,7 +16,7 @@ from gpukern.ode._system._description import (
 from gpukern.ode._system._eager import EagerFunction
 from gpukern.ode._system._equations import read_equations, with_observer
 from gpukern.ode._system._events import Event, has_actions, listed_events
-from gpukern.ode._system._refusal import OBSERVED_LATER, Refusal
+from gpukern.ode._system._refusal import OBSERVED_ON_HOST, Refusal
 from gpukern.ode._system._sources import (
     JAC_NAMESPACE,
     filled_in,
@@ -30,7 +30,7 @@ from gpukern.ode._system._sources import (
 
 __all__ = [
     "JAC_NAMESPACE",
-    "OBSERVED_LATER",
+    "OBSERVED_ON_HOST",
     "Call",
     "EagerFunction",
     "Equations",

@@ -10,8 +10,8 @@ CALLED = (
     "It is called for each evaluation instead, which is far slower; trace=False does that with no "
     "warning"
 )
-OBSERVED_LATER = (
-    "The state is kept at every output time instead, and it is called for each after the solve; "
+OBSERVED_ON_HOST = (
+    "The state is downloaded at every output time instead, and it is called with that; "
     "trace=False does that with no warning"
 )
 _WARNED: dict[Any, Any] = {}  # so that a loop of steps shows a warning once
