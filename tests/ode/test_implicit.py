@@ -247,6 +247,15 @@ def test_an_executor_gives_the_same_bits(device, method):
         np.testing.assert_array_equal(getattr(spread, name), getattr(alone, name))
 
 
+@exhaustive
+def test_radau_writes_out_no_elimination_that_would_compile_for_minutes(monkeypatch):
+    offers, choose = [], _linear.choose
+    monkeypatch.setattr(_linear, "choose", lambda need: offers.append(choose(need)) or offers[-1])
+    sol = gk.ode.solve_ivp(lambda t, y: np.roll(y, 1) - 2 * y, (0, 1), np.ones(32), "Radau")
+    assert not offers[-1].is_literal
+    assert_close(sol.y[:, -1], np.exp(-1), rtol=1e-3)
+
+
 def test_scipys_class_selects_radau():
     assert solve_trio(stiff.SMOOTH, (0, 1), np.ones(3), integrate.Radau).method == "Radau"
 

@@ -19,6 +19,9 @@ MOST_ENTRIES = 200
 MOST_CHEAP_ENTRIES = 120
 # A thread has 255 registers of 4 bytes, and needs some for the time and the step control.
 REGISTER_BYTES = 880
+# Of vectors and matrices, for a method that has a complex one too. With 620, NVRTC takes seconds,
+# and with 850, minutes.
+MOST_NUMBERS = 640
 
 
 class _Step(NamedTuple):
@@ -92,6 +95,8 @@ def offer(need: Need) -> Offer | None:
     steps = _eliminate(need.jacobian)
     entries = sum(1 + len(step.rows) + len(step.columns) for step in steps)
     if entries > MOST_ENTRIES:
+        return None
+    if need.has_complex_shift and 3 * entries + demand.live_vectors * need.unknowns > MOST_NUMBERS:
         return None
     numbers = entries / need.unknowns + demand.live_vectors  # for each component
     if demand.parks_vectors and numbers * demand.size * demand.itemsize > REGISTER_BYTES:
