@@ -52,7 +52,7 @@ class Driver {
             control = job.controls[Team::member()];
             if constexpr (has_pieces) method.source.piece = job.pieces[Team::member()];
             if constexpr (has_memory<Method>)
-                if (!may_switch || control.status == RUNNING) method.memory = *memory;
+                if (control.status == RUNNING) method.memory = *memory;
             if constexpr (may_switch) switching.load(control, store.is_resumed());
         } else {
             if constexpr (has_spans)

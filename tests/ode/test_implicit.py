@@ -77,6 +77,14 @@ def test_an_ensemble_of_a_published_problem(method, name, function):
     assert_close([again.njev, again.nlu], [ensemble.njev, ensemble.nlu])
 
 
+def test_a_member_that_ends_in_the_first_launch_reads_nothing_unwritten(monkeypatch):
+    monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
+    problem = (lambda t, y, rate: -rate * y, (0, 1), [1.0], "Rodas5P")
+    with sanitized():
+        ensemble = gk.ode.solve_ensemble(*problem, args=(Each([0.0, 5]),), first_step=1)
+    assert_close(ensemble.y[:, 0, 0], np.exp([0, -5]), rtol=0.01)
+
+
 def test_the_counts():
     rodas = solve_trio(stiff.FOLLOWER, (0, 1), np.zeros(3), "Rodas5P", 1e3)
     attempts = len(rodas.steps)
