@@ -7,7 +7,7 @@
 #define WORTHWHILE_TURNS 8
 
 /* The partial results that one thread may have to gather at the end. */
-#define MAX_GATHERED 128
+#define MAX_GATHERED 256
 
 static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -29,8 +29,11 @@ static gk_sharing split(const gk_device *device, int64_t lines, int log_size, in
 
 gk_sharing gk_share_reduction(const gk_device *device, int64_t lines, int64_t turns, bool across,
                               int depth) {
-    /* A warp should read adjacent memory: 32 lines, or 32 chunks of one. */
-    int coalesced = across ? 0 : LOG_WARP;
+    /* A warp should read adjacent memory: 32 lines, or 32 chunks of one. On a short line, four
+     * chunks will do if that leaves each thread more turns: an H200 then multiplies rows of 100
+     * by a vector 10 to 30% faster. */
+    int log_spread = log_above(turns) - 2;
+    int coalesced = across ? 0 : log_spread < 2 ? 2 : (int)least(LOG_WARP, log_spread);
     int64_t log_adjacent_lines = across ? least(LOG_WARP, log_above(lines)) : 0;
     int limit = (int)least(log_above(turns), LOG_BLOCK - log_adjacent_lines);
     int log_size = (int)least(coalesced, limit);

@@ -13,24 +13,14 @@ from gpukern._array._bodies import members_of
 from gpukern._array._builtins import own_program
 from gpukern._array._interop import share_array
 from gpukern._array._planner import Kind
-from gpukern._array._plans import DType, Layout, Plan, Role
+from gpukern._array._plans import DType, Plan, Role
 from gpukern._array._views import device_array, place_of
-from gpukern._core import Device, DeviceArray, Kernel, Stream
-
-
-def _unroll(layout: Layout) -> int:
-    """The C core halves it for two operands, but one of these mostly comes from the cache."""
-    return 2 * layout.unroll
+from gpukern._core import Device, DeviceArray, Stream
 
 
 def _plan(device: Device, *dtypes: DType) -> Plan:
     plan = _reductions.plan(own_program("array/reductions.cu"), "dot", None, dtypes)
-
-    def build(*fields: Any) -> Kernel:
-        layout = Layout(*fields)
-        return plan.build(*layout._replace(unroll=_unroll(layout)))
-
-    return plan._replace(build=build, roles=bytes([Role.INPUT] * 2), members=members_of(()))
+    return plan._replace(roles=bytes([Role.INPUT] * 2), members=members_of(()))
 
 
 @functools.cache

@@ -32,8 +32,27 @@ __global__ void __launch_bounds__(team_block)
 
     const long long step = (long long)gridDim.y * member.size * length;
     const long long end = active ? line.size : 0;
-    for (long long first = (blockIdx.y * member.size + member.rank) * length; first < end;
-         first += Unroll * step) {
+    long long first = (blockIdx.y * member.size + member.rank) * length;
+    // With several operands by element, checking each load takes three times the instructions,
+    // and the assembler then waits for one element before it loads the next.
+    if constexpr (Width == 1 && Unroll > 4 && sizeof...(Operands) > 1 && Line::rank == 1) {
+        Cursor<Line> cursor(line, shifted(Position<Line>(line, first), start), step);
+#pragma unroll 1
+        while (first + (Unroll - 1) * step < end) {
+            Chunk<1, Operands...> chunks[Unroll];
+#pragma unroll
+            for (auto &chunk : chunks) {
+                chunk.load(cursor);
+                cursor.advance();
+            }
+#pragma unroll
+            for (auto &chunk : chunks) {
+                states[0] = Fold::add(states[0], chunk.apply(map, 0), first);
+                first += step;
+            }
+        }
+    }
+    for (; first < end; first += Unroll * step) {
         Chunk<Width, Operands...> chunks[Unroll];
 #pragma unroll
         for (int u = 0; u < Unroll; ++u) {

@@ -91,4 +91,26 @@ __device__ Shifted<Main, Offset> shifted(const Main &main, const Offset &offset)
     return {main, offset};
 }
 
+// A place in a walk of one dimension, which moves on by a fixed count of elements.
+template <class Walk> class Cursor {
+    char *addresses[Walk::count];
+    long long strides[Walk::count];
+
+  public:
+    template <class Place>
+    __device__ Cursor(const Walk &walk, const Place &start, long long count) {
+#pragma unroll
+        for (int k = 0; k < Walk::count; ++k)
+            addresses[k] = start.address(k), strides[k] = count * walk.operands[k].strides[0];
+    }
+
+    __device__ void advance() {
+#pragma unroll
+        for (int k = 0; k < Walk::count; ++k) addresses[k] += strides[k];
+    }
+
+    __device__ char *address(int operand) const { return addresses[operand]; }
+    __device__ long long step(int operand) const { return strides[operand]; }
+};
+
 } // namespace gk

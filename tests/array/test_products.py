@@ -35,12 +35,15 @@ def test_shapes_are_numpys(left, right):
 
 
 @pytest.mark.parametrize("dtype", sweep(["float64"], ["float32", "complex64", "complex128"]))
-@pytest.mark.parametrize("shape", sweep([(4, 3000)], [(3000, 4), (257, 129), (512, 512)]))
+@pytest.mark.parametrize(
+    "shape", sweep([(4, 3000), (67, 1031)], [(3000, 4), (3001, 3), (257, 129), (512, 512)])
+)
 def test_products_with_a_vector_in_either_order(dtype, shape):
     a, x, y = whole(shape, dtype), whole(shape[1], dtype, 1), whole(shape[0], dtype, 2)
     for matrix in (gk.asarray(a), gk.asarray(a.T.copy()).T):
-        assert_same(matrix @ gk.asarray(x), a @ x)
-        assert_same(gk.asarray(y) @ matrix, y @ a)
+        with sanitized():
+            assert_same(matrix @ gk.asarray(x), a @ x)
+            assert_same(gk.asarray(y) @ matrix, y @ a)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +103,14 @@ def test_bad_operands_are_named(statement, error, message):
 
 
 @pytest.mark.parametrize(
-    "shapes", [[(1500, 1100), (1100, 900)], [(2**21, 4), (4,)], [(2**21,), (2**21, 4)]]
+    "shapes",
+    [
+        [(1500, 1100), (1100, 900)],
+        [(2**21, 4), (4,)],
+        [(2**21,), (2**21, 4)],
+        [(2001, 9001), (9001,)],
+        [(9001,), (9001, 2001)],
+    ],
 )
 def test_large_products(gpu, shapes):
     a, b = (whole(shape, seed=k) for k, shape in enumerate(shapes))

@@ -42,6 +42,13 @@ static int make_teams(const gk_work *work, const gk_sharing *sharing, int depth,
     return 0;
 }
 
+/* Whether one input streams from memory, and any other comes from the cache, as the vector does
+ * that multiplies a matrix. */
+static bool has_one_stream(const gk_walk *lines) {
+    int inputs = lines->count - 1, last = lines->rank - 1;
+    return inputs <= 1 || (inputs == 2 && (!lines->strides[0][last] || !lines->strides[1][last]));
+}
+
 static void choose_reduction(const gk_work *work, const gk_walk *lines, const gk_walk *line,
                              gk_layout *layout) {
     bool across = is_across(lines, line);
@@ -52,12 +59,12 @@ static void choose_reduction(const gk_work *work, const gk_walk *lines, const gk
     int width = gk_chunk_width(&inputs, 16);
     if (across) width = Py_MIN(width, MAX_STATES);
     *layout = (gk_layout){.form = across ? GK_FORM_ACROSS_LINES : GK_FORM_WITHIN_LINES,
-                          .unroll = inputs.count > 1 ? UNROLL / 2 : UNROLL};
+                          .unroll = has_one_stream(lines) ? UNROLL : UNROLL / 2};
     if (along->shape[along->rank - 1] % width == 0 &&
         gk_choose_accesses(across ? work : &inputs, along, across ? line : lines, width, layout))
         return;
     gk_access_by_element(work, layout);
-    if (width > 1) layout->unroll *= 2;
+    if (width > 1 && size_of(line) > layout->unroll) layout->unroll *= 2;
 }
 
 int gk_reduce_lines(gk_reduction *reduction, gk_walk *lines, uint64_t axes) {
