@@ -347,6 +347,8 @@ def judge(fun, value=0.5):
         lambda t, y, p: -p * np.sign(y),
         lambda t, y, p: np.heaviside(t - p, 0.5),
         lambda t, y, p: t % p,
+        lambda t, y, p: 0 ** max(t - p, 0),
+        lambda t, y, p: 0.0 ** np.maximum(y - p, 0),
         lambda t, y, p: np.floor(t * p),
         lambda t, y, p: DOSES[int(t * p)],
         lambda t, y, p: DOSES[np.searchsorted([1.0, 2], t - p)],

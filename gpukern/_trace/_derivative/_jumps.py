@@ -232,6 +232,20 @@ def _is_never_tied(node: Node, graph: Graph, values: dict[int, Any]) -> bool:
     return all(np.all(x != 0) for x in operands)
 
 
+def _is_power_of_zero(node: Node, survey: _Survey, graph: Graph) -> bool:
+    """As in `0 ** max(t - p, 0)`, which is 1 or 0."""
+    if not (is_function(node, "power") or is_function(node, "float_power")):
+        return False
+    base, exponent = map(_uncast, node.inputs)
+    while base.op is Op.VIEW:
+        base = _uncast(base.inputs[0])
+    if base.op is not Op.CONSTANT or not (
+        exponent in survey.moving and exponent in survey.changing
+    ):
+        return False
+    return not np.all(np.asarray(graph.constants[base.detail.number]))
+
+
 def _name_of(suspect: _Suspect) -> str:
     name = suspect.node.detail.name
     if suspect.is_search:
@@ -257,6 +271,8 @@ def moving_jump(graph: Graph, varied: frozenset[int], values: dict[int, Any]) ->
         with np.errstate(all="ignore"):
             if any(_Sides(survey, graph.constants, size).differ(suspect) for size in _SIZES):
                 return _name_of(suspect)
+    if any(_is_power_of_zero(x, survey, graph) for x in survey.order):
+        return "a power of 0"
     if any(map(Poles(survey.order, graph.constants, values).makes_jump, survey.poles)):
         return "a denominator that may pass through 0 (if x cannot, write np.maximum(x, 1e-30))"
     return None
