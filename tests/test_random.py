@@ -71,6 +71,19 @@ def test_a_source_may_have_its_own_random(device):
     assert x.item() == 4
 
 
+def test_a_misuse_is_reported_as_it_is(device):
+    with pytest.raises(gk.CompileError, match="no instance of constructor"):
+        gk.Module("__global__ void draw(double *x) { *x = gk::Random(1).uniform(); }")
+
+
+def test_a_step_drawn_below_a_signed_count_may_be_negative(device):
+    source = """__global__ void step(double *x) {
+        x[threadIdx.x] = gk::Random(1, threadIdx.x).below(3) - 1;
+    }"""
+    gk.Module(source)["step"](x := gk.zeros(64), grid=1, block=64)
+    assert set(x.tolist()) == {-1, 0, 1}
+
+
 def test_an_instance_may_be_the_first_to_name_it(device):
     source = "template <class R> __global__ void draw(unsigned *x) { *x = R(0, 0).bits32(); }"
     gk.Module(source)["draw<gk::Random>"](x := gk.zeros(1, np.uint32), grid=1, block=1)

@@ -283,7 +283,8 @@ class Unit:
         try:
             return self._without_clashes(build, [*options, hide])
         except CompileError as error:
-            if _diagnostics.first_error(str(failure)) in str(error):  # It had another cause.
+            had_another_cause = _diagnostics.first_error(str(failure)) in str(error)
+            if had_another_cause or f'"gk" has no member "{clash}"' in str(error):
                 raise failure from None
             raise
 

@@ -26,20 +26,9 @@ class Random {
         return (unsigned long long)bits32() << 32 | low;
     }
 
-    // From 0 to count - 1, each as likely, by Lemire's rejection. A count of 0 stands for 2^64.
-    __device__ unsigned long long below(unsigned long long count) {
-        while (count - 1 < 0xffffffff) {
-            const unsigned narrow = unsigned(count);
-            const unsigned long long scaled = (unsigned long long)bits32() * narrow;
-            const unsigned fraction = unsigned(scaled);
-            if (fraction >= narrow || fraction >= (0 - narrow) % narrow) return scaled >> 32;
-        }
-        while (true) {
-            const unsigned long long bits = bits64(), fraction = bits * count;
-            if (count == 0) return bits;
-            if (fraction >= count || fraction >= (0 - count) % count)
-                return __umul64hi(bits, count);
-        }
+    // From 0 to count - 1, each as likely. It has the count's type, so `below(3) - 1` can be -1.
+    template <class T> __device__ auto below(T count) -> decltype(+count) {
+        return draw_below(count);
     }
 
     // In [0, 1): a multiple of 2^-24 for float, and of 2^-53 for double.
@@ -60,6 +49,22 @@ class Random {
             b = unsigned(second), d = unsigned(first);
         }
         words[0] = a, words[1] = b, words[2] = c, words[3] = d, left = 4, ++position;
+    }
+
+    // By Lemire's rejection. A count of 0 stands for 2^64.
+    __device__ unsigned long long draw_below(unsigned long long count) {
+        while (count - 1 < 0xffffffff) {
+            const unsigned narrow = unsigned(count);
+            const unsigned long long scaled = (unsigned long long)bits32() * narrow;
+            const unsigned fraction = unsigned(scaled);
+            if (fraction >= narrow || fraction >= (0 - narrow) % narrow) return scaled >> 32;
+        }
+        while (true) {
+            const unsigned long long bits = bits64(), fraction = bits * count;
+            if (count == 0) return bits;
+            if (fraction >= count || fraction >= (0 - count) % count)
+                return __umul64hi(bits, count);
+        }
     }
 
     __device__ float draw_uniform(float) { return float(bits32() >> 8) * 0x1p-24f; }
