@@ -8,7 +8,7 @@ import pytest
 from support import assert_same, output_of, sweep
 
 import gpukern as gk
-from gpukern._compile._host_code import _branches
+from gpukern._compile._host_code import _attempts, _branches
 from gpukern.pycuda import driver
 from gpukern.pycuda.compiler import SourceModule
 
@@ -140,8 +140,20 @@ GIVING_SEVEN = sweep(
         '#include "absent.h"\n#define NAMED(a, b) a##b\nconst int seven_ = 7;\nint x;' + kernel("NAMED(seven, _)"),
         "#if defined(__GNUC__) && __unix__ && (__x86_64__ || __aarch64__)\n#define ALIGNED __attribute__((aligned(8)))\n#else\n#define ALIGNED\n#endif\n"
         "struct ALIGNED S { char a; };" + kernel("sizeof(S) - 1"),
+        "#define BOTH(name, value) __global__ void name(int *x) { *x = value; } \\\n"
+        "void run_##name(std::vector<int> v) { /* a\n comment */ puts(\"}\"); \\\r\n name<<<1, 1>>>(nullptr); } \\\n"
+        "__device__ int after_##name() { return 0; }\nBOTH(j, 8)\nBOTH(k, after_j() + __LINE__)",
+        "#define ALL(X) X(A) X(B)\n#define ITEM(name) KIND_##name,\ntypedef enum { ALL(ITEM) } Kind;" + kernel("6 + KIND_B"),
+        "#if BYTE_ORDER == BIG_ENDIAN || __BYTE_ORDER == __BIG_ENDIAN || __WORDSIZE != 64 || __SIZEOF_LONG__ != 8 || !_LP64 || UINTPTR_MAX < 1ull << 32\n"
+        "#error another platform\n#endif\nstruct S { FILE *log; };" + kernel("std::int64_t(sizeof(S)) - 1"),
     ],
     [
+        "#define CHECK(call) if (call) { std::cerr << 1; }\n#define LAUNCH(f) f<<<1, 1>>>(nullptr)\n"
+        "#define KERNEL(name, value) __global__ void name(int *x) { *x = value; }\n#define LAUNCHER(name) void run_##name() { LAUNCH(name); }\n"
+        "#define BOTH(name, value) KERNEL(name, value) LAUNCHER(name) struct Of##name { static void end() { CHECK(cudaFree(0)); } };\n"
+        "#define ALL(X) X(j, 8) X(k, 7)\nALL(BOTH)",
+        "#define JOIN(a, b) a##b\n#define REAL real_t\ntypedef short REAL;\nconst int JOIN(fo, ur) = 4;\nstruct JOIN(S, 1) { char a; };" + kernel("sizeof(real_t) + four + sizeof(S1)"),
+        "#define VARIABLE(name) __device__ int name = 4;\n#define TABLE(name) const int name[] = {3, 1};\nVARIABLE(a)\nTABLE(b)" + kernel("a + b[threadIdx.x]"),
         "static " + SEVEN,
         '#include "absent.h"\n' + "#ifndef UNUSED\n#define UNUSED 1\n#endif\n" * 2 + SEVEN,
         "typedef struct __align__(8) { char a; } S;\ntypedef struct alignas(4) { char a; } Unused;" + kernel("sizeof(S) - 1"),
@@ -176,6 +188,12 @@ REFUSED = sweep(
         ('#include "absent.h"\n#ifndef WIDE\n#define WIDE 0\n#endif\n#if WIDE\n#define N 8\n#else\n#define N 7\n#endif' + kernel("N"), "depends on WIDE"),
         ('#include "absent.h"\n#ifndef PACKED\n#define PACKED\n#endif\nstruct PACKED S { char a; int b; };' + kernel("sizeof(S)"), "depends on PACKED"),
         ("struct S { enum { N = 7 }; std::string s; };" + kernel("S::N"), r"(?s)\(2\): error.*\(1\): error"),
+        ("struct S { inline static int scale; };" + kernel("S::scale"), "the host's variable scale"),
+        ("namespace card { __device__ int n; }\nint n;" + kernel("n"), r"\(2\).*the host's variable n"),
+        ("#define SETTING(name) int name = 7;\nSETTING(n)" + kernel("n"), r"\(2\).*the host's variable n"),
+        ("#define BOTH(name) void run() { \\\n name<<<1, 1>>>(0); } \\\n __global__ void name(int *x) { *x = y; }\nBOTH(k)", r'\(4\): error: identifier "y"'),
+        ("#define RUN(MARK) MARK void run() { k<<<1, 1>>>(0); }\n" + SEVEN + "\nRUN(__global__)", r"\(3\): error"),
+        ("#define FREE(p) if (p) { cudaFree(p); }\n#define KERNEL(body) __global__ void k(int *x) { body }\nKERNEL(FREE(x))", r"\(3\): error"),
         ("static int scale;" + kernel("scale"), "the host's variable scale"),
         ("__host__ int f() { return 7; }" + kernel("f()"), r"\(1\).*marked __host__ alone"),
         ("__global__ void k(int *x) {\n if (x) { *x = 7;\n}", r'\(1\): note.* to match this "\{"|expected a "\}"'),
@@ -241,6 +259,12 @@ def test_a_program_past_the_limit_of_size_is_refused(device, monkeypatch):
     monkeypatch.setattr(_branches, "MAX_CHARACTERS", 1000)
     with pytest.raises(gk.CompileError, match="more than 1,000 characters"):
         gk.Module(MAIN + "void host() { std::cout << 1; }\n" * 40)
+
+
+def test_a_program_past_the_limit_of_compiles_says_so(device, monkeypatch):
+    monkeypatch.setattr(_attempts, "MAX_ATTEMPTS", 1)
+    with pytest.raises(gk.CompileError, match="not all left out after 1 compiles"):
+        gk.Module("struct S { std::string s; };\nbool operator<(S, S);\n" + SEVEN + MAIN)
 
 
 def test_a_program_past_the_limit_of_nesting_is_refused(device):

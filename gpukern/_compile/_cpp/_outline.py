@@ -33,6 +33,7 @@ class Declaration:
     end: int
     body: tuple[int, int]  # with its braces, and a constructor's initialisers; or empty, at the end
     members: list["Declaration"] = field(default_factory=list)
+    namespace: str = ""  # the innermost that has a name
 
 
 def _group_ends(code: str) -> dict[int, int]:
@@ -168,7 +169,11 @@ class _Cutter:
                 break
             if token == "{":
                 if head.opens_scope():
-                    return list(self.scope(opening + 1, place - 1, depth + 1)), place
+                    inner = list(self.scope(opening + 1, place - 1, depth + 1))
+                    if head.last.isidentifier() and head.last != "namespace":
+                        for each in inner:
+                            each.namespace = each.namespace or head.last
+                    return inner, place
                 if head.opens_function():
                     end = self._after_handlers(place, limit)
                     body = opening if head.initialisers is None else head.initialisers

@@ -8,6 +8,7 @@ after the source has failed as it is.
 | `_platform` | the macros of the host's compiler |
 | `_branches` | which text the compiler reaches |
 | `_selection` | which of its declarations the device's code needs |
+| `_launchers` | which functions go from a macro that defines kernels too |
 | `_headers` | which includes go, and what stands in for them |
 | `_doubts` | whether a header that is left out could have changed the device's code |
 | `_texts` | the files without what goes |

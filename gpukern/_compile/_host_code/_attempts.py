@@ -12,6 +12,7 @@ from gpukern._compile._host_code._branches import IMPLICIT, File, Stream
 from gpukern._compile._host_code._compiler import IMPLICIT_NAMES, SOURCE, Compiler
 from gpukern._compile._host_code._doubts import first_doubt
 from gpukern._compile._host_code._headers import Fate, Headers
+from gpukern._compile._host_code._launchers import launchers
 from gpukern._compile._host_code._selection import Item, Selection
 from gpukern._compile._host_code._texts import DISABLED, Texts
 from gpukern._compile._nvrtc import PREAMBLE
@@ -47,6 +48,7 @@ class Attempts:
         self._stream = Stream(texts, compiler.translate)
         self._selection = Selection(self._stream, words(instance or ""))
         self._headers = Headers(self._stream)
+        self._launchers = launchers(self._stream, self._selection)
         self._has_tried_headers = False
 
     def run(self, failure: CompileError) -> Compiled:
@@ -57,7 +59,7 @@ class Attempts:
                 raise failure
             self._selection.keep_all()
         for _ in range(MAX_ATTEMPTS):
-            texts = Texts(self._stream, self._selection, self._headers)
+            texts = Texts(self._stream, self._selection, self._headers, self._launchers)
             try:
                 compiled = self._compiler.build(self._with_stand_ins(texts))
             except CompileError as error:
@@ -65,9 +67,12 @@ class Attempts:
             else:
                 return self._checked(compiled, texts)
             if not self._learn(_diagnostics.log_of(failure), texts):
-                break
+                raise self._explained(failure)
             self._selection.update()
-        raise self._explained(failure)
+        raise CompileError(
+            f"{self._explained(failure)}\nThe host's code was not all left out after "
+            f"{MAX_ATTEMPTS} compiles. Put the kernels in a file without it."
+        )
 
     def _is_program(self) -> bool:
         """If nothing shows that, the source is all for the device, and its errors all count."""
@@ -76,6 +81,7 @@ class Attempts:
         left_out = any(x.declaration.shape is Shape.FUNCTION for x in set(others) - selection.kept)
         return bool(
             self._headers.having(Fate.HOSTS)
+            or self._launchers
             or (left_out and self._headers.having(Fate.MISSING))
             or any(_ONLY_ON_HOST.search(selection.text(x)) for x in others if not x.parent)
             or any(item.is_disabled for item in others)
@@ -205,7 +211,7 @@ class Attempts:
         used = (x for info in compiled.kernels.values() if info.entry for x in info.entry.variables)
         for variable in map(compiled.variables.__getitem__, dict.fromkeys(used)):
             name = variable.name.rpartition("::")[2]
-            item = self._selection.host_variable(name) if variable.may_change else None
+            item = self._selection.host_variable(variable.name) if variable.may_change else None
             if item and (variable.ctype or not item.may_be_constant):
                 raise self._refusal(
                     self._about(item, f"error: device code uses the host's variable {name}"),

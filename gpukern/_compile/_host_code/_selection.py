@@ -64,6 +64,13 @@ class Item:
         )
 
     @property
+    def scope(self) -> str:
+        """The innermost class or namespace that it belongs to."""
+        if self.parent:
+            return min(self.parent.head.names, default="")
+        return self.head.owner or self.declaration.namespace
+
+    @property
     def signature(self) -> object:
         """The same for a function's declaration and its definition."""
         types = [x.type for x in self.head.parameters or () if x.type != "void"]
@@ -178,6 +185,10 @@ class Selection:
         names = item.head.names
         if item.on_device or item.head.is_special or not names:
             return False
+        if not item.is_function and not self._macros.words.keys().isdisjoint(names):
+            is_type = item.declaration.shape is Shape.CLASS or "enum" in item.head_words
+            if is_type or item.may_be_constant:
+                return False  # A macro gives its names, as in a list of enumerators.
         if item.head.is_specialised:
             return names <= self._templates  # A library may use one of its own templates.
         if item.parent:
@@ -228,12 +239,17 @@ class Selection:
         found = [x for x in self.items if x.declaration.start <= place < x.declaration.end]
         return [item for item in reversed(found) if item in self.kept]
 
-    def host_variable(self, name: str) -> Item | None:
-        """The declaration of that name that stays, unless one for the device has the name too."""
+    def host_variable(self, full_name: str) -> Item | None:
+        """What declares it, unless a declaration for the device could be the one."""
+        *scopes, name = full_name.split("::")
         found = [x for x in self.by_name.get(name, ()) if x in self.kept and not x.is_function]
-        outside = [x for x in found if not x.parent]
-        is_marked = any(not self._macros.on_device.isdisjoint(x.head_words) for x in found)
-        return outside[0] if outside and not is_marked and not outside[0].on_device else None
+        found = [x for x in found if not x.parent or "static" in x.head_words]
+        found = [x for x in found if x.scope == "".join(scopes[-1:])] or found
+        if not found:  # A macro may declare it.
+            names = self._macros.leading_to([name])
+            macros = (x for x in self.items if x.declaration.shape is Shape.MACRO)
+            found = [x for x in macros if x in self.kept and x.head_words & names]
+        return found[0] if found and not any(x.on_device for x in found) else None
 
     def _has(self, need: Item | str) -> bool:
         return need in self.kept or need in self.wanted

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from gpukern._compile._cpp import Shape
 from gpukern._compile._host_code._branches import File, Stream
 from gpukern._compile._host_code._headers import Headers
+from gpukern._compile._host_code._launchers import Span
 from gpukern._compile._host_code._selection import Item, Selection
 from gpukern._compile._template import Edit, Rendering
 
@@ -27,7 +28,9 @@ def _depth(item: Item) -> int:
 
 
 class Texts:
-    def __init__(self, stream: Stream, selection: Selection, headers: Headers) -> None:
+    def __init__(
+        self, stream: Stream, selection: Selection, headers: Headers, launchers: list[Span]
+    ) -> None:
         self._stream = stream
         self.masks = {file: bytearray(len(file.text)) for file in stream.files.values()}
         self._replacements: dict[File, dict[int, str]] = defaultdict(dict)  # of single characters
@@ -51,6 +54,10 @@ class Texts:
             if headers.goes(name, selection.wanted):
                 start, end = directive.start, file.end_of_header(directive)
                 self.masks[file][start:end] = bytes([GOES]) * (end - start)
+        for file, start, end in launchers:
+            self.masks[file][start:end] = bytes([GOES]) * (end - start)
+            breaks = (place for place in range(start, end) if file.text[place] == "\n")
+            self._replacements[file] |= dict.fromkeys(breaks, "\\\n")  # The macro goes on.
         self.renderings = {file.name: self._render(file) for file in self.masks}
 
     def _mark(self, start: int, end: int, fate: int) -> None:
