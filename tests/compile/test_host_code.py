@@ -146,14 +146,19 @@ GIVING_SEVEN = sweep(
         "#define ALL(X) X(A) X(B)\n#define ITEM(name) KIND_##name,\ntypedef enum { ALL(ITEM) } Kind;" + kernel("6 + KIND_B"),
         "#if BYTE_ORDER == BIG_ENDIAN || __BYTE_ORDER == __BIG_ENDIAN || __WORDSIZE != 64 || __SIZEOF_LONG__ != 8 || !_LP64 || UINTPTR_MAX < 1ull << 32\n"
         "#error another platform\n#endif\nstruct S { FILE *log; };" + kernel("std::int64_t(sizeof(S)) - 1"),
+        "class Solver;\nclass Solver {\npublic:\nclass Settings { public: float dt; };\nenum Mode { A, B } mode;\nSolver(int);\nstatic constexpr int twice(int a) { return 2 * a; }\n"
+        "static const int N = 1;\ntypedef std::vector<float> Values;\nprivate:\nValues v;\nstruct timeval t;\nstatic std::string title;\n};\n"
+        "const int Solver::N;\nSolver::Solver(int) {}\nclass Log { std::string s; };\nstruct P { Log *log; };\n"
+        "__device__ int f(Solver::Settings s, P) { return sizeof s.dt; }" + kernel("Solver::B + Solver::twice(Solver::N) + f({}, {})"),
     ],
     [
+        "#include <cublas_v2.h>\nclass Log;\nstruct P { Log *log; cublasHandle_t handle; };\nclass Log { std::string s; };" + kernel("sizeof(P) - 9"),
         "#define CHECK(call) if (call) { std::cerr << 1; }\n#define LAUNCH(f) f<<<1, 1>>>(nullptr)\n"
         "#define KERNEL(name, value) __global__ void name(int *x) { *x = value; }\n#define LAUNCHER(name) void run_##name() { LAUNCH(name); }\n"
         "#define BOTH(name, value) KERNEL(name, value) LAUNCHER(name) struct Of##name { static void end() { CHECK(cudaFree(0)); } };\n"
         "#define ALL(X) X(j, 8) X(k, 7)\nALL(BOTH)",
         "#define JOIN(a, b) a##b\n#define REAL real_t\ntypedef short REAL;\nconst int JOIN(fo, ur) = 4;\nstruct JOIN(S, 1) { char a; };" + kernel("sizeof(real_t) + four + sizeof(S1)"),
-        "#define VARIABLE(name) __device__ int name = 4;\n#define TABLE(name) const int name[] = {3, 1};\nVARIABLE(a)\nTABLE(b)" + kernel("a + b[threadIdx.x]"),
+        "#define VARIABLE(name) __device__ int name = 4;\n#define TABLE(name) const int name[] = {3, 1};\nVARIABLE(a)\nTABLE(b)" + kernel("a + b[*x]"),
         "static " + SEVEN,
         '#include "absent.h"\n' + "#ifndef UNUSED\n#define UNUSED 1\n#endif\n" * 2 + SEVEN,
         "typedef struct __align__(8) { char a; } S;\ntypedef struct alignas(4) { char a; } Unused;" + kernel("sizeof(S) - 1"),
@@ -187,7 +192,10 @@ REFUSED = sweep(
         ("#include <vector> /* unclosed\n" + SEVEN, "comment unclosed"),
         ('#include "absent.h"\n#ifndef WIDE\n#define WIDE 0\n#endif\n#if WIDE\n#define N 8\n#else\n#define N 7\n#endif' + kernel("N"), "depends on WIDE"),
         ('#include "absent.h"\n#ifndef PACKED\n#define PACKED\n#endif\nstruct PACKED S { char a; int b; };' + kernel("sizeof(S)"), "depends on PACKED"),
-        ("struct S { enum { N = 7 }; std::string s; };" + kernel("S::N"), r"(?s)\(2\): error.*\(1\): error"),
+        ("struct S { int a; std::string s; };\n__global__ void k(S *s) { s->a = 7; }", r"(?s)\(2\): error.*\(1\): error"),
+        ("const int N = 1; struct S { std::string s; static const int N = sizeof(std::string), M = N; };" + kernel("S::M"), r"\(2\): error"),
+        ("const int N = 1; struct S { std::string s; static const int N = sizeof(std::string); enum { M = N }; };" + kernel("S::M"), r"\(2\): error"),
+        ("struct S { enum { N = 7 }; std::string s; };" + kernel("S::N + sizeof(S)"), r"(?s)\(2\): error.*\(1\): error"),
         ("struct S { inline static int scale; };" + kernel("S::scale"), "the host's variable scale"),
         ("namespace card { __device__ int n; }\nint n;" + kernel("n"), r"\(2\).*the host's variable n"),
         ("#define SETTING(name) int name = 7;\nSETTING(n)" + kernel("n"), r"\(2\).*the host's variable n"),

@@ -4,9 +4,11 @@ Whatever is marked for the device stays, so its errors are always reported. The 
 names it, and so on. Names are compared without regard to types, which keeps too much: a kernel's
 host wrapper may have its name. So what stays only by its name may *fail*. Then a function keeps its
 place among the overloads but cannot be called, and anything else goes with all of that name. Either
-way, device code that does use it gets an error, and never something else in its place.
+way, device code that does use it gets an error, and never something else in its place. A plain
+class that fails leaves `Remains`, which have no layout that could be wrong.
 """
 
+import enum
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -29,6 +31,14 @@ _MISSPELT = re.compile(r"\b(?:_+(?:global|device)_*|(?:global|device)_+)\s")
 _KERNEL_WITH_BODY = re.compile(r"\b__global__\b(?:(?!__global__)[^;{}])*+\{")
 _CALLED_UNNAMED = (".begin", ".end", ".get")  # by loops over a range, and by structured bindings
 _TAKES_NO_ROOM = {"typedef", "using", "static", "friend", "static_assert", "template"}
+_TYPES_AND_STATICS = {"typedef", "using", "static", "struct", "class", "union", "enum"}
+_PLAIN_CLASS = re.compile(r"(?:struct|class)\s+(\w+)\s*\{\}\s*;")
+_FORWARD_DECLARATION = re.compile(r"(?:struct|class)\s+\w+\s*;")
+
+
+class Remains(enum.Enum):
+    NAME = enum.auto()  # for pointers to it
+    NAMESPACE = enum.auto()  # with its types and constants, as in `Solver::BLOCK`
 
 
 @dataclass(eq=False)
@@ -42,6 +52,7 @@ class Item:
     on_device: bool = False
     is_disabled: bool = False  # a function without its body
     is_dropped: bool = False
+    remains: Remains | None = None  # of a class
     errors: list[str] = field(default_factory=list)  # for which it failed
     uses: Uses | None = None
 
@@ -62,6 +73,10 @@ class Item:
             if self.is_function
             else (is_constant or not self.head.names)
         )
+
+    @property
+    def outermost(self) -> "Item":
+        return self.parent.outermost if self.parent else self
 
     @property
     def scope(self) -> str:
@@ -99,6 +114,7 @@ class Selection:
         }
         self.kept: set[Item] = set()
         self.wanted: set[str] = set()  # names, and those of members after a dot
+        self._just_reduced: set[Item] = set()  # to their remains, since the last update
 
     def text(self, item: Item) -> str:
         return self._code[item.declaration.start : item.declaration.end]
@@ -203,7 +219,7 @@ class Selection:
 
     def update(self) -> None:
         """Find `kept` and `wanted` again."""
-        self.kept, self.wanted = set(), set()
+        self.kept, self.wanted, self._just_reduced = set(), set(), set()
         waiting: dict[Item | str, list[Item]] = defaultdict(list)
         ready: list[Item | str] = list(self.roots)
         for item in self.items:
@@ -270,6 +286,8 @@ class Selection:
 
     def fail(self, item: Item, in_body: bool, error: str) -> bool:
         """Take it out of the device's reach for an error, and say whether that changed anything."""
+        if item.outermost in self._just_reduced:  # The error may be in what it has lost.
+            return False
         while item.parent and not item.on_device and self._is_part_of_class(item, in_body):
             item, in_body = item.parent, False
         if item.on_device or self._may_hide_a_specialisation(item):
@@ -278,12 +296,31 @@ class Selection:
         if item.declaration.shape is Shape.FUNCTION and in_body:
             was_disabled, item.is_disabled = item.is_disabled, True
             return not was_disabled
+        plain = not item.parent and _PLAIN_CLASS.fullmatch(self._own_code(item.declaration))
+        if plain and not item.remains:
+            self._leave_remains(item, plain[1])
+            return True
         namesakes = [] if item.is_function or item.parent else self._namesakes(item)
         if any(other.on_device for other in namesakes) or self._may_be_probed(item):
             return False
         for other in (item, *namesakes):
             other.is_dropped, other.errors = True, item.errors
         return True
+
+    def _leave_remains(self, item: Item, name: str) -> None:
+        users = (x for x in self.kept if x.on_device or x.may_be_constant)
+        code = [self.text(x) for x in users if x.head.owner != name]
+        code += [body for x in self.wanted for body in self._macros.bodies.get(x, ())]
+        is_scope = bool(re.search(rf"\b{name}\s*::", "\n".join(code)))
+        item.remains = Remains.NAMESPACE if is_scope else Remains.NAME
+        self._just_reduced.add(item)
+        for member in (x for x in self.items if x.parent is item):
+            names = member.head_words
+            is_usable = member.may_be_constant or not member.is_function
+            is_shared = not names.isdisjoint(_TYPES_AND_STATICS) and "friend" not in names
+            member.is_dropped |= not (is_scope and is_usable and is_shared)
+        for other in self.by_name[name] if is_scope else ():
+            other.is_dropped |= bool(_FORWARD_DECLARATION.fullmatch(self.text(other)))
 
     def _namesakes(self, item: Item) -> list[Item]:
         """Those that could take its place: an outer variable, or the template it specialises."""
@@ -298,7 +335,8 @@ class Selection:
         if item.is_function:
             return item.is_virtual and not in_body
         is_named = not self.wanted.isdisjoint(self._keys(item))
-        return is_named or _TAKES_NO_ROOM.isdisjoint(item.head_words)
+        has_layout = not (item.parent and item.parent.remains)
+        return is_named or (has_layout and _TAKES_NO_ROOM.isdisjoint(item.head_words))
 
     def _may_be_probed(self, item: Item) -> bool:
         """Whether a template may ask if a function exists, and take its absence for an answer."""

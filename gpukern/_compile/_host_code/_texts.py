@@ -8,7 +8,7 @@ from gpukern._compile._cpp import Shape
 from gpukern._compile._host_code._branches import File, Stream
 from gpukern._compile._host_code._headers import Headers
 from gpukern._compile._host_code._launchers import Span
-from gpukern._compile._host_code._selection import Item, Selection
+from gpukern._compile._host_code._selection import Item, Remains, Selection
 from gpukern._compile._template import Edit, Rendering
 
 # Nothing defines these, so the assembler refuses code that can reach a call of one.
@@ -18,6 +18,7 @@ GOES, STAYS = 1, 2  # in a mask of a file's characters; others are between decla
 _RUN = re.compile(bytes([GOES]) + b"+")
 _NOT_NEWLINE = re.compile(r"[^\n]")
 _WORD = re.compile(r"\w+")
+_ACCESS = re.compile(r"\b(?:public|protected|private)\s*:")
 _UNLESS_USED = ("inline", "__inline__", "__inline", "__forceinline__", "static", "template")
 _BEFORE_SPECIFIERS = re.compile(r'(?:extern\s*"[^"]*"\s*|\[\[[^]]*\]\]\s*)*+(?=(\w*))')
 _LASTING_PRAGMA = re.compile(r"\s*(?:once|push_macro|pop_macro|pack|nv_diag)")
@@ -46,6 +47,10 @@ class Texts:
                 self._disable(item, number)
             if item in selection.kept and not (item.on_device or item.parent):
                 self._make_inline(item)
+            if item.remains is Remains.NAME and item in selection.kept:
+                self._mark(*item.declaration.body, GOES)
+            if item.remains is Remains.NAMESPACE and item in selection.kept:
+                self._make_namespace(item)
         for file, mask in self.masks.items():
             for start, end, keyword, rest in file.directives:
                 if mask[start] == GOES and (keyword != "pragma" or _LASTING_PRAGMA.match(rest)):
@@ -75,6 +80,18 @@ class Texts:
         for word in _WORD.finditer(self._stream.code, declaration.start, declaration.body[0]):
             if word[0] in refused:
                 self._mark(*word.span(), GOES)
+
+    def _make_namespace(self, item: Item) -> None:
+        code, start = self._stream.code, item.declaration.start
+        self._mark(start, start + len("struct"), GOES)  # or `class` and a space
+        file, place, _ = self._stream.spans(start, start + 1)[0]
+        self._replacements[file][place] = "namespace"
+        for member in item.declaration.members:
+            for label in _ACCESS.finditer(code, start, member.start):
+                self._mark(*label.span(), GOES)
+            start = member.end
+        for label in _ACCESS.finditer(code, start, item.declaration.end):
+            self._mark(*label.span(), GOES)
 
     def _make_inline(self, item: Item) -> None:
         """With -G or -rdc there would be code for it though nothing calls it."""

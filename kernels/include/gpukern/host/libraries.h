@@ -7,3 +7,9 @@ typedef float cufftReal;
 typedef double cufftDoubleReal;
 typedef cuComplex cufftComplex;
 typedef cuDoubleComplex cufftDoubleComplex;
+
+// A struct that kernels share with the host may hold these.
+typedef int cufftHandle;
+typedef struct cublasContext *cublasHandle_t;
+typedef struct cusparseContext *cusparseHandle_t;
+typedef struct cusolverDnContext *cusolverDnHandle_t;
