@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern.ode._called_events import CalledEvents, Occurrence, Step, has_crossed
-from gpukern.ode._departure import Departure, Progression, is_at_root
+from gpukern.ode._departure import BLURRED, Departure, Progression, is_at_root
 from gpukern.ode._inputs import refuse_mask
 from gpukern.ode._system import Event
 
@@ -187,11 +187,12 @@ class ActingEvents(CalledEvents):
         if not (departure := self._departures.get(event)):
             return step.t, level
         t, least = step.t, 4 * sys.float_info.epsilon * max(abs(step.t), abs(end))
+        blur = BLURRED * abs(end - step.t) if step.is_single else 0
         while t != end:
             distance = max(3 * abs(t - departure.start), least)
             t = t + math.copysign(distance, end - t) if distance < abs(end - t) else end
             level = self._level(event, t, step.state(t))
-            found = departure.follow(t, level, self._scales[event])
+            found = departure.follow(t, level, self._scales[event], blur)
             if found == Progression.FALLEN_THROUGH and self._events[event].action:
                 self._give_up(event, step)
             if found != Progression.STAYING:

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 LARGE = 2.0**-10  # a share of a function's scale
+BLURRED = 2.0**-14  # a share of a step, in single precision
 
 
 class Progression(enum.Enum):
@@ -33,7 +34,8 @@ class Departure:
     elapsed: float = 0  # at the last sample that counted, as is the next
     change: float = 0
 
-    def follow(self, t: float, sample: float, scale: float) -> Progression:
+    def follow(self, t: float, sample: float, scale: float, blur: float) -> Progression:
+        """Until the time `blur` has elapsed, rounding can pass for a steady motion."""
         change, elapsed = (sample - self.origin) * self.side, abs(t - self.start)
         size, counts = abs(change), elapsed >= 2 * self.elapsed
         if math.isnan(change):
@@ -41,7 +43,8 @@ class Departure:
         if size > 4 * abs(self.origin):
             if self.first == 0 and size > self.visible * scale:
                 return Progression.GONE
-            if (self.first > 0 and size > 256 * self.first and counts) or size > LARGE * scale:
+            is_clear = self.first > 0 and size > 256 * self.first and counts and elapsed >= blur
+            if is_clear or size > LARGE * scale:
                 is_steady = (
                     self.change > 0 and change / self.change < (elapsed / self.elapsed) ** 1.5
                 )

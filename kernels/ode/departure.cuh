@@ -23,15 +23,21 @@ __device__ inline bool is_at_root(int side, double before, double after, double 
     return after == before || (after * side >= 0 && ::fabs(after) <= 16 * ::fabs(before) + slack);
 }
 
-// Takes in a sample.
+// In single precision, an interpolant's rounding can pass for a steady motion over this share of a
+// step.
+constexpr double blurred_share = is_same<Real, float> ? 0x1p-14 : 0;
+
+// Takes in a sample from a step of that size.
 __device__ inline Progression follow_departure(Departure &x, double time, double sample,
-                                               double scale) {
+                                               double scale, double step) {
     const double change = (sample - x.origin) * x.side, size = ::fabs(change);
     const double elapsed = ::fabs(time - x.start);
     if (change != change) return GONE;
     if (size > 4 * ::fabs(x.origin)) {
         if (x.first == 0 && size > visible * scale) return GONE; // It was held until now.
-        const bool is_clear = x.first > 0 && size > 256 * x.first && elapsed >= 2 * x.elapsed;
+        const bool is_blurred = elapsed < blurred_share * step;
+        const bool is_clear =
+            x.first > 0 && size > 256 * x.first && elapsed >= 2 * x.elapsed && !is_blurred;
         if (is_clear || size > large * scale) {
             // Does it grow as less than the power 1.5 of the time?
             const double growth = change / x.change, ratio = elapsed / x.elapsed;

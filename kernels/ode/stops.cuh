@@ -173,8 +173,8 @@ struct Stops : Scanner {
         for (int event = 0; event < event_count; ++event) {
             Watch &watch = scan.watches[event];
             if (watch.departure.side == 0) continue;
-            const Progression found =
-                follow_departure(watch.departure, scan.reached, watch.sample, watch.scale);
+            const Progression found = follow_departure(watch.departure, scan.reached, watch.sample,
+                                                       watch.scale, ::fabs(end - t));
             if (found == FALLEN_THROUGH && watch.has_action) {
                 scan.event = event, scan.phase = CROWDED;
                 return false;

@@ -101,6 +101,18 @@ def test_the_ball_never_falls_through_the_floor(trace, direction, e, floor):
     assert np.all(np.diff(sol.t_events[0]) > 0)
 
 
+@pytest.mark.parametrize("trace", sweep([True], [False]))
+@pytest.mark.parametrize(
+    ("method", "dtype"),
+    sweep([("BDF", "f8"), ("Rodas5P", "f4")], [("Radau", "f4"), ("RKC2", "f8"), ("DOP853", "f4")]),
+)
+def test_the_ball_stays_above_the_floor_with_other_methods(trace, method, dtype):
+    for e in (0, 0.3, 0.8):
+        sol = drop(20, e, y0=np.array([4.9, 0], dtype), method=method, trace=trace)
+        assert (sol.status, "pile up" in sol.message) == (-1, True)
+        assert sol.y[0].min() > -1e4 * np.finfo(dtype).eps
+
+
 @ON_BOTH
 def test_a_ball_that_starts_on_the_floor(trace):
     options = {"trace": trace, "dense_output": True}

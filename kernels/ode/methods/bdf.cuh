@@ -141,7 +141,10 @@ template <class Store, class Source> struct Method {
     __device__ Number result_slope(Site site) { return store.get(SLOPE, site); }
 
     __device__ __forceinline__ Number coefficient(int power, Site site) {
-        return history().coefficient(power, site, store.get(CORRECTION, site));
+        const Number correction = store.get(CORRECTION, site);
+        // After an action, events must see how the state sets off: a line would hide a ball's hop.
+        if (has_actions && power == 1 && memory.order == 1) return -correction;
+        return history().coefficient(power, site, correction);
     }
     __device__ __forceinline__ Polynomial<Method> interpolant(double time) {
         return {*this, Real((time - t) / h()), h()};
