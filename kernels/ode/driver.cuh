@@ -25,9 +25,9 @@ template <class Method, class Needs, class EventFunction, class Observer, class 
 class Driver {
     using Team = typename decltype(Method::store)::Team;
     // With "auto", a Runge-Kutta method must stay quick. So it only looks until one crossing is
-    // true.
+    // true, and not where that would make a whole grid wait in each step.
     static constexpr bool looks_at_first =
-        may_switch && !checks_signs<Method> && !is_implicit && !is_on_host && size <= 128;
+        may_switch && !checks_signs<Method> && !is_implicit && (is_on_host || !Team::is_grid);
     static constexpr bool watches_signs =
         !is_complex<Number> && (checks_signs<Method> || looks_at_first);
     const Job &job;
@@ -219,11 +219,14 @@ class Driver {
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (has_pieces && least > step) step = least;
         bool is_aimed = false; // at a pulse, or short of a false change of sign
-        Verdict verdict = {Signs(control.signs)};
         if constexpr (watches_signs) {
-            if (accepted) verdict = check_signs(t, end);
+            Verdict verdict = {Signs(control.signs)};
+            if (accepted && !(is_on_host && control.has_passed_signs))
+                verdict = check_signs(t, end);
             if (verdict.is_waiting) return false;
-            if (!is_on_host) control.signs = verdict.signs;
+            control.signs = verdict.signs;
+            // A replay could not repeat the check, since the outputs use the same spare vector.
+            if (is_on_host) control.has_passed_signs = accepted;
             if (__builtin_expect(verdict.mistake != STAYS, false)) {
                 if (verdict.mistake == RUNS_AWAY) control.status = RAN_AWAY;
                 control.doubts = verdict.mistake == SINKS ? control.doubts + 1 : 0;
@@ -266,7 +269,7 @@ class Driver {
             if (has_pieces && !is_aimed && least > step) step = least;
         }
         control.step = step;
-        if (is_on_host) control.signs = verdict.signs; // A replay had to decide the same.
+        if (is_on_host) control.has_passed_signs = false;
         control.worst = trial.worst;
         control.after_rejection = !accepted;
         if constexpr (has_constraints)

@@ -52,7 +52,7 @@ struct Control {
     int worst;   // the component to blame for a failure
     bool has_started, after_rejection;
     bool has_met_pulse, has_looked_stiff;
-    bool has_root; // in the attempt
+    bool has_root, has_passed_signs; // in the attempt
     signed char stiff_signs, calm_signs;
     signed char rejections;    // in a row, if there are constraints
     signed char signs, doubts; // see signs.cuh

@@ -136,6 +136,7 @@ template <class Method, int Spare> struct SignCheck {
                 is_suspect(site) && !(change(site, slope) >= (is_deep ? -0.01 * atol(site) : 0));
         };
         if (!evaluate(store, method.source, {end, SPARE, Spare, 0}, make, take)) return false;
+        method.source.forget_last();
         is_true = store.team.total(Tally{is_true ? 1.0 : 0}).sum > 0;
         return true;
     }

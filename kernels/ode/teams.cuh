@@ -10,6 +10,7 @@ namespace gk::ode {
 
 struct ThreadTeam {
     static constexpr int most_threads = 1, scratch_bytes = 0;
+    static constexpr bool is_grid = false;
     __device__ explicit ThreadTeam(const Space &) {}
     __device__ static long long member() {
         return (long long)blockIdx.x * blockDim.x + threadIdx.x;
@@ -52,6 +53,7 @@ template <int Threads> class BlockTeam {
 
   public:
     static constexpr int threads = Threads, most_threads = Threads, scratch_bytes = 0;
+    static constexpr bool is_grid = false;
     __device__ explicit BlockTeam(const Space &) {}
     __device__ static long long member() { return blockIdx.x; }
     __device__ static int rank() {
@@ -117,6 +119,7 @@ template <int Threads, int MostBlocks> class GridTeam {
     static constexpr int threads = Threads, most_blocks = MostBlocks;
     static constexpr int most_threads = Threads * MostBlocks;
     static constexpr int scratch_bytes = 2 * MostBlocks * partial_bytes;
+    static constexpr bool is_grid = true;
 
     __device__ explicit GridTeam(const Space &space) : space(space) {}
     __device__ static long long member() { return 0; }

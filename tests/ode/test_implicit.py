@@ -369,4 +369,8 @@ def test_a_steep_constraint_that_a_step_leaves_unmet_is_solved_again(method):
 def test_friction_that_saturates_within_a_step(method):
     problem = (stiff.FRICTION, (0, 20), np.zeros(3))
     true = solve_trio(*problem, "Radau", 1e4, rtol=1e-7, atol=1e-9)
-    assert_close(solve_trio(*problem, method, 1e4).y[:, -1], true.y[:, -1], atol=0.04)
+    # Where the steps fall decides how late it slips, so one solve would show little.
+    ends = [solve_trio(*problem, method, a).y[:, -1] for a in np.linspace(1e4, 1.01e4, 11)]
+    errors = abs(ends - true.y[:, -1]).max(axis=1)
+    assert np.median(errors) < 0.01
+    assert errors.max() < 0.1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ode import stiff_problems as stiff
 from ode.stiff_problems import IMPLICIT, PUBLISHED, assert_close, solve_trio
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sweep
 
 import gpukern as gk
 
@@ -61,6 +61,17 @@ def test_uptake_that_saturates_below_atol(method):
         problem = (stiff.UPTAKE, (0, 3), [1.0, 0, 0], method, constant)
         assert_right_or_refused(solve_trio(*problem), [0, 0, 1], 1e-3)
     assert_close(solve_trio(*problem, atol=1e-9).y[:, -1], [0, 0, 1], atol=1e-3)
+
+
+@pytest.mark.parametrize("method", STIFF if EXHAUSTIVE else ["auto"])
+@pytest.mark.parametrize(("size", "trace"), sweep([(1, False)], [(200, True)]))
+def test_uptake_in_a_called_model_or_a_large_one(method, size, trace):
+    def uptake(t, y):
+        return -y / (1e-8 + y)
+
+    y0, times = np.linspace(1, 1.001, size), np.linspace(0, 3, 100)
+    sol = gk.ode.solve_ivp(uptake, (0, 3), y0, method, times, trace=trace)
+    assert_right_or_refused(sol, np.zeros(size), 1e-5)
 
 
 def reactors(t, y, rates):

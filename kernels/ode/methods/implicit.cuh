@@ -67,7 +67,7 @@ constexpr double harmless = !may_be_wrong ? 1 : is_same<Real, float> ? 1e-2 : 1e
 template <class System>
 __device__ __forceinline__ Real least_effect(System &system, Site site, Number residual,
                                              Number correction, Number y, double weight,
-                                             double shift, Real terms) {
+                                             double shift, Real terms, double least = harmless) {
     const Real mass = row_mass(system, site), own = magnitude(residual);
     bool is_rounding = own <= rounding_of(terms);
     if constexpr (!RealSolver::reads_entries)
@@ -75,7 +75,7 @@ __device__ __forceinline__ Real least_effect(System &system, Site site, Number r
     // For an algebraic unknown, no smaller step would help against the rounding of other terms.
     if constexpr (has_constraints) is_rounding |= mass == 0;
     const double share = magnitude(correction) * weight;
-    const bool matters = own * weight > ::fabs(shift) * mass * ::fmax(4 * share, harmless);
+    const bool matters = own * weight > ::fabs(shift) * mass * ::fmax(4 * share, least);
     return matters && !is_rounding ? own / 4 : 0;
 }
 

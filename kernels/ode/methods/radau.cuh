@@ -322,9 +322,11 @@ template <class Store, class Source> struct Method {
             }
             const Number y = store.state(site), result = y + coefficient(0, site);
             const double weight = error_weight(system.at.tolerances, site.index, y, result);
-            store.set(LEAST_EFFECT, site,
-                      least_effect(system, site, store.get(WORK, site), changes[0], y, weight,
-                                   shift, own_terms(system, site, y)));
+            // No later correction is looked at, so this one must remove most of the residual. The
+            // other stages' move the slope too, so a tiny one tells nothing.
+            const Real least = least_effect(system, site, store.get(WORK, site), changes[0], y,
+                                            weight, shift, own_terms(system, site, y), 1);
+            store.set(LEAST_EFFECT, site, 3 * least);
             if (!store.owns(site)) return;
             double sum = 0;
 #pragma unroll
