@@ -14,10 +14,10 @@
 
 namespace gk::ode {
 
-template <class T, int Count> struct Sums { T of[Count]; };
+template <class T, int Count> struct Products { T of[Count]; };
 
 template <class T, int Count>
-__device__ __forceinline__ Sums<T, Count> merge(Sums<T, Count> a, Sums<T, Count> b) {
+__device__ __forceinline__ Products<T, Count> merge(Products<T, Count> a, Products<T, Count> b) {
 #pragma unroll
     for (int j = 0; j < Count; ++j) a.of[j] += b.of[j];
     return a;
@@ -290,7 +290,7 @@ class GMRES {
         const int lane = int(threadIdx.x % 32), warp = int(threadIdx.x / 32);
 #pragma unroll 1
         for (int first = 0; first <= k; first += at_once) {
-            Sums<Sum, at_once> sums = {};
+            Products<Sum, at_once> sums = {};
             each_unknown(store, [&](int row) {
                 const Sum x = cast<Sum>(vector(store, k + 1)[row]);
 #pragma unroll
@@ -315,7 +315,7 @@ class GMRES {
         if constexpr (!is_grid<Team>) return;
 #pragma unroll 1
         for (int j = warp; j <= k; j += warps) {
-            Sums<Sum, 1> sum = {};
+            Products<Sum, 1> sum = {};
 #pragma unroll 4
             for (int block = lane; block < gridDim.x; block += 32)
                 sum.of[0] += partials[j * gridDim.x + block];
