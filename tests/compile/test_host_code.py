@@ -152,6 +152,10 @@ GIVING_SEVEN = sweep(
         "__device__ int f(Solver::Settings s, P) { return sizeof s.dt; }" + kernel("Solver::B + Solver::twice(Solver::N) + f({}, {})"),
     ],
     [
+        '#define PRAGMA(x) _Pragma(#x)\n#define PACK(n) PRAGMA(pack(push, n))\nPACK(1)\nstruct Unused {};\nstruct A { char a; short b; };\n'
+        '_Pragma("pack(pop)")\nvoid host() {}\nstruct B { char a; short b; };' + kernel("sizeof(A) + sizeof(B)"),
+        "#define OVERRIDABLE virtual\nstruct S { OVERRIDABLE void print() { std::cout << 1; } double x; };" + kernel("sizeof(S) - 9"),
+        "struct B { __device__ int get_a() const { return 1; } };\nstruct D : B { constexpr int get_a() const { return 7; } };\n#define GET(x, m) x.get_##m()" + kernel("GET(D(), a)"),
         "#include <cublas_v2.h>\nclass Log;\nstruct P { Log *log; cublasHandle_t handle; };\nclass Log { std::string s; };" + kernel("sizeof(P) - 9"),
         "#define CHECK(call) if (call) { std::cerr << 1; }\n#define LAUNCH(f) f<<<1, 1>>>(nullptr)\n"
         "#define KERNEL(name, value) __global__ void name(int *x) { *x = value; }\n#define LAUNCHER(name) void run_##name() { LAUNCH(name); }\n"
@@ -202,6 +206,10 @@ REFUSED = sweep(
         ("#define BOTH(name) void run() { \\\n name<<<1, 1>>>(0); } \\\n __global__ void name(int *x) { *x = y; }\nBOTH(k)", r'\(4\): error: identifier "y"'),
         ("#define RUN(MARK) MARK void run() { k<<<1, 1>>>(0); }\n" + SEVEN + "\nRUN(__global__)", r"\(3\): error"),
         ("#define FREE(p) if (p) { cudaFree(p); }\n#define KERNEL(body) __global__ void k(int *x) { body }\nKERNEL(FREE(x))", r"\(3\): error"),
+        ("struct S { int a; typename Host::template Of<int> b; };" + kernel("sizeof(S)"), r"(?s)\(2\): error.*\(1\): error"),
+        ('#include "absent.h"\nstruct S { int a; FIELD(int, b); };' + kernel("sizeof(S)"), r"(?s)\(3\): error.*\(2\): error"),
+        ('#include "absent.h"\nstruct S { int a; FIELD(int, b) void print() {} };' + kernel("sizeof(S)"), r"(?s)\(3\): error.*\(2\): error"),
+        ('#include "absent.h"\nstruct S { char a; int b; } PACKED;' + kernel("sizeof(S)"), r"\(2\).*depend on PACKED, from absent.h"),
         ("static int scale;" + kernel("scale"), "the host's variable scale"),
         ("__host__ int f() { return 7; }" + kernel("f()"), r"\(1\).*marked __host__ alone"),
         ("__global__ void k(int *x) {\n if (x) { *x = 7;\n}", r'\(1\): note.* to match this "\{"|expected a "\}"'),

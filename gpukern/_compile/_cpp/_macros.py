@@ -56,6 +56,9 @@ class Macros:
         self.on_device = self.leading_to(_ON_DEVICE)
         self.on_host = self.leading_to(["__host__"]) - self.on_device
         self.whole_declarations = self.leading_to(";{}") - set(";{}")
+        # These stand between declarations as a #pragma does, and may bear on all that follows.
+        of_declarations = {*_SPECIFIERS, *_KEYWORDS, "template", "struct", "class"} - {"_Pragma"}
+        self.pragmas = self.leading_to(["_Pragma"]) - self.leading_to(of_declarations)
 
     def leading_to(self, tokens: Iterable[str]) -> set[str]:
         """These tokens, and the macros whose expansions may have one."""

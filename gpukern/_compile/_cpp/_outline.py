@@ -21,7 +21,7 @@ _NO_FUNCTIONS = ("decltype", "typeof", "__typeof__", "explicit", "requires")
 class Shape(enum.Enum):
     FUNCTION = enum.auto()  # with its body
     CLASS = enum.auto()  # with its members
-    MACRO = enum.auto()  # one that stands for whole declarations
+    MACRO = enum.auto()  # one that stands for whole declarations, or for a pragma
     OTHER = enum.auto()
     BROKEN = enum.auto()  # it has no end, or is a brace that closes nothing
 
@@ -147,12 +147,13 @@ class _Cutter:
                 yield from found
 
     def _macro(self, name: str, start: int, end: int, limit: int) -> Declaration | None:
-        if name not in self._macros.words:
+        is_pragma = name in self._macros.pragmas
+        if name not in self._macros.words and not is_pragma:
             return None
         if name in self._macros.take_arguments:
             end = self._skip("(", end, limit)
         if self._macros.whole_declarations.isdisjoint(words(self._code[start:end])):
-            return None
+            return Declaration(Shape.MACRO, start, end, (end, end)) if is_pragma else None
         end = self._skip(";", self._skip("{", end, limit), limit)
         return Declaration(Shape.MACRO, start, end, (end, end))
 

@@ -7,6 +7,7 @@ after the source has failed as it is.
 |---|---|
 | `_platform` | the macros of the host's compiler |
 | `_branches` | which text the compiler reaches |
+| `_items` | a declaration, and what has become of it |
 | `_selection` | which of its declarations the device's code needs |
 | `_launchers` | which functions go from a macro that defines kernels too |
 | `_headers` | which includes go, and what stands in for them |

@@ -10,10 +10,11 @@ from gpukern._compile import _diagnostics
 from gpukern._compile._cpp import Shape, words
 from gpukern._compile._host_code._branches import IMPLICIT, File, Stream
 from gpukern._compile._host_code._compiler import IMPLICIT_NAMES, SOURCE, Compiler
-from gpukern._compile._host_code._doubts import first_doubt
+from gpukern._compile._host_code._doubts import doubtful_struct, first_doubt
 from gpukern._compile._host_code._headers import Fate, Headers
+from gpukern._compile._host_code._items import Item
 from gpukern._compile._host_code._launchers import launchers
-from gpukern._compile._host_code._selection import Item, Selection
+from gpukern._compile._host_code._selection import Selection
 from gpukern._compile._host_code._texts import DISABLED, Texts
 from gpukern._compile._nvrtc import PREAMBLE
 from gpukern._compile._results import Compiled
@@ -204,6 +205,14 @@ class Attempts:
                 self._message(file, directive.start, problem),
                 "That header was not found, or is the host's. Pass its folder in include_dirs, or "
                 f"settle the macro with options=['-U{macro}'] or ['-D{macro}=...'].",
+            )
+        missing = " or ".join(x.name for x in self._headers.having(Fate.MISSING))
+        if missing and (struct := doubtful_struct(self._stream, self._selection)):
+            item, macro = struct
+            problem = f"error: this struct's layout may depend on {macro}, from {missing}"
+            raise self._refusal(
+                self._about(item, problem),
+                "That header was not found. Pass its folder in include_dirs.",
             )
 
     def _refuse_host_variables(self, compiled: Compiled) -> None:

@@ -1,17 +1,20 @@
 """Whether a header that is left out could have changed the device's code without an error.
 
 A name that it declares is an error where it is used. But a macro of its that an #if tests would
-only choose another branch.
+only choose another branch, and one after a struct would only declare a variable.
 """
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from gpukern._compile._cpp import Directive, words
+from gpukern._compile._cpp import Directive, Shape, words
 from gpukern._compile._host_code._branches import CONTINUING, OPENING, File, Stream
 from gpukern._compile._host_code._headers import Fate, Headers, Include
+from gpukern._compile._host_code._items import Item
+from gpukern._compile._host_code._selection import Selection
 from gpukern._compile._host_code._texts import STAYS
 from gpukern._compile._includes import PRELUDE_FOLDER
 
@@ -20,6 +23,7 @@ _OF_THE_SYSTEM = re.compile(
     r"_[_A-Z]\w*|CUDA(?:RT)?_VERSION|WIN(?:32|64)|NDEBUG|defined|true|false"
 )
 _WORD = re.compile(r"\w+")
+_AFTER_STRUCT = re.compile(r"\}\s*+(__\w++|[A-Z][A-Z\d_]++)\s*;")
 
 
 class Doubt(NamedTuple):
@@ -75,6 +79,19 @@ def _mattering(file: File, mask: bytearray, stream: Stream, macros: Collection[s
         if is_users_header or is_packing or _macro(each) in macros:
             mask[each.start] = STAYS
     return mask
+
+
+def doubtful_struct(stream: Stream, selection: Selection) -> tuple[Item, str] | None:
+    """One that ends as in `} PACKED;`. If nothing else has that name, it is hardly a variable's."""
+    uses = Counter(_WORD.findall(_AFTER_STRUCT.sub("", stream.code)))
+    for item in selection.items:
+        declaration = item.declaration
+        is_outer_class = declaration.shape is Shape.CLASS and not item.parent
+        if is_outer_class and item in selection.kept and "typedef" not in item.head_words:
+            tail = _AFTER_STRUCT.match(stream.code, declaration.body[1] - 1)
+            if tail and not uses[tail[1]] and tail[1] not in stream.macros.words:
+                return item, tail[1]
+    return None
 
 
 def first_doubt(

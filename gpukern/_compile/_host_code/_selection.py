@@ -8,11 +8,9 @@ way, device code that does use it gets an error, and never something else in its
 class that fails leaves `Remains`, which have no layout that could be wrong.
 """
 
-import enum
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 from gpukern._compile._cpp import (
     Declaration,
@@ -25,77 +23,23 @@ from gpukern._compile._cpp import (
     words,
 )
 from gpukern._compile._host_code._branches import Stream
+from gpukern._compile._host_code._items import Item, Remains
 
 _ONLY_IN_DEVICE_CODE = {"threadIdx", "blockIdx", "__syncthreads", "__shared__"}
 _MISSPELT = re.compile(r"\b(?:_+(?:global|device)_*|(?:global|device)_+)\s")
 _KERNEL_WITH_BODY = re.compile(r"\b__global__\b(?:(?!__global__)[^;{}])*+\{")
 _CALLED_UNNAMED = (".begin", ".end", ".get")  # by loops over a range, and by structured bindings
-_TAKES_NO_ROOM = {"typedef", "using", "static", "friend", "static_assert", "template"}
+_TAKES_NO_ROOM = {"typedef", "using", "static", "friend", "static_assert"}
+_LIKE_A_MACRO = re.compile(r"([A-Z][A-Z\d_]+)\s*\(")
 _TYPES_AND_STATICS = {"typedef", "using", "static", "struct", "class", "union", "enum"}
 _PLAIN_CLASS = re.compile(r"(?:struct|class)\s+(\w+)\s*\{\}\s*;")
 _FORWARD_DECLARATION = re.compile(r"(?:struct|class)\s+\w+\s*;")
 
 
-class Remains(enum.Enum):
-    NAME = enum.auto()  # for pointers to it
-    NAMESPACE = enum.auto()  # with its types and constants, as in `Solver::BLOCK`
-
-
-@dataclass(eq=False)
-class Item:
-    """A declaration, and what has become of it."""
-
-    declaration: Declaration
-    head: Head
-    head_words: set[str]
-    parent: "Item | None"
-    on_device: bool = False
-    is_disabled: bool = False  # a function without its body
-    is_dropped: bool = False
-    remains: Remains | None = None  # of a class
-    errors: list[str] = field(default_factory=list)  # for which it failed
-    uses: Uses | None = None
-
-    @property
-    def is_function(self) -> bool:
-        return self.declaration.shape is Shape.FUNCTION or self.head.parameters is not None
-
-    @property
-    def is_virtual(self) -> bool:
-        return not self.head_words.isdisjoint(("virtual", "override", "final"))
-
-    @property
-    def may_be_constant(self) -> bool:
-        """Whether nvcc lets device code use it though it is not marked."""
-        is_constant = not self.head_words.isdisjoint(("const", "constexpr", "typedef", "using"))
-        return (
-            "constexpr" in self.head_words
-            if self.is_function
-            else (is_constant or not self.head.names)
-        )
-
-    @property
-    def outermost(self) -> "Item":
-        return self.parent.outermost if self.parent else self
-
-    @property
-    def scope(self) -> str:
-        """The innermost class or namespace that it belongs to."""
-        if self.parent:
-            return min(self.parent.head.names, default="")
-        return self.head.owner or self.declaration.namespace
-
-    @property
-    def signature(self) -> object:
-        """The same for a function's declaration and its definition."""
-        types = [x.type for x in self.head.parameters or () if x.type != "void"]
-        scope = min(self.parent.head.names, default="") if self.parent else self.head.owner
-        return scope, self.head.names, *types
-
-
 class Selection:
     def __init__(self, stream: Stream, roots: Iterable[str]) -> None:
         self._code, self._macros = stream.code, stream.macros
+        self._virtual = self._macros.leading_to(["virtual", "override", "final"])
         self.items = list(self._read(outline(self._code, self._macros), None))
         self._mark_device_code()
         self.roots = {*roots, *_CALLED_UNNAMED}
@@ -103,6 +47,8 @@ class Selection:
         for item in self.items:
             for name in item.head.names:
                 self.by_name[name].append(item)
+        if any("##" in body for bodies in self._macros.bodies.values() for body in bodies):
+            self.roots.update(self._rivals())
         self._types = {
             name
             for item in self.items
@@ -115,6 +61,14 @@ class Selection:
         self.kept: set[Item] = set()
         self.wanted: set[str] = set()  # names, and those of members after a dot
         self._just_reduced: set[Item] = set()  # to their remains, since the last update
+
+    def _rivals(self) -> Iterator[str]:
+        """Names that would lead to marked code, without an error, if a macro put them together and
+        their other declarations were left out."""
+        for name, items in self.by_name.items():
+            has_rival = any(x.may_be_constant and not x.on_device for x in items)
+            if has_rival and any(x.on_device for x in items):
+                yield name
 
     def text(self, item: Item) -> str:
         return self._code[item.declaration.start : item.declaration.end]
@@ -132,6 +86,7 @@ class Selection:
             if declaration.shape not in (Shape.MACRO, Shape.BROKEN):
                 head = read_head(self._code, declaration, self._macros, parent is not None)
             item = Item(declaration, head, words(self._own_code(declaration)), parent)
+            item.is_virtual = not self._virtual.isdisjoint(item.head_words)
             yield item
             yield from self._read(declaration.members, item)
 
@@ -201,6 +156,8 @@ class Selection:
         names = item.head.names
         if item.on_device or item.head.is_special or not names:
             return False
+        if not item.is_function and not self._macros.pragmas.isdisjoint(item.head_words):
+            return False
         if not item.is_function and not self._macros.words.keys().isdisjoint(names):
             is_type = item.declaration.shape is Shape.CLASS or "enum" in item.head_words
             if is_type or item.may_be_constant:
@@ -209,7 +166,8 @@ class Selection:
             return names <= self._templates  # A library may use one of its own templates.
         if item.parent:
             is_constructor = not item.head.result and item.head.is_readable
-            return item.is_function and not (is_constructor or item.is_virtual)
+            is_method = item.is_function and not self._is_unknown_macro(item)
+            return is_method and not (is_constructor or item.is_virtual)
         return True
 
     def _keys(self, item: Item) -> Iterator[str]:
@@ -333,10 +291,17 @@ class Selection:
     def _is_part_of_class(self, item: Item, in_body: bool) -> bool:
         """Whether the class would be another without it."""
         if item.is_function:
-            return item.is_virtual and not in_body
+            return (item.is_virtual or self._is_unknown_macro(item)) and not in_body
         is_named = not self.wanted.isdisjoint(self._keys(item))
         has_layout = not (item.parent and item.parent.remains)
-        return is_named or (has_layout and _TAKES_NO_ROOM.isdisjoint(item.head_words))
+        is_template = bool(re.match(r"template\b", self.text(item)))
+        takes_room = not is_template and _TAKES_NO_ROOM.isdisjoint(item.head_words)
+        return is_named or (has_layout and takes_room)
+
+    def _is_unknown_macro(self, member: Item) -> bool:
+        """One from a header that is left out looks like a method, but may declare data."""
+        call = _LIKE_A_MACRO.match(self._code, member.declaration.start)
+        return bool(call and call[1] not in self._macros.words and call[1] != member.scope)
 
     def _may_be_probed(self, item: Item) -> bool:
         """Whether a template may ask if a function exists, and take its absence for an answer."""

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from gpukern._compile._cpp import Shape
 from gpukern._compile._host_code._branches import File, Stream
 from gpukern._compile._host_code._headers import Headers
+from gpukern._compile._host_code._items import Item, Remains
 from gpukern._compile._host_code._launchers import Span
-from gpukern._compile._host_code._selection import Item, Remains, Selection
+from gpukern._compile._host_code._selection import Selection
 from gpukern._compile._template import Edit, Rendering
 
 # Nothing defines these, so the assembler refuses code that can reach a call of one.
