@@ -104,7 +104,7 @@ def test_the_ball_never_falls_through_the_floor(trace, direction, e, floor):
 @pytest.mark.parametrize("trace", sweep([True], [False]))
 @pytest.mark.parametrize(
     ("method", "dtype"),
-    sweep([("BDF", "f8"), ("Rodas5P", "f4")], [("Radau", "f4"), ("RKC2", "f8"), ("DOP853", "f4")]),
+    sweep([("BDF", "f8")], [("Rodas5P", "f4"), ("Radau", "f4"), ("RKC2", "f8"), ("DOP853", "f4")]),
 )
 def test_the_ball_stays_above_the_floor_with_other_methods(trace, method, dtype):
     for e in (0, 0.3, 0.8):

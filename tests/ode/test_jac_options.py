@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 from ode.stiff_problems import IMPLICIT, assert_close
 from scipy.linalg import expm
-from support import EXHAUSTIVE
+from support import EXHAUSTIVE, sweep
 
 import gpukern as gk
 from gpukern._trace import _derivative
@@ -103,7 +103,7 @@ def test_an_entry_outside_the_pattern_is_told_and_spoils_nothing():
     assert_close(sol.y[:, -1], END, 1e-5)
 
 
-@pytest.mark.parametrize("method", ["Rodas5P", "BDF"] if EXHAUSTIVE else ["Rodas5P"])
+@pytest.mark.parametrize("method", sweep([], ["Rodas5P", "BDF"]))
 def test_a_jac_that_is_far_too_stiff_is_no_false_success(method):
     sol = gk.ode.solve_ivp(LINEAR, (0, 1), START, method, jac=-1e4 * np.eye(2), step_limit=4000)
     assert not sol.success or np.allclose(sol.y[:, -1], END, rtol=0, atol=1e-3)

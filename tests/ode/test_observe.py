@@ -278,13 +278,14 @@ def test_an_ensemble_on_an_executor_too(device, method, observe):
         np.testing.assert_array_equal(other.y, ours.y, strict=True)
 
 
-def test_sums_and_actions_beside_an_iterative_linear_solver(device):
+@pytest.mark.parametrize("method", sweep([], ["BDF"]))
+def test_sums_and_actions_beside_an_iterative_linear_solver(device, method):
     def field(t, y):
         return 100 * (y.mean() - y) - y
 
     refill = Event(lambda t, y: y.mean() - 0.5, action=lambda t, y: 2 * y)
     options = {"observe": lambda t, y: y.mean(), "events": refill, "rtol": 1e-5}
-    sol = solve_ivp(field, (0, 1), np.linspace(0, 2, 1100), "BDF", [0.5, 1], **options)
+    sol = solve_ivp(field, (0, 1), np.linspace(0, 2, 1100), method, [0.5, 1], **options)
     assert_close(sol.observed, np.exp([[-0.5, -1]]) * [1, 2], 1e-3)
 
 

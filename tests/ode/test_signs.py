@@ -54,7 +54,7 @@ def test_substrates_that_diffuse_run_out_together():
     assert_close(sol.y[:, -1], np.repeat([0, 0.01, 0], 12), atol=1e-6)
 
 
-@pytest.mark.parametrize("method", STIFF if EXHAUSTIVE else STIFF[:4])
+@pytest.mark.parametrize("method", STIFF if EXHAUSTIVE else STIFF[:3])
 def test_uptake_that_saturates_below_atol(method):
     """Beyond the pole at -K, the substrate would fall for ever."""
     for constant in np.geomspace(1e-10, 1e-5, 6):
@@ -80,7 +80,7 @@ def reactors(t, y, rates):
     return np.concatenate([-slow, slow - fast, fast])
 
 
-@pytest.mark.parametrize("method", [*IMPLICIT, "BDF", "auto"] if EXHAUSTIVE else ["Rodas5P"])
+@pytest.mark.parametrize("method", sweep([], [*IMPLICIT, "BDF", "auto"]))
 def test_many_reactors_at_once(method):
     y0, end = np.repeat([[1.0, 0, 0], [0, 0, 1]], 50, axis=1)
     for atol in (1e-6, 1e-2):
@@ -89,7 +89,7 @@ def test_many_reactors_at_once(method):
         assert_right_or_refused(sol, end, 10 * atol)
 
 
-@pytest.mark.parametrize("method", STIFF[:4])
+@pytest.mark.parametrize("method", STIFF if EXHAUSTIVE else STIFF[:3])
 def test_what_rightly_grows_negative_from_below_atol_is_not_refused(method):
     seed = solve_trio(stiff.GROWTH, (0, 10), [-1e-8, 0, 1], method, 1, max_step=0.1)
     spiral = solve_trio(stiff.SPIRAL, (0, 40), [1e-8, 0, 0], method, 0, max_step=0.1)
