@@ -18,6 +18,8 @@ THREAD_STATE_BYTES = 256
 MAX_THREAD_COMPONENTS = 16
 # Up to this size, a block beats the grid for one pass over memory.
 MAX_STREAMING_BLOCK = 8192
+# The same with passes between: for an FFT of 128 kB, a block takes 3.6 times as long on an H200.
+MAX_TEAMWORK_BLOCK_BYTES = 48 * 1024
 # Up to this size, one block is as fast as several, whatever the right-hand side.
 MAX_LONE_BLOCK = 384
 # On an H100, a step of a complex128 chain takes one block 2.2 us for 8 kB and 3.2 us for 16 kB, and
@@ -187,7 +189,7 @@ def _choose_for_teamwork(demand: Demand, teamwork: "Teamwork") -> Strategy:
     size, most_slots = demand.size, _most_slots(demand)
     widest = max(size, teamwork.widest)
     is_light = teamwork.work + WORK_OF_COMPONENT * size <= WORK_OF_BARRIER * teamwork.barriers
-    if demand.is_ensemble or (is_light and size <= MAX_STREAMING_BLOCK):
+    if demand.is_ensemble or (is_light and size * demand.itemsize <= MAX_TEAMWORK_BLOCK_BYTES):
         threads = min(MAX_THREADS, _whole_warps(widest))
         if (slots := math.ceil(size / threads)) <= most_slots:
             return Strategy(Team.BLOCK, Store.RESIDENT, threads, slots)

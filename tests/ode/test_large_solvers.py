@@ -117,7 +117,7 @@ def expected(matrix, h, mass=None):
             ("block", banded(129, 0, 1), "f4"),
             ("block", banded(131, 32, 7), float),
             ("block", banded(257, 9, 9, True), "c8"),
-            ("block", banded(4000, 5, 5), float),
+            ("block", banded(2000, 5, 5), float),
             ("grid", fields(2, banded(9001, 1, 1)), complex),
         ),
     ],
@@ -170,6 +170,7 @@ def diffusion(pattern, dtype=float):
         ("grid", fields(2, torus(33)), float, True),
         *wide(
             ("block", torus(23), complex, False),
+            ("block", fields(2, torus(20)), float, True),
             ("block", fields(3, torus(20)), "f4", True),
             ("grid", torus(40), complex, True),
             ("grid", torus(50), float, False),

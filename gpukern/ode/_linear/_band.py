@@ -16,7 +16,7 @@ from gpukern.ode._workspace import Workspace
 MOST_WIDTH = 32  # of a group. A thread keeps one of its rows in registers.
 MOST_ENTRIES = 2**26  # in each of the five matrices
 LEAST_GROUPS = 4
-MOST_UNKNOWNS_OF_BLOCK = 4096
+MOST_UNKNOWNS_OF_BLOCK = 2048  # On an H200 the grid is as fast there, and 1.5 times at twice that.
 # Up to this size, a mass matrix is left to a solver that can take its pivots from any row.
 MOST_UNKNOWNS_TO_PIVOT = 256
 

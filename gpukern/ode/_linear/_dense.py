@@ -11,6 +11,9 @@ from gpukern.ode._system import filled_in
 from gpukern.ode._workspace import Workspace
 
 MOST_UNKNOWNS = 1024
+# GMRES is far faster for a larger grid: 20 times for a Brusselator of 800 unknowns, on an H200.
+MOST_UNKNOWNS_OF_STENCIL = 512
+MOST_DIAGONALS_OF_STENCIL = 32
 MOST_UNKNOWNS_OF_THREAD = 8
 MOST_UNKNOWNS_OF_THREAD_IN_ENSEMBLE = 32  # which has other work for the rest of a warp
 
@@ -33,9 +36,18 @@ def _threads(unknowns: int) -> int:
     return 32 if unknowns <= 32 else 128 if unknowns <= 64 else 256 if unknowns <= 256 else 512
 
 
+def _is_large_stencil(need: Need) -> bool:
+    if need.unknowns <= MOST_UNKNOWNS_OF_STENCIL or need.needs_pivoting or need.demand.is_ensemble:
+        return False
+    if not (matrix := need.matrix):
+        return False
+    offsets = matrix.columns // need.parts - matrix.rows() // need.parts
+    return len(np.unique(offsets)) <= MOST_DIAGONALS_OF_STENCIL
+
+
 def offer_block(need: Need) -> Offer | None:
     n = need.unknowns
-    if n > MOST_UNKNOWNS:
+    if n > MOST_UNKNOWNS or _is_large_stencil(need):
         return None
     strategy = _strategy.for_block(need.demand, _threads(n))
     if need.demand.is_ensemble:  # Its blocks mostly wait, so several should share a processor.

@@ -65,11 +65,17 @@ def sites_of(pattern: Pattern, parts: int = 1) -> Sites:
     if pattern.is_full:
         return Sites(1, pattern.size // parts, parts)
     scores = {x: _couplings_within(pattern, x, parts) for x in layouts(pattern.size, parts)}
+    chain_score = 2 * parts * len(np.unique(pattern.sample[0]))
+
+    def is_better(other: Sites, sites: Sites) -> bool:
+        # A larger block with the same reactions has only taken in some neighbours. One that parts
+        # the smaller's unknowns, and is coupled no more than a chain, is a short row of the grid.
+        includes = other.fields % sites.fields == 0 and other.width % sites.width == 0
+        is_row = not includes and scores[other] <= 1.05 * chain_score
+        is_larger = other.block > sites.block and other.count > MAX_BLOCK
+        return is_larger and scores[other] > 1.1 * scores[sites] and not is_row
+
     for sites in sorted(scores, key=lambda x: x.block):
-        # A larger block with the same reactions has only taken in some neighbours.
-        if scores[sites] and not any(
-            score > 1.1 * scores[sites] and other.block > sites.block and other.count > MAX_BLOCK
-            for other, score in scores.items()
-        ):
+        if scores[sites] and not any(is_better(other, sites) for other in scores):
             return sites
     return Sites(1, pattern.size // parts, parts)
