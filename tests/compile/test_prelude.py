@@ -232,3 +232,8 @@ def test_an_include_folder_may_have_its_own_standard_headers(device, tmp_path):
         (tmp_path / f"{name}.h").write_text(f"#define OWN_{name} 1")
     before = "#include <math.h>\n#include <cmath>"
     assert value_of("OWN_math + std::sqrt(4) + CHAR_BIT", before, include_dirs=[tmp_path]) == 11
+
+
+def test_a_test_of_cudas_version_takes_the_branch_that_nvcc_takes(device):
+    before = "#include <cuda.h>\n#if CUDA_VERSION >= 9000\n#define NEW 1\n#endif"
+    assert value_of("NEW + (CUDA_VERSION == CUDART_VERSION)", before) == 2

@@ -6,6 +6,7 @@
 #include "../../cstdint"
 #include "../../cstdio"
 #include "../../cstdlib"
+#include "../../cuda.h"
 #include "../../limits.h"
 
 typedef unsigned short ushort;
@@ -35,9 +36,6 @@ typedef unsigned long long CUsurfObject;
 #define UINTMAX_MAX ULONG_MAX
 #define PTRDIFF_MAX LONG_MAX
 #define SSIZE_MAX LONG_MAX
-#ifndef CUDA_VERSION
-#define CUDA_VERSION CUDART_VERSION
-#endif
 
 // Older sources are full of this hint, which C++17 removed.
 #define register
