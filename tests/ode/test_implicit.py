@@ -372,5 +372,6 @@ def test_friction_that_saturates_within_a_step(method):
     # Where the steps fall decides how late it slips, so one solve would show little.
     ends = [solve_trio(*problem, method, a).y[:, -1] for a in np.linspace(1e4, 1.01e4, 11)]
     errors = abs(ends - true.y[:, -1]).max(axis=1)
+    assert errors[0] < 0.04
     assert np.median(errors) < 0.01
     assert errors.max() < 0.1
