@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gpukern as gk
+from benchmarks import problems
 from benchmarks.harness import OURS, Run, Workload
 from benchmarks.ode import diffrax, jax
 from benchmarks.problems import converged, scipy
@@ -97,6 +98,23 @@ def square(side: int) -> Workload:
     )
 
 
+def _not_stiff(name: str, problem: problems.Problem) -> Workload:
+    """What "auto" costs where it has no need to change methods."""
+
+    def solver(method: str) -> Run:
+        options = {"rtol": problems.RTOL, "atol": problems.ATOL, "args": problem.args}
+        return _with_gpukern(problem.slope, problem.start, problem.end, method, **options)
+
+    return Workload(
+        f'`"auto"` with no stiffness: {name}',
+        problem.expected(),
+        {OURS: solver("auto")},
+        tolerance=1e-4,
+        references={"RK45": solver("RK45")},
+        fetch=lambda end: end[problem.checked],
+    )
+
+
 def workloads() -> Iterator[Workload]:
     if not scipy:
         print("The stiff workloads need SciPy, for their reference solutions.")
@@ -105,3 +123,5 @@ def workloads() -> Iterator[Workload]:
     yield replace(warm, name=f"first solve: {warm.name}", references={}, runs_once=True)
     yield warm
     yield from map(square, (128, 512))
+    yield _not_stiff("Lorenz, 3 float64", problems.lorenz())
+    yield _not_stiff("chain, 1,000 complex128", problems.chain())
