@@ -12,6 +12,7 @@ constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = false, has_switches = false, has_actions = false, has_spans = false;
 constexpr bool is_implicit = true, is_ensemble = false, has_constraints = true;
 constexpr bool is_on_host = false, may_switch = false;
+constexpr bool goes_forward = true, has_scalar_tolerances = false;
 using Observed = Number;
 constexpr int observed_count = 0;
 constexpr bool observes = false, exposes_state = true, has_team_events = false;

@@ -67,6 +67,7 @@ unsigned atomicAdd(unsigned *, unsigned);
 unsigned long long atomicAdd(unsigned long long *, unsigned long long);
 int __ffs(int);
 unsigned __ballot_sync(unsigned, int);
+unsigned __float_as_uint(float);
 int __double2hiint(double);
 int __double2loint(double);
 double __hiloint2double(int, int);

@@ -12,6 +12,7 @@ constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = true, has_switches = true, has_actions = true, has_spans = true;
 constexpr bool is_implicit = false, is_ensemble = false, has_constraints = false;
 constexpr bool is_on_host = true, may_switch = true;
+constexpr bool goes_forward = false, has_scalar_tolerances = true;
 constexpr long long array_bytes = 0;
 using Observed = Number;
 constexpr int observed_count = 3;
