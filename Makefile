@@ -16,13 +16,16 @@ CUDA ?= $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,n
 
 C_SOURCES := $(shell find csrc -name '*.[ch]')
 
-.PHONY: demo test docs test-docs sanitized test-sanitized test-wheel lint benchmark clean
+.PHONY: demo test test-slow docs test-docs sanitized test-sanitized test-wheel lint benchmark clean
 
 demo: $(VENV)/gpukern.stamp
 	$(BIN)/gpukern demo
 
 test: $(VENV)/gpukern.stamp $(VENV)/test.stamp
-	$(PYTEST) -m "not manual"
+	$(PYTEST) -m "not manual and not slow"
+
+test-slow: $(VENV)/gpukern.stamp $(VENV)/test.stamp
+	$(PYTEST) -m slow
 
 # The manual as a site, which starts at build/site/index.html. Any warning fails it.
 docs: $(VENV)/gpukern.stamp $(VENV)/docs.stamp

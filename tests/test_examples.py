@@ -55,6 +55,7 @@ def test_gray_scott(device, run):
     assert np.all(table[:, 4] > 0.2)  # the spot lives
 
 
+@pytest.mark.slow
 def test_the_suite_of_gray_scott(device):
     command = [sys.executable, "-m", "pytest", "-q", EXAMPLES / "reaction_diffusion"]
     options = [f"--gpukern-device={device}", *["--gpukern-sanitize"] * (device == "cpu")]
@@ -82,6 +83,7 @@ def test_soliton(gpu, run):
     assert np.all(abs(lost_mass) + error < 1e-7)
 
 
+@pytest.mark.slow
 def test_kinetics(device, run):
     text, table = run("kinetics.py")
     true, _, fitted, percent = table.T

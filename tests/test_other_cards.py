@@ -39,6 +39,7 @@ def require(capability):
 
 
 @pytest.mark.parametrize("capability", sweep([(7, 5), (12, 0)], [(8, 6), (9, 0)]), ids=str)
+@pytest.mark.slow
 def test_our_kernels_assemble(capability):
     require(capability)
     assert output_of(ASSEMBLING % (capability,), gk.Device("cpu")) == "True True\n"

@@ -195,10 +195,12 @@ def check_blame(run, kind, gpu, *options, **environment):
 
 
 @pytest.mark.parametrize("kind", CULPRITS)
+@pytest.mark.slow
 def test_a_fault_fails_its_own_test_alone(run, fake, kind):
     check_blame(run, kind, "cuda:1", **fake)
 
 
+@pytest.mark.slow
 def test_a_fault_is_reported_through_xdist(run, fake):
     check_blame(run, "unnoticed", "cuda:0", "-p", "xdist", "-n1", **fake)
 

@@ -150,6 +150,7 @@ def test_nor_do_they_in_ptx(module, tmp_path):
     assert_counted_once(u)
 
 
+@pytest.mark.slow
 def test_cooperative_groups_give_flat_and_plain_indices(device):
     module = groups_module()
     u, v = counters(40, 50), counters(40, 50)

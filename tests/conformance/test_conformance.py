@@ -51,6 +51,7 @@ def test_no_two_forms_or_kernels_of_a_suite_share_a_name():
 
 
 @for_each(SUITES)
+@pytest.mark.slow
 def test_a_device_gives_the_recorded_answers(device, suite):
     assert_agree(answers_of(suite), RECORDED[suite], recording.difference)
 

@@ -396,6 +396,7 @@ def test_a_sources_own_complex_is_a_number_and_a_struct(device):
         pointer_kernel(source, "complex")(gk.zeros(5)[1:].view(dtype))
 
 
+@pytest.mark.slow
 def test_the_complex_of_libcudacxx(device):
     source = """#include <cuda/std/complex>
     __global__ void k(cuda::std::complex<double> *z, cuda::std::complex<float> a) { *z = a; }"""

@@ -140,6 +140,7 @@ def test_malloc_returns_null_when_the_heap_is_exhausted():
     assert run("void *volatile p = malloc(1ull << 40); out[t] = p == nullptr;") == [1] * 32
 
 
+@pytest.mark.slow
 def test_cub_sorts_and_scans_without_an_alarm():
     preamble = """#include <cub/block/block_merge_sort.cuh>
         #include <cub/block/block_scan.cuh>

@@ -58,6 +58,7 @@ SLOW = "i % 2 ? -5e-5f * y[{}] : 1e4f * (1 - y[i])"
     ],
     ids=["a block", "no idle slope", "slices", "tiles", "in memory"],
 )
+@pytest.mark.slow
 def test_a_slow_float32_component_moves(device, size, index, method):
     y0 = np.arange(size or beyond_registers(device) + 1, dtype="f4") % 2
     source = component(SLOW.format(index) + " + 0 * y.wrap(i + 2)")
@@ -114,6 +115,7 @@ def test_pulses_backwards_in_python_in_ensembles_and_by_a_clock_component():
 
 
 @pytest.mark.parametrize("reach", [0, None], ids=["tiles", "in memory"])
+@pytest.mark.slow
 def test_a_pulse_in_one_component_of_many(device, reach):
     source = component(
         "(i == 77) * exp(-(t - 70) * (t - 70)) / sqrt(M_PI) + 0 * y[i ^ k]", ", int k"

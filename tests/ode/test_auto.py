@@ -70,6 +70,7 @@ def test_a_singularity_is_still_a_failure():
 @pytest.mark.parametrize(
     ("sign", "trace"), [(1, True), (-1, True), pytest.param(1, False, marks=exhaustive)]
 )
+@pytest.mark.slow
 def test_every_output_across_changes_both_ways(device, monkeypatch, sign, trace):
     times = sign * np.linspace(0, 60, 241)
     options = {"rtol": 1e-8, "atol": 1e-8, "dense_output": True, "global_error": True}
@@ -98,6 +99,7 @@ def test_every_output_across_changes_both_ways(device, monkeypatch, sign, trace)
             np.testing.assert_array_equal(run().y, sol.y)
 
 
+@pytest.mark.slow
 def test_each_member_switches_by_itself(monkeypatch):
     cases = [(VAN_DER_POL, 0), (RELAXATION, 1e7), (ROBERTSON, 0), (BLOW_UP, 0), (VAN_DER_POL, 30)]
     which, a = (np.array(column) for column in zip(*cases, strict=True))

@@ -115,6 +115,7 @@ def test_the_largest_and_the_first_step_are_obeyed():
     assert_close(sol.y[:, -1], smooth_solution(1), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_global_error_across_a_jump():
     def switched(t, y):
         return -1e4 * (y - (1.0 if t < 1 else -1.0)) * [0, 1] + [1, 0] * y[::-1] * np.cos(t)

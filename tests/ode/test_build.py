@@ -30,6 +30,7 @@ def problem(source, size, dtype=complex, events=()):
         ("y.wrap(i + 1)", 300_000, Task(), 16),  # A thread has two components, and no first slope.
     ],
 )
+@pytest.mark.slow
 def test_the_copies_of_the_right_hand_side(term, size, task, copies):
     source = component(f'[&] {{ asm volatile("// a copy"); return {term}; }}()')
     with gk.Device("cpu"):
@@ -59,6 +60,7 @@ OTHERS = [(card, grid) for card in CARDS for grid in GRIDS if (card, grid) not i
 
 
 @pytest.mark.parametrize(("card", "grid"), sweep(SAMPLE, OTHERS))
+@pytest.mark.slow
 def test_grids_assemble_for_other_cards_and_fit_them(card, grid):
     source, size, store = GRIDS[grid]
     capability, processors, most_threads, shared_bytes = CARDS[card]
@@ -94,6 +96,7 @@ def test_a_grid_is_no_larger_than_the_device_runs_at_once(device, monkeypatch):
     sweep([(CHAIN, 50), (CHAIN, None)], [(CHAIN, 900), (HIDDEN, None)]),
     ids={CHAIN: "near", HIDDEN: "far"}.get,
 )
+@pytest.mark.slow
 def test_one_kernel_may_start_a_solve_for_another(device, monkeypatch, source, size):
     monkeypatch.setattr(_build, "_gains_by_starting_apart", lambda device: True)
     source, y0 = source + "// apart", chain_start(size or beyond_registers(device))

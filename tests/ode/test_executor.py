@@ -121,6 +121,7 @@ def test_batches_are_even_and_bounded(members, size, times, expected):
 
 @pytest.mark.unsanitizable
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_a_dask_cluster_even_if_a_worker_is_killed(device, tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     marker, expected = tmp_path / "killed", mixture(400)

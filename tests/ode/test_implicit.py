@@ -24,6 +24,7 @@ exhaustive = pytest.mark.skipif(not EXHAUSTIVE, reason="compiles for long")
 @pytest.mark.parametrize(
     ("method", "at_end", "inside", "estimate"), [("Rodas5P", 6, 5, 5), ("Radau", 6, 4, 4)]
 )
+@pytest.mark.slow
 def test_orders_within_a_step(method, at_end, inside, estimate):
     def errors(h):
         # This rtol makes Newton's iteration go furthest, and atol just lets the step pass.
@@ -134,6 +135,7 @@ def test_no_step_ends_outside_the_domain(method):
 
 
 @pytest.mark.parametrize("method", ["Rodas5P", pytest.param("Radau", marks=exhaustive)])
+@pytest.mark.slow
 def test_single_precision(method):
     end, y0, expected = PUBLISHED["Robertson"]
     # In long steps, rounding is most of a pivot. Such steps would end a third of these at -4e7.
@@ -329,6 +331,7 @@ def test_the_ensembles_fit_the_registers(monkeypatch, capability, function, size
 
 @pytest.mark.parametrize("method", [*stiff.IMPLICIT, "BDF"])
 @pytest.mark.parametrize("rate", [1e4, 1e6])
+@pytest.mark.slow
 def test_the_global_error_of_a_relaxation_oscillation(method, rate):
     """With halved steps the jumps come at other times, where those steps are far too long."""
     problem = (stiff.VAN_DER_POL, (0, 2), [2.0, 0, 0])
@@ -357,6 +360,7 @@ def test_a_diode_turns_off_within_a_step(method):
 
 
 @both
+@pytest.mark.slow
 def test_a_steep_constraint_that_a_step_leaves_unmet_is_solved_again(method):
     for amplitude in range(20, 50, 5):
         problem = (stiff.RECTIFIER_DAE, (0, 0.7), np.zeros(3), method, float(amplitude))

@@ -123,6 +123,7 @@ def expected(matrix, h, mass=None):
     ],
     ids=lambda x: str(x.shape[0]) if sp.issparse(x) else str(getattr(x, "__name__", x)),
 )
+@pytest.mark.slow
 def test_bands(chosen, team, pattern, dtype):
     matrix = random_like(pattern, dtype)
     is_double = matrix.real.dtype == float

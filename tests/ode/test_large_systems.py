@@ -93,6 +93,7 @@ def waves(size):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_function_that_is_called(method, size, options):
     y0, times = waves(size), np.linspace(0, 1, 12)
     options = options | {"args": (300.0,), "trace": False, "rtol": 1e-4, "atol": 1e-4}

@@ -44,6 +44,7 @@ if EXHAUSTIVE:
 
 
 @pytest.mark.parametrize(("offer", "source", "size", "dtype"), CASES.values(), ids=CASES)
+@pytest.mark.slow
 def test_a_step_is_the_pade_approximant(device, monkeypatch, offer, source, size, dtype):
     monkeypatch.setattr(_linear, "_DIRECT", [offer])
     random, unit = np.random.default_rng(size), np.eye(size)

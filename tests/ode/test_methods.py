@@ -34,6 +34,7 @@ def test_orders_of_the_step_and_of_its_estimate(device, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_order_of_the_interpolant(device, method):
     def error_at(t, h):
         times, options = t + h * np.array([0.2, 0.5, 0.9]), {"first_step": h, "atol": 1}

@@ -95,6 +95,7 @@ LATE = """__device__ void rhs(double t, const %(T)s *y, %(T)s *dy, int shift) {
     ),
     ids=lambda value: "" if isinstance(value, str) else str(value),
 )
+@pytest.mark.slow
 def test_the_cpu_device_notices_an_overrun_of_the_state(source, shape):
     y0 = np.ones(shape, "f4" if shape == 3 else "f8")
     solve = solve_ensemble if y0.ndim == 2 else solve_ivp

@@ -31,6 +31,7 @@ def named(device, monkeypatch):
     [(CHAIN, 20), (CHAIN, 1500), (CHAIN, None), (chain, 20)],
     ids=["a block", "slices", "tiles", "Python"],
 )
+@pytest.mark.slow
 def test_a_solve(device, fun, size):
     y0 = chain_start(size or beyond_registers(device))
     options = {"t_eval": [0.1, 0.2], "dense_output": True, "args": (1,), "first_step": 0.2}

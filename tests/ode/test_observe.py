@@ -175,6 +175,7 @@ def crossing(t, y, g):
     ),
     ids=lambda value: str(value)[:16].strip(),
 )
+@pytest.mark.slow
 def test_a_team_sums_over_the_state(device, monkeypatch, strategy, size, source, method):
     solvers, start = [], _engine.Engine.__init__
 

@@ -160,6 +160,7 @@ __device__ bool is_same_piece(double t, double later) { return (t > 0.1) == (lat
     [("y.wrap(i + 1)", 2100), ("y.wrap(i + 1)", None), ("y[(i + 1) % y.size()]", None)],
     ids=["slices", "tiles", "memory"],
 )
+@pytest.mark.slow
 def test_a_grid_starts_afresh_in_each_piece(device, monkeypatch, neighbour, size):
     monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
     y = y0 = np.sin(np.arange(size or beyond_registers(device)))

@@ -108,6 +108,7 @@ def test_bad_requests_leave_no_figure(device):
 
 @pytest.mark.parametrize("place", [np.asarray, gk.asarray])
 @pytest.mark.parametrize("t_eval", [[0, 1], [1]], ids=["image", "state"])
+@pytest.mark.slow
 def test_a_narrow_peak_and_dip_stay_visible(device, place, t_eval):
     y0 = np.ones(2999)
     y0[[1234, 2998]] = 0.25, 7

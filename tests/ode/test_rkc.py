@@ -58,6 +58,7 @@ def test_a_function_that_is_called_takes_the_same_steps():
         (None, "f4"),
     ],
 )
+@pytest.mark.slow
 def test_diffusion_with_every_kind_of_output(device, monkeypatch, size, dtype):
     y0, times = wave(size or beyond_registers(device), 50).astype(dtype), np.linspace(0, 1, 4)
     options = {"args": (100, 0), "rtol": 1e-3, "atol": 1e-4, "dense_output": True}

@@ -25,6 +25,7 @@ def assert_right_or_refused(sol, expected, atol):
 @pytest.mark.parametrize(
     ("which", "mass"), [(stiff.ROBERTSON, None), (stiff.ROBERTSON_DAE, np.diag([1.0, 1, 0]))]
 )
+@pytest.mark.slow
 def test_a_loose_atol_does_not_turn_concentrations_negative(method, atol, which, mass):
     end, y0, expected = PUBLISHED["Robertson"]
     sol = solve_trio(which, (0, end), y0, method, atol=atol, mass=mass)
@@ -41,6 +42,7 @@ def test_a_saturated_enzyme_stops_when_its_substrate_runs_out(method):
         assert_close(sol.y[:, -1], [0, 0.01, 0], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_substrates_that_diffuse_run_out_together():
     """Each would fall at 0 if its neighbours were left negative."""
 
@@ -65,6 +67,7 @@ def test_uptake_that_saturates_below_atol(method):
 
 @pytest.mark.parametrize("method", STIFF if EXHAUSTIVE else ["auto"])
 @pytest.mark.parametrize(("size", "trace"), sweep([(1, False)], [(200, True)]))
+@pytest.mark.slow
 def test_uptake_in_a_called_model_or_a_large_one(method, size, trace):
     def uptake(t, y):
         return -y / (1e-8 + y)

@@ -38,6 +38,7 @@ def chosen(monkeypatch):
         ("GridTiled", None, 1, "RK23"),
     ],
 )
+@pytest.mark.slow
 def test_one_system(device, chosen, monkeypatch, strategy, size, reach, method):
     y0, times = chain_start(size or beyond_registers(device)), np.linspace(0, 0.5, 4)
     options = {"method": method, "t_eval": times, "dense_output": True, **OPTIONS}

@@ -87,6 +87,7 @@ def test_a_mean_field(device, chosen, monkeypatch, size, strategy):
 
 
 @pytest.mark.parametrize(("work", "strategy"), [(10**7, "block resident"), (0, "grid resident")])
+@pytest.mark.slow
 def test_transforms_with_outputs_between_steps(chosen, monkeypatch, work, strategy):
     monkeypatch.setattr(_strategy, "WORK_OF_BARRIER", work)
     assert_as_scipy(soliton, chain_start(600), 0.3, t_eval=[0.1, 0.3])

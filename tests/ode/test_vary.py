@@ -289,6 +289,7 @@ def test_they_jump_with_an_action(method, idle):
     assert_close(sol.sensitivities, differences(bounced, p), 1e-5)
 
 
+@pytest.mark.slow
 def test_a_grid_of_members_with_their_own_ends_and_actions():
     p = np.array([[[8, 1, 0.5], [7, 0.5, 0.8]]])
     ends = np.array([[2.2, 1.5]])

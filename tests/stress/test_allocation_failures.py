@@ -32,6 +32,7 @@ def failing_malloc(tmp_path_factory):
     }
 
 
+@pytest.mark.slow
 def test_each_allocation_of_our_c_code_may_fail(device, failing_malloc):
     code = """
     source, raised = injection.c_allocations(), {}
@@ -101,6 +102,7 @@ def test_each_allocation_of_cpythons_may_fail(device):
     assert min(map(int, counts)) > 5
 
 
+@pytest.mark.slow
 def test_each_call_of_the_driver_may_run_out_of_memory_and_nothing_leaks(fake):
     code = """
     import ctypes

@@ -29,6 +29,7 @@ def test_they_leave_nothing_in_the_driver(fake):
     )
 
 
+@pytest.mark.slow
 def test_time_and_memory_grow_no_faster_than_the_job(device):
     for name, (time, memory) in measured(f"ratios({10 if EXHAUSTIVE else 1})", device).items():
         # Caches add to the larger job's time. A quadratic cost would give 100.

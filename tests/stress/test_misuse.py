@@ -11,6 +11,7 @@ import gpukern as gk
 from gpukern.pycuda import driver
 
 
+@pytest.mark.slow
 def test_every_entry_point_refuses_wrong_arguments(device, tmp_path):
     diary = tmp_path / "diary"
     diary.touch()

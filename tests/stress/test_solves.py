@@ -23,6 +23,7 @@ CHECK = """
 """
 
 
+@pytest.mark.slow
 def test_threads_trace_compile_and_solve_at_once(device):
     code = """
     from concurrent.futures import ThreadPoolExecutor

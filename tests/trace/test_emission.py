@@ -57,6 +57,7 @@ if EXHAUSTIVE:
 
 
 @pytest.mark.parametrize("lengths", LENGTHS, ids=str)
+@pytest.mark.slow
 def test_fourier_transforms_of_rows(lengths):
     weights = np.linspace(1, 2, max(lengths))
 

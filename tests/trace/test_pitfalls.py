@@ -153,6 +153,7 @@ def test_the_results_of_solves_and_fits_are_parameters(device):
     assert "x" in fit
 
 
+@pytest.mark.slow
 def test_a_solution_that_actions_made_jump_drives_a_model(device):
     dose = gk.ode.Event(lambda t, y: t - 1, action=lambda t, y: y + 5)
     options = {"events": dose, "dense_output": True, "rtol": 1e-8, "atol": 1e-10, "trace": False}
