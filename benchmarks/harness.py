@@ -3,8 +3,10 @@
 import importlib
 import statistics
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,10 +37,12 @@ class Workload:
 
 
 def optional(name: str) -> Any:
-    """The module, or None if it is not installed."""
+    """The module, or None if it cannot be imported. If it is installed, a warning says why."""
     try:
         return importlib.import_module(name)
-    except ImportError:
+    except ImportError as error:
+        if find_spec(name.partition(".")[0]):
+            warnings.warn(f"{name} is left out: {error}", stacklevel=2)
         return None
 
 
