@@ -19,6 +19,8 @@ ROWS = {
     "first solve from NumPy: chain": "their first solve, with its compile",
     "chain, N = 4,000,000": "4,000,000 of them in CUDA C",
     "warm solve from NumPy: sparse": "a sparse Lindblad equation in NumPy",
+    "Brusselator on a line": "1,000 stiff ODEs in NumPy",
+    "Brusselator on a square, 128": "32,768 stiff ODEs in NumPy",
 }
 
 
@@ -28,12 +30,12 @@ def main() -> None:
     speedups = [float(row[3].removesuffix("x")) for row in rows]
     peers = [re.split(r" [\d(]| from", row[2])[0] for row in rows]
 
-    figure = Figure(figsize=(7.5, 3.7), layout="constrained")
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(list(ROWS.values()), [x - 1 for x in speedups], left=1, color="#2a78b5")
     labels = [f"{speedup:.3g}x {peer}" for speedup, peer in zip(speedups, peers, strict=True)]
     axes.bar_label(bars, labels, padding=4)
-    axes.set(xscale="log", xlim=(1, 4 * max(speedups)), xlabel="times as fast as the best peer")
+    axes.set(xscale="log", xlim=(1, 5 * max(speedups)), xlabel="times as fast as the best peer")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
