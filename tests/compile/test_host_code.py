@@ -140,6 +140,9 @@ GIVING_SEVEN = sweep(
         '#include "absent.h"\n#define NAMED(a, b) a##b\nconst int seven_ = 7;\nint x;' + kernel("NAMED(seven, _)"),
         "#if defined(__GNUC__) && __unix__ && (__x86_64__ || __aarch64__)\n#define ALIGNED __attribute__((aligned(8)))\n#else\n#define ALIGNED\n#endif\n"
         "struct ALIGNED S { char a; };" + kernel("sizeof(S) - 1"),
+        "#if __has_include(<limits>)\n#include <limits>\n#define N std::numeric_limits<signed char>::digits\n#else\n#define N 1\n#endif\n"
+        '#define HAS_ALL __has_include( "unistd.h" ) && __has_include(<sys/time.h>) && __has_include(<cublas_v2.h>)\n'
+        "#if !(HAS_ALL) || __has_include(<windows.h>) || __has_include(<sys/event.h>) || __has_include(<nowhere.h>)\n#undef N\n#define N 2\n#endif" + kernel("N"),
         "#define BOTH(name, value) __global__ void name(int *x) { *x = value; } \\\n"
         "void run_##name(std::vector<int> v) { /* a\n comment */ puts(\"}\"); \\\r\n name<<<1, 1>>>(nullptr); } \\\n"
         "__device__ int after_##name() { return 0; }\nBOTH(j, 8)\nBOTH(k, after_j() + __LINE__)",

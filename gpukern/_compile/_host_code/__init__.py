@@ -5,7 +5,7 @@ after the source has failed as it is.
 
 | file | job |
 |---|---|
-| `_platform` | the macros of the host's compiler |
+| `_platform` | the macros and headers of the host's compiler |
 | `_branches` | which text the compiler reaches |
 | `_items` | a declaration, and what has become of it |
 | `_selection` | which of its declarations the device's code needs |

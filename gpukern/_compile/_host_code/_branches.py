@@ -39,7 +39,7 @@ _MARKS = re.compile(r"// gk_pieces([ \d]*)")
 class File:
     def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self.text = _platform.with_aliases(text)
+        self.text = _platform.as_for_nvcc(text)
         self.lines = logical_lines(self.text)
         self.code = without_directives(self.lines)
         self.directives = directives(self.lines)

@@ -8,32 +8,17 @@ from typing import NamedTuple
 
 from gpukern._compile._cpp import Directive
 from gpukern._compile._host_code._branches import STAND_INS, File, Stream
+from gpukern._compile._host_code._platform import has_header
 from gpukern._compile._includes import PRELUDE_FOLDER, library_file
 
-_CPP = """algorithm any array atomic barrier bit bitset cctype cerrno cfenv charconv chrono
-    cinttypes clocale codecvt compare complex concepts condition_variable csetjmp csignal cstdarg
-    cstdbool ctime cwchar cwctype deque exception execution filesystem format forward_list fstream
-    functional future initializer_list iomanip ios iosfwd iostream istream iterator latch limits
-    list locale map memory memory_resource mutex new numbers numeric optional ostream print queue
-    random ranges ratio regex scoped_allocator semaphore set shared_mutex source_location span
-    sstream stack stdexcept streambuf string string_view system_error thread tuple type_traits
-    typeindex typeinfo unordered_map unordered_set utility valarray variant vector version"""
-_C = """alloca arm_neon complex conio cpuid ctype direct dirent dlfcn err errno execinfo fcntl fenv
-    getopt glob intrin inttypes io libgen locale malloc memory mpi netdb omp poll process pthread
-    pwd sched semaphore setjmp signal stdarg strings tchar termios time unistd wchar windows Windows
-    x86intrin"""
-_HOSTS = {*_CPP.split(), *(f"{name}.h" for name in _C.split())}
+# The host's headers that only some machines have. Those of `has_header` are on all.
 _HOST_LIBRARY = re.compile(
-    r"(?:sys|bits|arpa|netinet|linux|opencv2?|gtest|pybind11|nvtx3)/.*"
+    r"(?:sys|bits|linux|opencv2?|gtest|pybind11)/.*"
     r"|(?:GL|GLES[23]?|GLFW|GLUT|EGL|X11|SDL2?|vulkan)/.*"
-    r"|(?:cublas|cufft|cusparse|cusolver|cudnn|nccl|npp|nvrtc|nvml|nvjpeg|nvToolsExt)\w*\.h"
-    r"|(?:curand|cuda_runtime_api|cuda_profiler_api|cuda_\w+_interop|cudaGL|cudaEGL)\.h"
+    r"|(?:cudnn|nccl|nvToolsExt)\w*\.h"
+    r"|(?:arm_neon|conio|cpuid|direct|intrin|io|mpi|process|tchar|[wW]indows|x86intrin)\.h"
     r"|\w+mmintrin\.h"
     r"|helper_(?:cuda\w*|functions|gl|image|string|timer)\.h"  # of NVIDIA's samples
-)
-# NVRTC has what a kernel can use of these, and would have it twice.
-_BUILT_IN = re.compile(
-    r"(?:device_(?:atomic_)?functions|math_functions|sm_\d+_\w+|texture_\w+|surface_\w+)\.h"
 )
 _THRUST_FOR_KERNELS = re.compile(
     r"thrust/(?:tuple|pair|functional|limits|swap|version|random.*|iterator/.*)\.h"
@@ -81,8 +66,7 @@ def _is_ours(header: str) -> bool:
 
 def _fate(name: str) -> Fate:
     is_thrusts = name.startswith("thrust/") and not _THRUST_FOR_KERNELS.fullmatch(name)
-    is_library = _HOST_LIBRARY.fullmatch(name) or _BUILT_IN.fullmatch(name)
-    if name in _HOSTS or name == "cub/cub.cuh" or is_thrusts or is_library:
+    if has_header(name) or name == "cub/cub.cuh" or is_thrusts or _HOST_LIBRARY.fullmatch(name):
         return Fate.HOSTS
     return Fate.STAYS if library_file(name) else Fate.MISSING
 
