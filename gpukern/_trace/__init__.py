@@ -17,6 +17,7 @@ from gpukern._trace._emit import (
 )
 from gpukern._trace._fuse import Eager, Fused
 from gpukern._trace._graph import Graph, Node, Structure, separate
+from gpukern._trace._places import noting_lines
 from gpukern._trace._results import as_level, as_slope, as_values
 from gpukern._trace._run import Untraceable
 from gpukern._trace._tracer import Trace, Variable, trace
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
         extended,
         has_rivals,
         moving_jump,
+        place_of_jump,
         reads_state,
     )
 else:
@@ -79,7 +81,9 @@ __all__ = [
     "extended",
     "has_rivals",
     "moving_jump",
+    "noting_lines",
     "observable",
+    "place_of_jump",
     "reads_state",
     "right_hand_side",
     "separate",

@@ -1,11 +1,14 @@
 """Finding the line of the user's code that a refusal is about."""
 
+import contextlib
 import functools
+import sys
 import traceback
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from gpukern._trace import _graph
 from gpukern._trace._run import Untraceable
 from gpukern._trace._world import is_users
 
@@ -16,16 +19,30 @@ class ReturnsNone(Exception):
     pass
 
 
-def _place(refusal: Untraceable, frames: Iterable[tuple[types.FrameType, int]]) -> None:
+def _users_place(frames: Iterable[tuple[types.FrameType, int]]) -> tuple[str, int] | None:
     """The frames are innermost first. The user's own file tells more than a library's."""
     places = [(frame.f_code.co_filename, line) for frame, line in frames if is_users(frame)]
     own = [place for place in places if "-packages" not in place[0]]
-    if places:
-        refusal.file, refusal.line = (own or places)[0]
+    return next(iter(own or places), None)
 
 
-def place_in_stack(refusal: Untraceable, frame: types.FrameType) -> None:
-    _place(refusal, traceback.walk_stack(frame))
+def _current_place() -> tuple[str, int] | None:
+    return _users_place(traceback.walk_stack(sys._getframe()))
+
+
+@contextlib.contextmanager
+def noting_lines() -> Iterator[None]:
+    """The graphs that are traced meanwhile know which line made each of their functions."""
+    token = _graph.locator.set(_current_place)
+    try:
+        yield
+    finally:
+        _graph.locator.reset(token)
+
+
+def place_here(refusal: Untraceable) -> None:
+    if place := _current_place():
+        refusal.file, refusal.line = place
 
 
 def place_at_definition(refusal: Untraceable, function: Any) -> None:
@@ -55,5 +72,6 @@ def refusal_for(error: BaseException) -> Untraceable:
     is_plain = all(type(x) is str for x in error.args)  # A stand-in cannot be printed.
     text = str(error).partition("\n")[0] if is_plain else ""
     refusal = Untraceable(f"it can raise {name}: {text}" if text else f"it can raise {name}")
-    _place(refusal, reversed(list(traceback.walk_tb(error.__traceback__))))
+    if place := _users_place(reversed(list(traceback.walk_tb(error.__traceback__)))):
+        refusal.file, refusal.line = place
     return refusal

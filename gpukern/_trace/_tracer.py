@@ -1,7 +1,6 @@
 """Tracing a function: running a copy of it on stand-ins, once for each path through it."""
 
 import functools
-import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -137,7 +136,7 @@ class Tracer:
 
     def note_refusal(self, refusal: Untraceable) -> None:
         if not refusal.line:
-            _places.place_in_stack(refusal, sys._getframe())
+            _places.place_here(refusal)
         self._refusal = self._refusal or refusal
 
     def count_operation(self) -> None:

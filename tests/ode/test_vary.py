@@ -387,8 +387,27 @@ def judge(fun, value=0.5):
     ],
 )
 def test_a_jump_that_moves_is_refused(fun):
-    with pytest.raises(ValueError, match=r"may jump, at .*, and gk.ode.Vary moves that place"):
+    place = rf"test_vary.py, line {fun.__code__.co_firstlineno}\)"
+    with pytest.raises(ValueError, match=rf"may jump, at .*{place}, and gk.ode.Vary moves that"):
         judge(fun)
+
+
+@pytest.mark.parametrize("line", range(3, 9))
+def test_the_refusal_of_a_jump_names_its_line(line):
+    def model(t, y, p):
+        rate = np.where(y > 0, y, p * y) / (1 + y * y)
+        rate[0] = -y[1] if t > 1 else rate[0]
+        rate = rate + 1 if line == 3 and t > p else rate
+        rate = rate + np.floor(y) if line == 4 else rate
+        rate = rate + DOSES[int(t * p)] if line == 5 else rate
+        rate = rate + STAIRS(t - p) if line == 6 else rate
+        rate = rate + np.tanh(1 / y) if line == 7 else rate
+        rate[1] = sum(np.sign(y[0] - k) for k in range(60)) if line == 8 else 0
+        return rate
+
+    expected = model.__code__.co_firstlineno + line
+    with pytest.raises(ValueError, match=rf"test_vary.py, line {expected}\)"):
+        judge(model)
 
 
 @pytest.mark.parametrize(

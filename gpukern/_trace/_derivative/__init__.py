@@ -9,7 +9,7 @@ from gpukern._trace._derivative._algebra import Algebra
 from gpukern._trace._derivative._facts import Facts
 from gpukern._trace._derivative._functions import NoRule
 from gpukern._trace._derivative._jacobian import Derivative, Linearisation, derivative
-from gpukern._trace._derivative._jumps import has_rivals, moving_jump, reads_state
+from gpukern._trace._derivative._jumps import has_rivals, moving_jump, place_of_jump, reads_state
 from gpukern._trace._derivative._sensitivity import Variation, Varied, at_event, evaluated, extended
 from gpukern._trace._derivative._tangents import forward
 
@@ -28,5 +28,6 @@ __all__ = [
     "forward",
     "has_rivals",
     "moving_jump",
+    "place_of_jump",
     "reads_state",
 ]

@@ -259,23 +259,38 @@ def _name_of(suspect: _Suspect) -> str:
     return "a comparison" if suspect.node.dtype.kind == "b" else f"np.{name}"
 
 
-def moving_jump(graph: Graph, varied: frozenset[int], values: dict[int, Any]) -> str | None:
-    """What may make such a jump, if anything. The state moves with the `varied` arguments. `values`
-    has those of the arguments that are the same for all members."""
-    survey = _survey(graph.structure, varied)
+def _jumps(survey: _Survey, graph: Graph, values: dict[int, Any]) -> Iterator[tuple[str, Node]]:
+    """What each is called, and the node that makes it."""
     for suspect in survey.suspects:
         if suspect.node not in survey.changing:
             if not _is_never_tied(suspect.node, graph, values):
-                return "a test of a parameter for equality"
-            continue
-        with np.errstate(all="ignore"):
-            if any(_Sides(survey, graph.constants, size).differ(suspect) for size in _SIZES):
-                return _name_of(suspect)
-    if any(_is_power_of_zero(x, survey, graph) for x in survey.order):
-        return "a power of 0"
-    if any(map(Poles(survey.order, graph.constants, values).makes_jump, survey.poles)):
-        return "a denominator that may pass through 0 (if x cannot, write np.maximum(x, 1e-30))"
-    return None
+                yield "a test of a parameter for equality", suspect.node
+        elif any(_Sides(survey, graph.constants, size).differ(suspect) for size in _SIZES):
+            yield _name_of(suspect), suspect.node
+    for node in survey.order:
+        if _is_power_of_zero(node, survey, graph):
+            yield "a power of 0", node
+    for pole in filter(Poles(survey.order, graph.constants, values).makes_jump, survey.poles):
+        advice = "if x cannot, write np.maximum(x, 1e-30)"
+        yield f"a denominator that may pass through 0 ({advice})", survey.poles[pole]
+
+
+@np.errstate(all="ignore")
+def moving_jump(graph: Graph, varied: frozenset[int], values: dict[int, Any]) -> str | None:
+    """What may make such a jump, if anything. The state moves with the `varied` arguments. `values`
+    has those of the arguments that are the same for all members."""
+    jumps = _jumps(_survey(graph.structure, varied), graph, values)
+    return next((cause for cause, _ in jumps), None)
+
+
+@np.errstate(all="ignore")
+def place_of_jump(
+    graph: Graph, varied: frozenset[int], values: dict[int, Any]
+) -> tuple[str, int] | None:
+    """The file and the line of that jump, in a graph that was traced while `noting_lines`."""
+    survey = _Survey(graph.structure, varied)  # The cached one has an equal graph without lines.
+    jumps = _jumps(survey, graph, values)
+    return next((getattr(node.detail, "place", None) for _, node in jumps), None)
 
 
 def _of_state(structure: Structure) -> set[Node]:

@@ -69,23 +69,24 @@ def _factors(denominator: Node) -> Iterator[tuple[Node, bool]]:
             yield item
 
 
-def find_poles(order: Sequence[Node], moving: set[Node]) -> list[Pole]:
-    """Those among the `moving` nodes that some function could make finite."""
+def find_poles(order: Sequence[Node], moving: set[Node]) -> dict[Pole, Node]:
+    """Those among the `moving` nodes that some function could make finite, each with the first
+    node that it makes infinite."""
     feeds_function: set[Node] = set()
     for node in reversed(order):
         is_extreme = node.op is Op.REDUCE and node.detail in (Fold.MAX, Fold.MIN)
         if node in feeds_function or is_extreme or _name(node) not in {None, *_RATIONAL}:
             feeds_function.update(node.inputs)
-    poles = []
+    poles: dict[Pole, Node] = {}
     for node in filter(moving.__contains__, order):
         if _name(node) in _OWN_POLES and node in feeds_function:
-            poles.append(Pole(node, is_own=True))
+            poles.setdefault(Pole(node, is_own=True), node)
         elif denominator := _denominator(node):
             is_plain = node not in feeds_function and _name(node) in _RATIONAL
-            poles += [
-                Pole(x, False) for x, plain in _factors(denominator) if not (is_plain and plain)
-            ]
-    return [x for x in dict.fromkeys(poles) if x.node in moving and x.node.dtype.kind == "f"]
+            for factor, is_rational in _factors(denominator):
+                if not (is_plain and is_rational):
+                    poles.setdefault(Pole(factor, is_own=False), node)
+    return {x: node for x, node in poles.items() if x.node in moving and x.node.dtype.kind == "f"}
 
 
 def _gaps(sides: Any) -> Any:

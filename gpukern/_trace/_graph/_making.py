@@ -1,18 +1,31 @@
 """Making nodes. Arguments have been checked, and have the dtypes that NumPy would compute in."""
 
+import contextvars
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpukern._core import DeviceArray
-from gpukern._trace._graph._nodes import Fold, Function, Node, Op, Region, Shape
+from gpukern._trace._graph._nodes import Fold, Function, Node, Op, Placed, Region, Shape
 
 MAX_WHOLE_EXPONENT = 16  # up to which a power is multiplied out
 FFT_FACTORS = (2, 3, 5)
+
+# While it is set, each Function is Placed where this says. That is slow, and only for messages.
+locator: contextvars.ContextVar[Callable[[], tuple[str, int] | None] | None]
+locator = contextvars.ContextVar("gpukern's locator", default=None)
+
+
+def _function(name: str, exponent: int = 0) -> Function:
+    if (locate := locator.get()) is None:
+        return Function(name, exponent)
+    placed = Placed(name, exponent)
+    placed.place = locate()
+    return placed
 
 
 def argument(number: int, shape: Shape, dtype: DTypeLike) -> Node:
@@ -48,7 +61,7 @@ def cast(x: Node, dtype: DTypeLike) -> Node:
         # A real factor of a complex number stays visible as one.
         stays_real = dtype.kind == "c" and x.dtype.kind != "c"
         x = constant(x.detail.astype(np.empty(0, dtype).real.dtype if stays_real else dtype))
-    return x if x.dtype == dtype else Node(Op.MAP, (x,), x.shape, dtype, Function("cast"))
+    return x if x.dtype == dtype else Node(Op.MAP, (x,), x.shape, dtype, _function("cast"))
 
 
 def _power(base: Node, exponent: Node) -> Node | None:
@@ -62,7 +75,7 @@ def _power(base: Node, exponent: Node) -> Node | None:
         return elementwise("sqrt", [base], base.dtype)
     if value.imag or not abs(value) <= MAX_WHOLE_EXPONENT or not value.real.is_integer():
         return None
-    return Node(Op.MAP, (base,), base.shape, base.dtype, Function("whole_power", int(value.real)))
+    return Node(Op.MAP, (base,), base.shape, base.dtype, _function("whole_power", int(value.real)))
 
 
 def elementwise(name: str, inputs: Sequence[Node], dtype: DTypeLike) -> Node:
@@ -73,7 +86,7 @@ def elementwise(name: str, inputs: Sequence[Node], dtype: DTypeLike) -> Node:
     shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
     if len(shapes) > 1:
         inputs = [broadcast(x, shape) if x.shape else x for x in inputs]
-    return Node(Op.MAP, tuple(inputs), shape, np.dtype(dtype), Function(name))
+    return Node(Op.MAP, tuple(inputs), shape, np.dtype(dtype), _function(name))
 
 
 def where(condition: Node, if_true: Node, if_false: Node) -> Node:

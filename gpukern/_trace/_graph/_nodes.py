@@ -31,15 +31,19 @@ class Op(enum.Enum):
 
 
 class Function(NamedTuple):
-    """One of NumPy's ufuncs or of scipy.special's, by name, or one of OWN_FUNCTIONS."""
+    """One of NumPy's ufuncs or of scipy.special's, by name, or one of ours: "cast", "where",
+    "real", "imag", "complex", "whole_power" and, in a derivative, "times_i" and "finite_or_zero".
+    """
 
     name: str
     exponent: int = 0  # of "whole_power"
     is_seamless: bool = False  # of a comparison: it only chooses how a result is computed
 
 
-OWN_FUNCTIONS = ("cast", "where", "real", "imag", "complex", "whole_power")
-# A derivative may also have "times_i" and "finite_or_zero".
+class Placed(Function):
+    """It equals the plain Function, and also has the file and the line that asked for it."""
+
+    place: tuple[str, int] | None
 
 
 class Fold(enum.Enum):

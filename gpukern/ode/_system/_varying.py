@@ -57,9 +57,13 @@ class Varying:
         self._fun = fun
         with _explaining(fun):
             self._tracing = Tracing(span, y0, args, variables)
-        shape = (*self._shape, 1) if vectorized else self._shape
-        slope = functools.partial(_trace.as_slope, shape=shape, dtype=y0.dtype)
-        self._rhs = self._graph(fun, slope, shape)
+        self._rhs_shape = (*self._shape, 1) if vectorized else self._shape
+        self._rhs = self._trace_rhs()
+
+    def _trace_rhs(self) -> Graph:
+        shape = self._rhs_shape
+        slope = functools.partial(_trace.as_slope, shape=shape, dtype=self._variation.dtype)
+        return self._graph(self._fun, slope, shape)
 
     def _graph(
         self, function: Function, convert: Callable[..., Any], shape: tuple[int, ...] = ()
@@ -67,16 +71,21 @@ class Varying:
         with _explaining(function):
             return self._tracing.graph(function, shape or self._shape, convert)
 
-    def _refuse_jump(self, function: Function, graph: Graph) -> None:
-        if cause := _trace.moving_jump(graph, self._numbers, self._values):
-            raise ValueError(
-                f"{Refusal.of(function, '').name} may jump, at {cause}, and gk.ode.Vary moves that "
-                "place, so the sensitivities would be wrong. Write a corner with np.maximum, "
-                "np.minimum or abs, smooth the jump, or let an event's action make it"
-            )
+    def _refuse_jump(self, function: Function, graph: Graph, retrace: Callable[[], Graph]) -> None:
+        if not (cause := _trace.moving_jump(graph, self._numbers, self._values)):
+            return
+        with _trace.noting_lines():
+            place = _trace.place_of_jump(retrace(), self._numbers, self._values)
+        definition = Refusal.of(function, "")
+        file, line = place or (definition.file, definition.line)
+        raise ValueError(
+            f"{definition.name} may jump, at {cause} ({file}, line {line}), and gk.ode.Vary moves "
+            "that place, so the sensitivities would be wrong. Write a corner with np.maximum, "
+            "np.minimum or abs, smooth the jump, or let an event's action make it"
+        )
 
     def right_hand_side(self) -> Derived:
-        self._refuse_jump(self._fun, self._rhs)
+        self._refuse_jump(self._fun, self._rhs, self._trace_rhs)
         with _explaining(self._fun):
             return Derived(self._fun, _trace.extended(self._variation, self._rhs))
 
@@ -86,7 +95,7 @@ class Varying:
 
     def _at_event(self, event: Function, result: Graph | None, *, goes_on: bool) -> Graph:
         level = self._graph(event, _trace.as_level)
-        self._refuse_jump(event, level)
+        self._refuse_jump(event, level, lambda: self._graph(event, _trace.as_level))
         with _explaining(event):
             return _trace.at_event(self._variation, self._rhs, level, result, goes_on=goes_on)
 
