@@ -15,6 +15,7 @@ from gpukern import _libraries
 from gpukern._errors import CompileError
 
 PRELUDE_FOLDER = _libraries.KERNELS / "include"
+_OUR_FOLDER = os.path.join(_libraries.KERNELS, "")
 MAX_HEADERS = 4096
 
 _COMMENT = r"/\*(?:[^*]|\*(?!/))*\*/"
@@ -27,6 +28,7 @@ _INCLUDE = re.compile(
     rf"(?:(?P<name>{_NAME})|(?P<macro>\w+)\b(?!{_GAP}\())?"
 )
 _DEFINE = re.compile(rf"{_HASH}define\b{_GAP}(?P<macro>\w+){_GAP}(?P<name>{_NAME})?")
+_OPENINGS = ("#", "%:", "??=", "__has_")  # one of which starts each match of those two
 _CONTINUED_LINE = re.compile(r"^(?:.*\\\r?\n)+.*", re.MULTILINE)
 _CONTINUATION = re.compile(r"\\\r?\n")
 _MAY_INCLUDE = re.compile(r"include|embed|\\\r?\n")
@@ -34,7 +36,8 @@ _HEADER_SUFFIXES = ("", ".h", ".hpp", ".cuh", ".inl")
 
 
 def read_source(path: str | os.PathLike[str]) -> str:
-    return Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read()
 
 
 class Snapshot(NamedTuple):
@@ -63,14 +66,35 @@ def _with_whole_directives(text: str) -> str:
     return _CONTINUED_LINE.sub(join, text) if _CONTINUATION.search(text) else text
 
 
+def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """As finditer, which would take several times as long to pass over the text between them."""
+    starts = []
+    for opening in _OPENINGS:
+        start = -1
+        while (start := text.find(opening, start + 1)) >= 0:
+            starts.append(start)
+    end = 0
+    for start in sorted(starts):
+        if start >= end and (match := pattern.match(text, start)):
+            end = match.end()
+            yield match
+
+
 def _directives(text: str) -> Iterator[re.Match[str]]:
-    for match in _INCLUDE.finditer(text):
+    for match in _matches(_INCLUDE, text):
         start = match.start()
         while start and text[start - 1] in " \t\f\v":
             start -= 1
         starts_line = start == 0 or text.endswith(("\n", "*/"), 0, start)
         if starts_line or match[0].startswith("__has"):
             yield match
+
+
+def _real_path(path: str) -> str:
+    """Our own folders have no links to follow, which takes a system call for each level."""
+    plain = os.path.normpath(path)
+    is_ours = path.startswith(_OUR_FOLDER) and plain.startswith(_OUR_FOLDER)
+    return plain if is_ours else os.path.realpath(path)
 
 
 def _library_folders() -> list[str]:
@@ -138,7 +162,7 @@ class Includes:
     def _add(self, source: Source) -> None:
         text = _with_whole_directives(source.text)
         self._files.append((source._replace(text=text), list(_directives(text))))
-        for match in _DEFINE.finditer(_CONTINUATION.sub("", text)):
+        for match in _matches(_DEFINE, _CONTINUATION.sub("", text)):
             self._macros.setdefault(match["macro"], set()).add(match["name"])
 
     def _follow(self) -> None:
@@ -167,7 +191,7 @@ class Includes:
             folders = [*source.folders, *self.folders] if name[0] == '"' else self.folders
         if place not in self._links:
             candidates = (os.path.join(folder, name[1:-1]) for folder in folders)
-            paths = map(os.path.realpath, filter(os.path.isfile, candidates))
+            paths = map(_real_path, filter(os.path.isfile, candidates))
             self._links[place] = next((x for x in paths if not is_next or x != source.path), None)
         return self._links[place]
 

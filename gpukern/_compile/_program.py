@@ -100,13 +100,20 @@ class Program:
             self._variables.setdefault(device, Variables(self.build(device)))
         return self._variables[device]
 
-    def _instantiate(self, expression: str, device: Device, *, typed: bool = True) -> Compiled:
+    def _instantiate(
+        self,
+        expression: str,
+        device: Device,
+        *,
+        typed: bool = True,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> Compiled:
         """The code with one more template instance, or with a kernel that is named in full."""
         assert isinstance(self.code, Unit)
         # The assembler takes a third of a compile. A user's kernel gets its checks on any device.
         cubin = typed or device._runs_cubin
         compiled = self.code.compile(
-            device.compute_capability, expression, typed=typed, cubin=cubin
+            device.compute_capability, expression, typed=typed, cubin=cubin, meanwhile=meanwhile
         )
         if compiled.instance not in compiled.kernels:
             raise KeyError(f"{expression} is not a __global__ function")
@@ -121,14 +128,17 @@ class Program:
         typed: bool = False,
         declared: Callable[[], Sequence[tuple[str, CType]]] | None = None,
         computes_float64: bool | None = None,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Kernel:
         """A kernel that we launch, by its full C++ name, with variables of its own.
 
         `name` is for messages and profiles. Its arguments are checked against its declaration if
         it is `typed`, which costs a second compile, or against what `declared` gives once it is
         compiled. `computes_float64` replaces what a profile would conclude from its code.
+        `meanwhile` is as for Unit.compile.
         """
-        build = self._load(device, self._instantiate(expression, device, typed=typed))
+        compiled = self._instantiate(expression, device, typed=typed, meanwhile=meanwhile)
+        build = self._load(device, compiled)
         symbol = str(build.compiled.instance)
         info = build.compiled.kernels[symbol]
         if declared is not None:

@@ -184,20 +184,28 @@ class Unit:
         *,
         typed: bool = True,
         cubin: bool = True,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Compiled:
-        """Compile for an architecture, and with `typed`, find the C++ declarations too."""
+        """Compile for an architecture, and with `typed`, find the C++ declarations too.
+
+        `meanwhile` is called whenever NVRTC has been started, for work that would have delayed it.
+        """
         for name, flag in (("__half", "uses_half"), ("Random", "uses_random")):
             if self.prelude and not getattr(self, flag) and name in (instance or ""):
                 with_header = copy.copy(self)
                 setattr(with_header, flag, True)
-                return with_header.compile(capability, instance, typed=typed, cubin=cubin)
+                return with_header.compile(
+                    capability, instance, typed=typed, cubin=cubin, meanwhile=meanwhile
+                )
 
         def build(unit: Unit, options: list[str]) -> Compiled:
             if not cubin:
                 options = _nvrtc.for_ptx(options)
             elif self.ours:  # Line numbers take a tenth of the time, and are of no use to users.
                 options = [x for x in options if x != "-lineinfo"]
-            return unit._without_clashes(lambda x: unit._build(x, instance, typed), options)
+            return unit._without_clashes(
+                lambda x: unit._build(x, instance, typed, meanwhile), options
+            )
 
         def build_either(options: list[str]) -> bytes:
             try:
@@ -346,8 +354,16 @@ class Unit:
             raise self._failure(output, options, instance)
         return _dwarf.read(output.ptx.decode(errors="replace"), self.all_text(), functions)
 
-    def _build(self, options: list[str], instance: str | None, typed: bool) -> Compiled:
+    def _build(
+        self,
+        options: list[str],
+        instance: str | None,
+        typed: bool,
+        meanwhile: Callable[[], object] | None,
+    ) -> Compiled:
         code = self._start([*options, _assembler.VERBOSE], instance)
+        if meanwhile:
+            meanwhile()
         declarations = debug_failure = None
         if typed:
             try:

@@ -15,7 +15,6 @@ from gpukern._trace._emit import (
     right_hand_side,
     vector,
 )
-from gpukern._trace._fuse import Eager, Fused
 from gpukern._trace._graph import Graph, Node, Structure, separate
 from gpukern._trace._places import noting_lines
 from gpukern._trace._results import as_level, as_slope, as_values
@@ -39,12 +38,17 @@ if TYPE_CHECKING:
         place_of_jump,
         reads_state,
     )
+    from gpukern._trace._fuse import Eager, Fused
 else:
 
     def __getattr__(name: str) -> object:
-        """Only an implicit method or a Vary waits for the import of the derivatives."""
+        """A first solve waits for no import that it does not need."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name in ("Eager", "Fused"):
+            from gpukern._trace import _fuse
+
+            return getattr(_fuse, name)
         from gpukern._trace import _derivative
 
         return getattr(_derivative, name)

@@ -302,15 +302,13 @@ def _refuse_shared_variables(system: System, method: Method, task: Task) -> None
         )
 
 
-def _loader(
-    system: System, task: Task, plan: Blueprint, layouts: Callable[[], Mapping[str, CType]]
-) -> Callable[[], Kernel]:
+def _loader(system: System, task: Task, plan: Blueprint) -> Callable[..., Kernel]:
     return functools.partial(
         Program(plan.unit).load,
         "gk::ode::gk_step" if task.one_step else "gk::ode::gk_solve",
         system.problem.device,
         "rhs" if system.calls else "gk.ode",
-        declared=lambda: [*_own_parameters(layouts(), task), *plan.glue.declared],
+        declared=lambda: [*_own_parameters(_system.layouts(system), task), *plan.glue.declared],
         # Time is always a double, which a profile should not blame on the user.
         computes_float64=np.finfo(system.problem.dtype).bits == 64,
     )
@@ -336,26 +334,34 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     _refuse_old_device(device)
     system = _system.describe(problem)
     _refuse_shared_variables(system, method, task)
-    layouts = in_background(lambda: _system.layouts(system))
     is_split = _may_start_apart(system, task) and _gains_by_starting_apart(device)
     processors = device.attributes["multiprocessor_count"]
     plan = blueprint(system, method, task, processors, Part.STEPS if is_split else Part.ALL)
-    load, starter = _loader(system, task, plan, layouts), None
-    if is_split:
+
+    def load_starter() -> Kernel | None:
+        layouts = functools.partial(_system.layouts, system)
+        if not is_split:
+            layouts()
+            return None
         # What it is to output makes no difference to the start, so solves share that kernel.
         plain = Task(task.norm, has_breakpoints=task.has_breakpoints, mass=task.mass)
         first = blueprint(system, method, plain, processors, Part.START)
-        starting = in_background(_loader(system, task, first, lambda: _system.layouts(system)))
-    kernel = load()
+        return _loader(system, task, first)(meanwhile=layouts)
+
+    # Python runs one thread at a time, so the longest compile begins before all other work.
+    begin_rest = functools.cache(lambda: in_background(load_starter))
+    load = _loader(system, task, plan)
+    kernel = load(meanwhile=begin_rest)
     strategy = _fitted(plan.strategy, kernel, problem)
-    if is_split:
-        starter = starting()
+    if starter := begin_rest()():
         strategy = _fitted(strategy, starter, problem)
     vectors, memory, scratch = (
         _constant(kernel, name)
         for name in ("gk_work_vectors", "gk_memory_bytes", "gk_scratch_bytes")
     )
-    records = {name: to_dtype(x) for name, x in layouts().items() if x.kind == "struct"}
+    records = {
+        name: to_dtype(x) for name, x in _system.layouts(system).items() if x.kind == "struct"
+    }
     tables = np.frombuffer(plan.workspace.tables, np.uint8)
     return Solver(
         *(system, method, task, strategy, starter, kernel, load, vectors, memory, scratch),

@@ -1,13 +1,8 @@
-"""The passes in their order, and whether they are worth it."""
+"""The passes in their order, and whether they are worth it. Only a large graph imports them."""
 
 from collections.abc import Sequence
 
 from gpukern._trace._graph import Node, Op, in_order
-from gpukern._trace._loops._batching import batch
-from gpukern._trace._loops._chains import LONG
-from gpukern._trace._loops._forms import classify
-from gpukern._trace._loops._pieces import MIN_LANES
-from gpukern._trace._loops._tidying import tidy
 
 # Scalar code has no index arithmetic and fits in registers, so it is kept unless it shrinks a lot.
 MIN_NODES = 150
@@ -19,6 +14,9 @@ _FOLDING = frozenset(["add", "subtract", "maximum", "minimum", "where"])
 
 
 def _may_have_loops(order: Sequence[Node]) -> bool:
+    from gpukern._trace._loops._chains import LONG
+    from gpukern._trace._loops._pieces import MIN_LANES
+
     pieces = sum(len(node.inputs) for node in order if node.op is Op.ASSEMBLE)
     links = sum(node.detail.name in _FOLDING for node in order if node.op is Op.MAP)
     return pieces >= MIN_LANES or links >= LONG - 1
@@ -34,6 +32,10 @@ def reroll(roots: Sequence[Node]) -> list[Node]:
     order = in_order(roots)
     if len(order) < MIN_NODES or not _may_have_loops(order):
         return list(roots)
+    from gpukern._trace._loops._batching import batch
+    from gpukern._trace._loops._forms import classify
+    from gpukern._trace._loops._tidying import tidy
+
     tidied, tidy_order = tidy(list(roots), order)
     rerolled = batch(tidied, classify(tidied, tidy_order))
     new_order, gain = in_order(rerolled), MIN_GAIN
