@@ -12,6 +12,7 @@ from gpukern._array._plans import (
     DType,
     Plan,
     Role,
+    body_struct,
     elementwise_builder,
     reduction_builder,
     scan_builder,
@@ -19,13 +20,11 @@ from gpukern._array._plans import (
 )
 from gpukern._compile import (
     Parameter,
-    ParameterKind,
     Program,
     Unit,
     expand,
     number_type,
     pointer_to,
-    typed_parameter,
 )
 from gpukern._core import Device
 
@@ -37,18 +36,13 @@ class Argument(NamedTuple):
     writes: bool = False  # through the pointer
 
 
-def members_of(arguments: tuple[Argument, ...]) -> Parameter:
-    """The first is the count of elements."""
-    members, size = [], 8
+def _members(arguments: tuple[Argument, ...]) -> Parameter:
+    types = {}
     for k, (role, dtype, is_pointer, writes) in enumerate(arguments):
         if role == Role.MEMBER:
             ctype = number_type(stored_type(dtype), dtype.str[1:])
-            if is_pointer:
-                ctype = pointer_to(ctype._replace(const=not writes))
-            offset = size + -size % ctype.alignment
-            members.append(typed_parameter(f"p{k}", ctype, None, offset))
-            size = offset + ctype.size
-    return Parameter(ParameterKind.STRUCT, "", "", None, 0, size, tuple(members))
+            types[f"p{k}"] = pointer_to(ctype._replace(const=not writes)) if is_pointer else ctype
+    return body_struct(types)
 
 
 @functools.lru_cache(maxsize=256)
@@ -78,7 +72,7 @@ def kernel_around(
         () if result is None else (result,),
         state_bytes,
         roles=bytes(argument.role for argument in arguments),
-        members=members_of(arguments),
+        members=_members(arguments),
         indexed=is_indexed,
     )
 

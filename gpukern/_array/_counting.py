@@ -104,15 +104,15 @@ def bincount(
         return tally(array, max(int(array.max()) + 1, minlength), None, terms)
 
 
-def on_host(value: Any) -> Any:
+def host_value(value: Any) -> Any:
     shared = share_array(value)
     return value if shared is None else shared.get()[()]
 
 
 def bin_edges(array: DeviceArray, bins: Any, limits: Any) -> np.ndarray[Any, Any]:
     """NumPy computes them, from as little of the array as it needs."""
-    bins = on_host(bins)
-    limits = limits if limits is None else [on_host(end) for end in on_host(limits)]
+    bins = host_value(bins)
+    limits = limits if limits is None else [host_value(end) for end in host_value(limits)]
     if isinstance(bins, str):
         sample = array.get()
     elif limits is None and array.size and not np.ndim(bins):
@@ -143,7 +143,7 @@ def histogram(
             raise TypeError("the number of bins cannot be estimated for weighted data")
         edges = bin_edges(array, bins, range)
         if array.dtype.kind in "iu" and range is not None and not np.ndim(bins):
-            array, terms = _within(array, terms, *map(on_host, range))
+            array, terms = _within(array, terms, *map(host_value, range))
         compared = asarray(edges, compared_dtype(array.dtype, edges.dtype))
         counts = tally(array, max(len(edges) - 1, 0), compared, terms)
         if terms is not None:

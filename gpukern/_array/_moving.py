@@ -87,7 +87,9 @@ def _move(selection: Selection, other: DeviceArray, *, reads: bool) -> None:
     if axes and axes[0][1:] == (1, 1, 0) and not is_bool:
         others = [x for axis in axes[1:] for x in axis[1:3]] + [stride for _, stride in indexed]
         word = math.gcd(_WIDEST_WORD, axes[0][0], view._address, other._address, *others)
-        axes = [(axes[0][0] // word, word, word, 0)] * (axes[0][0] > word) + axes[1:]
+        words = axes.pop(0)[0] // word
+        if words > 1:
+            axes.insert(0, (words, word, word, 0))
     (from_bytes, from_start), (to_bytes, to_start) = bytes_of(source), bytes_of(target)
     size = other.nbytes // word
     move = np.zeros((), _move_dtype())

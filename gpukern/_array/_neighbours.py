@@ -17,8 +17,7 @@ class StreamFinder(NamedTuple):
 def stream_finders() -> list[StreamFinder]:
     """One for each library that has been imported. The core asks again after any import."""
     finders: list[StreamFinder] = []
-    if hasattr(torch := sys.modules.get("torch.cuda"), "is_initialized"):
-        assert torch is not None
+    if (torch := sys.modules.get("torch.cuda")) and hasattr(torch, "is_initialized"):
         _add_torch(finders, torch)
     if (find := getattr(sys.modules.get("cupy.cuda"), "get_current_stream", None)) is not None:
         try:

@@ -13,6 +13,7 @@ from gpukern._array._plans import (
     DType,
     Plan,
     Role,
+    body_struct,
     computed_type,
     elementwise_builder,
     reduction_builder,
@@ -23,7 +24,6 @@ from gpukern._compile import (
     KERNELS,
     CType,
     Parameter,
-    ParameterKind,
     Program,
     Unit,
     expand,
@@ -31,7 +31,6 @@ from gpukern._compile import (
     read_source,
     render,
     to_dtype,
-    typed_parameter,
 )
 from gpukern._core import Device
 
@@ -52,16 +51,13 @@ def _file_name(label: str) -> str:
 
 
 def _members(declarations: Sequence[Declaration], types: Sequence[CType]) -> Parameter:
-    """The struct gk_Body, whose first member is n."""
-    members, size = [], 8
-    for declaration, ctype in zip(declarations, types, strict=True):
-        offset = -(-size // ctype.alignment) * ctype.alignment
-        member = typed_parameter(declaration.name, ctype, None, offset)
+    body = body_struct({x.name: ctype for x, ctype in zip(declarations, types, strict=True)})
+    members = []
+    for declaration, member in zip(declarations, body.members, strict=True):
         # The array decided the type, which for records says nothing of their fields.
         is_decided = declaration.is_generic and declaration.type.count("*") == 1
         members.append(member._replace(accepts=None) if is_decided else member)
-        size = offset + ctype.size
-    return Parameter(ParameterKind.STRUCT, "", "", None, 0, size, tuple(members))
+    return body._replace(members=tuple(members))
 
 
 def _walked(roles: Sequence[Role]) -> list[Role]:

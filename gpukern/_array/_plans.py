@@ -1,12 +1,12 @@
 """What the C core is told once about an operation and its operands' types; see plan.h there."""
 
 import enum
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpukern._compile import C_TYPES, Parameter, Program
+from gpukern._compile import C_TYPES, CType, Parameter, ParameterKind, Program, typed_parameter
 from gpukern._core import Device, Kernel
 
 DType = np.dtype[Any]
@@ -67,6 +67,16 @@ class Plan(NamedTuple):
     roles: bytes = b""
     members: Parameter | None = None
     indexed: bool = False
+
+
+def body_struct(types: Mapping[str, CType]) -> Parameter:
+    """A Plan's `members`, by their names. The count of elements comes before them."""
+    members, size = [], 8
+    for name, ctype in types.items():
+        offset = size + -size % ctype.alignment
+        members.append(typed_parameter(name, ctype, None, offset))
+        size = offset + ctype.size
+    return Parameter(ParameterKind.STRUCT, "", "", None, 0, size, tuple(members))
 
 
 def stored_type(dtype: DType | None) -> str:

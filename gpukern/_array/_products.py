@@ -9,18 +9,17 @@ from numpy.typing import DTypeLike
 
 from gpukern import _core
 from gpukern._array import _reductions
-from gpukern._array._bodies import members_of
 from gpukern._array._builtins import own_program
 from gpukern._array._interop import share_array
 from gpukern._array._planner import Kind
-from gpukern._array._plans import DType, Plan, Role
+from gpukern._array._plans import DType, Plan, Role, body_struct
 from gpukern._array._views import device_array, place_of
 from gpukern._core import Device, DeviceArray, Stream
 
 
 def _plan(device: Device, *dtypes: DType) -> Plan:
     plan = _reductions.plan(own_program("array/reductions.cu"), "dot", None, dtypes)
-    return plan._replace(roles=bytes([Role.INPUT] * 2), members=members_of(()))
+    return plan._replace(roles=bytes([Role.INPUT] * 2), members=body_struct({}))
 
 
 @functools.cache

@@ -51,7 +51,7 @@ class _Range(NamedTuple):
 def _shows_non_finite(condition: Node, answer: bool) -> bool:
     """Whether only a NaN or an infinity gives that answer, as in `np.isnan(y).any()`."""
     while True:
-        name = condition.detail.name if condition.op is Op.MAP else None
+        name = condition.function
         if name in ("isnan", "isinf", "isfinite"):
             return not answer if name == "isfinite" else answer
         # Whatever `any` or `all` of some bools gives, one of them has that value.
@@ -81,7 +81,7 @@ class Knowledge:
 
     def _comparison(self, condition: Node) -> tuple[Hashable, str, float] | None:
         """A quantity, and how it is compared with a number. Of two values it is their order."""
-        if condition.op is not Op.MAP or condition.detail.name not in _MIRRORED:
+        if condition.function not in _MIRRORED:
             return None
         name, (a, b), kind_of = condition.detail.name, condition.inputs, self._likeness.kind_of
         if a.dtype.kind != "f" or b.dtype != a.dtype:

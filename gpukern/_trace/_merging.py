@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._trace import _graph
-from gpukern._trace._graph import Node, Op, Region
+from gpukern._trace._graph import Node, Op, Region, in_order
 
 SAMPLE = 64  # elements of a constant that are hashed
 MAX_UNMATCHED_PIECES = 32  # up to which two sides' assignments are merged one by one
@@ -73,12 +73,6 @@ class Likeness:
         return False
 
 
-def _span(region: Region) -> tuple[int, int]:
-    steps = [stride * (n - 1) for stride, n in zip(region.strides, region.shape, strict=True)]
-    low, high = sum(x for x in steps if x < 0), sum(x for x in steps if x > 0)
-    return region.offset + low, region.offset + high
-
-
 def _pieces(node: Node) -> list[Piece]:
     if node.op is Op.ASSEMBLE:
         return list(zip(node.detail, node.inputs, strict=True))
@@ -87,8 +81,8 @@ def _pieces(node: Node) -> list[Piece]:
 
 def _rewriting(node: Node, pieces: list[Piece], region: Region) -> Piece:
     """A piece that writes what `pieces`, the first of which is whole, have left in the region."""
-    low, high = _span(region)
-    near = [x for x in pieces if _span(x[0])[0] <= high and low <= _span(x[0])[1]]
+    low, high = region.bounds()
+    near = [x for x in pieces if x[0].bounds()[0] <= high and low <= x[0].bounds()[1]]
     if near[-1][0] == region:
         return near[-1]
     if len(near) == 1 and not near[0][1].shape:
@@ -120,19 +114,6 @@ def _with_same_regions(a: Node, b: Node) -> Pair:
     return a, b
 
 
-def _in_order(roots: Sequence[Node], given: Collection[Node]) -> list[Node]:
-    """As _graph.in_order, without `given` and what only they depend on."""
-    order = dict.fromkeys(given)
-    start, pending = len(order), list(roots)[::-1]
-    while pending:
-        node = pending[-1]
-        if node not in order and (missing := [x for x in node.inputs if x not in order]):
-            pending += missing[::-1]
-        else:
-            order[pending.pop()] = None
-    return list(order)[start:]
-
-
 class _Merge:
     def __init__(self, likeness: Likeness, condition: Node, given: Collection[Node]) -> None:
         self._likeness, self._condition, self._given = likeness, condition, given
@@ -145,12 +126,12 @@ class _Merge:
         for two, and no lone number for another: they may be equal only by chance."""
         kind_of = self._likeness.kind_of
         unclaimed: dict[int, list[Node]] = collections.defaultdict(list)
-        of_true = _in_order(true, self._given)
+        of_true = in_order(true, self._given)
         for node in reversed(of_true):
             if node.shape or node.op is not Op.CONSTANT:
                 unclaimed[kind_of(node)].append(node)
         shared = {node: node for node in (*of_true, *self._given)}
-        for node in _in_order(false, self._given):
+        for node in in_order(false, self._given):
             if node not in shared:
                 twins = unclaimed.get(kind_of(node))
                 inputs = tuple([shared[x] for x in node.inputs])

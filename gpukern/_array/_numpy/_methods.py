@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpukern._array._numpy._table import FUNCTIONS, Lacking
-from gpukern._core import DeviceArray, Stream
+from gpukern._array._views import place_of
+from gpukern._core import DeviceArray
 
 
 def _flatten(array: DeviceArray, order: str = "C") -> DeviceArray:
@@ -34,11 +35,10 @@ def array_method(
 ) -> Any:
     """Where NumPy's function would download the array, its method refuses."""
     options = dict(kwargs or {})
-    stream: Stream | None = options.pop("stream", None)
-    array.to_device(array.device, stream=stream)  # This only checks the stream.
+    place = place_of(array, options.pop("stream", None))
     run = _UNLIKE_THE_FUNCTION.get(name) or FUNCTIONS[getattr(np, name)].run
     try:
-        with stream or array.device:
+        with place:
             return run(array, *args, **options)
     except Lacking as reason:
         raise TypeError(f"{name}(): {reason}; numpy.{name} computes it on the host") from None

@@ -156,7 +156,7 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Devi
 
 @implements(np.digitize)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
-    keys, edges = _ordered(x), np.asarray(_counting.on_host(bins))
+    keys, edges = _ordered(x), np.asarray(_counting.host_value(bins))
     np.digitize([], edges)  # It checks them.
     side = "left" if right else "right"
     if edges.size and edges[0] > edges[-1]:

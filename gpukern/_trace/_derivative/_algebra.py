@@ -11,12 +11,14 @@ from gpukern._trace._graph import Function, Node, Op, in_order
 GUARD = "finite_or_zero"
 
 # These are finite where their inputs are, short of an overflow that would spoil the function too.
-_POLYNOMIAL = """
-    add subtract multiply negative positive square conjugate real imag complex cast times_i
-""".split()  # noqa: SIM905
-_PIECEWISE = """
-    absolute fabs where maximum minimum fmax fmin copysign floor ceil trunc rint deg2rad rad2deg
-""".split()  # noqa: SIM905
+_POLYNOMIAL = {
+    *("add", "subtract", "multiply", "negative", "positive", "square"),
+    *("conjugate", "real", "imag", "complex", "cast", "times_i"),
+}
+_PIECEWISE = {
+    *("absolute", "fabs", "where", "maximum", "minimum", "fmax", "fmin", "copysign"),
+    *("floor", "ceil", "trunc", "rint", "deg2rad", "rad2deg"),
+}
 _BOUNDED = {"sin", "cos", "tanh", "arctan", "sign", "heaviside", "erf", "erfc", "hypot"}
 
 
@@ -26,10 +28,6 @@ def is_inexact(node: Node) -> bool:
 
 def real_dtype(node: Node) -> np.dtype[Any]:
     return np.finfo(node.dtype).dtype
-
-
-def is_function(node: Node, name: str) -> bool:
-    return node.op is Op.MAP and node.detail.name == name
 
 
 def is_polynomial(node: Node) -> bool:
@@ -88,25 +86,25 @@ class Algebra:
     # and the imaginary part share all their work.
 
     def times(self, a: Node, b: Node) -> Node:
-        if is_function(a, "times_i"):
+        if a.function == "times_i":
             return self.call("times_i", self.times(a.inputs[0], b))
         return b if a in self._ones else a if b in self._ones else self.call("multiply", a, b)
 
     def plus(self, a: Node, b: Node) -> Node:
-        if is_function(a, "times_i") and is_function(b, "times_i"):
+        if a.function == "times_i" and b.function == "times_i":
             return self.call("times_i", self.plus(a.inputs[0], b.inputs[0]))
         return self.call("add", a, b)
 
     def negative(self, x: Node) -> Node:
-        if is_function(x, "times_i"):
+        if x.function == "times_i":
             return self.call("times_i", self.negative(x.inputs[0]))
-        return x.inputs[0] if is_function(x, "negative") else self.call("negative", x)
+        return x.inputs[0] if x.function == "negative" else self.call("negative", x)
 
     def finite(self, x: Node) -> Node:
         """With 0 for what is not. Arguments and constants are taken to be finite."""
         known = self._is_finite
         for node in in_order([x], known):
-            is_safe = not is_inexact(node) or is_function(node, GUARD)
+            is_safe = not is_inexact(node) or node.function == GUARD
             known[node] = is_safe or (_stays_finite(node) and all(known[k] for k in node.inputs))
         return x if known[x] else self.call(GUARD, x)
 

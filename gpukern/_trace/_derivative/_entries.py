@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Sequence
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._derivative._algebra import Algebra, is_function, real_dtype
+from gpukern._trace._derivative._algebra import Algebra, real_dtype
 from gpukern._trace._derivative._facts import Array, Facts, source_places
 from gpukern._trace._derivative._tangents import guarded, moved_by, sources, tangent_of
 from gpukern._trace._graph import Fold, Node, Op, Region, in_order
@@ -43,7 +43,7 @@ class _Scalars:
 
     def _of_map(self, node: Node, places: Array) -> list[Node]:
         operands = list(zip(*(self.at(x, places) for x in node.inputs), strict=True))
-        if is_function(node, "where") and self._facts.knows(node.inputs[0]):
+        if node.function == "where" and self._facts.knows(node.inputs[0]):
             holds = self._facts.values(node.inputs[0], places)
             return [x[1] if first else x[2] for x, first in zip(operands, holds, strict=True)]
         name, exponent, _ = node.detail

@@ -1,15 +1,13 @@
 """What a pattern takes from a trace's constants: indices, masks, and the zeros of matrices."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukern._core import DeviceArray
 from gpukern._trace import _graph
-from gpukern._trace._derivative._algebra import is_function
-from gpukern._trace._graph import Node, Op, Slot, in_order
+from gpukern._trace._graph import Node, Op, in_order
 
 Array = NDArray[Any]
 
@@ -45,11 +43,11 @@ def _unmoved(node: Node) -> Node:
 
 def _zero_sources(node: Node) -> tuple[Node, ...]:
     """The inputs whose zeros can make the node's."""
-    if node.op in _MOVES or (node.op is Op.MAP and node.detail.name in _KEEP_ZERO):
+    if node.op in _MOVES or node.function in _KEEP_ZERO:
         return node.inputs
-    if node.op is Op.MAP and node.detail.name in ("multiply", "add", "subtract"):
+    if node.function in ("multiply", "add", "subtract"):
         return node.inputs
-    return node.inputs[:1] if is_function(node, "divide") else ()
+    return node.inputs[:1] if node.function == "divide" else ()
 
 
 def _matrices(node: Node, depth: int = MAX_DEPTH) -> Iterator[Node]:
@@ -64,10 +62,7 @@ class Questions:
     """The nodes of a structure whose values decide its pattern. A stencil has none."""
 
     def __init__(self, order: Sequence[Node], moving: Container[Node]) -> None:
-        varying = {x for x in order if x.op is Op.INPUT}
-        for node in order:
-            if not varying.isdisjoint(node.inputs):
-                varying.add(node)
+        varying = _graph.dependents(order, [x for x in order if x.op is Op.INPUT])
         summed = set(in_order(x for x in order if x.op is Op.REDUCE and x in moving))
         tables: list[Node] = []
         matrices: list[Node] = []
@@ -76,24 +71,18 @@ class Questions:
                 tables += node.inputs[1:]
             elif node.op is Op.SPARSE:
                 tables += node.inputs[:2]
-            elif is_function(node, "where") and node.inputs[0].shape:
+            elif node.function == "where" and node.inputs[0].shape:
                 tables += node.inputs[:1]
-            elif node in summed and is_function(node, "power"):
+            elif node in summed and node.function == "power":
                 matrices += _matrices(node.inputs[1])
-            elif node in summed and is_function(node, "multiply"):
+            elif node in summed and node.function == "multiply":
                 matrices += _matrices(node)
         self._tables = list({_unmoved(x): None for x in tables if x not in varying})
         self._matrices = list(dict.fromkeys(matrices))
 
     def answers(self, constants: Sequence[Any]) -> "Facts":
         """`constants` are by Slot."""
-
-        def compute(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) -> Any:
-            if not isinstance(node.detail, Slot):
-                return _graph.value_of(node, inputs, arguments)
-            value = constants[node.detail.number]
-            return value.get() if isinstance(value, DeviceArray) else value
-
+        compute = _graph.with_constants(constants)
         tables = _graph.evaluate(self._tables, {}, compute)
         nonzero = [compute(x, (), {}) != 0 for x in self._matrices]
         return Facts(
@@ -140,11 +129,11 @@ class Facts:
         if node.op in _MOVES:
             places = source_places(node, places)
         parts = [self.may_be_nonzero(x, places, depth - 1) for x in _zero_sources(node)]
-        return np.asarray((np.all if is_function(node, "multiply") else np.any)(parts, axis=0))
+        return np.asarray((np.all if node.function == "multiply" else np.any)(parts, axis=0))
 
     def varies(self, node: Node, places: Array) -> Array | None:
         """False where zeros make a product 0, or a power 1. None if that is nowhere."""
-        deciding = node.inputs[1] if is_function(node, "power") else node
-        if not (is_function(node, "power") or is_function(node, "multiply")):
+        deciding = node.inputs[1] if node.function == "power" else node
+        if node.function not in ("power", "multiply"):
             return None
         return self.may_be_nonzero(deciding, places) if self.has_zeros(deciding) else None

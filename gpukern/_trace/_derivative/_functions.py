@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from gpukern._trace._derivative._algebra import GUARD, Algebra, Value, is_function, real_dtype
+from gpukern._trace._derivative._algebra import GUARD, Algebra, Value, real_dtype
 from gpukern._trace._graph import Node, Op
 
 Tangents = Sequence[Node | None]  # of a node's inputs; None is zero everywhere
@@ -141,10 +141,10 @@ def _of_phase(algebra: Algebra, node: Node, dz: Node) -> Node:
 
 def squared_modulus_of(node: Node) -> Node | None:
     """The z of abs(z) ** 2, whose derivative needs no root and no division."""
-    is_square = is_function(node, "square") or (
-        is_function(node, "whole_power") and node.detail.exponent == 2
+    is_square = node.function == "square" or (
+        node.function == "whole_power" and node.detail.exponent == 2
     )
-    if is_square and is_function(node.inputs[0], "absolute"):
+    if is_square and node.inputs[0].function == "absolute":
         (z,) = node.inputs[0].inputs
         return z if z.dtype.kind == "c" else None
     return None

@@ -13,20 +13,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._derivative._algebra import is_function, is_inexact
+from gpukern._trace._derivative._algebra import is_inexact
 from gpukern._trace._derivative._poles import Poles, find_poles
 from gpukern._trace._emit import STATE, TIME
-from gpukern._trace._graph import Fold, Graph, Node, Op, Structure, in_order
+from gpukern._trace._graph import (
+    COMPLEX_CUTS,
+    EQUALITIES,
+    ORDERS,
+    SAWS,
+    STAIRS,
+    Fold,
+    Graph,
+    Node,
+    Op,
+    Structure,
+    dependents,
+    in_order,
+)
 
-_ORDERS = {"less", "less_equal", "greater", "greater_equal"}
-_EQUALITIES = {"equal", "not_equal"}
 _OF_SIGN = {"sign", "signbit", "heaviside", "copysign"}
-_STAIRS = {"floor", "ceil", "trunc", "rint", "floor_divide"}
-_SAWS = {"remainder", "fmod"}
-# For real numbers, most of these have a domain.
-_COMPLEX_CUTS = {"sqrt", "power", "float_power", "log", "log2", "log10", "log1p"} | {
-    f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-}
 _TESTS = {"isnan", "isinf", "isfinite", "fmax", "fmin"}  # These put a number in place of a NaN.
 _FLAT = {"where", "maximum", "minimum", "fmax", "fmin"}  # They can stay at one value for a while.
 # None of these levels off, so that different inputs could not round to one result.
@@ -43,7 +48,7 @@ class _Suspect(NamedTuple):
 
 
 def _uncast(node: Node) -> Node:
-    while is_function(node, "cast") and is_inexact(node.inputs[0]) and is_inexact(node):
+    while node.function == "cast" and is_inexact(node.inputs[0]) and is_inexact(node):
         node = node.inputs[0]
     return node
 
@@ -51,27 +56,19 @@ def _uncast(node: Node) -> Node:
 def _is_modulus(node: Node) -> bool:
     """Of a real number, which unlike a complex one passes through 0."""
     node = _uncast(node)
-    if is_function(node, "sqrt"):
+    if node.function == "sqrt":
         square = node.inputs[0]
-        is_product = is_function(square, "multiply") and square.inputs[0] is square.inputs[1]
-        return is_product or is_function(square, "square") or is_function(square, "whole_power")
-    is_absolute = is_function(node, "absolute") or is_function(node, "fabs")
+        is_product = square.function == "multiply" and square.inputs[0] is square.inputs[1]
+        return is_product or square.function in ("square", "whole_power")
+    is_absolute = node.function in ("absolute", "fabs")
     return is_absolute and node.inputs[0].dtype.kind == "f"
-
-
-def _reached(order: Sequence[Node], sources: Collection[Node]) -> set[Node]:
-    found = set(sources)
-    for node in order:
-        if not found.isdisjoint(node.inputs):
-            found.add(node)
-    return found
 
 
 def _search_indices(order: Sequence[Node]) -> set[Node]:
     """Those that _library/_tables.py computes."""
     found: set[Node] = set()
     for node in order:
-        operands = node.inputs[1:] if is_function(node, "where") else node.inputs
+        operands = node.inputs[1:] if node.function == "where" else node.inputs
         if node.dtype == np.int32 and node.op is not Op.INPUT and found.issuperset(operands):
             found.add(node)
     return found
@@ -84,13 +81,11 @@ class _Survey:
         (self.root,) = structure.roots()
         self.order = order = in_order([self.root])
         arguments = [x for x in order if x.op is Op.INPUT]
-        self.moving = _reached(order, [x for x in arguments if x.detail in (STATE, *varied)])
-        self.changing = _reached(order, [x for x in arguments if x.detail in (STATE, TIME)])
-        self._flat = _reached(
-            order, [x for x in self.moving if x.op is Op.MAP and x.detail.name in _FLAT]
-        )
-        limited = [x for x in self.moving if x.op is Op.MAP and x.detail.name in _COMPLEX_CUTS]
-        self._may_be_nan = _reached(order, limited)
+        self.moving = dependents(order, [x for x in arguments if x.detail in (STATE, *varied)])
+        self.changing = dependents(order, [x for x in arguments if x.detail in (STATE, TIME)])
+        self._flat = dependents(order, [x for x in self.moving if x.function in _FLAT])
+        limited = [x for x in self.moving if x.function in COMPLEX_CUTS]
+        self._may_be_nan = dependents(order, limited)
         self._indices = _search_indices(order)
         self.suspects = list(self._suspects())
         self.poles = find_poles(order, self.moving & self.changing)
@@ -100,7 +95,7 @@ class _Survey:
         return node.op is Op.GATHER and node.inputs[1] in self._indices
 
     def _reads_table(self, node: Node) -> bool:
-        is_order = node.op is Op.MAP and node.detail.name in _ORDERS
+        is_order = node.function in ORDERS
         return is_order and self.is_entry(_uncast(node.inputs[1]))
 
     def _may_jump(self, node: Node) -> bool:
@@ -110,21 +105,21 @@ class _Survey:
         if name in _TESTS:
             return node in self.changing and not self._may_be_nan.isdisjoint(operands)
         if node not in self.changing:  # It stays on its side for the whole solve, unless at a tie.
-            return name in _EQUALITIES or (node.dtype.kind == "b" and name not in _ORDERS)
-        if name in _EQUALITIES:  # A guard against 0 / 0 holds for an instant.
+            return name in EQUALITIES or (node.dtype.kind == "b" and name not in ORDERS)
+        if name in EQUALITIES:  # A guard against 0 / 0 holds for an instant.
             return self.moving.issuperset(operands) or not self._flat.isdisjoint(operands)
         if name == "copysign":
             return node.inputs[1] in self.moving
         if name == "divide":  # as in v / abs(v)
             return _is_modulus(node.inputs[1]) and node.inputs[1] in self.moving & self.changing
-        has_cut = name == "arctan2" or (name in _COMPLEX_CUTS and node.dtype.kind == "c")
-        return has_cut or not is_inexact(node) or name in _OF_SIGN | _STAIRS | _SAWS
+        has_cut = name == "arctan2" or (name in COMPLEX_CUTS and node.dtype.kind == "c")
+        return has_cut or not is_inexact(node) or name in _OF_SIGN | STAIRS | SAWS
 
     def _suspects(self) -> Iterator[_Suspect]:
         for node in self.order:
             if node.op is not Op.MAP or node not in self.moving:
                 continue
-            if is_function(node, "where") and node in self._indices:
+            if node.function == "where" and node in self._indices:
                 test = node.inputs[0]
                 if self._reads_table(test) and test in self.moving and test in self.changing:
                     yield _Suspect(node, is_search=True)
@@ -154,9 +149,9 @@ class _Sides:
             return value.astype(np.promote_types(value.dtype, float))
         if node.op is not Op.MAP:
             return self._any(node)
-        if is_function(node, "cast") and is_inexact(node):
+        if node.function == "cast" and is_inexact(node):
             return inputs[0]
-        if is_function(node, "where"):  # A side that is NaN stands for an error.
+        if node.function == "where":  # A side that is NaN stands for an error.
             share, first, second = inputs
             mixed = second + share * (first - second)
             return np.where(np.isnan(first), second, np.where(np.isnan(second), first, mixed))
@@ -173,7 +168,7 @@ class _Sides:
 
     def _start(self, node: Node) -> tuple[Any, Any]:
         name, (first, second) = node.detail.name, self._random.uniform(0.5, 1.5, 2)
-        if name in _ORDERS | _EQUALITIES:
+        if name in ORDERS | EQUALITIES:
             moved, other = sorted(node.inputs, key=lambda x: x not in self._survey.changing)
             if moved in in_order([other]):
                 moved, other = other, moved
@@ -185,7 +180,7 @@ class _Sides:
             self._values[_uncast(node.inputs[0])] = np.zeros(())
         elif name == "arctan2":
             second = first + 2 * np.pi
-        elif name in _SAWS:
+        elif name in SAWS:
             second = first + self._value(node.inputs[1])
         return first, second
 
@@ -206,7 +201,7 @@ class _Sides:
                 continue
             inputs = [apart.get(x) or (self._value(x),) * 2 for x in node.inputs]
             first, second = (self._result(node, side) for side in zip(*inputs, strict=True))
-            is_periodic = is_function(node, "sin") or is_function(node, "cos")
+            is_periodic = node.function in ("sin", "cos")
             allowed = _ROUNDING * (1 if is_periodic else abs(first))
             if np.all(abs(first - second) <= allowed):
                 self._values[node] = first
@@ -220,21 +215,15 @@ def _is_never_tied(node: Node, graph: Graph, values: dict[int, Any]) -> bool:
     order = in_order([node])
     if any(x.op is Op.INPUT and x.detail not in values for x in order):
         return False
-
-    def compute(x: Node, inputs: Sequence[Any], arguments: dict[int, Any]) -> Any:
-        if x.op is Op.CONSTANT:
-            return np.asarray(graph.constants[x.detail.number])
-        return _graph.value_of(x, inputs, arguments)
-
-    operands = _graph.evaluate(node.inputs, values, compute)
-    if node.detail.name in _EQUALITIES:
+    operands = _graph.evaluate(node.inputs, values, _graph.with_constants(graph.constants))
+    if node.detail.name in EQUALITIES:
         return bool(np.all(operands[0] != operands[1]))
     return all(np.all(x != 0) for x in operands)
 
 
 def _is_power_of_zero(node: Node, survey: _Survey, graph: Graph) -> bool:
     """As in `0 ** max(t - p, 0)`, which is 1 or 0."""
-    if not (is_function(node, "power") or is_function(node, "float_power")):
+    if node.function not in ("power", "float_power"):
         return False
     base, exponent = map(_uncast, node.inputs)
     while base.op is Op.VIEW:
@@ -295,7 +284,7 @@ def place_of_jump(
 
 def _of_state(structure: Structure) -> set[Node]:
     order = in_order(structure.roots())
-    return _reached(order, [x for x in order if x.op is Op.INPUT and x.detail == STATE])
+    return dependents(order, [x for x in order if x.op is Op.INPUT and x.detail == STATE])
 
 
 def reads_state(structure: Structure) -> bool:
@@ -307,6 +296,6 @@ def has_rivals(structure: Structure) -> bool:
     moving = _of_state(structure)
     return any(
         (x.op is Op.REDUCE and x.detail in (Fold.MAX, Fold.MIN) and is_inexact(x))
-        or (x.op is Op.MAP and x.detail.name in _FLAT and moving.issuperset(x.inputs[-2:]))
+        or (x.function in _FLAT and moving.issuperset(x.inputs[-2:]))
         for x in moving
     )

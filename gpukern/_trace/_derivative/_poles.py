@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._derivative._algebra import is_function, is_inexact
+from gpukern._trace._derivative._algebra import is_inexact
 from gpukern._trace._graph import Fold, Node, Op
 
 _POWERS = {"power", "float_power"}
@@ -38,12 +38,8 @@ class Pole(NamedTuple):
     is_own: bool
 
 
-def _name(node: Node) -> str | None:
-    return node.detail.name if node.op is Op.MAP else None
-
-
 def _denominator(node: Node) -> Node | None:
-    name = _name(node)
+    name = node.function
     if name == "divide":
         return node.inputs[1]
     is_inverse = name == "whole_power" and node.detail.exponent < 0
@@ -58,7 +54,7 @@ def _factors(denominator: Node) -> Iterator[tuple[Node, bool]]:
         if item in seen:
             continue
         seen.add(item)
-        name = _name(node)
+        name = node.function
         is_lone_term = node.op is Op.REDUCE and node.inputs[0].shape[-1] == 1
         if name == "multiply" or name in _KEEP_ZERO:
             operands = node.inputs if name == "multiply" else node.inputs[:1]
@@ -75,14 +71,14 @@ def find_poles(order: Sequence[Node], moving: set[Node]) -> dict[Pole, Node]:
     feeds_function: set[Node] = set()
     for node in reversed(order):
         is_extreme = node.op is Op.REDUCE and node.detail in (Fold.MAX, Fold.MIN)
-        if node in feeds_function or is_extreme or _name(node) not in {None, *_RATIONAL}:
+        if node in feeds_function or is_extreme or node.function not in {"", *_RATIONAL}:
             feeds_function.update(node.inputs)
     poles: dict[Pole, Node] = {}
     for node in filter(moving.__contains__, order):
-        if _name(node) in _OWN_POLES and node in feeds_function:
+        if node.function in _OWN_POLES and node in feeds_function:
             poles.setdefault(Pole(node, is_own=True), node)
         elif denominator := _denominator(node):
-            is_plain = node not in feeds_function and _name(node) in _RATIONAL
+            is_plain = node not in feeds_function and node.function in _RATIONAL
             for factor, is_rational in _factors(denominator):
                 if not (is_plain and is_rational):
                     poles.setdefault(Pole(factor, is_own=False), node)
@@ -115,7 +111,7 @@ class Poles:
     def _never_negative(self) -> set[Node]:
         found: set[Node] = set()
         for node in filter(lambda x: x.dtype.kind != "c", self._order):
-            name, signs = _name(node), [x in found for x in node.inputs]
+            name, signs = node.function, [x in found for x in node.inputs]
             if (known := self._known(node)) is not None:
                 holds = bool(np.all(known >= 0))
             elif name in ("maximum", "fmax"):
@@ -139,11 +135,11 @@ class Poles:
         for node in self._order:
             if (known := self._known(node)) is not None and np.size(known):
                 values[node] = np.ravel(known)[np.argmax(np.abs(known))] * np.float64(1)
-            elif is_function(node, "cast") or (
+            elif node.function == "cast" or (
                 node.op in _MOVES and node.inputs[0].op is Op.CONSTANT
             ):
                 values[node] = values[node.inputs[0]]
-            elif is_function(node, "negative"):
+            elif node.function == "negative":
                 values[node] = -values[node.inputs[0]]
             else:
                 values[node] = np.float64(random.uniform(0.5, 1.5))
@@ -160,7 +156,7 @@ class Poles:
             if node.op is not Op.MAP:
                 if moves_with_it or pole.is_own or pole.node not in node.inputs:
                     apart[node] = next(filter(_is_jump, given), given[0])
-            elif is_function(node, "where") or is_function(node, "cast"):
+            elif node.function in ("where", "cast"):
                 apart[node] = next(filter(_is_jump, given), given[0])
             else:
                 wide = np.promote_types(node.dtype, float)

@@ -230,10 +230,5 @@ def at_event(
 
 def evaluated(graph: Graph, arguments: dict[int, Any]) -> Any:
     """On the host, for one state."""
-
-    def compute(node: Node, inputs: Sequence[Any], arguments: dict[int, Any]) -> Any:
-        if isinstance(node.detail, Slot):
-            return np.asarray(graph.constants[node.detail.number])
-        return _graph.value_of(node, inputs, arguments)
-
+    compute = _graph.with_constants(graph.constants)
     return _graph.evaluate(graph.structure.roots(), arguments, compute)[0]

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpukern._trace._derivative._algebra import is_function
 from gpukern._trace._derivative._facts import Array, Facts, source_places
 from gpukern._trace._derivative._tangents import moving_inputs
 from gpukern._trace._graph import Node, Op
@@ -88,7 +87,7 @@ class _Walk:
 
     def _of_map(self, node: Node, place: int, needs: Needs) -> Needs:
         needs = self._without_zeros(node, needs)
-        if is_function(node, "where") and self._facts.knows(node.inputs[0]):
+        if node.function == "where" and self._facts.knows(node.inputs[0]):
             needs = needs.only(self._facts.values(node.inputs[0], needs.places) == (place == 1))
         return needs if node.inputs[place].shape else needs.at(np.zeros_like(needs.places))
 

@@ -10,7 +10,6 @@ from gpukern._trace._derivative._algebra import (
     GUARD,
     Algebra,
     Value,
-    is_function,
     is_inexact,
     is_polynomial,
 )
@@ -59,7 +58,7 @@ def _of_sparse(algebra: Algebra, node: Node, tangents: Tangents) -> Node:
     return algebra.plus(*terms) if len(terms) == 2 else terms[0]
 
 
-def rule(algebra: Algebra, node: Node, tangents: Tangents) -> Node | None:
+def _rule(algebra: Algebra, node: Node, tangents: Tangents) -> Node | None:
     """The node's tangent from those of its inputs. None is zero, and a scalar stands for all."""
     if not is_inexact(node) or not any(tangents):
         return None
@@ -93,7 +92,7 @@ def sources(node: Node) -> tuple[Node, ...]:
 def tangent_of(algebra: Algebra, node: Node, tangents: Tangents) -> Node | None:
     if z := _functions.squared_modulus_of(node):
         return tangents[0] and _functions.of_squared_modulus(algebra, z, tangents[0])
-    return rule(algebra, node, tangents)
+    return _rule(algebra, node, tangents)
 
 
 def moving_inputs(node: Node, moving: Container[Node]) -> list[int]:
@@ -114,14 +113,9 @@ def moved_by(leaf: Node | None, order: Sequence[Node]) -> set[Node]:
 def guarded(algebra: Algebra, results: Sequence[Node]) -> list[Node]:
     """Products of finite slopes can still overflow, and constants be infinite. In a polynomial,
     that would spoil the function too."""
-    is_steep: set[Node] = set()
-    for node in in_order(results):
-        if not is_polynomial(node) or not is_steep.isdisjoint(node.inputs):
-            is_steep.add(node)
-    return [
-        algebra.call(GUARD, x) if x in is_steep and not is_function(x, GUARD) else x
-        for x in results
-    ]
+    order = in_order(results)
+    is_steep = _graph.dependents(order, [x for x in order if not is_polynomial(x)])
+    return [algebra.call(GUARD, x) if x in is_steep and x.function != GUARD else x for x in results]
 
 
 def unguarded(

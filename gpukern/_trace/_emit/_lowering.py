@@ -5,22 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._graph import Fold, Function, Node, Op, Slot, in_order
+from gpukern._trace._graph import COMPLEX_CUTS, Fold, Function, Node, Op, Slot, in_order
 
 SCAN_CHUNK = 32  # the most that one thread sums up in turn
 ROW_CHUNK = 512
 FEW_ROWS = 256  # Fewer long rows than this leave most of a grid idle.
 
-# The sign of a zero chooses the side of a cut in these. Complex arithmetic that skips a part which
-# is zero can change that sign.
+# The sign of a zero chooses the side of a cut, in these and in the COMPLEX_CUTS. Complex arithmetic
+# that skips a part which is zero can change that sign.
 _REAL_CUTS = {"arctan2", "copysign", "signbit"}
-_COMPLEX_CUTS = {"sqrt", "power", "float_power", "log", "log2", "log10", "log1p"} | {
-    f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-}
-
-
-def _is(node: Node, name: str) -> bool:
-    return node.op is Op.MAP and node.detail.name == name
 
 
 def _apply(name: str, like: Node, *inputs: Node) -> Node:
@@ -38,14 +31,14 @@ def _widened(x: Node, like: Node) -> Node:
 
 def _if_real(node: Node) -> Node:
     """The real number that a complex one was made of, or itself."""
-    if _is(node, "cast") and node.dtype.kind == "c" and node.inputs[0].dtype.kind != "c":
+    if node.function == "cast" and node.dtype.kind == "c" and node.inputs[0].dtype.kind != "c":
         return _graph.cast(node.inputs[0], np.finfo(node.dtype).dtype)
     return node
 
 
 def _product(node: Node, a: Node, b: Node) -> Node:
-    turns = sum(_is(x, "times_i") for x in (a, b))
-    factors = (x.inputs[0] if _is(x, "times_i") else _if_real(x) for x in (a, b))
+    turns = sum(x.function == "times_i" for x in (a, b))
+    factors = (x.inputs[0] if x.function == "times_i" else _if_real(x) for x in (a, b))
     product = _apply("multiply", node, *factors)
     if turns == 1:
         return _apply("times_i", node, product)
@@ -60,14 +53,14 @@ def _without_zero_parts(node: Node) -> Node:
         )
     if node.op in (Op.VIEW, Op.ROLL) and (real := _if_real(node.inputs[0])).dtype.kind != "c":
         return _widened(Node(node.op, (real,), node.shape, real.dtype, node.detail), node)
-    if _is(node, "multiply"):
+    if node.function == "multiply":
         return _product(node, *node.inputs)
-    if _is(node, "add") or _is(node, "subtract") or _is(node, "divide"):
+    if node.function in ("add", "subtract", "divide"):
         a, b = map(_if_real, node.inputs)
-        if _is(node, "divide") and _is(a, "times_i") and b.dtype.kind != "c":
+        if node.function == "divide" and a.function == "times_i" and b.dtype.kind != "c":
             return _apply("times_i", node, _apply("divide", node, a.inputs[0], b))
         return _widened(_apply(node.detail.name, node, a, b), node)
-    if _is(node, "exp") and _is(node.inputs[0], "times_i"):
+    if node.function == "exp" and node.inputs[0].function == "times_i":
         (angle,) = node.inputs[0].inputs
         if angle.dtype.kind != "c":
             return _on_unit_circle(angle)
@@ -114,18 +107,20 @@ def _reduction_in_levels(node: Node) -> Node:
 
 
 def _has_cut(node: Node) -> bool:
-    if node.op is not Op.MAP:
-        return False
-    return node.detail.name in (_COMPLEX_CUTS if node.dtype.kind == "c" else _REAL_CUTS)
+    return node.function in (COMPLEX_CUTS if node.dtype.kind == "c" else _REAL_CUTS)
 
 
 def _is_squared_modulus(node: Node) -> bool:
-    is_square = _is(node, "square") or (_is(node, "whole_power") and node.detail.exponent == 2)
-    return is_square and _is(node.inputs[0], "absolute") and node.dtype.kind == "f"
+    is_square = node.function == "square" or (
+        node.function == "whole_power" and node.detail.exponent == 2
+    )
+    return is_square and node.inputs[0].function == "absolute" and node.dtype.kind == "f"
 
 
 def _angles_of(name: str, order: Sequence[Node]) -> set[Node]:
-    return {x.inputs[0] for x in order if _is(x, name) and x.dtype in (np.float32, np.float64)}
+    return {
+        x.inputs[0] for x in order if x.function == name and x.dtype in (np.float32, np.float64)
+    }
 
 
 def _on_unit_circle(angle: Node) -> Node:
@@ -145,9 +140,9 @@ def lower(roots: Sequence[Node], *, for_team: bool) -> list[Node]:
         if _is_squared_modulus(node):
             modulus = node.inputs[0]
             node = Node(Op.MAP, modulus.inputs, node.shape, node.dtype, Function("squared_modulus"))
-        elif (_is(node, "sin") or _is(node, "cos")) and original.inputs[0] in paired_angles:
+        elif node.function in ("sin", "cos") and original.inputs[0] in paired_angles:
             point = points.setdefault(node.inputs[0], _on_unit_circle(node.inputs[0]))
-            part = Function("imag" if _is(node, "sin") else "real")
+            part = Function("imag" if node.function == "sin" else "real")
             node = Node(Op.MAP, (point,), node.shape, node.dtype, part)
         elif node.op is Op.SCAN and for_team:
             node = _scan_in_levels(node.inputs[0])

@@ -30,9 +30,8 @@ MOST_PARAMETERS, MOST_PARAMETERS_OF_EVENT, MOST_PARAMETERS_OF_OBSERVABLE = 100, 
 class Kind(enum.Enum):
     WHOLE = enum.auto()  # void rhs(t, y, dy, ...)
     COMPONENT = enum.auto()  # T rhs(i, t, y, ...)
-    PREPARED = (
-        enum.auto()
-    )  # void prepare(team, t, y, shared, ...), then T rhs(i, t, y, shared, ...)
+    # void prepare(team, t, y, shared, ...), then T rhs(i, t, y, shared, ...)
+    PREPARED = enum.auto()
     EVENT = enum.auto()  # double event(t, y, ...)
 
 

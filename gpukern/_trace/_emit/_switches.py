@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._graph import Fold, Node, Op, in_order
+from gpukern._trace._graph import ORDERS, SAWS, STAIRS, Fold, Node, Op, in_order
 
 MAX_SWITCHES = 4096  # in one array; each is tested in every step
 
-_COMPARISONS = {"less", "less_equal", "greater", "greater_equal"}
 _OF_SIGN = {"sign", "signbit", "heaviside"}
-_STAIRS = {"floor", "ceil", "trunc", "rint", "floor_divide"}
-_SAWS = {"remainder", "fmod"}
 # These are continuous, but turn back. A switch beyond one could go on and off within a step.
 _TURNS_AT_ZERO = {"absolute", "fabs", "square", "whole_power", "cosh", "hypot", "multiply"}
 _WAVES = {"sin": "turns_of_sin", "cos": "turns_of_cos", "tan": "turns_of_sin"}
@@ -25,7 +22,7 @@ def _jumps(node: Node) -> bool:
     if node.detail.name in _CORNERS:
         return node.size == 1
     is_truncation = node.detail.name == "cast" and node.dtype.kind in "iu"
-    return is_truncation or node.detail.name in _COMPARISONS | _OF_SIGN | _STAIRS | _SAWS
+    return is_truncation or node.detail.name in ORDERS | _OF_SIGN | STAIRS | SAWS
 
 
 def _side(a: Node, b: Node) -> list[Node]:
@@ -46,9 +43,9 @@ def _levels(node: Node) -> list[Node]:
     if node.op is Op.GATHER:
         return [node.inputs[1]]
     name, x = node.detail.name, node.inputs[0]
-    if name in _COMPARISONS | _CORNERS:
+    if name in ORDERS | _CORNERS:
         return _side(*node.inputs)
-    if name in _SAWS:
+    if name in SAWS:
         return [_graph.elementwise("floor_divide", node.inputs, x.dtype)]
     if name in _WAVES:
         return [_graph.elementwise(_WAVES[name], [x], x.dtype)]
@@ -99,7 +96,7 @@ def _switches(root: Node, time: Node, state: Node | None) -> Iterator[Node]:
         node
         for node in order
         if node in timed and _jumps(node) and node.size <= MAX_SWITCHES
-        if node in as_values or node.detail.name not in _COMPARISONS
+        if node in as_values or node.detail.name not in ORDERS
     ]
     jumps += _held_values(order, time, state)
     yield from jumps

@@ -161,8 +161,10 @@ class Body:
     def _conclusion(self) -> list[str]:
         stage, readers = self._stage, self._readers()
         for k, node in enumerate(stage.folds):
-            part = ".second" * k + (".first" if k < len(stage.folds) - 1 else "")
-            total = f"gk::cast<{type_name(node.dtype)}>(totals{part})"
+            path = ["totals", *["second"] * k]  # through the nested pairs
+            if k < len(stage.folds) - 1:
+                path.append("first")
+            total = f"gk::cast<{type_name(node.dtype)}>({'.'.join(path)})"
             readers[node] = lambda writer, index, total=total: total  # type: ignore[misc]
         writer = Writer(readers)
         if stage.form is Form.LINES:

@@ -49,7 +49,7 @@ def _tables(order: Sequence[Node]) -> dict[Node, Node]:
 
 def _may_have_negative_exponent(node: Node) -> bool:
     """For integers that is an error, which only gk.power() can report."""
-    if node.op is not Op.MAP or node.detail.name != "power" or node.dtype.kind != "i":
+    if node.function != "power" or node.dtype.kind != "i":
         return False
     leaves = [x for x in in_order(node.inputs[1:]) if not x.inputs]
     return not all(map(_graph.is_known, leaves))

@@ -30,7 +30,7 @@ def _variable(value: Any) -> Variable:
 
 
 def _makes_inexact(node: Node) -> bool:
-    return node.op is Op.MAP and node.detail.name == "cast" and node.dtype.kind in "fc"
+    return node.function == "cast" and node.dtype.kind in "fc"
 
 
 def _used_as_integers(traced: Trace) -> Places:

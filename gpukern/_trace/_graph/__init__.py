@@ -1,6 +1,7 @@
 """The graph of a few primitives that a traced function becomes. It knows no Python and no CUDA."""
 
-from gpukern._trace._graph._evaluation import evaluate, value_of
+from gpukern._trace._graph._evaluation import evaluate, value_of, with_constants
+from gpukern._trace._graph._families import COMPLEX_CUTS, EQUALITIES, ORDERS, SAWS, STAIRS
 from gpukern._trace._graph._making import (
     argument,
     assemble,
@@ -27,10 +28,25 @@ from gpukern._trace._graph._making import (
     view,
     where,
 )
-from gpukern._trace._graph._nodes import Fold, Function, Node, Op, Region, Shape, in_order
+from gpukern._trace._graph._nodes import (
+    Fold,
+    Function,
+    Node,
+    Op,
+    Region,
+    Shape,
+    dependents,
+    in_order,
+    part_dtype,
+)
 from gpukern._trace._graph._structure import Graph, Slot, Structure, separate
 
 __all__ = [
+    "COMPLEX_CUTS",
+    "EQUALITIES",
+    "ORDERS",
+    "SAWS",
+    "STAIRS",
     "Fold",
     "Function",
     "Graph",
@@ -48,6 +64,7 @@ __all__ = [
     "concatenate",
     "constant",
     "cumulative_sum",
+    "dependents",
     "elementwise",
     "evaluate",
     "fft",
@@ -55,6 +72,7 @@ __all__ = [
     "in_order",
     "is_known",
     "locator",
+    "part_dtype",
     "reduce",
     "region_of",
     "reshape",
@@ -68,4 +86,5 @@ __all__ = [
     "value_of",
     "view",
     "where",
+    "with_constants",
 ]

@@ -1,4 +1,4 @@
-"""What a graph means, in NumPy. It serves to check a trace; solves and fused calls never use it."""
+"""What a graph means, in NumPy. It serves to check a trace, and wherever the host needs a value."""
 
 import collections
 import functools
@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukern._trace._graph._nodes import Fold, Node, Op, in_order
+from gpukern._trace._graph._nodes import Fold, Node, Op, Region, in_order
+from gpukern._trace._graph._structure import Slot
 
 Array = NDArray[Any]
 
@@ -53,11 +54,10 @@ def _map(node: Node, *inputs: Array) -> Any:
 
 
 def _view(node: Node, x: Array) -> Array:
-    flat, region = np.ascontiguousarray(x).reshape(-1), node.detail
-    strides = [stride * flat.itemsize for stride in region.strides]
-    if not region.size:
-        return np.empty(region.shape, flat.dtype)
-    return np.ndarray(region.shape, flat.dtype, flat, region.offset * flat.itemsize, strides)
+    if not node.size:
+        return np.empty(node.shape, x.dtype)
+    region: Region = node.detail
+    return region.view_of(np.ascontiguousarray(x).reshape(-1))
 
 
 def _assemble(node: Node, *pieces: Array) -> Array:
@@ -83,14 +83,13 @@ def _factors(node: Node) -> tuple[Node, ...] | None:
     if node.op is not Op.REDUCE or node.detail is not Fold.SUM:
         return None
     terms = node.inputs[0]
-    if terms.op is not Op.MAP or terms.detail.name != "multiply":
+    if terms.function != "multiply":
         return None
     return tuple(x.inputs[0] if _only_widens(x) else x for x in terms.inputs)
 
 
 def _only_widens(node: Node) -> bool:
-    is_cast = node.op is Op.MAP and node.detail.name == "cast"
-    return is_cast and bool(np.can_cast(node.inputs[0].dtype, node.dtype))
+    return node.function == "cast" and bool(np.can_cast(node.inputs[0].dtype, node.dtype))
 
 
 def _sum_of_products(node: Node, *factors: Array) -> Array:
@@ -132,6 +131,17 @@ def value_of(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) 
             return _sparse(*inputs)
         case Op.FFT:
             return np.fft.ifft(inputs[0], norm="forward") if node.detail else np.fft.fft(inputs[0])
+
+
+def with_constants(constants: Sequence[Any]) -> Callable[..., Any]:
+    """`value_of` for the nodes of a Structure. The constants are by Slot."""
+
+    def compute(node: Node, inputs: Sequence[Array], arguments: Mapping[int, Any]) -> Any:
+        if isinstance(node.detail, Slot):
+            return np.asarray(constants[node.detail.number])
+        return value_of(node, inputs, arguments)
+
+    return compute
 
 
 def evaluate(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpukern._core import DeviceArray
-from gpukern._trace._graph._nodes import Fold, Function, Node, Op, Placed, Region, Shape
+from gpukern._trace._graph._nodes import Fold, Function, Node, Op, Placed, Region, Shape, part_dtype
 
 MAX_WHOLE_EXPONENT = 16  # up to which a power is multiplied out
 FFT_FACTORS = (2, 3, 5)
@@ -45,7 +45,7 @@ def is_known(node: Node) -> bool:
 
 def _is_truncation(x: Node) -> bool:
     """Of one real number, to an integer of Python's."""
-    is_cast = x.op is Op.MAP and x.detail.name == "cast"
+    is_cast = x.function == "cast"
     return is_cast and not x.shape and x.dtype == np.int64 and x.inputs[0].dtype.kind == "f"
 
 
@@ -60,13 +60,13 @@ def cast(x: Node, dtype: DTypeLike) -> Node:
     if is_known(x) and not x.shape:
         # A real factor of a complex number stays visible as one.
         stays_real = dtype.kind == "c" and x.dtype.kind != "c"
-        x = constant(x.detail.astype(np.empty(0, dtype).real.dtype if stays_real else dtype))
+        x = constant(x.detail.astype(part_dtype(dtype) if stays_real else dtype))
     return x if x.dtype == dtype else Node(Op.MAP, (x,), x.shape, dtype, _function("cast"))
 
 
 def _power(base: Node, exponent: Node) -> Node | None:
     """For the exponents that need no logarithm."""
-    while exponent.op is Op.MAP and exponent.detail.name == "cast" and exponent.dtype.kind == "c":
+    while exponent.function == "cast" and exponent.dtype.kind == "c":
         exponent = exponent.inputs[0]
     if base.dtype.kind not in "fc" or exponent.shape or not is_known(exponent):
         return None

@@ -105,6 +105,19 @@ class Region(NamedTuple):
             span += stride * (length - 1)
         return True
 
+    def bounds(self) -> tuple[int, int]:
+        """The lowest and the highest index."""
+        low = high = self.offset
+        for length, stride in zip(self.shape, self.strides, strict=True):
+            reach = (length - 1) * stride
+            low, high = low + min(reach, 0), high + max(reach, 0)
+        return low, high
+
+    def view_of(self, flat: np.typing.NDArray[Any]) -> np.typing.NDArray[Any]:
+        """Its elements of a contiguous NumPy array."""
+        strides = [stride * flat.itemsize for stride in self.strides]
+        return np.ndarray(self.shape, flat.dtype, flat, self.offset * flat.itemsize, strides)
+
     def indices(self) -> np.typing.NDArray[np.intp]:
         flat = np.array(self.offset, np.intp)
         for length, stride in zip(self.shape, self.strides, strict=True):
@@ -125,6 +138,11 @@ class Node:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def function(self) -> str:
+        """The name of a MAP's Function, and otherwise empty."""
+        return self.detail.name if self.op is Op.MAP else ""
 
     def with_inputs(self, inputs: tuple["Node", ...]) -> "Node":
         if inputs == self.inputs:
@@ -149,3 +167,17 @@ def in_order(roots: Iterable[Node], done: Container[Node] = ()) -> list[Node]:
         else:
             order[pending.pop()] = None
     return list(order)
+
+
+def dependents(order: Iterable[Node], sources: Iterable[Node]) -> set[Node]:
+    """The sources, and all that depends on them. `order` is from `in_order`."""
+    found = set(sources)
+    for node in order:
+        if not found.isdisjoint(node.inputs):
+            found.add(node)
+    return found
+
+
+def part_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Of the real part."""
+    return np.dtype(dtype.char.lower()) if dtype.kind == "c" else dtype

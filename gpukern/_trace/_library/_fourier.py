@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpukern._trace import _graph
 from gpukern._trace._graph import Node
-from gpukern._trace._library._operands import as_array, must_know, refuse_options
+from gpukern._trace._library._operands import copy_of, must_know, refuse_options
 from gpukern._trace._library._transforms import resize, to_real, transform
 from gpukern._trace._run import refuse
 from gpukern._trace._values import implements, node_of, stand_in
@@ -169,5 +169,5 @@ def periodic_derivative(x: Any, order: Any = 1, period: Any = None) -> Any:
     # The mean is dropped, and so is the highest mode of an even length, whatever the order.
     kept = (waves != 0) & (2 * np.arange(node.size) != node.size)
     factors = np.where(kept, np.where(kept, waves, 1.0) ** order * 1j ** (order % 4), 0)
-    result = np.fft.ifft(factors * np.fft.fft(as_array(x, np.complex128)))
-    return result if node.dtype.kind == "c" else as_array(result.real)
+    result = np.fft.ifft(factors * np.fft.fft(copy_of(x, np.complex128)))
+    return result if node.dtype.kind == "c" else copy_of(result.real)

@@ -11,7 +11,7 @@ import numpy as np
 from gpukern._trace import _graph, _values
 from gpukern._trace._library import _piecewise
 from gpukern._trace._library._adopting import Adopted, adopts, read_only
-from gpukern._trace._library._operands import as_array, must_know, refuse_options, require
+from gpukern._trace._library._operands import copy_of, must_know, refuse_options, require
 from gpukern._trace._library._piecewise import column
 from gpukern._trace._library._tables import held, interp, look_up, search
 from gpukern._trace._run import refuse
@@ -60,7 +60,7 @@ def _evaluates(module: str, *names: str) -> Callable[[Evaluation], Evaluation]:
 
 
 def _real_array(x: Any) -> Any:
-    x = as_array(x)
+    x = copy_of(x)
     if x.dtype.kind == "c":
         refuse("it interpolates at a complex number")
     return x
@@ -109,7 +109,7 @@ def splev(x: Any, tck: Any, der: Any = 0, ext: Any = 0) -> Any:
     if _order(der) > degree or ext not in range(4) or (der and ext == 3):
         refuse("it calls a spline with an unusual order of derivative or `ext`")
     breaks, coefficients = _piecewise.of_spline(knots, weights, degree, der)
-    x = as_array(x, float)
+    x = copy_of(x, float)
     if ext == 3:
         x = np.minimum(np.maximum(x, breaks[0]), breaks[-1])
     value = _piecewise.evaluate(breaks, coefficients, x, extrapolate=True)
@@ -164,7 +164,7 @@ def _by_kind(real: Any, x: Any) -> Any:
 @_evaluates("scipy.interpolate", "interp1d")
 def _interp1d(real: Any, x: Any) -> Any:
     x = _real_array(x)
-    x = x if x.dtype.kind == "f" else as_array(x, float)
+    x = x if x.dtype.kind == "f" else copy_of(x, float)
     value = _by_kind(real, x)
     if not real._extrapolate:
         sides = x < real.x[0], x > real.x[-1]
@@ -192,7 +192,7 @@ def _on_grid(real: Any, xi: Any, method: Any = None, *, nu: Any = None) -> Any:
         point = np.moveaxis(points.reshape(-1, count) if points.ndim == 1 else points, -1, 0)
     table = _graph.constant(real.values.reshape(-1, *real.values.shape[count:]))
     cell, fractions, inside, has_nan = 0, [], [], []
-    for knots, x in zip(real.grid, [as_array(_real_array(x), float) for x in point], strict=True):
+    for knots, x in zip(real.grid, [copy_of(_real_array(x), float) for x in point], strict=True):
         before = search(knots[1:-1], x, "right")
         low, high = (look_up(_graph.constant(knots), k) for k in (before, before + 1))
         cell = cell * len(knots) + before
@@ -224,7 +224,7 @@ def _has_jumps(ends: Any, sizes: Any, polynomials: Any) -> bool:
 @_evaluates("gpukern.ode._dense", "Interpolant")
 def _dense_output(real: Any, t: Any) -> Any:
     """Of an earlier solve, as when a controller follows a Riccati equation's solution."""
-    t, ends, sizes = as_array(_real_array(t), float), real._ends, real._sizes
+    t, ends, sizes = copy_of(_real_array(t), float), real._ends, real._sizes
     if not real._on_host or t.ndim > 1:
         refuse("it uses a solution that is on the device", uses_device=not real._on_host)
     polynomials, sign = np.asarray(real._polynomials), np.sign(ends[-1] - ends[0])
@@ -244,7 +244,7 @@ def _dense_output(real: Any, t: Any) -> Any:
     for power in reversed(range(len(terms) - 1)):
         total = (total + terms[power + 1]) * (1 - fraction if power % 2 else fraction)
     low, high = real._allowed_span()
-    return require((t >= low) & (t <= high), as_array(terms[0] + total, polynomials.dtype).T)
+    return require((t >= low) & (t <= high), copy_of(terms[0] + total, polynomials.dtype).T)
 
 
 def _horner(coefficients: Any, x: Any) -> Any:
@@ -254,10 +254,10 @@ def _horner(coefficients: Any, x: Any) -> Any:
 
 @_evaluates("numpy", "poly1d")
 def _poly1d(real: Any, x: Any) -> Any:
-    return _horner(real.coeffs, as_array(x))
+    return _horner(real.coeffs, copy_of(x))
 
 
 @_evaluates("numpy.polynomial", "Polynomial")
 def _power_series(real: Any, x: Any) -> Any:
     offset, scale = real.mapparms()
-    return _horner(real.coef[::-1], offset + scale * as_array(x))
+    return _horner(real.coef[::-1], offset + scale * copy_of(x))

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._library._adopting import Adopted, adopts
-from gpukern._trace._library._operands import as_array, must_know, refuse_options, seamless
+from gpukern._trace._library._operands import copy_of, must_know, refuse_options, seamless
 from gpukern._trace._library._products import matmul
 from gpukern._trace._run import refuse
 from gpukern._trace._values import implements, is_traced, known, node_of, stand_in, wrap
@@ -35,7 +35,7 @@ def _rows(a: Any) -> Rows:
         limit = f"{MAX_TRACED_ORDER} x {MAX_TRACED_ORDER}"
         refuse(f"it factorises a {order} x {order} matrix that varies, and the limit is {limit}")
     entries = [[a[..., i, j] for j in range(order)] for i in range(order)]
-    return [[as_array(x) for x in row] for row in entries]
+    return [[copy_of(x) for x in row] for row in entries]
 
 
 def _pivot(rows: Rows, column: int) -> list[Any]:
@@ -89,26 +89,26 @@ def _solve_by_elimination(a: Any, b: Any) -> Any:
 def solve(a: Any, b: Any) -> Any:
     dtype, wide = _dtypes(a, b)
     if is_traced(a):
-        return as_array(_solve_by_elimination(as_array(a, wide), as_array(b, wide)), dtype)
+        return copy_of(_solve_by_elimination(copy_of(a, wide), copy_of(b, wide)), dtype)
     matrix = np.asarray(known(a))
-    return as_array(matmul(np.linalg.inv(matrix.astype(_dtypes(a)[1], copy=False)), b), dtype)
+    return copy_of(matmul(np.linalg.inv(matrix.astype(_dtypes(a)[1], copy=False)), b), dtype)
 
 
 @implements(np.linalg.inv)
 def inv(a: Any) -> Any:
-    a = as_array(a)
+    a = copy_of(a)
     return solve(a, np.eye(a.shape[-1] if a.ndim else 0, dtype=a.dtype))
 
 
 @implements(np.linalg.det)
 def det(a: Any) -> Any:
     dtype, wide = _dtypes(a)
-    rows = _rows(as_array(a, wide))
+    rows = _rows(copy_of(a, wide))
     exchanges = _eliminate(rows)
     product = functools.reduce(operator.mul, [row[k] for k, row in enumerate(rows)])
     if exchanges:
         product = _choose(functools.reduce(operator.xor, exchanges), -product, product)
-    return as_array(product, dtype)
+    return copy_of(product, dtype)
 
 
 def _of_scipy(name: str, function: Callable[..., Any], arity: int) -> None:
@@ -130,7 +130,7 @@ _of_scipy("det", det, 1)
 
 def through_inverse(solve_for: Callable[[Any], Any], b: Any, name: str) -> Any:
     """`solve_for` is a real solver with a known matrix."""
-    b = as_array(b)
+    b = copy_of(b)
     if b.ndim not in (1, 2) or len(b) > MAX_KNOWN_ORDER:
         refuse(f"it calls {name} with a stack, or with more than {MAX_KNOWN_ORDER} unknowns")
     identity = np.eye(len(b), dtype=b.real.dtype)

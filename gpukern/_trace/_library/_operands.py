@@ -11,7 +11,7 @@ from gpukern._trace._run import current, refuse
 from gpukern._trace._values import is_traced, known, node_of, stand_in
 
 
-def as_array(value: Any, dtype: DTypeLike | None = None) -> Any:
+def copy_of(value: Any, dtype: DTypeLike | None = None) -> Any:
     """As np.array: a stand-in with a dtype of its own, which shares no memory."""
     node = node_of(value)
     return stand_in(node if dtype is None else _graph.cast(node, dtype))

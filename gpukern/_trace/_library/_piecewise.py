@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpukern._trace import _graph
 from gpukern._trace._graph import Op
-from gpukern._trace._library._operands import as_array
+from gpukern._trace._library._operands import copy_of
 from gpukern._trace._library._tables import held, look_up, search
 from gpukern._trace._run import refuse
 
@@ -36,7 +36,7 @@ def _jumps(breaks: Table, coefficients: Any) -> bool:
 
 def evaluate(breaks: Table, coefficients: Any, x: Any, extrapolate: Any) -> Any:
     """As scipy.interpolate.PPoly, whose highest power comes first. x's axes come first too."""
-    x, first, last = as_array(x, float), breaks[0], breaks[-1]
+    x, first, last = copy_of(x, float), breaks[0], breaks[-1]
     if extrapolate == "periodic":
         x = first + (x - first) % (last - first)
     piece = search(breaks[1:-1], x, "right")

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from gpukern._trace import _graph
 from gpukern._trace._library import _contraction
 from gpukern._trace._library._contraction import Operand, contract
-from gpukern._trace._library._operands import as_array, deliver, must_know, refuse_options
+from gpukern._trace._library._operands import copy_of, deliver, must_know, refuse_options
 from gpukern._trace._values import implements, node_of, stand_in
 
 
@@ -32,7 +32,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 
 @implements(np.inner)
 def inner(a: Any, b: Any, /) -> Any:
-    a, b = as_array(a), as_array(b)
+    a, b = copy_of(a), copy_of(b)
     return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
 
 
@@ -49,7 +49,7 @@ def vdot(a: Any, b: Any, /) -> Any:
 @implements(np.vecdot, np.linalg.vecdot)
 def vecdot(a: Any, b: Any, /, *, axis: Any = -1, **options: Any) -> Any:
     refuse_options("np.vecdot", **options)
-    x, y = (np.moveaxis(as_array(operand), axis, -1) for operand in (a, b))
+    x, y = (np.moveaxis(copy_of(operand), axis, -1) for operand in (a, b))
     if x.shape[-1] != y.shape[-1]:
         raise ValueError(f"vecdot: shapes {x.shape} and {y.shape} not aligned")
     operands = [Operand(node_of(z), range(-z.ndim, 0)) for z in (_conjugate(x), y)]
@@ -61,7 +61,7 @@ def matvec(a: Any, x: Any, /, **options: Any) -> Any:
     refuse_options("np.matvec", **options)
     if np.ndim(a) < 2 or np.ndim(x) < 1:
         raise ValueError("matvec takes matrices and vectors")
-    return matmul(a, as_array(x)[..., None])[..., 0]
+    return matmul(a, copy_of(x)[..., None])[..., 0]
 
 
 @implements("numpy.vecmat")
@@ -69,7 +69,7 @@ def vecmat(x: Any, a: Any, /, **options: Any) -> Any:
     refuse_options("np.vecmat", **options)
     if np.ndim(x) < 1 or np.ndim(a) < 2:
         raise ValueError("vecmat takes vectors and matrices")
-    return matmul(_conjugate(as_array(x))[..., None, :], a)[..., 0, :]
+    return matmul(_conjugate(copy_of(x))[..., None, :], a)[..., 0, :]
 
 
 @implements(np.tensordot, np.linalg.tensordot)
@@ -88,10 +88,14 @@ def multi_dot(arrays: Any, *, out: Any = None) -> Any:
         raise ValueError("Expecting at least two arrays.")
     if len(nodes) == 2:
         return dot(arrays[0], arrays[1], out)
-    last = len(nodes)
-    labels = [[k, k + 1] for k in range(last)]
-    result = [label for label, end in [(0, nodes[0]), (last, nodes[-1])] if len(end.shape) != 1]
-    labels[0], labels[-1] = labels[0][0 not in result :], labels[-1][: 1 + (last in result)]
+    labels = [[k, k + 1] for k in range(len(nodes))]
+    result = []
+    # The first and the last may be vectors, which lack their outer axis.
+    for end, outer in (0, 0), (-1, len(nodes)):
+        if len(nodes[end].shape) == 1:
+            labels[end].remove(outer)
+        else:
+            result.append(outer)
     if any(len(node.shape) != len(own) for node, own in zip(nodes, labels, strict=True)):
         raise np.linalg.LinAlgError("Array must be two-dimensional")
     if [node.shape[-1] for node in nodes[:-1]] != [node.shape[0] for node in nodes[1:]]:
@@ -101,7 +105,7 @@ def multi_dot(arrays: Any, *, out: Any = None) -> Any:
 
 @implements(np.linalg.matrix_power)
 def matrix_power(a: Any, n: Any) -> Any:
-    base, n = as_array(a), operator.index(must_know(n, "the exponent of a matrix"))
+    base, n = copy_of(a), operator.index(must_know(n, "the exponent of a matrix"))
     if base.ndim < 2 or base.shape[-1] != base.shape[-2]:
         raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
     if n == 0:
@@ -132,7 +136,7 @@ def cross(
 ) -> Any:
     if axis is not None:
         axisa = axisb = axisc = axis
-    x, y = list(np.moveaxis(as_array(a), axisa, 0)), list(np.moveaxis(as_array(b), axisb, 0))
+    x, y = list(np.moveaxis(copy_of(a), axisa, 0)), list(np.moveaxis(copy_of(b), axisb, 0))
     if not {len(x), len(y)} <= {2, 3}:
         raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
     last = x[0] * y[1] - x[1] * y[0]

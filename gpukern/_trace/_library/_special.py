@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._library._operands import as_array, must_know, refuse_options, seamless
+from gpukern._trace._library._operands import copy_of, must_know, refuse_options, seamless
 from gpukern._trace._run import refuse
 from gpukern._trace._values import implements, is_traced, known, node_of, stand_in
 
@@ -48,11 +48,10 @@ def _ufunc(name: str, arity: int = 1) -> Callable[[Formula], Formula]:
             if dtype.kind == "c":
                 refuse(f"it calls scipy.special.{name} with a complex argument")
             arrays = [
-                as_array(x, dtype) if is_traced(x) else np.asarray(known(x), dtype)
-                for x in operands
+                copy_of(x, dtype) if is_traced(x) else np.asarray(known(x), dtype) for x in operands
             ]
             with np.errstate(all="ignore"):
-                return as_array(formula(*arrays), dtype)
+                return copy_of(formula(*arrays), dtype)
 
         return formula
 
@@ -120,20 +119,20 @@ for _name, _formula in _FORMULAS.items():
 
 @implements("scipy.special.softplus")
 def softplus(x: Any) -> Any:
-    return np.logaddexp(0, as_array(x))
+    return np.logaddexp(0, copy_of(x))
 
 
 @implements("scipy.special.softmax")
 def softmax(x: Any, axis: Any = None) -> Any:
-    x = as_array(x)
+    x = copy_of(x)
     weights = np.exp(x - np.max(x, axis=axis, keepdims=True))
     return weights / np.sum(weights, axis=axis, keepdims=True)
 
 
 @implements("scipy.special.logsumexp")
 def logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    a = as_array(a)
+    a = copy_of(a)
     top = np.max(a, axis=axis, keepdims=True)
     top = np.where(np.isfinite(top), top, 0)
     result = np.log(np.sum(np.exp(a - top), axis=axis, keepdims=True)) + top
-    return result if keepdims else as_array(np.squeeze(result, axis))
+    return result if keepdims else copy_of(np.squeeze(result, axis))

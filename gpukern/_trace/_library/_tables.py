@@ -7,7 +7,7 @@ import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._graph import Node
-from gpukern._trace._library._operands import as_array, must_know, refuse_options
+from gpukern._trace._library._operands import copy_of, must_know, refuse_options
 from gpukern._trace._run import refuse
 from gpukern._trace._values import implements, node_of, stand_in
 
@@ -45,13 +45,13 @@ def look_up(table: Node, index: Any) -> Any:
 
 def held(table: Node, index: Any) -> Any:
     """As look_up, for a function that jumps from entry to entry. The dtype makes that a switch."""
-    return look_up(table, as_array(index, np.intp))
+    return look_up(table, copy_of(index, np.intp))
 
 
 @implements(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     refuse_options("np.searchsorted", sorter=sorter)
-    return as_array(search(a, v, side), np.intp)
+    return copy_of(search(a, v, side), np.intp)
 
 
 @implements(np.digitize)
@@ -88,12 +88,12 @@ def _one_period(xp: Any, values: Node, period: float) -> tuple[Any, Node]:
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
-    x, knots, values = as_array(x), node_of(xp), node_of(fp)
+    x, knots, values = copy_of(x), node_of(xp), node_of(fp)
     if "c" in (x.dtype.kind, knots.dtype.kind):
         raise TypeError("Cannot cast array data from a complex dtype to float64")
     if len(knots.shape) != 1 or knots.shape != values.shape or not knots.size:
         raise ValueError("fp and xp must be 1-D sequences of the same length, and not empty")
-    x, dtype = as_array(x, float), np.promote_types(values.dtype, float)
+    x, dtype = copy_of(x, float), np.promote_types(values.dtype, float)
     if (period := must_know(period, "the period of np.interp")) is not None:
         if period == 0:
             raise ValueError("period must be a non-zero value")
@@ -102,8 +102,8 @@ def interp(
     is_finite = _graph.is_known(values) and bool(np.isfinite(values.detail).all())
     after = search(stand_in(knots) if not _graph.is_known(knots) else knots.detail, x, "right")
     before = after - 1
-    near = tuple(as_array(look_up(knots, index), float) for index in (before, after))
-    low, high = (as_array(look_up(values, index), dtype) for index in (before, after))
+    near = tuple(copy_of(look_up(knots, index), float) for index in (before, after))
+    low, high = (copy_of(look_up(values, index), dtype) for index in (before, after))
     if dtype.kind == "c":
         pairs = [(low.real, high.real), (low.imag, high.imag)]
         parts = [node_of(_between(x, near, *pair, is_finite=is_finite)) for pair in pairs]
@@ -113,7 +113,7 @@ def interp(
     # Beyond an end both neighbours are that end.
     value = np.where((x <= near[0]) | (x >= near[1]) | (knots.size == 1), low, value)
     if left is not None:
-        value = np.where(x < as_array(stand_in(knots)[0], float), as_array(left, dtype), value)
+        value = np.where(x < copy_of(stand_in(knots)[0], float), copy_of(left, dtype), value)
     if right is not None:
-        value = np.where(x > as_array(stand_in(knots)[-1], float), as_array(right, dtype), value)
-    return as_array(value)
+        value = np.where(x > copy_of(stand_in(knots)[-1], float), copy_of(right, dtype), value)
+    return copy_of(value)

@@ -42,7 +42,7 @@ _CHOICES = {"greater": (Kind.GREATEST, Kind.LEAST), "less": (Kind.LEAST, Kind.GR
 
 def _kind_of_choice(node: Node, uses: dict[Node, int]) -> Kind | None:
     test, term, earlier = node.inputs
-    if test.op is not Op.MAP or test.detail.name not in _CHOICES or uses[test] > 1:
+    if test.function not in _CHOICES or uses[test] > 1:
         return None
     if node.dtype.kind not in "fi" or test.inputs not in ((term, earlier), (earlier, term)):
         return None

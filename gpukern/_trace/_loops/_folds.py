@@ -62,7 +62,7 @@ def _ragged_sums(part: Part, terms: Lanes, signs: list[bool]) -> Node:
     if rows is None:
         x, rows = terms.stacked(1), np.zeros(len(signs), np.intp)
     starts = np.array([0, *itertools.accumulate(part.counts)], np.int32)
-    real = np.empty(0, x.dtype).real.dtype
+    real = _graph.part_dtype(x.dtype)
     matrix = starts, rows.astype(np.int32), np.where(signs, -1, 1).astype(real)
     starts_node, columns, values = map(_graph.constant, matrix)
     return _graph.sparse_product(starts_node, columns, values, x)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpukern._trace import _graph
 from gpukern._trace._graph import Node, Region, Shape
@@ -14,11 +13,6 @@ from gpukern._trace._loops._patterns import Offsets, repeated, runs
 
 MIN_LANES = 4  # Fewer pieces of one form stay apart.
 MAX_LAYERS = 6  # Pieces that lie deeper under others stay apart, in their order.
-
-
-def window(flat: NDArray[Any], region: Region) -> NDArray[Any]:
-    strides = [stride * flat.itemsize for stride in region.strides]
-    return np.ndarray(region.shape, flat.dtype, flat, region.offset * flat.itemsize, strides)
 
 
 def layers(regions: Sequence[Region], size: int) -> list[list[int]]:
@@ -30,7 +24,7 @@ def layers(regions: Sequence[Region], size: int) -> list[list[int]]:
         owners = np.full(size, len(regions), np.int32)
         for k in rest:
             if regions[k].shape:
-                window(owners, regions[k])[...] = k
+                regions[k].view_of(owners)[...] = k
             else:
                 owners[regions[k].offset] = k
         seen = np.bincount(owners).tolist() + [0] * len(regions)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._graph import Node, Op, Region, in_order
-from gpukern._trace._loops._pieces import MIN_LANES, layers, window
+from gpukern._trace._loops._pieces import MIN_LANES, layers
 
 Graph = tuple[list[Node], list[Node]]  # the roots, and all the nodes in order
 # Makes a node's replacement, given the replacements of the nodes before it.
@@ -74,8 +74,8 @@ def _replay(history: list[Node], reads: dict[Node, list[Node]]) -> dict[Node, Re
         first = 0 if state is history[0] else 1
         for region, piece in zip(state.detail[first:], state.inputs[first:], strict=True):
             if region.shape:
-                window(owners, region)[...] = len(pieces)
-                window(places, region)[...] = np.arange(piece.size).reshape(piece.shape)
+                region.view_of(owners)[...] = len(pieces)
+                region.view_of(places)[...] = np.arange(piece.size).reshape(piece.shape)
             else:
                 owners[region.offset], places[region.offset] = len(pieces), 0
             pieces.append(piece)
@@ -86,8 +86,8 @@ def _replay(history: list[Node], reads: dict[Node, list[Node]]) -> dict[Node, Re
             piece = pieces[owners[region.offset]]
             if not region.shape:
                 changes[read] = _reading_element(piece, int(places[region.offset]))
-            elif (window(owners, region) == owners[region.offset]).all():
-                changes[read] = _reading_part(piece, window(places, region).copy())
+            elif (region.view_of(owners) == owners[region.offset]).all():
+                changes[read] = _reading_part(piece, region.view_of(places).copy())
     return changes
 
 

@@ -36,7 +36,6 @@ from gpukern._trace._values._stand_ins import (
     Substitute,
     stand_in,
 )
-from gpukern._trace._values._ufuncs import implement_ufunc
 
 __all__ = [
     "Array",
@@ -46,7 +45,6 @@ __all__ = [
     "Substitute",
     "adopters",
     "as_array",
-    "implement_ufunc",
     "implementation_of",
     "implements",
     "is_traced",

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpukern._trace import _graph
 from gpukern._trace._graph import Node, Op, Region
-from gpukern._trace._values._regions import bounds, place_in
+from gpukern._trace._values._regions import place_in
 
 FEW_WRITES = 8  # which are searched one by one; more have a table
 FEW_ELEMENTS = 16  # which are read one by one if several writes made them
@@ -101,15 +101,15 @@ class Contents:
     def _sole_writer(self, region: Region) -> int | None:
         """The write that made all of the Region, counted from 1, or 0 if none touched it."""
         if len(self._writes) > FEW_WRITES:
-            writers = self._part_of(self._table(), region)
+            writers = region.view_of(self._table())
             first = int(writers.flat[0])
             return first if (writers == first).all() else None
-        low, high = bounds(region)
+        low, high = region.bounds()
         for number in range(len(self._writes), 0, -1):
             written = self._writes[number - 1][0]
             if written == region:
                 return number
-            start, end = bounds(written)
+            start, end = written.bounds()
             if start <= high and low <= end:
                 return None
         return 0
@@ -120,13 +120,8 @@ class Contents:
         for number in range(self._marked, len(self._writes)):
             region = self._writes[number][0]
             if region.shape:
-                self._part_of(self._writers, region)[...] = number + 1
+                region.view_of(self._writers)[...] = number + 1
             else:
                 self._writers[region.offset] = number + 1
         self._marked = len(self._writes)
         return self._writers
-
-    @staticmethod
-    def _part_of(table: NDArray[np.int32], region: Region) -> NDArray[np.int32]:
-        strides = [stride * table.itemsize for stride in region.strides]
-        return np.ndarray(region.shape, table.dtype, table, region.offset * table.itemsize, strides)

@@ -7,9 +7,9 @@ import numpy as np
 
 from gpukern._core import DeviceArray
 from gpukern._trace import _graph
-from gpukern._trace._graph import Node
+from gpukern._trace._graph import Node, part_dtype
 from gpukern._trace._run import refuse
-from gpukern._trace._values._memory import Host, checked, memory_of, part_dtype
+from gpukern._trace._values._memory import Host, checked, memory_of
 from gpukern._trace._values._stand_ins import Array, Scalar, StandIn, Substitute, new_array
 
 NUMBERS = frozenset({bool, int, float, complex})

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._graph import Region
+from gpukern._trace._graph import Region, part_dtype
 from gpukern._trace._run import refuse
 from gpukern._trace._values._conversion import (
     as_array,
@@ -14,7 +14,7 @@ from gpukern._trace._values._conversion import (
     node_of,
     wrap,
 )
-from gpukern._trace._values._memory import checked, part_dtype
+from gpukern._trace._values._memory import checked
 from gpukern._trace._values._regions import blank, halved, scaled
 from gpukern._trace._values._registry import forwarding, implements
 from gpukern._trace._values._shapes import is_contiguous, like, transpose, twin_of

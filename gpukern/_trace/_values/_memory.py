@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._trace import _graph
-from gpukern._trace._graph import Node, Region
+from gpukern._trace._graph import Node, Region, part_dtype
 from gpukern._trace._run import refuse
 from gpukern._trace._values._contents import Contents
 from gpukern._trace._values._regions import halved, scaled
@@ -22,11 +22,6 @@ def checked(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype not in DTYPES:
         refuse(f"it computes with values of type {dtype}")
     return dtype
-
-
-def part_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """Of the real part."""
-    return np.dtype(dtype.char.lower()) if dtype.kind == "c" else dtype
 
 
 def refuse_outer_write() -> NoReturn:

@@ -46,7 +46,7 @@ def _sums_by_index(indices: NDArray[Any], values: Node, length: int) -> Node:
     starts = np.concatenate([[0], np.bincount(indices, minlength=length).cumsum()])
     columns = np.argsort(indices, kind="stable")
     tables = [_graph.constant(x, np.int32) for x in (starts, columns)]
-    ones = _graph.constant(np.ones(indices.size, np.empty(0, values.dtype).real.dtype))
+    ones = _graph.constant(np.ones(indices.size, _graph.part_dtype(values.dtype)))
     return _graph.sparse_product(tables[0], tables[1], ones, values)
 
 

@@ -100,18 +100,9 @@ def halved(region: Region) -> Region | None:
     return Region(region.offset // 2, region.shape, tuple(s // 2 for s in region.strides))
 
 
-def bounds(region: Region) -> tuple[int, int]:
-    """The lowest and the highest index."""
-    low = high = region.offset
-    for length, stride in zip(region.shape, region.strides, strict=True):
-        reach = (length - 1) * stride
-        low, high = low + min(reach, 0), high + max(reach, 0)
-    return low, high
-
-
 def place_in(region: Region, index: int) -> int | None:
     """Which element of a nested Region, in C order, has this index."""
-    rest, place = index - bounds(region)[0], 0
+    rest, place = index - region.bounds()[0], 0
     for axis in sorted(range(len(region.shape)), key=lambda k: -abs(region.strides[k])):
         length, stride = region.shape[axis], region.strides[axis]
         if length > 1:

@@ -25,13 +25,8 @@ def _are_equal(first: Node, second: Node) -> bool:
         if a is b or pair in seen:
             continue
         seen.add(pair)
-        is_alike = (a.op, a.shape, a.dtype, len(a.inputs)) == (
-            b.op,
-            b.shape,
-            b.dtype,
-            len(b.inputs),
-        )
-        if not is_alike or not _have_same_detail(a, b):
+        is_alike = (a.op, a.shape, a.dtype) == (b.op, b.shape, b.dtype)
+        if not is_alike or len(a.inputs) != len(b.inputs) or not _have_same_detail(a, b):
             return False
         pending += zip(a.inputs, b.inputs, strict=True)
     return True

@@ -22,10 +22,8 @@ from gpukern._trace._values._registry import forwarding, implements
 from gpukern._trace._values._selections import spread_selections
 from gpukern._trace._values._stand_ins import Array, Selection, result_from
 
-ORDERING = frozenset(
-    ["less", "less_equal", "greater", "greater_equal", "maximum", "minimum", "fmax", "fmin"]
-)
-COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
+ORDERING = _graph.ORDERS | {"maximum", "minimum", "fmax", "fmin"}
+COMPARISONS = _graph.ORDERS | _graph.EQUALITIES
 # The table in kernels/math/operations.cuh, but for those with two results.
 NAMES = """
     add subtract multiply divide floor_divide remainder fmod power float_power negative positive
@@ -137,7 +135,7 @@ def _outer(ufunc: np.ufunc, a: Any, b: Any, *, dtype: Any = None) -> Any:
     return apply(ufunc, a[(..., *[None] * b.ndim)], b, dtype=dtype)
 
 
-def implement_ufunc(ufunc: np.ufunc, computed_as: np.ufunc | None = None) -> None:
+def _implement(ufunc: np.ufunc, computed_as: np.ufunc | None = None) -> None:
     """For one that the graph has as a Function of the same name."""
     ours = functools.partial(apply, computed_as or ufunc)
     vars(ours)["takes_out"] = True
@@ -147,9 +145,9 @@ def implement_ufunc(ufunc: np.ufunc, computed_as: np.ufunc | None = None) -> Non
 
 
 for _name in NAMES:
-    implement_ufunc(getattr(np, _name))
+    _implement(getattr(np, _name))
 for _synonym, _ufunc in SYNONYMS.items():
-    implement_ufunc(_synonym, _ufunc)
+    _implement(_synonym, _ufunc)
 
 
 @implements(np.divmod)

@@ -6,8 +6,7 @@ So the function leaves no mark, and no module needs patching.
 
 from gpukern._trace._world._devices import mentions_device
 from gpukern._trace._world._functions import is_users
-from gpukern._trace._world._reads import Reads
 from gpukern._trace._world._substitutes import new_world
 from gpukern._trace._world._world import World
 
-__all__ = ["Reads", "World", "is_users", "mentions_device", "new_world"]
+__all__ = ["World", "is_users", "mentions_device", "new_world"]

@@ -159,10 +159,8 @@ _BASES: dict[Any, type | None] = {
 
 
 def is_namespace(cls: type) -> bool:
-    return cls is types.SimpleNamespace or (cls.__module__, cls.__name__) == (
-        "argparse",
-        "Namespace",
-    )
+    is_of_argparse = cls.__module__ == "argparse" and cls.__name__ == "Namespace"
+    return cls is types.SimpleNamespace or is_of_argparse
 
 
 def only_names_numbers(cls: type) -> bool:

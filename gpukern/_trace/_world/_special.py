@@ -15,6 +15,7 @@ from gpukern._trace._world._foreign import Foreign
 from gpukern._trace._world._vectorizing import Vectorized
 from gpukern._trace._world._world import World
 
+_ONLY_REPORT = frozenset({None, "ignore", "warn"})  # among the settings of np.errstate
 _ACTS = "it asks NumPy to act on errors in arithmetic, which the device does not report"
 
 
@@ -41,7 +42,7 @@ class _Type:
 
 
 def _errstate(**settings: Any) -> contextlib.AbstractContextManager[None]:
-    if not {None, "ignore", "warn"}.issuperset(settings.values()):
+    if not _ONLY_REPORT.issuperset(settings.values()):
         refuse(_ACTS)
     return contextlib.nullcontext()
 
@@ -51,7 +52,7 @@ def under_errstate(world: World, real: types.FunctionType) -> Any:
     cells = dict(zip(real.__code__.co_freevars, real.__closure__ or (), strict=True))
     state, function = cells["self"].cell_contents, world.substitute(cells["func"].cell_contents)
     settings = [getattr(state, f"_{x}") for x in ("all", "divide", "over", "under", "invalid")]
-    if {None, "ignore", "warn"}.issuperset(settings):
+    if _ONLY_REPORT.issuperset(settings):
         return function
     return Foreign(_ACTS)
 

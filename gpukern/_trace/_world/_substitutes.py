@@ -171,10 +171,8 @@ def _instance(world: World, real: Any) -> Any:
     if id(real) in _INDEXERS:
         return _values.replacement(real)
     # SciPy has functions of these two types.
-    if cls.__name__ == "cython_function_or_method" or (module, cls.__name__) == (
-        "uarray",
-        "_Function",
-    ):
+    is_of_uarray = module == "uarray" and cls.__name__ == "_Function"
+    if cls.__name__ == "cython_function_or_method" or is_of_uarray:
         return _listed(world, real, module_of(real))
     for adopt in _values.adopters:
         if (adopted := adopt(real)) is not NotImplemented:
