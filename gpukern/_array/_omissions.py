@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gpukern._array._numpy import FUNCTIONS
+from gpukern._array._numpy import FUNCTIONS, traced_version
 
 _OTHER_LIBRARY = "share the array with CuPy or PyTorch, as in cupy.from_dlpack(x)"
+_ON_DEVICE = "takes device arrays, and computes on the device"
 _INSTEAD = {
     "array": "use gk.asarray",
     "ndarray": "use gk.DeviceArray",
@@ -12,8 +13,10 @@ _INSTEAD = {
     "ascontiguousarray": "use x.copy()",
     "copy": "use x.copy()",
     "reshape": "use x.reshape(shape)",
-    "linalg": f"use gk.norm, or {_OTHER_LIBRARY}",
-    **dict.fromkeys(("fft", "matmul", "einsum", "sort", "argsort"), _OTHER_LIBRARY),
+    "fft": f"numpy.fft {_ON_DEVICE}",
+    "linalg": f"use gk.norm or numpy.linalg; for large factorisations, {_OTHER_LIBRARY}",
+    "sort": _OTHER_LIBRARY,
+    "argsort": _OTHER_LIBRARY,
 }
 
 
@@ -24,10 +27,10 @@ def instead_of(name: str) -> str:
     if name.startswith("_") or name not in np.__all__:
         return ""
     found = vars(np).get(name)  # getattr would import a submodule
-    if isinstance(found, np.ufunc):
-        return "; write it as a gk.Elementwise"
     if isinstance(found, type | float):
         return f"; use numpy.{name}"
-    if callable(found) and found in FUNCTIONS:
-        return f"; numpy.{name} takes device arrays, and computes on the device"
+    if callable(found) and (found in FUNCTIONS or traced_version(found)):
+        return f"; numpy.{name} {_ON_DEVICE}"
+    if isinstance(found, np.ufunc):
+        return "; write it as a gk.Elementwise"
     return f"; numpy.{name} works on the host, and gk.asarray uploads what it gives"

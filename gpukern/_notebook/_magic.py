@@ -154,7 +154,8 @@ class Extension:
         options = {key: params.pop(key) for key in _MODULE_OPTIONS if key in params}
         # Blank lines stand in for the magic's own, so that messages count lines as the cell does.
         above, magic, _ = self._raw_cell.partition("%%cuda")
-        source = "\n" * (1 + above.count("\n") * bool(magic)) + cell
+        lines_above = above.count("\n") if magic else 0
+        source = "\n" * (lines_above + 1) + cell
         try:
             if function := _solver_function(cell):
                 if options:

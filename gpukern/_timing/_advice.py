@@ -26,7 +26,7 @@ class Tally(NamedTuple):
 
 
 def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _about_shape(name: str, launches: Sequence[Tally], limits: Mapping[str, int]) -> Iterator[str]:
@@ -88,8 +88,8 @@ def _about_idling(tallies: Sequence[Tally], seconds: float) -> Iterator[str]:
         yield (
             f"Compiles aside, the {launches:,} launches and the copies fill only "
             f"{format_seconds(busy)} of {format_seconds(seconds)}; the rest went to Python or to "
-            "other libraries. Fuse operations with gk.Elementwise, replay them with gk.Graph, or "
-            "give solve_ivp a right-hand side in CUDA C."
+            "other libraries. Fuse operations with gk.fuse, replay them with gk.Graph, or give "
+            "solve_ivp a right-hand side that it can trace."
         )
 
 

@@ -151,14 +151,14 @@ class Profile:
 
     def _table(self) -> list[tuple[str, ...]]:
         """A header and the rows, as text. The columns after the first two are numbers."""
-        table = [("kind", "name", "calls", "total", "each", "bytes", "rate")]
+        table: list[tuple[str, ...]] = [("kind", "name", "calls", "total", "each", "bytes", "rate")]
         for kind, name, calls, seconds, size in self.rows:
             times = format_seconds(seconds), format_seconds(seconds / calls)
             rate = f"{format_bytes(size / seconds)}/s" if size and seconds > 0 else ""
             table.append(
                 (kind, name, f"{calls:,}", *times, format_bytes(size) if size else "", rate)
             )
-        return list(table)
+        return table
 
     def __repr__(self) -> str:
         table = self._table() if self.rows else []

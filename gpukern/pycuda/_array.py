@@ -107,7 +107,7 @@ def _operators(ufunc: Ufunc) -> tuple[Callable[..., Any], ...]:
     def in_place(self: "GPUArray", other: Any) -> Any:
         if not _is_operand(other):
             return NotImplemented
-        if common_dtype(self, other).kind == "c" != self.dtype.kind:
+        if common_dtype(self, other).kind == "c" and self.dtype.kind != "c":
             raise TypeError(f"a complex result cannot be stored in an array of {self.dtype}")
         return apply(ufunc, (self, other), self.dtype, self)
 

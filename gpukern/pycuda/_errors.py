@@ -1,14 +1,11 @@
 """PyCUDA's exceptions, and how the layer refuses and warns."""
 
-import os
-import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import gpukern as gk
-
-_FOLDER = os.path.dirname(__file__)
+from gpukern._errors import users_stacklevel
 
 LogicError = gk.DeviceError
 
@@ -71,8 +68,5 @@ def placeholder(feature: str, name: str) -> type:
 
 
 def warn(message: str) -> None:
-    """Warn about the line that called into this package."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_FOLDER):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    """Warn about the line that called gpukern."""
+    warnings.warn(message, stacklevel=users_stacklevel())

@@ -30,9 +30,7 @@ DEFAULT_NVCC_FLAGS = shlex.split(os.environ.get("PYCUDA_DEFAULT_NVCC_FLAGS", "")
 _HEADERS = KERNELS / "pycuda"
 _OPENING, _CLOSING = 'extern "C" {\n', "\n}\n"
 _COMPLEX_HEADER = re.compile(r"^[ \t]*#\s*include\s*.pycuda-(?:complex|helpers)\.hpp", re.MULTILINE)
-_UNSUPPORTED = {
-    _errors.TEXTURES: re.compile(r"\b(?:texture|surface)\s*<|\bfp_(?:tex|surf)\w+"),
-}
+_TEXTURE = re.compile(r"\b(?:texture|surface)\s*<|\bfp_(?:tex|surf)\w+")
 
 
 def _native_options(
@@ -55,10 +53,9 @@ def _explaining(source: str) -> Iterator[None]:
         if "kernel launch" in str(error):  # The source does not tell: host code has <<< too.
             lack = _errors.lacks(_errors.DYNAMIC_PARALLELISM, "`<<<` in device code")
             raise _errors.UnsupportedError(lack) from error
-        code = without_comments_and_strings(source)
-        for feature, pattern in _UNSUPPORTED.items():
-            if found := pattern.search(code):
-                raise _errors.UnsupportedError(_errors.lacks(feature, f"`{found[0]}`")) from error
+        if found := _TEXTURE.search(without_comments_and_strings(source)):
+            lack = _errors.lacks(_errors.TEXTURES, f"`{found[0]}`")
+            raise _errors.UnsupportedError(lack) from error
         raise CompileError(str(error), stderr=str(error)) from None
 
 

@@ -74,7 +74,8 @@ def test_spread_without_degrees_of_freedom_warns():
     [
         ("array", "; use gk.asarray"),
         ("float32", "; use numpy.float32"),
-        ("fft", "; share the array with CuPy"),
+        ("sort", "; share the array with CuPy"),
+        *((x, f"; numpy.{x} takes device arrays") for x in ("tile", "fft", "interp", "radians")),
         ("gcd", "; write it as a gk.Elementwise"),
         ("eye", "; numpy.eye works on the host"),
         ("nonsense", "$"),

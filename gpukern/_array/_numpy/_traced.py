@@ -75,10 +75,13 @@ def _factorises_on_host(function: Any, args: tuple[Any, ...], keywords: dict[str
     return len(shape) <= 2 or shape[-1] > _MOST_ORDER
 
 
+def traced_version(function: Any) -> Callable[..., Any] | None:
+    return None if function in _FOR_THE_HOST else _Tracer.find(function, _through_host)
+
+
 def run_traced(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """It raises Lacking, before anything is written, if the tracer has no such function."""
-    run = None if function in _FOR_THE_HOST else _Tracer.find(function, _through_host)
-    if run is None:
+    if (run := traced_version(function)) is None:
         raise Lacking("it has no code for the device")
     if _factorises_on_host(function, args, keywords):
         return _through_host(function, args, keywords, "it factorises a matrix")
