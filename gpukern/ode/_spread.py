@@ -49,6 +49,15 @@ def _send(value: Any) -> Any:
     return value if array is None else _Sent(np.asarray(array))
 
 
+def _plain(value: Any) -> Any:
+    """A struct as dicts and tuples, which pickle even where the user's own class does not."""
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    return tuple(map(_plain, value)) if isinstance(value, tuple | list) else value
+
+
 def _receive(value: Any) -> Any:
     """A member's row is its own, and can go back. What all share is each worker's copy."""
     if isinstance(value, Each):
@@ -154,6 +163,8 @@ def solve_on(
         raise ValueError(f"batch_size must be at least 1, not {batch_size}")
     pool, workers = _adapt(executor)
     host, sent = np.asarray(y0), map_values(_send, args)
+    if not (plan.takes_turns or plan.observer):  # No Python function gets them.
+        sent = _plain(sent)
     shape = (members, host.shape[-1], plan.kept_times)
     require_host_bytes(math.prod(shape) * host.itemsize, FEWER_TIMES)
     y, endings = np.empty(shape, host.dtype), np.empty(members, ENDING)

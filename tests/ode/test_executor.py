@@ -61,6 +61,18 @@ def test_device_data_comes_back_to_its_device(device, threads):
     assert_same_bits(ours, gk.ode.solve_ensemble(PAIR, (0, 1), y0, args=args))
 
 
+def test_a_called_function_gets_its_containers_as_they_were_given(threads):
+    def rhs(t, y, named, listed, default):
+        from_list = 2 if isinstance(listed, list) else 0
+        return -(named.rates + from_list + default["rate"] + default["missing"]) * y
+
+    named = collections.namedtuple("Named", "rates")(np.array([1.0, 2.0]))
+    args = (named, [np.zeros(2)], collections.defaultdict(float, rate=np.array([0.5, 0.25])))
+    options = {"args": args, "trace": False, "rtol": 1e-6, "executor": threads}
+    ours = gk.ode.solve_ensemble(rhs, (0, 0.1), np.ones((1, 2)), **options)
+    np.testing.assert_allclose(ours.y[0, :, 0], np.exp([-0.35, -0.425]), rtol=1e-5)
+
+
 def test_headers_and_arrays_in_structs_reach_other_processes(device, tmp_path, monkeypatch):
     (tmp_path / "rates.h").write_text("struct Rates { const double *all; double scale; };")
     source = """#include "rates.h"
