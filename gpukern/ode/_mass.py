@@ -149,9 +149,8 @@ def read_mass(mass: Any, y0: State) -> Mass:
 
     rows, columns, _ = map(np.hstack, zip(matrix, constraints, strict=True))
     pattern = Pattern.of_entries(size, rows, columns)
-    places = pattern.rows().astype(np.int64) * size + pattern.columns
     values = np.zeros((pattern.entries, 2), matrix.values.dtype)
     for side, part in enumerate((matrix, constraints)):
-        values[np.searchsorted(places, part.rows * size + part.columns), side] = part.values
+        values[pattern.entries_at(part.rows, part.columns), side] = part.values
     pairs = tuple(zip(mixed.rows.tolist(), mixed.columns.tolist(), strict=True))
     return Mass(MassShape(pattern, len(constraints.rows) > 0, pairs), values)

@@ -31,7 +31,7 @@ def _likely_mistakes(y0: State, args: Sequence[Any]) -> Iterator[str]:
         f"y0 has shape {y0.shape}, which is {rows} members of {size} components each. If the "
         "members are its columns, pass y0.T."
     )
-    if counts == {size} != {rows}:
+    if counts == {size} and size != rows:
         yield transposed
         return
     members = counts or ({rows} if rows else None)
@@ -102,6 +102,6 @@ def explain_end(control: Any, form: str | None, source: str | None, members: int
     if not _is_never_assigned(*found, worst):
         return f"{message} That also happens if rhs does not assign {name}[{worst}]."
     message += f" rhs never assigns {name}[{worst}]"
-    if not 0 < members == worst:
+    if members == 0 or members != worst:
         return f"{message}."
     return f"{message}. If the members are the columns of y0, pass y0.T."

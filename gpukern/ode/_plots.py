@@ -34,6 +34,10 @@ def _new_axes(rows: int, height: float) -> "list[Axes]":
     return list(grid[:, 0])
 
 
+def _add_legend(ax: "Axes", **options: Any) -> None:
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, **options)
+
+
 def _bin_width(count: int) -> int:
     return max(1, -(-count // MAX_PIXELS))
 
@@ -100,7 +104,7 @@ def _draw_lines(ax: "Axes", solution: Solution, components: Sequence[int]) -> No
             ax.axvline(time, color="0.5", linestyle=":", linewidth=1, label=label)
     ax.set(xlabel="t", ylabel=_name(solution))
     if len(components) <= MAX_LINES:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        _add_legend(ax)
 
 
 def _draw_state(ax: "Axes", solution: Solution) -> None:
@@ -110,30 +114,25 @@ def _draw_state(ax: "Axes", solution: Solution) -> None:
         values = values + 1j * np.asarray(_binned(state.imag))
     _draw_parts(ax, _places(len(state)), values, _name(solution))
     ax.set(xlabel="component", ylabel=f"{_name(solution)} at t = {solution.t[0]:g}")
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    _add_legend(ax)
 
 
-def _draw_image(ax: "Axes", solution: Solution) -> None:
-    y, label = solution.y, _name(solution)
-    if y.dtype.kind == "c":
-        y, label = abs(y), f"|{label}|"
-    values = np.asarray(_binned(_binned(y).T)).T
-    t, sites = solution.t[_places(len(solution.t))], _places(len(y))
-    mesh = ax.pcolormesh(t, sites, values, shading="nearest", rasterized=True)
-    ax.set(xlabel="t", ylabel="component", xlim=sorted(t[[0, -1]]))
+def _draw_mesh(ax: "Axes", x: NDArray[Any], values: Any, label: str) -> None:
+    """A matrix, or its modulus, in bins. `x` has a place for each bin of columns."""
+    if values.dtype.kind == "c":
+        values, label = abs(values), f"|{label}|"
+    image = np.asarray(_binned(_binned(values).T)).T
+    mesh = ax.pcolormesh(x, _places(len(values)), image, shading="nearest", rasterized=True)
     ax.figure.colorbar(mesh, ax=ax, label=label)
 
 
-def plot(
-    solution: Solution, components: int | Iterable[int] | None = None, *, ax: "Axes | None" = None
-) -> "Axes":
-    """Draw the solution against time, on `ax` or in a new figure. Returns the Axes.
+def _draw_image(ax: "Axes", solution: Solution) -> None:
+    t = solution.t[_places(len(solution.t))]
+    _draw_mesh(ax, t, solution.y, _name(solution))
+    ax.set(xlabel="t", ylabel="component", xlim=sorted(t[[0, -1]]))
 
-    Each of `components` is a line; by default all are, up to 10. A larger system is an image of y,
-    or of its modulus, in up to 1,000 bins of components and of times. If it has only one
-    time, that state is drawn against the component's number. With `observe`, its values take the
-    place of the components.
-    """
+
+def plot(solution: Solution, components: int | Iterable[int] | None, ax: "Axes | None") -> "Axes":
     if solution.observed is not None:
         solution = dataclasses.replace(solution, y=solution.observed, sol=None)
     size, times = solution.y.shape
@@ -158,15 +157,6 @@ def _parts(y: Any, label: str) -> list[tuple[Any, str, str]]:
     return [(y, "-", label)]
 
 
-def _draw_grid(ax: "Axes", values: Any, label: str) -> None:
-    values, label = (abs(values), f"|{label}|") if values.dtype.kind == "c" else (values, label)
-    rows, columns = map(_places, values.shape)
-    image = np.asarray(_binned(_binned(values).T)).T
-    mesh = ax.pcolormesh(columns, rows, image, shading="nearest", rasterized=True)
-    ax.set(xlabel="second index", ylabel="first index")
-    ax.figure.colorbar(mesh, ax=ax, label=label)
-
-
 def plot_ensemble(
     ensemble: Solution,
     components: int | Iterable[int] | None,
@@ -183,7 +173,8 @@ def plot_ensemble(
     if ax is None:
         (ax,) = _new_axes(1, 3.5)
     if times == 1 and len(grid) == 2 and rows is None:
-        _draw_grid(ax, y[:, :, chosen[0], 0], f"{name}[{chosen[0]}]")
+        _draw_mesh(ax, _places(grid[1]), y[:, :, chosen[0], 0], f"{name}[{chosen[0]}]")
+        ax.set(xlabel="second index", ylabel="first index")
         return ax
     y = y.reshape(count, size, times)
     if times > 1 and rows is None:
@@ -199,7 +190,7 @@ def plot_ensemble(
                 lines = ax.plot(x, part, f".{style}", markersize=3, color=f"C{number}")
             lines[0].set_label(label)
     ax.set(xlabel="t" if times > 1 else "member", ylabel=name)
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    _add_legend(ax)
     return ax
 
 
@@ -224,7 +215,7 @@ def _draw_local_errors(ax: "Axes", steps: Steps) -> None:
         marks += ax.plot(t, np.ones_like(t), "^", color="C3", transform=edge, clip_on=False)
         marks[-1].set_label("not finite")
     ax.set_ylabel("local error / tolerance")
-    ax.legend(handles=marks, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    _add_legend(ax, handles=marks)
 
 
 def _draw_global_error(ax: "Axes", solution: Solution) -> None:
@@ -237,12 +228,7 @@ def _draw_global_error(ax: "Axes", solution: Solution) -> None:
     ax.set_ylabel("largest global error")
 
 
-def plot_errors(solution: Solution, *, axes: "Iterable[Axes] | None" = None) -> "list[Axes]":
-    """Draw every attempt's step size and error norm against time, with the rejections marked.
-
-    With `global_error=True`, a third panel has the largest estimate among the components. `axes`
-    has an Axes for each panel; by default they are in a new figure. Returns them.
-    """
+def plot_errors(solution: Solution, axes: "Iterable[Axes] | None") -> "list[Axes]":
     count = 2 if solution.global_error is None else 3
     panels = _new_axes(count, 0.5 + 1.8 * count) if axes is None else list(axes)
     if len(panels) != count:
@@ -251,7 +237,7 @@ def plot_errors(solution: Solution, *, axes: "Iterable[Axes] | None" = None) -> 
     _draw_attempts(panels[0], steps, abs(steps.h), ".-")
     _use_log_scale(panels[0], abs(steps.h))
     panels[0].set_ylabel("step size")
-    panels[0].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    _add_legend(panels[0])
     _draw_local_errors(panels[1], steps)
     if solution.global_error is not None:
         _draw_global_error(panels[2], solution)

@@ -157,9 +157,10 @@ class Solution(_Record, Mapping[str, Any]):
         """Draw the solution against time with matplotlib, on `ax` or in a new figure.
 
         Each of `components` is a line; by default all are, up to 10. A larger system is an image
-        of y, or of its modulus. Returns the Axes.
+        of y, or of its modulus; with only one time, it is drawn against the component's number.
+        With `observe`, its values take the place of the components. Returns the Axes.
         """
-        return _plots.plot(self, components, ax=ax)
+        return _plots.plot(self, components, ax)
 
     def plot_errors(self, *, axes: "Iterable[Axes] | None" = None) -> "list[Axes]":
         """Draw every attempt's step size and error norm against time, with the rejections marked.
@@ -167,7 +168,7 @@ class Solution(_Record, Mapping[str, Any]):
         With `global_error=True`, a third panel has the largest estimate among the components.
         `axes` has an Axes for each panel; by default they are in a new figure. Returns them.
         """
-        return _plots.plot_errors(self, axes=axes)
+        return _plots.plot_errors(self, axes)
 
     def _repr_html_(self) -> str:
         steps, error = self.steps, self.global_error

@@ -131,8 +131,7 @@ def test_sites_are_the_unknowns_that_react(matrix, sites):
 )
 def test_no_row_has_two_columns_of_one_colour(matrix, most):
     pattern = pattern_of(matrix)
-    colours, count, is_cyclic = colouring_of(pattern)
+    colours = colouring_of(pattern)
     assert len(set(zip(pattern.rows(), colours[pattern.columns], strict=True))) == pattern.entries
     assert colours.min() == 0
-    assert colours.max() + 1 == count <= most
-    assert not is_cyclic or np.array_equal(colours, np.arange(pattern.size) % count)
+    assert colours.max() < most

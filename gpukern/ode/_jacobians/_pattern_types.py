@@ -12,7 +12,7 @@ def pattern_type(
     """With `literal`, a row that is known at compile time has entries that are."""
     if pattern.is_full:
         return f"FullPattern<{str(literal).lower()}>"
-    colours = colouring_of(pattern).colours if coloured else np.zeros(1, np.int32)
+    colours = colouring_of(pattern) if coloured else np.zeros(1, np.int32)
     arrays, count = (pattern.starts, pattern.columns, colours), colours.max() + 1
     if not literal:
         return f"TabledPattern<{', '.join(map(workspace.table, arrays))}, {count}>"

@@ -1,7 +1,6 @@
 """Colouring columns so that no row has two of one colour. One product then gives all of those."""
 
 import functools
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +12,8 @@ FEW_ENTRIES = 50_000
 LONG_ROW = 4096  # With one, each column gets its own colour: a search would take too much memory.
 
 
-class Colouring(NamedTuple):
-    colours: Indices  # of each column
-    count: int  # type: ignore[assignment]
-    is_cyclic: bool  # column j has the colour j % count, so that no table is needed
-
-
-def _cyclic(size: int, count: int) -> Colouring:
-    return Colouring(np.arange(size, dtype=np.int32) % np.int32(count), count, True)
+def _cyclic(size: int, count: int) -> Indices:
+    return np.arange(size, dtype=np.int32) % np.int32(count)
 
 
 def _gaps(pattern: Pattern) -> Indices | None:
@@ -49,7 +42,7 @@ def _shortest_cycle(pattern: Pattern) -> int | None:
     return next((count for count in counts if np.all(gaps % count)), None)
 
 
-def _greedy(pattern: Pattern) -> Colouring:
+def _greedy(pattern: Pattern) -> Indices:
     """Each column in turn takes the first colour that none of its rows has."""
     by_column = pattern.rows()[np.argsort(pattern.columns, kind="stable")].data
     ends = np.cumsum(np.bincount(pattern.columns, minlength=pattern.size)).tolist()
@@ -62,15 +55,15 @@ def _greedy(pattern: Pattern) -> Colouring:
         for row in rows:
             used[row] |= free
         colours.append(free.bit_length() - 1)
-    return Colouring(np.array(colours, np.int32), max(colours) + 1, False)
+    return np.array(colours, np.int32)
 
 
 @functools.lru_cache(maxsize=8)
-def colouring_of(pattern: Pattern) -> Colouring:
-    """It has at least pattern.longest_row colours."""
+def colouring_of(pattern: Pattern) -> Indices:
+    """The colour of each column, from 0. There are at least pattern.longest_row."""
     cycle = _shortest_cycle(pattern)
     is_large = pattern.entries > FEW_ENTRIES or pattern.longest_row >= LONG_ROW
     if cycle and (cycle == pattern.longest_row or is_large):
         return _cyclic(pattern.size, cycle)
     greedy = _greedy(pattern)
-    return _cyclic(pattern.size, cycle) if cycle and cycle <= greedy.count else greedy
+    return _cyclic(pattern.size, cycle) if cycle and cycle <= greedy.max() + 1 else greedy
