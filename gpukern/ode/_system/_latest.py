@@ -6,7 +6,7 @@ much of the host's memory, and a full garbage collection drops them.
 
 import gc
 import types
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gpukern._trace import Structure, Trace, Variable
@@ -22,7 +22,10 @@ class Recorded(NamedTuple):
     constants: Sequence[Any]
 
 
-_by_role: dict[int, Recorded] = {}
+# What a function is to its solve: "rhs", or ("event", 2) for one of several.
+Role = str | tuple[str, int]
+
+_by_role: dict[Role, Recorded] = {}
 
 
 def _is_same(a: Any, b: Any) -> bool:
@@ -34,8 +37,7 @@ def _is_same(a: Any, b: Any) -> bool:
     return type(a) is types.MethodType and a.__self__ is b.__self__ and a.__func__ is b.__func__
 
 
-def recall(role: int, function: Any, arguments: Sequence[Any]) -> Recorded | None:
-    """`role` tells a solve's functions apart."""
+def recall(role: Role, function: Any, arguments: Sequence[Any]) -> Recorded | None:
     known = _by_role.get(role)
     if known is None or len(known.arguments) != len(arguments):
         return None
@@ -43,16 +45,21 @@ def recall(role: int, function: Any, arguments: Sequence[Any]) -> Recorded | Non
     return known if is_same and known.trace and known.trace.is_current() else None
 
 
-def keep(by_role: dict[int, Recorded], spared: Container[int] = ()) -> None:
-    """In place of the earlier ones, except those of roles that are traced apart and so `spared`."""
+def add(by_role: dict[Role, Recorded]) -> None:
     global _by_role
-    by_role = {role: x for role, x in _by_role.items() if role in spared} | by_role
-    _by_role = {role: x for role, x in by_role.items() if x.trace and x.trace.is_light}
+    _by_role = {role: x for role, x in (_by_role | by_role).items() if x.trace and x.trace.is_light}
+
+
+def replace(by_role: dict[Role, Recorded], spared: Role | None = None) -> None:
+    """Forgets the earlier ones, except that of a role which is traced apart."""
+    global _by_role
+    _by_role = {role: x for role, x in _by_role.items() if role == spared}
+    add(by_role)
 
 
 def _drop_before_full_collection(phase: str, details: dict[str, int]) -> None:
     if phase == "start" and details["generation"] == _OLDEST_GENERATION:
-        keep({})
+        replace({})
 
 
 gc.callbacks.append(_drop_before_full_collection)

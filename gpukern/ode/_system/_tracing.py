@@ -15,16 +15,22 @@ from gpukern._compile import C_TYPES, CType, number_type, pointer_to
 from gpukern._trace import Graph, Kind, Model, Parameter, Structure, Untraceable, Variable
 from gpukern.ode._inputs import Each, State
 from gpukern.ode._system import _latest
-from gpukern.ode._system._description import Call, Equations, Form, Gauge, Sharing, Survey, Traced
+from gpukern.ode._system._description import (
+    Call,
+    Equations,
+    Form,
+    Gauge,
+    Sharing,
+    Sources,
+    Survey,
+    Traced,
+)
 from gpukern.ode._system._events import Event
 from gpukern.ode._system._refusal import Refusal
 
 FOR_COMPLEX = "for a complex model, make y0 complex"
-GRAPH_ROLE = -100
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
 MAX_DENSE_JAC = 1024  # the size up to which a sparse result is traced, as a dense one
-RHS_ROLE, JAC_ROLE, OBSERVER_ROLE = -1, -2, -10  # That of an event is its place.
-ACTION_ROLE = -1000  # less its event's place
 # By a model's kind: its form, and what the solver passes first.
 _CALLS = {
     Kind.WHOLE: (Form.WHOLE, ("t", "y", "more")),
@@ -150,8 +156,9 @@ class Tracing:
         self._varied = varied or {}  # by the number of the argument
         self._t0, self._bounds, self._y0, self._args = span[0], (min(span), max(span)), y0, args
         self._rows = {k: _rows(x) for k, x in enumerate(args, 2) if isinstance(x, Each)}
+        self._shape = y0.shape[-1:]  # of one state
         self.values: list[Any] = []
-        self.recorded: dict[int, _latest.Recorded] = {}
+        self.recorded: dict[_latest.Role, _latest.Recorded] = {}
 
     def graph(
         self,
@@ -160,69 +167,70 @@ class Tracing:
         convert: Callable[[_trace.Node], _trace.Node],
     ) -> Graph:
         """Checked, but not written."""
-        self._traced(GRAPH_ROLE, function, shape, convert, _nothing)
-        recorded = self.recorded.pop(GRAPH_ROLE)
+        self._traced("graph", function, shape, convert, _nothing)
+        recorded = self.recorded.pop("graph")
         return Graph(recorded.structure, recorded.constants)
 
     def right_hand_side(self, fun: Callable[..., Any], vectorized: bool) -> Traced:
         size, dtype = self._y0.shape[-1], self._y0.dtype
         shape = (size, 1) if vectorized else (size,)
         slope = functools.partial(_trace.as_slope, shape=shape, dtype=dtype)
-        traced = self._traced(RHS_ROLE, fun, shape, slope, _trace.right_hand_side)
+        traced = self._traced("rhs", fun, shape, slope, _trace.right_hand_side)
         assert traced
         return traced
 
     def event(self, place: int, function: Callable[..., Any], is_wanted: bool) -> Traced | None:
         """None if it has no effects, but is to be called on the host all the same."""
         write = _trace.event if is_wanted else _nothing
-        return self._traced(place, function, self._y0.shape[-1:], _trace.as_level, write)
+        return self._traced(("event", place), function, self._shape, _trace.as_level, write)
 
     def action(self, place: int, function: Callable[..., Any], is_wanted: bool) -> Traced | None:
         """Likewise."""
         write = _trace.action if is_wanted else _nothing
-        return self._traced(
-            ACTION_ROLE - place, function, self._y0.shape[-1:], self._as_state, write
-        )
+        role, called = ("action", place), _on_own_state(function)
+        return self._traced(role, function, self._shape, self._as_state, write, called)
 
     def action_graph(self, function: Callable[..., Any]) -> Graph:
         self.action(0, function, is_wanted=False)
-        recorded = self.recorded.pop(ACTION_ROLE)
+        recorded = self.recorded.pop(("action", 0))
         return Graph(recorded.structure, recorded.constants)
 
     def _as_state(self, result: _trace.Node) -> _trace.Node:
-        shape = self._y0.shape[-1:]
-        if result.shape != shape and result.size * shape[0] != 1:
+        if result.shape != self._shape and result.size * self._shape[0] != 1:
             raise Untraceable(f"it returns the shape {result.shape}")
-        return _trace.as_slope(result, shape, self._y0.dtype)
+        return _trace.as_slope(result, self._shape, self._y0.dtype)
 
     def jac(self, function: Callable[..., Any], check: Callable[[tuple[int, ...]], None]) -> Traced:
         def flattened(result: _trace.Node) -> _trace.Node:
             return _trace.as_slope(result, (result.size, 1), self._y0.dtype)
 
         given = _densely(function) if self._y0.shape[-1] <= MAX_DENSE_JAC else function
-        traced = self._traced(JAC_ROLE, given, self._y0.shape[-1:], flattened, _trace.vector)
+        traced = self._traced("jac", given, self._shape, flattened, _trace.vector)
         assert traced
-        trace = self.recorded[JAC_ROLE].trace
+        trace = self.recorded["jac"].trace
         assert trace
         root = trace.roots[0]
         check((1, 1) if root.size == 1 else root.shape)
         return traced
 
     def observer(self, function: Callable[..., Any]) -> Traced:
-        shape = self._y0.shape[-1:]
-        traced = self._traced(OBSERVER_ROLE, function, shape, _trace.as_values, _trace.observable)
+        traced = self._traced(
+            "observer", function, self._shape, _trace.as_values, _trace.observable
+        )
         assert traced
         return traced
 
     def _traced(
         self,
-        role: int,
+        role: _latest.Role,
         function: Callable[..., Any],
         shape: tuple[int, ...],
         convert: Callable[[_trace.Node], _trace.Node],
         write: Callable[[Structure], Model | None],
+        wrapper: Callable[..., Any] | None = None,
     ) -> Traced | None:
-        called = _on_own_state(function) if role <= ACTION_ROLE else function
+        """A `wrapper` is called in the function's place."""
+        called = wrapper or function
         time = Variable((), np.dtype(float), True, self._bounds)
         arguments = [time, Variable(shape, self._y0.dtype)]
         arguments += self._args
@@ -292,10 +300,8 @@ def traced(
             function = event.source
             is_wanted = compiles_events and len(places) < MAX_TRACED_EVENTS
             if callable(function) and (found := tracing.event(place, function, is_wanted)):
-                sources, places = (
-                    sources._replace(events=(*sources.events, found)),
-                    (*places, place),
-                )
+                sources = sources._replace(events=(*sources.events, found))
+                places = (*places, place)
         actions = {}
         for place, event in enumerate(events):
             if callable(function := event.action):
@@ -311,11 +317,24 @@ def traced(
     if actions and all(actions.values()):
         found_actions = tuple((places.index(place), x) for place, x in actions.items() if x)
         sources = sources._replace(actions=found_actions)
-    _latest.keep(tracing.recorded, spared=[OBSERVER_ROLE])
+    _latest.replace(tracing.recorded, spared="observer")
     sources = sources._replace(first_argument=len(tracing.values))
-    rhs = tracing.recorded.get(RHS_ROLE)
+    rhs = tracing.recorded.get("rhs")
     graph = (rhs.structure, rhs.constants) if rhs else None
     return Equations(sources, [*tracing.values, *written.args], places, graph=graph)
+
+
+def _continued(equations: Equations, span: tuple[float, float], y0: State) -> Tracing:
+    """For one more function, whose values follow those of the earlier ones."""
+    first = equations.sources.first_argument
+    tracing = Tracing(span, y0, equations.args[first:])
+    tracing.values += equations.args[:first]
+    return tracing
+
+
+def _extended(equations: Equations, sources: Sources, values: Sequence[Any]) -> Equations:
+    args = [*values, *equations.args[equations.sources.first_argument :]]
+    return equations._replace(sources=sources._replace(first_argument=len(values)), args=args)
 
 
 def traced_jac(
@@ -326,33 +345,23 @@ def traced_jac(
     check: Callable[[tuple[int, ...]], None],
 ) -> Equations | Refusal:
     """Adds the user's `jac`, whose result is flattened. `check` gets its shape."""
-    first = equations.sources.first_argument
     try:
-        tracing = Tracing(span, y0, equations.args[first:])
-        tracing.values += equations.args[:first]
+        tracing = _continued(equations, span, y0)
         sources = equations.sources._replace(jac=tracing.jac(jac, check))
     except Untraceable as error:
         return refusal_of(jac, error)
-    return equations._replace(
-        sources=sources._replace(first_argument=len(tracing.values)),
-        args=[*tracing.values, *equations.args[first:]],
-    )
+    return _extended(equations, sources, tracing.values)
 
 
 def traced_observer(
     equations: Equations, observe: Callable[..., Any], span: tuple[float, float], y0: State
 ) -> Equations | Refusal:
-    first = equations.sources.first_argument
     try:
-        tracing = Tracing(span, y0, equations.args[first:])
-        tracing.values += equations.args[:first]
+        tracing = _continued(equations, span, y0)
         sources = equations.sources._replace(observer=tracing.observer(observe))
     except Untraceable as error:
         if error.is_pitfall:
             raise refusal_of(observe, error).error() from None
         return refusal_of(observe, error)
-    _latest.keep(tracing.recorded, spared=range(OBSERVER_ROLE + 1, 2**31))
-    return equations._replace(
-        sources=sources._replace(first_argument=len(tracing.values)),
-        args=[*tracing.values, *equations.args[first:]],
-    )
+    _latest.add(tracing.recorded)
+    return _extended(equations, sources, tracing.values)
