@@ -31,7 +31,10 @@ def describe_ptx(
     types = declarations.variables if declarations else {}
     variables = {
         symbol: Variable(
-            symbol, _symbols.qualified_name(symbol), types.get(_symbols.identity(symbol)), *storage
+            symbol,
+            _symbols.qualified_name(symbol),
+            types.get(_symbols.identity(symbol)) if types else None,
+            *storage,
         )
         for symbol, storage in contents.variables.items()
     }

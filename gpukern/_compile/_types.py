@@ -167,5 +167,7 @@ def holds(ctype: CType, dtype: np.dtype[Any]) -> bool:
     if dtype.names is None:
         dtype = np.dtype((dtype, (size // dtype.itemsize,)))
     record = _record_dtype(ctype)
+    if dtype == record:
+        return True
     same_layout = dtype.itemsize == size and _layout(dtype) == _layout(record)
     return same_layout and _names_agree(dtype, record)

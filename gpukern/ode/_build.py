@@ -48,6 +48,7 @@ class Task(NamedTuple):
     mass: "MassShape | None" = None
     has_actions: bool = False  # on the device or the host
     has_spans: bool = False  # Each member has its own, or its own mesh.
+    global_error: bool = False  # One kernel serves both of its solves.
     # A step of a small system is short enough to gain by knowing these.
     goes_forward: bool = False
     has_scalar_tolerances: bool = False
@@ -168,6 +169,7 @@ def _settings(
         "OBSERVED_COUNT": system.observed.length if system.observed else 0,
         "HAS_ACTIONS": task.has_actions,
         "HAS_SPANS": task.has_spans,
+        "MAY_FOLLOW_MESH": task.global_error or task.has_spans,
         "GOES_FORWARD": task.goes_forward,
         "HAS_SCALAR_TOLERANCES": task.has_scalar_tolerances,
     }

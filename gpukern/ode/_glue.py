@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpukern._compile import CType, number_type, pointer_to
+from gpukern._compile import CType, declaration, number_type, pointer_to
 from gpukern.ode._system import System
 
 
@@ -23,6 +23,8 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
         arguments = list(call.leading)
         for i, (given, ctype) in enumerate(call.parameters, call.first_argument):
             name, cpp = f"a{len(texts)}", f"Parameter<&::{call.name}, {len(arguments)}>"
+            if call is system.rhs and system.is_traced:  # With many, looking each up is slow.
+                cpp = f"Value<{declaration(ctype)}>::type"
             label = given or f"args[{i - call.first_argument}]"
             if not (i < len(per_member) and per_member[i]):
                 # Otherwise each thread would copy a struct that it indexes.

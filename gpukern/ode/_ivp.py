@@ -270,6 +270,7 @@ def solve_ivp(
         has_breakpoints=options.has_breakpoints,
         mass=matrix.shape if matrix else None,
         has_actions=has_actions,
+        global_error=bool(global_error),
     )
     setting = _Setting(problem, chosen, task, start, equations, eager, options, progress, matrix)
     _inputs.warn_of_unused_options(name, takes_hints, hints, min_step)

@@ -42,7 +42,7 @@ __device__ __forceinline__ double propose_end(const Job &job, const Control &con
     double step = at_least_smallest(job, control.t, control.step);
     if constexpr (may_switch) step = ::fmax(step, job.min_step);
     const double end = advance(job, control.t, step < job.max_step ? step : job.max_step);
-    if (__builtin_expect(!job.mesh, true)) return end;
+    if (!may_follow_mesh || __builtin_expect(!job.mesh, true)) return end;
     // A mesh was made for another solution, whose fast parts may come a little sooner or later. So
     // a step of it that is rejected is left to the step control.
     const int next = next_in_mesh(job, control);

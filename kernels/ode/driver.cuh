@@ -46,13 +46,44 @@ class Driver {
           observations{method, job, observer}, switching(job, method), control{job.t0} {}
 
     __device__ __forceinline__ void solve() {
+        if (!load()) return;
+        Scan own_scan;
+        if constexpr (takes_steps && event_count > 0) events.load(own_scan, control);
+        const bool was_running = control.status == RUNNING;
+        if (was_running) {
+            const long long deadline = nanoseconds() + job.slice;
+            method.store.load(control.accepted - switching.first_step());
+#pragma unroll 1
+            do {
+                if (has_acted()) take_acted_state<Needs>(method, job, control);
+                if constexpr (takes_start)
+                    if (!control.has_started && !start()) break;
+                if constexpr (takes_steps) {
+                    outputs.aim_at(control.outputs);
+#pragma unroll 1
+                    while (control.status == RUNNING && attempt() && !has_acted() &&
+                           !must_pause(deadline))
+                        continue;
+                }
+            } while (has_acted() && control.status == RUNNING && !job.acts_on_host &&
+                     !must_pause(deadline));
+        }
+        save(was_running);
+    }
+
+  private:
+    __device__ auto *kept_memory() const {
+        return reinterpret_cast<decltype(method.memory) *>(job.memories) + Team::member();
+    }
+
+    // Returns false if the right-hand side does not suit the state.
+    __device__ __forceinline__ bool load() {
         auto &store = method.store;
-        auto *memory = reinterpret_cast<decltype(method.memory) *>(job.memories) + Team::member();
         if (store.is_resumed() || (may_switch && job.is_later_leg)) {
             control = job.controls[Team::member()];
             if constexpr (has_pieces) method.source.piece = job.pieces[Team::member()];
             if constexpr (has_memory<Method>)
-                if (control.status == RUNNING) method.memory = *memory;
+                if (control.status == RUNNING) method.memory = *kept_memory();
             if constexpr (may_switch) switching.load(control, store.is_resumed());
         } else {
             if constexpr (has_spans)
@@ -60,12 +91,13 @@ class Driver {
             if (may_switch && job.is_second_try)
                 switching.begin_again(control, job.controls[Team::member()]);
             if constexpr (has_pieces) method.source.enter_first(control);
-            if (!method.source.suits_size(store, job.t0)) return;
+            if (!method.source.suits_size(store, job.t0)) return false;
         }
-        Scan own_scan;
-        if constexpr (takes_steps && event_count > 0) events.load(own_scan, control);
-        const bool was_running = control.status == RUNNING;
-        if (was_running) run();
+        return true;
+    }
+
+    __device__ __forceinline__ void save(bool was_running) {
+        auto &store = method.store;
         if constexpr (takes_steps && event_count > 0)
             events.save(was_running && (control.status == RUNNING || control.status == SWITCHING));
         store.team.barrier(); // All have read what is now overwritten.
@@ -89,7 +121,7 @@ class Driver {
             if (was_running) switching.save(control, *store.space.summary);
         job.controls[Team::member()] = control;
         if constexpr (has_memory<Method>)
-            if (control.status == RUNNING) *memory = method.memory;
+            if (control.status == RUNNING) *kept_memory() = method.memory;
         if constexpr (has_pieces) {
             job.pieces[Team::member()] = method.source.piece;
             if (method.source.ignores_switches()) store.space.summary->ignores_switches = true;
@@ -97,26 +129,6 @@ class Driver {
         if (!takes_steps || control.status != RUNNING) return;
         atomicAdd(&store.space.summary->unfinished, 1);
         if (method.source.supplied() > 0) store.space.summary->supplied = method.source.supplied();
-    }
-
-  private:
-    __device__ __forceinline__ void run() {
-        const long long deadline = nanoseconds() + job.slice;
-        method.store.load(control.accepted - switching.first_step());
-#pragma unroll 1
-        do {
-            if (has_acted()) take_acted_state<Needs>(method, job, control);
-            if constexpr (takes_start)
-                if (!control.has_started && !start()) return;
-            if constexpr (takes_steps) {
-                outputs.aim_at(control.outputs);
-#pragma unroll 1
-                while (control.status == RUNNING && attempt() && !has_acted() &&
-                       !must_pause(deadline))
-                    continue;
-            }
-        } while (has_acted() && control.status == RUNNING && !job.acts_on_host &&
-                 !must_pause(deadline));
     }
 
     __device__ bool has_acted() const { return has_actions && control.has_acted; }

@@ -64,9 +64,10 @@ template <class Method, class Needs, class Observer> struct Observations {
         for (int row = control.outputs; row < job.time_count; ++row)
 #pragma unroll 1
             for (int k = Team::rank(); k < observed_count; k += Team::count()) at(row, k) = NAN;
-        if (!is_ensemble || control.outputs >= job.time_count) return;
+        if (is_ensemble && control.outputs < job.time_count) {
 #pragma unroll 1
-        for (int i = Team::rank(); i < size; i += Team::count()) last_state(i) = NAN;
+            for (int i = Team::rank(); i < size; i += Team::count()) last_state(i) = NAN;
+        }
     }
 
   private:

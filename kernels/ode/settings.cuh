@@ -31,6 +31,7 @@ constexpr bool may_switch = %(MAY_SWITCH)s; // see switching.cuh
 constexpr bool has_pieces = %(HAS_PIECES)s, has_switches = %(HAS_SWITCHES)s; // see pieces.cuh
 constexpr bool has_actions = %(HAS_ACTIONS)s; // see actions.cuh
 constexpr bool has_spans = %(HAS_SPANS)s; // see spans.cuh
+constexpr bool may_follow_mesh = %(MAY_FOLLOW_MESH)s; // for the global error
 // If these are false, the Job tells.
 constexpr bool goes_forward = %(GOES_FORWARD)s, has_scalar_tolerances = %(HAS_SCALAR_TOLERANCES)s;
 

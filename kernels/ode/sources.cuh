@@ -62,11 +62,11 @@ template <class Shared, long long Bytes, class Fill, class Function> struct Prep
             Bytes ? store.space.intermediates + Store::Team::member() * Bytes : gk_intermediates;
         // Otherwise each thread reads only what it has just published, until the team first meets.
         if constexpr (Shared::needs_exchange) store.exchange();
-        auto fill_from = [&](State y) { fill(store.team, stage.time, y, shared); };
+        static_assert(Store::Team::most_threads > 1, "a lone thread's state would not last");
+        State y = store.whole(nullptr);
         if constexpr (Shared::reads_state)
-            store.with_whole(stage.buffer, fill_from);
-        else
-            fill_from(store.whole(nullptr));
+            store.with_whole(stage.buffer, [&](State whole) { y = whole; });
+        fill(store.team, stage.time, y, shared);
         return true;
     }
     template <class Store>

@@ -32,6 +32,14 @@ enum Loop {
     ROLLED,   // They share that too, and look up its weights.
 };
 
+// Calls f with `number`, which is below Count, as a constant.
+template <int Count, int... Known> struct Among : Among<Count - 1, Count - 1, Known...> {};
+template <int... Known> struct Among<0, Known...> {
+    template <class F> __device__ __forceinline__ static void as_constant(int number, F f) {
+        (void)(((Known + 1 == sizeof...(Known) || number == Known) && (f(Known), true)) || ...);
+    }
+};
+
 template <class Store, class Source> struct Method {
     static constexpr int error_order = estimate_order, degree = polynomial_degree;
     static constexpr int extension_cost = slopes - last - 1;
@@ -76,15 +84,23 @@ template <class Store, class Source> struct Method {
                 wrap_up(site);
             }
         };
-        bool is_complete = true;
-        store.for_patches([&] {
-            is_complete = run_stages<usual_loop, !Store::keeps_all>(measure);
+        auto finish_patch = [&] {
             if constexpr (!Store::is_in_memory) {
                 if (__builtin_expect(wants_stiffness, false))
                     each_owned(store, [&](Site site) { add_changes(site, tolerances); });
                 store.each(wrap_up);
             }
-        });
+        };
+        bool is_complete = true;
+        if constexpr (Store::keeps_all) { // One patch. Each call around the stages slows a compile.
+            is_complete = run_stages<usual_loop, false>(measure);
+            finish_patch();
+        } else {
+            store.for_patches([&] {
+                is_complete = run_stages<usual_loop, true>(measure);
+                finish_patch();
+            });
+        }
         return is_complete ? judge(errors) : waiting<Trial>();
     }
 
@@ -195,7 +211,7 @@ template <class Store, class Source> struct Method {
                 };
                 if constexpr (Style == SWITCHED) {
                     const Number slope = take();
-                    as_constant(s, [&](int known) {
+                    Among<last + 1>::as_constant(s, [&](int known) {
                         use_slope<TakesFirst>(
                             known, site, [&] { return slope; }, finish);
                     });
@@ -207,13 +223,6 @@ template <class Store, class Source> struct Method {
             if (s < last && !prepare(s + 1)) return false;
         }
         return true;
-    }
-
-    template <int Known = 0, class F>
-    __device__ __forceinline__ static void as_constant(int s, F f) {
-        if constexpr (Known < last)
-            if (s != Known) return as_constant<Known + 1>(s, f);
-        f(Known);
     }
 
     // Loads come before the right-hand side and its stores, to be in flight together.

@@ -176,9 +176,9 @@ template <class Store, class Source> struct Method {
 
     // Calls f(pass, site) for each site, with the pass a constant, as vectors in registers need.
     template <int Known = 0, class F> __device__ __forceinline__ void each_in(int pass, F f) {
-        if constexpr (Known < passes - 1)
+        if constexpr (!is_cheap && Known < passes - 1) // Otherwise the passes are unrolled.
             if (pass != Known) return each_in<Known + 1>(pass, f);
-        store.each([&](Site site) { f(Known, site); });
+        store.each([&](Site site) { f(is_cheap ? pass : Known, site); });
     }
 
     // `sum` plus a weighted sum of the first `count` leading stages.
