@@ -4,10 +4,13 @@
 // libcu++, and many sources, define these and the macros of math.h again in other spellings.
 #pragma nv_diag_suppress 47
 
+#define __WORDSIZE 64
 #define CHAR_BIT 8
 #define SCHAR_MIN (-128)
 #define SCHAR_MAX 127
 #define UCHAR_MAX 255
+#define CHAR_MIN ('\xFF' < 0 ? SCHAR_MIN : 0)
+#define CHAR_MAX ('\xFF' < 0 ? SCHAR_MAX : UCHAR_MAX)
 #define SHRT_MIN (-SHRT_MAX - 1)
 #define SHRT_MAX 0x7FFF
 #define USHRT_MAX 0xFFFF

@@ -1,1 +1,6 @@
-// Stands in for the host's header. What a kernel can use of it is built into NVRTC.
+// Stands in for the host's header. The functions that a kernel can use are built into NVRTC.
+#pragma once
+
+#define RAND_MAX 2147483647
+#define EXIT_SUCCESS 0
+#define EXIT_FAILURE 1

@@ -1,3 +1,7 @@
+import os
+import re
+import subprocess
+
 import numpy as np
 import pytest
 from support import COMPLEXES, random_array
@@ -89,6 +93,29 @@ def test_layouts_precisions_and_constants(device):
     gk.Module(source)["k"](x)
     expected = [np.pi, -np.inf, np.nan, single.max, double.eps, -(2.0**63), single.tiny, double.max]
     np.testing.assert_array_equal(x.get(), expected)
+
+
+def test_the_stand_ins_have_the_limits_of_the_hosts_headers(device):
+    """An #if would take one that is missing for 0."""
+    includes = "".join(
+        f"#include <{x}.h>\n" for x in ["float", "limits", "math", "stdint", "stdlib"]
+    )
+
+    def preprocessed(text, option):
+        command = [os.environ.get("CC", "cc"), "-std=c11", "-E", option, "-"]
+        return subprocess.check_output(command, input=includes + text, text=True)
+
+    kinds = (
+        "FLT_|DBL_|U?INT|U?L?LONG_|[SU]?CHAR_|U?SHRT_|PTRDIFF_|SIZE_|RAND_|EXIT_|FP_[NZS]|FP_INF"
+    )
+    names = re.findall(rf"#define ((?:{kinds})\w*) ", preprocessed("", "-dM"))
+    values = preprocessed("".join(f"@{name}" for name in names), "-P").split("@")[1:]
+    assert {"UINTPTR_MAX", "CHAR_MIN", "DBL_TRUE_MIN", "FP_NAN"} < set(names)
+    checks = "".join(f"x[{i}] = {names[i]} == {value};" for i, value in enumerate(values))
+    decides = "\n#if UINTPTR_MAX < 1ull << 32 || CHAR_MAX < 127 || __WORDSIZE != 64\n#error\n#endif"
+    source, x = f"{includes}__global__ void k(bool *x) {{ {checks} }}", gk.zeros(len(names), bool)
+    gk.Module(source + decides, prelude=False)["k"](x)
+    assert [name for name, agrees in zip(names, x.get(), strict=True) if not agrees] == []
 
 
 @pytest.mark.parametrize("block", [1, 7, 32, 33, (5, 7, 3), 993, 1024])

@@ -17,24 +17,13 @@ typedef struct _IO_FILE FILE; // A struct that kernels share with the host may p
 typedef unsigned long long CUtexObject;
 typedef unsigned long long CUsurfObject;
 
-#define RAND_MAX 2147483647
-#define EXIT_SUCCESS 0
-#define EXIT_FAILURE 1
-
 // An #if would take each of these for 0, and choose the code of another platform.
-#define __WORDSIZE 64
 #define __LITTLE_ENDIAN 1234
 #define __BIG_ENDIAN 4321
 #define __BYTE_ORDER __LITTLE_ENDIAN
 #define LITTLE_ENDIAN __LITTLE_ENDIAN
 #define BIG_ENDIAN __BIG_ENDIAN
 #define BYTE_ORDER __BYTE_ORDER
-#define INTPTR_MIN LONG_MIN
-#define INTPTR_MAX LONG_MAX
-#define UINTPTR_MAX ULONG_MAX
-#define INTMAX_MAX LONG_MAX
-#define UINTMAX_MAX ULONG_MAX
-#define PTRDIFF_MAX LONG_MAX
 #define SSIZE_MAX LONG_MAX
 
 // Older sources are full of this hint, which C++17 removed.
