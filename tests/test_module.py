@@ -146,10 +146,13 @@ def test_instances_share_variables_that_only_they_have(device, declaration, vari
     assert result_of(module["get<int>"]) == 7
 
 
-@pytest.mark.parametrize("name", ["k<__half>", "norm<float>", "conj<double>"])
-def test_instances_with_names_that_the_prelude_knows(device, name):
-    module = gk.Module(f"template <class T> __global__ void {name.partition('<')[0]}(T *) {{}}")
-    module[name](None)
+@pytest.mark.parametrize(
+    ("name", "size"), [("k<__half>", 2), ("norm<float>", 4), ("conj<double>", 8)]
+)
+def test_instances_with_names_that_the_prelude_knows(device, name, size):
+    head = f"template <class T> __global__ void {name.partition('<')[0]}(T *, int *x)"
+    gk.Module(head + " { *x = sizeof(T); }")[name](None, x := gk.zeros(1, np.int32))
+    assert x.item() == size
 
 
 @pytest.mark.parametrize(("placeholder", "params"), [("%(n)d", None), ("%(n)5d", {"n": 1})])

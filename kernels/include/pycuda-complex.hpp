@@ -87,12 +87,9 @@ GK_FORWARD(complex<R>, sqrt) GK_FORWARD(complex<R>, sin) GK_FORWARD(complex<R>, 
 GK_FORWARD(complex<R>, tan) GK_FORWARD(complex<R>, sinh) GK_FORWARD(complex<R>, cosh)
 GK_FORWARD(complex<R>, tanh)
 #undef GK_FORWARD
-    // clang-format on
 
-    template <class R>
-    __device__ complex<R> log10(const complex<R> &z) {
-    return log(z) * R(M_LOG10E);
-}
+template <class R> __device__ complex<R> log10(const complex<R> &z) { return log(z) * R(M_LOG10E); }
+// clang-format on
 
 template <class R> __device__ complex<R> polar(R modulus, R angle = 0) {
     return complex<R>(gk::polar(modulus, angle));

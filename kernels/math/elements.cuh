@@ -48,13 +48,13 @@ template <> constexpr bool is_integer<bool> = true;
 #define GK_INTEGER(bits)                                                                           \
     template <> constexpr bool is_integer<int##bits##_t> = true;                                   \
     template <> constexpr bool is_integer<uint##bits##_t> = true;
-// clang-format off
-GK_INTEGER(8) GK_INTEGER(16) GK_INTEGER(32) GK_INTEGER(64)
-// clang-format on
+GK_INTEGER(8)
+GK_INTEGER(16)
+GK_INTEGER(32)
+GK_INTEGER(64)
 #undef GK_INTEGER
 
-    template <class T>
-    __device__ constexpr T highest() {
+template <class T> __device__ constexpr T highest() {
     if constexpr (is_floating<T>)
         return INFINITY;
     else

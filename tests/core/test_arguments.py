@@ -440,7 +440,9 @@ def test_alignment_of_what_is_no_member_does_not_count(device):
         __device__ void f() { alignas(16) float local[4]; }
         float a[4];
     };"""
-    pointer_kernel(declaration, "V")(gk.zeros(9, np.float32)[1:])
+    x = gk.arange(9, dtype=np.float32)
+    pointer_kernel(declaration, "V")(x[1:])
+    assert x.tolist() == [0, 5, 6, 7, 8, 5, 6, 7, 8]
 
 
 def test_a_refused_array_is_told_the_structs_dtype(module):
