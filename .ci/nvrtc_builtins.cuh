@@ -14,6 +14,9 @@
 
 #pragma clang force_cuda_host_device begin
 using size_t = unsigned long;
+struct double2 {
+    double x, y;
+};
 struct uint3 {
     unsigned x, y, z;
 };
@@ -68,6 +71,8 @@ unsigned long long atomicAdd(unsigned long long *, unsigned long long);
 int __ffs(int);
 unsigned __ballot_sync(unsigned, int);
 unsigned __float_as_uint(float);
+int __float_as_int(float);
+float __int_as_float(int);
 int __double2hiint(double);
 int __double2loint(double);
 double __hiloint2double(int, int);

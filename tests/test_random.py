@@ -99,6 +99,30 @@ def test_arrays_are_made_of_the_sequences_in_order(device):
     assert_same(rng.integers(2**64, size=4, dtype=np.uint64), words[16:].view(np.uint64))
 
 
+@pytest.mark.parametrize(("dtype", "word"), [(np.float32, np.uint32), (np.float64, np.uint64)])
+def test_normal_values_are_box_and_mullers_to_rounding(device, dtype, word):
+    bits = np.iinfo(word).bits
+    words = gk.random.default_rng(3).integers(2**64, size=8000, dtype=np.uint64).get().view(word)
+    uniform = (words[::2].astype(dtype) + dtype(0.5)).astype(np.longdouble) / 2**bits
+    angle = words[1::2].astype(np.longdouble) / 2**bits * 8 * np.arctan(np.longdouble(1))
+    values = gk.random.default_rng(3).standard_normal(words.size, dtype).get().reshape(-1, 2)
+    directions = values / np.sqrt(-2 * np.log(uniform))[:, None]
+    error = abs(directions - np.stack([np.cos(angle), np.sin(angle)], 1)).max()
+    assert error < (1e-6 if dtype == np.float32 else 1e-15)
+
+
+def test_the_extreme_radii_of_normal_values(device):
+    source = """#include <gpukern/random.cuh>
+    __global__ void radii(%(T)s *x) {
+        x[threadIdx.x] = gk::detail::box_muller::radius(x[threadIdx.x]);
+    }"""
+    for dtype in (np.float32, np.float64):
+        uniform = np.array([1, 1 - np.finfo(dtype).epsneg, 0.5**0.5, 0.5, 2**-33, 2**-65], dtype)
+        gk.Module(source, {"T": dtype})["radii"](x := gk.asarray(uniform), grid=1, block=6)
+        expected = np.sqrt(-2 * np.log(uniform.astype(float)))
+        np.testing.assert_allclose(x.get(), expected, 4 * np.finfo(dtype).eps, equal_nan=False)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_distributions(device, dtype):
     rng, count = gk.random.default_rng(1), 20_001

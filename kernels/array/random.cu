@@ -28,29 +28,37 @@ __device__ inline uint64_t start_position(const uint64_t *launches) {
     return launches ? *launches << 16 : 0;
 }
 
+// A thread draws several runs at a time, which share the rounds' keys and other constants.
 template <class Distribution, class T, int Width>
 __global__ void __launch_bounds__(256)
     fill_randomly(T *out, long long size, T first, T second, uint64_t key, uint64_t sequence,
                   const uint64_t *launches) {
     using Whole = Vector<Width * sizeof(T)>;
+    constexpr int parts = 4, per_warp = parts * 32 * Width; // So a warp's stores stay aligned.
     const uint64_t position = start_position(launches);
     const bool is_aligned = uint64_t(out) % sizeof(Whole) == 0;
-    // On an H200, 2^26 uniform floats then take 78 us, and not 93.
-#pragma unroll 2
-    for (long long run : grid_stride((size + Width - 1) / Width)) {
-        Random random(key, sequence + run, position);
-        T values[Width];
+    const long long part = (size + per_warp - 1) / per_warp * 32;
+    for (long long run : grid_stride(part)) {
+        T values[parts][Width];
 #pragma unroll
-        for (T &value : values) value = Distribution::draw(random, first, second);
-        if (is_aligned && (run + 1) * Width <= size) {
-            Whole whole;
-            memcpy(&whole, values, sizeof whole);
-            reinterpret_cast<Whole *>(out)[run] = whole;
+        for (int k = 0; k < parts; ++k) {
+            Random random(key, sequence + run + k * part, position);
+#pragma unroll
+            for (T &value : values[k]) value = Distribution::draw(random, first, second);
+        }
+        if (is_aligned && (run + (parts - 1) * part + 1) * Width <= size) {
+#pragma unroll
+            for (int k = 0; k < parts; ++k) {
+                Whole whole;
+                memcpy(&whole, values[k], sizeof whole);
+                reinterpret_cast<Whole *>(out)[run + k * part] = whole;
+            }
             continue;
         }
 #pragma unroll
-        for (int i = 0; i < Width; ++i)
-            if (run * Width + i < size) out[run * Width + i] = values[i];
+        for (int k = 0; k < parts * Width; ++k)
+            if (const long long i = (run + k / Width * part) * Width + k % Width; i < size)
+                out[i] = values[k / Width][k % Width];
     }
 }
 
