@@ -39,7 +39,9 @@ constexpr bool is_jacobian_given = false, is_jacobian_constant = false;
 #include "../kernels/ode/linear/band.cuh"
 #include "../kernels/ode/linear/block_lu.cuh"
 #include "../kernels/ode/linear/gmres.cuh"
+#include "../kernels/ode/linear/narrow_groups.cuh"
 #include "../kernels/ode/linear/thread_lu.cuh"
+#include "../kernels/ode/linear/wide_groups.cuh"
 
 // The two solvers would share a team in a real kernel.
 namespace gk::ode {
@@ -88,7 +90,10 @@ template <class Solver> __device__ void try_out(const Space &space, const Job &j
 
 __global__ void solve(Space space, Job job) {
     using Room = InMemory<Team, Real, 0>;
-    try_out<CyclicReduction<Real, 2, 4, true, Table<int, 0>, Room, Room>>(space, job);
+    using Narrow = band::NarrowGroups<Real, 2, 4, true>;
+    try_out<band::CyclicReduction<Narrow, Real, 2, 4, true, Table<int, 0>, Room, Room>>(space, job);
+    using Wide = band::WideGroups<Real, 9, 4, true, 1, InShared<Real, 0>>;
+    try_out<band::CyclicReduction<Wide, Real, 9, 4, true, Table<int, 0>, Room, Room>>(space, job);
     try_out<GMRES<Real, 4, true, SiteBlocks<Real, 2, 2, 2, Room>, Room, Room,
                   InMemory<Team, double, 0>, InShared<unsigned char, 0>, 4096>>(space, job);
     run<bdf::Method, bdf::Needs, Streaming<ThreadTeam, bdf::Needs>, Uploaded<true>>(space, job);

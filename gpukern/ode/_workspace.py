@@ -61,8 +61,13 @@ class Workspace:
 
     def of_each_block(self, dtype: DTypeLike, count: int) -> str:
         """In shared memory if there is room. Otherwise the blocks' arrays follow one another."""
+        in_all = count * max(self.strategy.blocks, 1)
+        return self.shared(dtype, count) or self.in_memory(dtype, in_all)
+
+    def shared(self, dtype: DTypeLike, count: int) -> str | None:
+        """A block's array in shared memory, if there is room."""
         element, offset = np.dtype(dtype), aligned(self.shared_bytes)
         if (end := offset + count * element.itemsize) > self._shared_room:
-            return self.in_memory(dtype, count * max(self.strategy.blocks, 1))
+            return None
         self.shared_bytes = end
         return f"InShared<{C_TYPES[element.name]}, {offset}>"

@@ -109,6 +109,8 @@ def expected(matrix, h, mass=None):
     [
         ("block", banded(203, 3, 2), float),
         ("grid", fields(2, banded(2051, 1, 1, True)), float),
+        ("block", banded(131, 12, 7), float),
+        ("grid", torus(21), float),
         *wide(
             ("block", fields(3, banded(37, 1, 1, True)), complex),
             ("grid", banded(4099, 2, 1, True), float),
@@ -116,8 +118,12 @@ def expected(matrix, h, mass=None):
             ("block", banded(128, 1, 1, True), float),
             ("block", banded(129, 0, 1), "f4"),
             ("block", banded(131, 32, 7), float),
-            ("block", banded(257, 9, 9, True), "c8"),
-            ("block", banded(2000, 5, 5), float),
+            ("grid", sp.kronsum(banded(35, 1, 1), banded(36, 1, 1)), float),
+            ("grid", banded(290, 17, 13, True), complex),
+            ("block", banded(55, 11, 11, True), float),
+            ("grid", banded(257, 9, 9, True), "c8"),
+            ("block", banded(2000, 4, 4), float),
+            ("grid", banded(2000, 5, 5), float),
             ("grid", fields(2, banded(9001, 1, 1)), complex),
         ),
     ],
@@ -133,15 +139,17 @@ def test_bands(chosen, team, pattern, dtype):
     assert_close(found, wanted, atol=(1e-8 if is_double else 1e-5) * abs(wanted).max())
 
 
-def test_a_band_with_a_singular_group_or_tiny_pivots_fails_the_step(chosen):
-    matrix = random_like(banded(203, 3, 2))
+@pytest.mark.parametrize("width", [3, pytest.param(9, marks=pytest.mark.slow)])
+def test_a_band_with_a_singular_group_or_tiny_pivots_fails_the_step(chosen, width):
+    pattern, group = banded(203, width, width - 1), range(99, 99 + width)
+    matrix = random_like(pattern)
     for pivot in (0, 1e-13):
         own = matrix.toarray()
-        own[99:102, 99:102] = np.diag([1 - pivot, 3, 3])
-        matrix.data = own[banded(203, 3, 2).nonzero()]
-        sol = step(matrix, 1, jac_sparsity=banded(203, 3, 2))
+        own[np.ix_(group, group)] = np.diag([1 - pivot] + [3] * (width - 1))
+        matrix.data = own[pattern.nonzero()]
+        sol = step(matrix, 1, jac_sparsity=pattern)
         assert np.isnan(sol.steps.error).all()
-        assert int(re.search(r"component is (\d+)", sol.message)[1]) in (99, 100, 101)
+        assert int(re.search(r"component is (\d+)", sol.message)[1]) in group
 
 
 @pytest.mark.parametrize("size", range(8, 70, 1 if EXHAUSTIVE else 7))
