@@ -38,6 +38,9 @@ if TYPE_CHECKING:
 # For an `observe` that is called, members that are solved together keep at most so much of states.
 MOST_UNOBSERVED_BYTES = 256 << 20
 
+_SpanRecords = NDArray[Any] | None
+_Adjustment = Callable[[Job], None] | None
+
 
 class Plan(NamedTuple):
     """What all members share, checked. It refers to no device, file or number of members, so a
@@ -239,9 +242,7 @@ def _solve_together(plan: Plan, members: _Members, progress: bool | None) -> Ens
         has_scalar_tolerances=plan.options.has_scalar_tolerances,
     )
 
-    def solve(
-        own: NDArray[Any] | None, adjust: Callable[[Job], None] | None, has_events: bool
-    ) -> tuple[Job, Engine]:
+    def solve(own: _SpanRecords, adjust: _Adjustment, has_events: bool) -> tuple[Job, Engine]:
         sources = plan.sources if has_events else plan.sources._replace(events=())
         solver = build(_system.problem_for(sources, y0), plan.method, task)
         engine = Engine(

@@ -1,6 +1,7 @@
 """The one host loop: bounded launches of a solver, and a Python right-hand side between them."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern._array import asarray, guarded_rows
-from gpukern._core import DeviceArray, empty
+from gpukern._core import Device, DeviceArray, empty
 from gpukern.ode._arguments import Arguments
 from gpukern.ode._build import Solver
 from gpukern.ode._job import Space
@@ -22,6 +23,11 @@ if TYPE_CHECKING:
 
 # A launch ends after about this long, for Ctrl-C, progress bars and a display's watchdog.
 LAUNCH_NANOSECONDS = 100_000_000
+
+
+@functools.cache
+def _processors(device: Device) -> int:
+    return device.attributes["multiprocessor_count"]
 
 
 class Engine:
@@ -76,11 +82,11 @@ class Engine:
     @property
     def time_slice(self) -> int:
         """A member's nanoseconds in each launch. Blocks run in waves, which share that time."""
-        strategy, device = self.solver.strategy, self.solver.system.problem.device
+        strategy = self.solver.strategy
         if strategy.team == Team.GRID:
             return LAUNCH_NANOSECONDS
         # Registers allow at least so many threads.
-        at_once = 256 * device.attributes["multiprocessor_count"]
+        at_once = 256 * _processors(self.solver.system.problem.device)
         return LAUNCH_NANOSECONDS // max(math.ceil(self._grid * strategy.threads / at_once), 1)
 
     def run(

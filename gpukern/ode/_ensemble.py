@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gpukern.ode import _grids, _inputs, _mistakes, _spans, _system, _vary
@@ -146,7 +147,7 @@ def solve_ensemble(
     if not 0 <= operator.index(max_events) < 2**31:
         raise ValueError(f"max_events must be from 0 to 2^31 - 1, not {max_events}")
     _system.has_actions(listed_events, global_error)
-    times = _inputs.output_times([span[1]] if t_eval is None else t_eval, *span)
+    times = np.array([span[1]]) if t_eval is None else _inputs.output_times(t_eval, *span)
     name, hints = method_name(method), _inputs.JacobianOptions(jac, jac_sparsity, lband, uband)
     shortest = min_step if name == "auto" else None
     options = _inputs.step_options(

@@ -56,7 +56,7 @@ _DTYPES = frozenset(map(np.dtype, ["f4", "f8", "c8", "c16"]))
 def refuse_mask(name: str, value: Any) -> None:
     """NumPy's conversions drop a mask, also from the items of a list, and leave what it hid."""
     masked_arrays = sys.modules.get("numpy.ma")  # There are none unless it has been imported.
-    if masked_arrays is None:
+    if masked_arrays is None or type(value) in (np.ndarray, DeviceArray):
         return
     pending = [value]
     for _ in range(MAX_NESTING):

@@ -82,6 +82,8 @@ class Questions:
 
     def answers(self, constants: Sequence[Any]) -> "Facts":
         """`constants` are by Slot."""
+        if not self._tables and not self._matrices:
+            return _NO_FACTS
         compute = _graph.with_constants(constants)
         tables = _graph.evaluate(self._tables, {}, compute)
         nonzero = [compute(x, (), {}) != 0 for x in self._matrices]
@@ -137,3 +139,6 @@ class Facts:
         if node.function not in ("power", "multiply"):
             return None
         return self.may_be_nonzero(deciding, places) if self.has_zeros(deciding) else None
+
+
+_NO_FACTS = Facts({}, {})

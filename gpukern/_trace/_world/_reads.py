@@ -18,6 +18,15 @@ def _state(array: NDArray[Any]) -> tuple[Any, ...]:
     return array.shape, array.strides, array.dtype, array.tobytes()
 
 
+def _has_state(array: NDArray[Any], state: tuple[Any, ...]) -> bool:
+    if not array.flags.c_contiguous or array.dtype.char not in "fdFD":
+        return _state(array) == state
+    # Unlike ==, startswith takes the array's memory with no copy.
+    return (array.shape, array.strides, array.dtype) == state[:3] and state[3].startswith(
+        array.data
+    )
+
+
 class Reads:
     __slots__ = ("_arrays", "_bytes", "_collections", "_reads", "is_incomplete")
 
@@ -82,4 +91,4 @@ class Reads:
             now = list(get_items())
             if len(now) != len(before) or not all(map(operator.is_, now, before)):
                 return False
-        return not self._arrays or all(_state(array) == state for array, state in self._arrays)
+        return not self._arrays or all(_has_state(*x) for x in self._arrays)

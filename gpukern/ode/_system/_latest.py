@@ -33,7 +33,7 @@ def _is_same(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if isinstance(a, Variable):  # A trace that relies on the bounds is never current.
-        return bool(a._replace(bounds=None) == b._replace(bounds=None))
+        return bool((a.shape, a.dtype, a.is_python) == (b.shape, b.dtype, b.is_python))
     return type(a) is types.MethodType and a.__self__ is b.__self__ and a.__func__ is b.__func__
 
 

@@ -114,9 +114,12 @@ def _warn_of_real_state(function: Any, dtype: np.dtype[Any]) -> None:
     warnings.warn_explicit(message, np.exceptions.ComplexWarning, file, line)
 
 
+_DTYPES_OF_ROWS = frozenset(np.dtype(name) for name in C_TYPES if name != "float16")
+
+
 def _rows(each: Each) -> State:
     rows = each._rows()
-    if rows.dtype.name not in C_TYPES or rows.dtype.name == "float16":
+    if rows.dtype.kind not in "biufc" or rows.dtype.newbyteorder("=") not in _DTYPES_OF_ROWS:
         raise Untraceable(f"an Each has the dtype {rows.dtype}")
     return rows
 
@@ -235,7 +238,7 @@ class Tracing:
         arguments = [time, Variable(shape, self._y0.dtype)]
         arguments += self._args
         for k, rows in self._rows.items():
-            arguments[k] = Variable(rows.shape[1:], np.dtype(rows.dtype.name))
+            arguments[k] = Variable(rows.shape[1:], rows.dtype.newbyteorder("="))
         for k, variable in self._varied.items():
             arguments[k] = variable
         recorded = _latest.recall(role, function, arguments)
