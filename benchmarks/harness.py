@@ -71,6 +71,18 @@ class Outcome(NamedTuple):
     error: float
 
 
+def _checked_error(workload: Workload, name: str, result: Any) -> float:
+    expected = workload.others_expected.get(name, workload.expected)
+    # For a gigabyte, this takes a small part of the time that the comparison below would.
+    if np.shape(expected) in ((), np.shape(result)) and np.all(result == expected):
+        return 0.0
+    message = f"{name} is wrong on: {workload.name}"
+    np.testing.assert_allclose(
+        result, expected, rtol=workload.tolerance, equal_nan=False, err_msg=message
+    )
+    return float(np.max(abs(result - expected)))
+
+
 def measure(workload: Workload) -> dict[str, Outcome]:
     """Contenders take turns, so that drift affects them alike."""
     runs = workload.contenders | workload.references
@@ -80,16 +92,7 @@ def measure(workload: Workload) -> dict[str, Outcome]:
         seconds, result = _time(run)
         if workload.runs_once or name in workload.need_no_warm_up:
             times[name].append(seconds)
-        result = workload.fetch(result)
-        expected = workload.others_expected.get(name, workload.expected)
-        np.testing.assert_allclose(
-            result,
-            expected,
-            rtol=workload.tolerance,
-            equal_nan=False,
-            err_msg=f"{name} is wrong on: {workload.name}",
-        )
-        errors[name] = float(np.max(abs(result - expected)))
+        errors[name] = _checked_error(workload, name, workload.fetch(result))
     for _ in range(0 if workload.runs_once else ROUNDS):
         for name, run in runs.items():
             if sum(times[name]) < ENOUGH_SECONDS:

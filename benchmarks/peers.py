@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +60,9 @@ def to_host(result: Any) -> Any:
 
 
 def versions() -> str:
+    """The solvers are imported later, by the suites that time them."""
     found = {"CuPy": cupy, "PyTorch": torch, "cuda.core": cuda_core}
     names = [f"{name} {module.__version__}" for name, module in found.items() if module]
-    return ", ".join([*names, f"PyCUDA {pycuda.VERSION_TEXT}"] if pycuda else names) or "none"
+    names += [f"PyCUDA {pycuda.VERSION_TEXT}"] if pycuda else []
+    solvers = [x for x in ("CuBIE", "diffrax", "torchdiffeq", "SciPy") if find_spec(x.lower())]
+    return ", ".join(names + [f"{x} {metadata.version(x)}" for x in solvers]) or "none"
