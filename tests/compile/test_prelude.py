@@ -118,6 +118,16 @@ def test_the_stand_ins_have_the_limits_of_the_hosts_headers(device):
     assert [name for name, agrees in zip(names, x.get(), strict=True) if not agrees] == []
 
 
+def test_directives_know_the_devices_byte_order_and_sizes(device):
+    source = """__global__ void k(int *x) {
+        #if __BYTE_ORDER__ != __ORDER_BIG_ENDIAN__ && __SIZEOF_POINTER__ == 8 && _LP64
+        *x = __SIZEOF_LONG__ == sizeof(long) && __SIZEOF_INT__ == sizeof(int);
+        #endif
+    }"""
+    gk.Module(source)["k"](x := gk.zeros(1, np.int32))
+    assert x.item() == 1
+
+
 @pytest.mark.parametrize("block", [1, 7, 32, 33, (5, 7, 3), 993, 1024])
 def test_warp_and_block_reductions_reach_every_thread(device, block):
     source = """

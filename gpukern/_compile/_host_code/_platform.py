@@ -14,10 +14,7 @@ _IS_X86 = platform.machine() == "x86_64"
 _VALUES = {
     **{"__GNUC__": 12, "__GNUC_MINOR__": 0, "__GNUC_PATCHLEVEL__": 0, "__GNUG__": 12},
     **dict.fromkeys(("__linux__", "__linux", "__gnu_linux__", "__unix__", "__unix"), 1),
-    **{"__ORDER_LITTLE_ENDIAN__": 1234, "__ORDER_BIG_ENDIAN__": 4321, "__BYTE_ORDER__": 1234},
-    **{f"__SIZEOF_{name}__": 8 for name in ("POINTER", "LONG", "LONG_LONG", "SIZE_T", "DOUBLE")},
-    **{"__SIZEOF_SHORT__": 2, "__SIZEOF_INT__": 4, "__SIZEOF_FLOAT__": 4, "__CHAR_BIT__": 8},
-    **dict.fromkeys(("_LP64", "__ELF__", "__NVCC__", f"__{platform.machine()}__"), 1),
+    **dict.fromkeys(("__ELF__", "__NVCC__", f"__{platform.machine()}__"), 1),
     **dict.fromkeys(("__x86_64", "__amd64__", "__amd64") if _IS_X86 else (), 1),
 }
 _NAME = re.compile(rf"\b(?:{'|'.join(_VALUES)})\b")
