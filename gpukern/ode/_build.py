@@ -83,6 +83,7 @@ class Solver(NamedTuple):
     work_vectors: int  # for each member
     memory_bytes: int  # likewise, for the method
     scratch_bytes: int
+    mark_bytes: int  # for each component; see kernels/ode/descents.cuh
     intermediate_bytes: int  # for each member, of a trace's kept arrays in global memory
     array_bytes: int  # likewise, for an implicit method's matrices
     shared_bytes: int  # for those of either that are in shared memory
@@ -157,6 +158,7 @@ def _settings(
         "IS_ON_HOST": system.form == Form.PYTHON,
         "IS_CHEAP": _is_cheap(system, task) and (algebra is None or algebra.offer.is_cheap),
         "USES_TIME": 0 in system.survey.time_users,
+        "HAS_POLES": system.survey.has_poles and not task.one_step,
         "HAS_EFFECTS": system.survey.has_effects,
         "SOURCE_FILLS_OUTPUT": system.form in (Form.PYTHON, Form.WHOLE)
         or workspace.strategy.team == Team.THREAD,
@@ -367,6 +369,7 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     tables = np.frombuffer(plan.workspace.tables, np.uint8)
     return Solver(
         *(system, method, task, strategy, starter, kernel, load, vectors, memory, scratch),
+        mark_bytes=_constant(kernel, "gk_mark_bytes"),
         intermediate_bytes=_intermediate_bytes(system, strategy),
         array_bytes=plan.workspace.member_bytes,
         shared_bytes=plan.workspace.shared_bytes,

@@ -34,6 +34,7 @@ class Status(enum.IntEnum):
     PILED_UP = 20
     BAD_ACTION = 21
     RAN_AWAY = 22
+    STIFF_RAN_AWAY = 23
 
 
 class Kind(enum.IntEnum):
@@ -82,6 +83,7 @@ class Job:
     slice: int = 0
     controls: DeviceArray | None = None
     memories: DeviceArray | None = None
+    marks: DeviceArray | None = None
 
     times: DeviceArray | None = None
     time_count: int = -1
@@ -154,6 +156,9 @@ _CAUSES = {
     Status.BAD_ACTION: "an event's action gave a state that is not finite in component {worst}",
     Status.RAN_AWAY: "component {worst} became negative while it was too small for the tolerances "
     "to control, and is running away, though it would not fall at 0. Use a smaller atol",
+    Status.STIFF_RAN_AWAY: "the problem looks stiff, which can throw an explicit method off the "
+    "solution. Component {worst} has become negative and is running away, though it would not "
+    'fall at 0. Use method="auto", or a smaller atol',
     Status.BELOW_MIN_STEP: "the tolerances need a step below min_step; the worst component is "
     "{worst}",
     Status.OSCILLATORY: "the problem oscillates with little damping, and RKC2 makes such modes "

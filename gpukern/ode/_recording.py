@@ -208,6 +208,8 @@ class Recording:
         job, size = self._job, self._engine.solver.memory_bytes
         job.slice = self._engine.time_slice
         job.memories = empty(job.members * size, np.uint8) if size else None
+        if job.marks is None and (each := self._engine.solver.mark_bytes):
+            job.marks = empty(job.members * self._size * each, np.uint8)
 
     def _switch(self) -> None:
         assert self.relay

@@ -24,12 +24,6 @@ constexpr int rejections_to_mend = 3;
 template <class Method, class Needs, class EventFunction, class Observer, class Action>
 class Driver {
     using Team = typename decltype(Method::store)::Team;
-    // With "auto", a Runge-Kutta method must stay quick. So it only looks until one crossing is
-    // true, and not where that would make a whole grid wait in each step.
-    static constexpr bool looks_at_first =
-        may_switch && !checks_signs<Method> && !is_implicit && (is_on_host || !Team::is_grid);
-    static constexpr bool watches_signs =
-        !is_complex<Number> && (checks_signs<Method> || looks_at_first);
     const Job &job;
     Method &method;
     Outputs<Method, Needs> outputs;
@@ -220,6 +214,7 @@ class Driver {
         const StiffnessTest stiffness(method, job, control, end);
         bool wants_stiffness = stiffness.is_wanted;
         if constexpr (may_switch) wants_stiffness |= switching.wants_stiffness(control, end);
+        if constexpr (finds_descents<Method>) method.lookout = lookout(t, end);
         Trial trial = method.attempt(t, end, job.tolerances, wants_stiffness);
         if (trial.is_waiting) return false;
         if constexpr (may_switch) switching.examine(trial, control);
@@ -231,16 +226,14 @@ class Driver {
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (has_pieces && least > step) step = least;
         bool is_aimed = false; // at a pulse, or short of a false change of sign
-        if constexpr (watches_signs) {
+        if constexpr (watches_signs<Method>) {
             Verdict verdict = {Signs(control.signs)};
-            if (accepted && !(is_on_host && control.has_passed_signs))
-                verdict = check_signs(t, end);
+            if (accepted) verdict = check_signs(t, end);
             if (verdict.is_waiting) return false;
             control.signs = verdict.signs;
-            // A replay could not repeat the check, since the outputs use the same spare vector.
-            if (is_on_host) control.has_passed_signs = accepted;
             if (__builtin_expect(verdict.mistake != STAYS, false)) {
-                if (verdict.mistake == RUNS_AWAY) control.status = RAN_AWAY;
+                if (verdict.mistake == RUNS_AWAY)
+                    control.status = is_lenient<Method> ? STIFF_RAN_AWAY : RAN_AWAY;
                 control.doubts = verdict.mistake == SINKS ? control.doubts + 1 : 0;
                 accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
                 trial.squared_error = 4, trial.worst = verdict.worst;
@@ -281,7 +274,7 @@ class Driver {
             if (has_pieces && !is_aimed && least > step) step = least;
         }
         control.step = step;
-        if (is_on_host) control.has_passed_signs = false;
+        if (is_on_host) control.sign_tests = 0;
         control.worst = trial.worst;
         control.after_rejection = !accepted;
         if constexpr (has_constraints)
@@ -297,16 +290,26 @@ class Driver {
         return true;
     }
 
+    __device__ __forceinline__ Lookout lookout(double t, double end) const {
+        // Rejections for a mere doubt must not end the solve.
+        const double shorter = ::fabs(end - t) / 16;
+        const bool may_doubt = !is_lenient<Method> && control.doubts < most_doubts &&
+                               shorter > job.min_step && !is_too_small(job, t, shorter);
+        Mark *marks = static_cast<Mark *>(job.marks) + Team::member() * size;
+        return {job.tolerances, marks, Signs(control.signs), may_doubt};
+    }
+
     __device__ __forceinline__ Verdict check_signs(double t, double end) {
         const auto signs = Signs(control.signs);
-        if (looks_at_first && signs == SWINGING) return {signs};
-        auto may_doubt = [&] { // Rejections for a mere doubt must not end the solve.
-            const double shorter = ::fabs(end - t) / 16;
-            return control.doubts < most_doubts && shorter > job.min_step &&
-                   !is_too_small(job, t, shorter);
-        };
-        SignCheck<Method, Needs::vectors> check = {method, job.tolerances, signs, t, end};
-        return check.judge(may_doubt);
+        if (looks_at_first<Method> && signs == SWINGING) return {signs};
+        if (__builtin_expect(is_plainly_positive(method.store), true)) return {signs};
+        // A replay could not repeat the check, since the outputs use the same spare vector.
+        if (is_on_host && control.sign_tests == has_passed_signs) return {signs};
+        const int tests = is_on_host ? control.sign_tests : 0;
+        SignCheck<Method, Needs::vectors> check = {method, lookout(t, end), t, end, tests};
+        const Verdict verdict = check.judge();
+        if (is_on_host) control.sign_tests = verdict.is_waiting ? check.tests : has_passed_signs;
+        return verdict;
     }
 
     // Where a constraint is a sum of rows, it drowns in the rounding of M / h if a step is tiny.

@@ -28,14 +28,15 @@ enum Status {
     PILED_UP,
     BAD_ACTION,
     RAN_AWAY,
+    STIFF_RAN_AWAY, // with a method that is not for stiff problems
 };
 
-// What the steps so far have shown of the components' signs; see signs.cuh.
+// What the steps so far have shown of a member's components, or of one; see signs.cuh.
 enum Signs : signed char {
     POSITIVE, // None has been negative.
     STRAY,    // Some have, and it may all be error.
     SIGNED,   // One has been so rightly...
-    SWINGING, // ...by crossing 0 in a single step, and going beyond the tolerances.
+    SWINGING, // ...and has gone beyond the tolerances in one step.
 };
 
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
@@ -52,7 +53,8 @@ struct Control {
     int worst;   // the component to blame for a failure
     bool has_started, after_rejection;
     bool has_met_pulse, has_looked_stiff;
-    bool has_root, has_passed_signs; // in the attempt
+    bool has_root;          // in the attempt
+    signed char sign_tests; // likewise, while it waits for the host
     signed char stiff_signs, calm_signs;
     signed char rejections;    // in a row, if there are constraints
     signed char signs, doubts; // see signs.cuh
@@ -201,6 +203,7 @@ struct Job {
     long long slice;    // nanoseconds after which a member pauses
     Control *controls;
     unsigned char *memories; // the method's
+    void *marks;             // see descents.cuh
 
     const double *times; // of the outputs
     int time_count;      // -1 for an output after every step

@@ -22,6 +22,7 @@ constexpr long long array_bytes = %(ARRAY_BYTES)s, local_bytes = %(LOCAL_BYTES)s
 constexpr bool is_on_host = %(IS_ON_HOST)s; // the right-hand side is
 constexpr bool is_cheap = %(IS_CHEAP)s;   // so that each stage may have its own copy of rhs
 constexpr bool uses_time = %(USES_TIME)s; // the right-hand side does, or may
+constexpr bool has_poles = %(HAS_POLES)s; // in the state, or it may; see signs.cuh
 constexpr bool has_effects = %(HAS_EFFECTS)s; // it writes or prints
 constexpr bool source_fills_output = %(SOURCE_FILLS_OUTPUT)s; // see sources.cuh
 constexpr bool interpolates = %(INTERPOLATES)s; // some output time is before the end

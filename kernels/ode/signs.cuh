@@ -2,38 +2,46 @@
 // smooth and absurd, and no error estimate tells those from the true one. A step gets there by
 // passing over the time when a substrate runs out, or by an error in a component below atol.
 //
-// The test is to put such components back to 0: they can only have crossed if one of them falls
-// there. A false crossing is rejected, unless it may be harmless noise. If what was let through
-// then runs away, the solve fails.
+// The test is to put such components back to 0: only one that falls there can have crossed. It may
+// have taken others along, so the rest are tested again with it left negative. A false crossing is
+// rejected, unless it may be harmless noise. If what was let through then runs away, the solve
+// fails.
 #pragma once
 
-#include "methods/method.cuh"
+#include "descents.cuh"
 
 namespace gk::ode {
-
-// +0 counts, and -0 does not. It takes one comparison of integers.
-__device__ __forceinline__ bool is_finite_and_positive(double x) {
-    return unsigned(__double2hiint(x)) < 0x7ff00000;
-}
-__device__ __forceinline__ bool is_finite_and_positive(float x) {
-    return __float_as_uint(x) < 0x7f800000;
-}
 
 // Noise may be falling too. So only this many false crossings within the tolerances are rejected,
 // for each one beyond them.
 constexpr int most_doubts = 100;
-constexpr double deepest_noise = 10; // in units of atol
+constexpr int most_sign_tests = 16;  // of one attempt
+constexpr int has_passed_signs = -1; // for Control::sign_tests
 
-// What an attempt does to a component that it leaves negative, from the least alarming.
-enum Descent {
-    STAYS,
-    DIPS,         // It crosses 0 within the tolerances, and no longer falls.
-    SINKS,        // It does so, and may run away as with y' = -y^2.
-    WAS_NEGATIVE, // though no step has made any so
-    ESCAPES,      // It leaves the noise...
-    RUNS_AWAY,    // ...in a step that is short enough to trust.
-    PLUNGES,      // It crosses 0 and goes beyond the tolerances.
-};
+// With "auto", a Runge-Kutta method looks even where the model has no poles, since it is expected
+// to meet stiffness. To stay quick, it stops once a crossing is true, and spares a grid the wait.
+template <class Method>
+constexpr bool looks_at_first = may_switch && !checks_signs<Method> && !is_complex<Number> &&
+                                !decltype(Method::store)::Team::is_grid;
+template <class Method>
+constexpr bool watches_signs = checks_signs<Method> || looks_at_first<Method>;
+
+// A Runge-Kutta method that the user has named takes SciPy's steps, unless one is plainly wrong.
+template <class Method>
+constexpr bool is_lenient = !may_switch && !is_implicit && !measures_defects<Method>;
+
+template <class Method, class = const bool> constexpr bool finds_descents = false;
+template <class Method>
+constexpr bool finds_descents<Method, decltype(Method::finds_descents)> = Method::finds_descents;
+
+// The usual case, for a thread that is alone.
+template <class Store> __device__ __forceinline__ bool is_plainly_positive(Store &store) {
+    bool is_positive = Store::Team::most_threads == 1;
+    if constexpr (Store::Team::most_threads == 1)
+        store.each(
+            [&](Site site) { is_positive &= is_finite_and_positive(real(store.result(site))); });
+    return is_positive;
+}
 
 struct Verdict {
     Signs signs;     // if the attempt is completed
@@ -45,100 +53,161 @@ struct Verdict {
 // The vector `Spare` is free.
 template <class Method, int Spare> struct SignCheck {
     Method &method;
-    const Tolerances &given;
-    Signs signs;
+    Lookout lookout;
     double t, end;
+    int tests; // that this attempt has had
 
-    template <class F> __device__ __forceinline__ Verdict judge(F may_doubt) {
-        auto &store = method.store;
-        bool is_positive = true;
-        store.each(
-            [&](Site site) { is_positive &= is_finite_and_positive(real(store.result(site))); });
-        if (decltype(store.team)::most_threads == 1 && __builtin_expect(is_positive, true))
-            return {signs};
-        const Tally found = store.team.total(is_positive ? Tally{} : find_descents());
-        if (__builtin_expect(found.peak() == STAYS, true)) return {signs};
+    __device__ __forceinline__ Verdict judge() {
+        const Tally found = find_descents();
         const auto descent = Descent(int(found.peak()));
-        if (descent == WAS_NEGATIVE) return {SIGNED};
-        const Signs stray = signs == POSITIVE ? STRAY : signs;
-        const bool is_tolerated = descent == DIPS || (descent == SINKS && !may_doubt());
-        if (descent == DIPS || (is_tolerated && signs != POSITIVE)) return {stray};
+        Signs signs = lookout.signs;
+        if (__builtin_expect(descent == STAYS, true)) return {signs};
+        signs = higher(signs, found.sum > 0 ? SIGNED : STRAY);
+        if (descent <= DIPS && found.sum == 0) return {signs};
 
-        bool is_true = false;
-        if (!test_at_zero(descent == PLUNGES, is_true)) return {signs, STAYS, 0, true};
-        if (is_true) return {descent == PLUNGES || signs == SWINGING ? SWINGING : SIGNED};
-        return is_tolerated ? Verdict{stray} : Verdict{signs, descent, found.index()};
+        if constexpr (finds_descents<Method>) method.store.team.barrier(); // for the marks
+        if (tests > 0) signs = higher(signs, SIGNED); // Only a true descent leads to another test.
+        bool trusts_all = false;
+#pragma unroll 1
+        for (bool goes_on = descent > DIPS; goes_on;) {
+            Outcome outcome = {};
+            if (!test_at_zero(outcome)) return {lookout.signs, STAYS, 0, true};
+            ++tests;
+            const auto worst = Descent(int(outcome.doubted.peak()));
+            const auto cleared = Descent(int(outcome.cleared.peak()));
+            signs = higher(signs, earned_by(cleared));
+            goes_on = worst != STAYS && cleared != STAYS && tests < most_sign_tests;
+            // What is still spreading through the components has a true source.
+            trusts_all = worst != STAYS && is_alarming(cleared);
+            if (worst != STAYS && !goes_on && !trusts_all)
+                return {lookout.signs, worst, outcome.doubted.index()};
+        }
+        if (signs >= SIGNED) remember(trusts_all);
+        return {signs};
     }
 
   private:
-    __device__ double atol(Site site) const {
-        return given.atols ? given.atols[site.index] : given.atol;
-    }
-
-    __device__ __forceinline__ Real mass(Site site) const {
-        if constexpr (is_implicit) return diagonal_mass(method.store, site);
-        return 1;
-    }
-
-    __device__ __forceinline__ bool falls(Site site) const {
-        return (end - t) * mass(site) * real(method.result_slope(site)) < 0;
-    }
-
-    // The change over the attempt at that value of the right-hand side.
-    __device__ __forceinline__ double change(Site site, Number slope) const {
-        return (end - t) * real(slope) * reciprocal(double(mass(site)));
-    }
-
-    // Whether it ends negative, and was 0 or more but for noise. An algebraic unknown has no slope
-    // to go by.
-    __device__ __forceinline__ bool is_suspect(Site site) const {
-        const double noise = signs == STRAY ? deepest_noise * atol(site) : 0;
-        return real(method.store.result(site)) < 0 && real(method.store.state(site)) >= -noise &&
-               mass(site) != 0;
-    }
-
-    __device__ __forceinline__ Descent descent_of(Site site) const {
-        const Real y0 = real(method.store.state(site)), y1 = real(method.store.result(site));
-        if (signs == POSITIVE && y0 < 0 && mass(site) != 0) return WAS_NEGATIVE;
-        if (!is_suspect(site)) return STAYS;
-        const double noise = deepest_noise * atol(site);
-        if (y0 >= 0 && -y1 >= error_scale(given, site.index, y0, y1)) return PLUNGES;
-        if (y0 < 0 && y1 < -noise) return falls(site) && y0 - y1 < noise / 2 ? RUNS_AWAY : ESCAPES;
-        // The ripples ahead of a front are tiny, and come out of nothing. A large system always has
-        // some that do not.
-        const bool is_noticeable = y1 < 2 * y0 && -y1 > 1e-4 * atol(site);
-        const bool is_overshoot = size <= 128 && -y1 < 1000 * y0;
-        return falls(site) && (is_noticeable || is_overshoot) ? SINKS : DIPS;
-    }
-
-    // The peak is the most alarming of this thread's.
-    __device__ __forceinline__ Tally find_descents() const {
-        auto &store = method.store;
-        bool is_plain = false;
-        if (signs >= SIGNED) {
-            is_plain = true;
-            store.each([&](Site site) {
-                is_plain &= !(real(store.result(site)) < 0 && real(store.state(site)) >= 0);
-            });
+    struct Outcome {
+        Tally doubted; // the alarming descents that have not been shown true
+        Tally cleared; // those that this test has shown true
+        friend __device__ Outcome merge(Outcome a, Outcome b) {
+            return {merge(a.doubted, b.doubted), merge(a.cleared, b.cleared)};
         }
-        Tally found = {};
-        if (!is_plain)
-            each_owned(store, [&](Site site) { found.add(descent_of(site), site.index); });
-        return found;
+    };
+
+    // The state to be tested, as a curve for measure_defect().
+    struct AtZero {
+        const SignCheck &check;
+        __device__ __forceinline__ Number value(Site site) const {
+            return check.is_suspect(site) ? Number(0) : check.method.store.result(site);
+        }
+        __device__ static Number derivative(Site) { return 0; }
+    };
+
+    __device__ static Signs higher(Signs a, Signs b) { return a > b ? a : b; }
+
+    // By a descent that is true.
+    __device__ static Signs earned_by(Descent descent) {
+        return descent == STAYS                           ? STRAY
+               : descent == OVERSHOOTS || descent > SINKS ? SWINGING
+                                                          : SIGNED;
     }
 
-    // To get beyond the tolerances, a component must fall by more than rounding would explain.
-    __device__ __forceinline__ bool test_at_zero(bool is_deep, bool &is_true) {
-        auto &store = method.store;
-        auto make = [&](Site site) { return is_suspect(site) ? Number(0) : store.result(site); };
-        auto take = [&](Site site, Number slope) {
-            is_true |=
-                is_suspect(site) && !(change(site, slope) >= (is_deep ? -0.01 * atol(site) : 0));
+    // Where some crossings are true, another may well have turned round within the step.
+    __device__ bool is_alarming(Descent descent) const {
+        return descent >= (is_lenient<Method> || tests > 0 ? SINKS : OVERSHOOTS);
+    }
+
+    __device__ __forceinline__ Descent descent_at(int index) const {
+        return lookout.marks[index].descent;
+    }
+    __device__ __forceinline__ bool is_marked(Site site) const {
+        return !is_sparing<Method> || real(method.store.result(site)) < 0;
+    }
+    __device__ __forceinline__ bool is_proven(int index) const {
+        return tests > 0 && lookout.marks[index].is_true[tests % 2];
+    }
+    __device__ __forceinline__ bool is_suspect(Site site) const {
+        return is_marked(site) && descent_at(site.index) >= DIPS && !is_proven(site.index);
+    }
+
+    __device__ __forceinline__ Tally find_descents() {
+        if constexpr (finds_descents<Method>) {
+            return method.descents;
+        } else {
+            Tally found = {};
+            if (!is_sparing<Method> && lookout.sees_no_descent(method.store)) return found;
+            lookout.add_descents(method, end - t, found);
+            return method.store.team.total(found);
+        }
+    }
+
+    // To get beyond the tolerances, a component must fall by more than rounding would explain. A
+    // linear solve brings in that of other components.
+    __device__ __forceinline__ double least_fall(int index, Descent descent) const {
+        const double share = descent == PLUNGES ? 0.01 : mixes_slopes<Method> ? 1e-6 : 0;
+        return share * lookout.atol(index);
+    }
+
+    // put(site, change) gets the change that the slope at 0 would make over the attempt.
+    template <class Put> __device__ __forceinline__ bool evaluate_at_zero(Put put) {
+        const Stage stage = {end, SPARE, Spare, 0};
+        const AtZero zeroed = {*this};
+        if constexpr (mixes_slopes<Method>) {
+            return method.measure_defect(zeroed, stage, lookout.given, put);
+        } else {
+            auto make = [&](Site site) { return zeroed.value(site); };
+            auto take = [&](Site site, Number slope) {
+                put(site, Real(end - t) / own_mass(method, site) * slope);
+            };
+            return evaluate(method.store, method.source, stage, make, take);
+        }
+    }
+
+    __device__ __forceinline__ bool test_at_zero(Outcome &outcome) {
+        bool is_complete = true;
+        auto visit = [&](auto put) {
+            is_complete = evaluate_at_zero([&](Site site, Number change) {
+                if (is_marked(site)) put(site, real(change));
+            });
         };
-        if (!evaluate(store, method.source, {end, SPARE, Spare, 0}, make, take)) return false;
+        auto use = [&](int index, Real change) {
+            const Descent descent = descent_at(index);
+            if (descent < DIPS) return;
+            const bool was_true = is_proven(index);
+            const bool is_true = was_true || !(change >= -least_fall(index, descent));
+            lookout.marks[index].is_true[(tests + 1) % 2] = is_true;
+            if (is_true && !was_true) outcome.cleared.add(descent, index);
+            if (!is_true && is_alarming(descent)) outcome.doubted.add(descent, index);
+        };
+        method.store.for_patches([&] { for_items<Real>(method.store, visit, use); });
+        if (!is_complete) return false;
         method.source.forget_last();
-        is_true = store.team.total(Tally{is_true ? 1.0 : 0}).sum > 0;
+        outcome = method.store.team.total(outcome);
         return true;
+    }
+
+    // Updates each component's own signs.
+    __device__ __forceinline__ void remember(bool trusts_all) {
+        auto &store = method.store;
+        auto update = [&](int index, Descent descent) {
+            if (descent == STAYS && lookout.signs >= SIGNED) return;
+            const bool is_true =
+                descent == WAS_NEGATIVE || (descent >= DIPS && (trusts_all || is_proven(index)));
+            lookout.marks[index].signs = is_true ? earned_by(descent) : STRAY;
+        };
+        if constexpr (is_sparing<Method>) {
+            store.for_patches([&] {
+                each_owned(store, [&](Site site) {
+                    update(site.index, is_marked(site) ? descent_at(site.index) : STAYS);
+                });
+            });
+        } else {
+#pragma unroll 1
+            for (int index = 0; index < size; ++index) update(index, descent_at(index));
+        }
+        // The next attempt overwrites the state that slower blocks are still starting from.
+        if constexpr (!decltype(method.store)::keeps_all) store.team.barrier();
     }
 };
 

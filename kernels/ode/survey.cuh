@@ -20,6 +20,13 @@ template <int Number> __device__ __forceinline__ double marked_time() {
     return t;
 }
 
+// Whatever is loaded through this address counts as the state.
+__device__ __forceinline__ const Cell *marked_cells() {
+    const Cell *cells;
+    asm volatile("mov.b64 %0, 0; // gk_state %0;" : "=l"(cells));
+    return cells;
+}
+
 // Either of the types that a function may take the state as.
 struct AnyState {
     State y;
@@ -40,7 +47,7 @@ template <> constexpr bool is_index<int> = true;
 
 template <auto Function, class Result, class First, class Second, class Third, class... Rest>
 __device__ __forceinline__ void try_rhs(Result (*)(First, Second, Third, Rest...)) {
-    const Cell *cells = &unknown<Cell>();
+    const Cell *cells = marked_cells();
     if constexpr (is_void<Result>) {
         Number dy[size];
         Function(marked_time<0>(), AnyState{StateAccess::whole(cells, nullptr)}, dy,
@@ -49,7 +56,7 @@ __device__ __forceinline__ void try_rhs(Result (*)(First, Second, Third, Rest...
     } else {
         const int i = unknown<int>();
         __builtin_assume(i >= 0 && i < size);
-        const AnyState y = {StateAccess::at(cells, nullptr, i, unknown<Number>(), false)};
+        const AnyState y = {StateAccess::at(cells, nullptr, i, read(*marked_cells()), false)};
         keep(Function(i, marked_time<0>(), y, unknown<Rest>()...));
     }
 }

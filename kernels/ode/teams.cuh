@@ -110,7 +110,7 @@ __device__ __noinline__ T total_of_grid(T value, T *partials, unsigned *counter,
 // Needs a cooperative launch, of as many blocks as fit the device, up to MostBlocks.
 // cooperative_groups.h would add seconds to each compile.
 template <int Threads, int MostBlocks> class GridTeam {
-    static constexpr int partial_bytes = 32;
+    static constexpr int partial_bytes = 48;
     const Space &space;
     unsigned arrivals = 0;
     unsigned turn = 0; // A block may be a total ahead of another, so partials alternate.

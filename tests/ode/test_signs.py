@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 from ode import stiff_problems as stiff
+from ode.problems import beyond_registers, component
 from ode.stiff_problems import IMPLICIT, PUBLISHED, assert_close, solve_trio
+from scipy import integrate
 from support import EXHAUSTIVE, sweep
 
 import gpukern as gk
+from gpukern.ode import _system
 
 pytestmark = pytest.mark.usefixtures("device")
 STIFF = [*IMPLICIT, "BDF", "RKC2", "auto"]
@@ -72,8 +75,8 @@ def test_uptake_in_a_called_model_or_a_large_one(method, size, trace):
     def uptake(t, y):
         return -y / (1e-8 + y)
 
-    y0, times = np.linspace(1, 1.001, size), np.linspace(0, 3, 100)
-    sol = gk.ode.solve_ivp(uptake, (0, 3), y0, method, times, trace=trace)
+    y0, times = np.linspace(1, 1.001, size), np.linspace(0, 1.1, 100)
+    sol = gk.ode.solve_ivp(uptake, (0, 1.1), y0, method, times, trace=trace)
     assert_right_or_refused(sol, np.zeros(size), 1e-5)
 
 
@@ -109,3 +112,104 @@ def test_the_ripples_ahead_of_a_front_cost_no_steps():
 
     sol = gk.ode.solve_ivp(heat, (0, 10), 1.0 * (np.arange(100) < 7), "Rodas5P")
     assert (sol.success, len(sol.steps) < 25) == (True, True)
+
+
+@pytest.mark.parametrize("method", sweep(["RK45"], ["RK23", "DOP853", "Tsit5"]))
+def test_a_runge_kutta_step_does_not_pass_over_the_end_of_a_substrate(method):
+    """SciPy succeeds with -2."""
+    for constant in (3e-3, 1e-3):
+        sol = solve_trio(stiff.UPTAKE, (0, 3), [1.0, 0, 0], method, constant)
+        assert sol.success
+        assert_close(sol.y[:, -1], [0, 0, 1], atol=1e-3)
+
+
+def uptake_beside_a_spring(t, y, constant, rate):
+    return [-y[0] / (constant + y[0]), rate * y[2], -rate * y[1]]
+
+
+@pytest.mark.parametrize("method", sweep(["RK45", "Rodas5P"], ["Radau", "BDF", "RKC2", "auto"]))
+def test_other_components_may_rightly_change_sign(method):
+    constants, rates = np.meshgrid(np.geomspace(1e-10, 1e-2, 9), [0.3, 1.4, 5])
+    args = gk.ode.Each(constants.ravel()), gk.ode.Each(rates.ravel())
+    sols = gk.ode.solve_ensemble(
+        uptake_beside_a_spring, (0, 3), [1.0, 1, 0], method, args=args, step_limit=1000
+    )
+    done = sols.status == 0
+    assert done[constants.ravel() > (1e-4 if method == "RK45" else 1e-5) * 1.1].all()
+    assert_close(sols.y[done, 0, -1], 0, atol=1e-5)
+    assert_close(sols.y[done, 1, -1], np.cos(3 * rates.ravel()[done]), atol=0.1)
+
+
+@pytest.mark.parametrize("method", sweep([], [*STIFF, "RK45"]))
+def test_a_real_component_of_a_complex_state(method):
+    def model(t, y):
+        return [-y[0] / (1e-3 + y[0]), 1j * y[1]]
+
+    sol = gk.ode.solve_ivp(model, (0, 3), [1 + 0j, 1], method)
+    assert sol.success
+    assert_close(sol.y[:, -1], [0, np.exp(3j)], atol=0.02)
+
+
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau"]))
+@pytest.mark.slow
+def test_a_mass_that_mixes_the_equations(method):
+    mass = np.array([[1, 0.5, 0], [0.3, 1, 0.2], [1, 1, 2]])
+
+    def model(t, y, constant):
+        return mass @ np.array(uptake_beside_a_spring(t, y, constant, 1.4))
+
+    for constant in np.geomspace(1e-9, 1e-3, 4):
+        sol = gk.ode.solve_ivp(model, (0, 3), [1.0, 1, 0], method, args=(constant,), mass=mass)
+        assert_right_or_refused(sol, [0, np.cos(4.2), -np.sin(4.2)], 0.01)
+    assert sol.success
+
+
+# Every fourth component is a substrate. Each of the others follows the one before it, and the first
+# of those is driven, so they cross 0 one after another, perhaps in the same step.
+CELLS = """
+__device__ double rhs(int i, double t, gk::State y) {
+    return i % 4 == 0 ? -y[i] / (0.02 + y[i]) : i % 4 == 1 ? -1 : y.wrap(i - 1);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("size", "is_local", "method"),
+    sweep(
+        [(904, True, "RK45")],
+        [
+            *((200, True, "RK45"), (904, True, "auto"), (904, True, "DOP853")),
+            *((1028, False, "RK45"), (None, True, "RK23"), (None, False, "RK45")),
+        ],
+    ),
+)
+@pytest.mark.slow
+def test_every_store_tells_false_crossings_from_true_ones(device, size, is_local, method):
+    cells = (size or beyond_registers(device) + 3) // 4
+    source = CELLS if is_local else CELLS.replace("y.wrap(i - 1)", "y[(i - 1) % y.size()]")
+    y0 = np.tile([1.0, 0.5, 0, 0], cells)
+    sol = gk.ode.solve_ivp(source, (0, 2), y0, method, [2], rtol=1e-2, atol=1e-4)
+    assert sol.success
+    assert_close(sol.y[:, -1], np.tile([0, -1.5, -1, -1 / 3], cells), atol=1e-3)
+
+
+@pytest.mark.parametrize("trace", [True, False])
+def test_true_crossings_leave_scipys_steps_as_they_are(trace):
+    def model(t, y):
+        return [-1 / (1 + y[0] ** 2), y[0], y[1], y[2] - y[3]]
+
+    ours = gk.ode.solve_ivp(model, (0, 5), [0.0, 0, 0, 0], trace=trace)
+    assert_close(ours.t, integrate.solve_ivp(model, (0, 5), [0.0, 0, 0, 0]).t, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("slope", "has_poles"),
+    [
+        ("y[i] / (a + y.wrap(i + 1))", True),
+        ("sin(y[i]) / a + sqrt(a * t)", False),
+        *sweep([], [(x, True) for x in ("pow(y[i], a)", "sqrt(y[i])", "log(y[i])", "1 / y[0]")]),
+    ],
+)
+def test_only_a_model_with_poles_pays_for_the_test(slope, has_poles):
+    y = gk.zeros(4)
+    sources = _system.read_sources(component(slope, ", double a"), y, None, ())
+    assert _system.describe(_system.problem_for(sources, y)).survey.has_poles == has_poles

@@ -205,7 +205,7 @@ def test_a_python_function_of_device_arrays(method):
     }
     ours = gk.ode.solve_ivp(fun, args=(None, np.array([1.5])), **options)
     assert_like_scipy(ours, integrate.solve_ivp(van_der_pol, args=(None, 1.5), **options))
-    assert len(calls) == ours.nfev
+    assert len(calls) == ours.nfev + 2  # Each component's first change of sign is tested.
 
 
 @pytest.mark.parametrize("trace", [True, False])

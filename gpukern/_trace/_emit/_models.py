@@ -13,6 +13,7 @@ from gpukern._trace._emit._indices import Index
 from gpukern._trace._emit._lowering import lower
 from gpukern._trace._emit._parameters import Parameter
 from gpukern._trace._emit._passes import Passes
+from gpukern._trace._emit._singularities import has_poles
 from gpukern._trace._emit._writer import Reader, Writer
 from gpukern._trace._graph import Node, Op, Structure, in_order
 
@@ -52,6 +53,7 @@ class Model(NamedTuple):
     instructions: int
     has_loop: bool
     uses_time: bool
+    has_poles: bool  # or branch points, in the state
     has_switches: bool = False  # and so `bool is_same_piece(double t, double later, ...)`
     reach: int | None = None
     teamwork: Teamwork | None = None
@@ -62,9 +64,11 @@ class _Inputs:
     """How the functions of one model read its leaves."""
 
     def __init__(self, root: Node, most_parameters: int) -> None:
-        leaves = [x for x in in_order([root]) if not x.inputs]
+        order = in_order([root])
+        leaves = [x for x in order if not x.inputs]
         arguments = {x.detail: x for x in leaves if x.op is Op.INPUT}
         self.time, self.state = arguments.get(TIME), arguments.get(STATE)
+        self.has_poles = has_poles(order, self.state)
         others = [x for x in leaves if x not in (self.time, self.state)]
         self.parameters, self._readers = _parameters.lay_out(others, most_parameters)
         self.direction: Node | None = None  # of a derivative, which gets element j from v(j)
@@ -164,6 +168,7 @@ def _model(
         instructions=sum(body.instructions for body in bodies),
         has_loop=any(body.has_loop for body in bodies),
         uses_time=inputs.time is not None,
+        has_poles=inputs.has_poles,
     )
 
 

@@ -60,6 +60,8 @@ class Survey(NamedTuple):
     sums_in_loop: bool = False  # or otherwise reads numbers in one, as for a row of a matrix
     instructions: int = 0  # of rhs
     time_users: frozenset[int] = frozenset([0])  # 0 for rhs, and from 1 for the events
+    # rhs may divide by what depends on the state, or take a root, a power or a logarithm of that
+    has_poles: bool = True
     has_effects: bool = False  # rhs writes or prints
     has_stores: bool = False  # in rhs or an event, to memory that outlives the call
     written_variables: tuple[str, ...] = ()

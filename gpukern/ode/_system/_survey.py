@@ -11,6 +11,9 @@ from gpukern.ode._system._sources import OBSERVER, filled_in, unit
 FIRST_ACTION = 1000  # among a Survey's time_users
 _READ = re.compile(r"// gk_distance (\S+);")
 _TIME = re.compile(r"// gk_time (\d+);")
+_STATE = re.compile(r"// gk_state (\S+);")
+# A logarithm and a power have one of these inside.
+_POLE = re.compile(r"\b(?:div|rcp|r?sqrt|lg2)\.\S*f(?:32|64)\b")
 _EVENTS_KERNEL = re.compile(r"\.entry gk_survey_events\b.*?^}$", re.DOTALL | re.MULTILINE)
 _INSTRUCTION = re.compile(r"^\s+(?:@\S+ )?([a-z][\w.:]*)\s([^;]*);", re.MULTILINE)
 _OPERAND = re.compile(r"[%\w$]+")
@@ -114,6 +117,33 @@ def _is_written(function: str, symbol: str, *, through_it: bool) -> bool:
     return not reached.isdisjoint(stored)
 
 
+def _has_poles(function: str) -> bool:
+    """In a function that rhs calls, any argument may depend on the state."""
+    pending = _STATE.findall(function)
+    if not pending or not _POLE.search(function):
+        return ".entry" not in function and bool(_POLE.search(function))
+    derived: dict[str, set[str]] = defaultdict(set)
+    divisors: set[str] = set()
+    for opcode, operands in _INSTRUCTION.findall(function):
+        names = _OPERAND.findall(operands)
+        split = len(_OPERAND.findall(operands.partition("}")[0])) if "{" in operands[:2] else 1
+        targets, sources = names[:split], names[split:]
+        if opcode.startswith("st."):  # Locals and the arguments of calls count as one register.
+            targets = ["memory"]
+        elif opcode.startswith(("ld.local", "ld.param")):
+            sources.append("memory")
+        for name in sources:
+            derived[name].update(targets)
+        if _POLE.match(opcode):
+            divisors.add(names[-1])
+    reached = set(pending)
+    while pending:
+        found = derived[pending.pop()] - reached
+        reached |= found
+        pending += found
+    return not reached.isdisjoint(divisors)
+
+
 def _written_variables(compiled: Compiled, ptx: str) -> tuple[str, ...]:
     functions = _functions(ptx)
     written: list[str] = []
@@ -147,6 +177,7 @@ def read(compiled: Compiled, size: int, rhs: Call | None) -> Survey:
         sums_in_loop=any(_READ.search(x) or _DATA_LOAD.search(x) for x in _loop_bodies(of_rhs)),
         instructions=len(_INSTRUCTION.findall(of_rhs)),
         time_users=frozenset(time_users if rhs else time_users | {0}),
+        has_poles=not rhs or any(map(_has_poles, _functions(of_rhs))),
         has_effects=has_effects,
         has_stores=has_stores,
         written_variables=_written_variables(compiled, ptx) if has_stores else (),

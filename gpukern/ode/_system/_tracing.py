@@ -78,6 +78,7 @@ def as_traced(model: Model, first_argument: int = 0) -> Traced:
         sums_in_loop=model.has_loop,
         instructions=model.instructions,
         time_users=frozenset([0] if model.uses_time else []),
+        has_poles=model.has_poles,
     )
     call = Call("rhs", leading, parameters, False, first_argument)
     if model.gives:

@@ -1,6 +1,7 @@
 // Explicit embedded Runge-Kutta methods, whose numbers are in tableau.cuh.
 #pragma once
 
+#include "../descents.cuh"
 #include "explicit_interpolant.cuh"
 #include "first_step.cuh"
 
@@ -15,11 +16,23 @@ __device__ __forceinline__ TwoTallies merge(TwoTallies a, TwoTallies b) {
 }
 template <bool Two> struct Tallies { using type = Tally; };
 template <> struct Tallies<true> { using type = TwoTallies; };
+using Estimates = Tallies<blends_errors>::type;
+
+// A grid sends these together, so that it waits once in each attempt.
+struct Findings {
+    Estimates errors;
+    Tally descents;
+};
+__device__ __forceinline__ Findings merge(Findings a, Findings b) {
+    return {merge(a.errors, b.errors), merge(a.descents, b.descents)};
+}
+template <bool HasDescents> struct Totalled { using type = Estimates; };
+template <> struct Totalled<true> { using type = Findings; };
 
 struct Needs {
     static constexpr int vectors = VECTORS;
     static constexpr int essential = FIRST, carried = FIRST + 1, depth = slopes;
-    using Errors = typename Tallies<blends_errors>::type;
+    using Errors = Totalled<has_poles>::type;
     __device__ static constexpr int successor(int vector) {
         return vector == FIRST ? FIRST + last : NEXT_LOST;
     }
@@ -46,6 +59,9 @@ template <class Store, class Source> struct Method {
     static constexpr Loop usual_loop = is_cheap              ? UNROLLED
                                        : Store::is_in_memory ? ROLLED
                                                              : SWITCHED;
+    // Elsewhere, a crossing that is far beyond the tolerances shows in the error estimate.
+    static constexpr bool checks_signs = has_poles;
+    static constexpr bool finds_descents = has_poles && !is_on_host && Store::Team::is_grid;
     Store store;
     Source source;
     struct {
@@ -54,6 +70,8 @@ template <class Store, class Source> struct Method {
     bool heeds_waves = false; // Otherwise only a fast decay counts as near the stability limit.
     double excess_rate = 0;   // this thread's share; see add_changes
     double overlap = 0, square = 0; // likewise, if the method may be changed
+    Lookout lookout;                // from the driver, if it finds_descents
+    Tally descents;
 
     __device__ __forceinline__ Start start(const Job &job) {
         return take_first_slope<error_order, FIRST, FIRST + 1>(store, source, job);
@@ -64,6 +82,7 @@ template <class Store, class Source> struct Method {
         t = from, end = to;
         TwoTallies errors = {};
         excess_rate = overlap = square = 0;
+        if constexpr (finds_descents) descents = {};
         auto wrap_up = [&](Site site) {
             if constexpr (compensates) {
                 Number increment = Real(h()) * combine(last, last, site) + store.get(LOST, site);
@@ -90,6 +109,7 @@ template <class Store, class Source> struct Method {
                     each_owned(store, [&](Site site) { add_changes(site, tolerances); });
                 store.each(wrap_up);
             }
+            if constexpr (finds_descents) lookout.add_descents(*this, h(), descents);
         };
         bool is_complete = true;
         if constexpr (Store::keeps_all) { // One patch. Each call around the stages slows a compile.
@@ -262,14 +282,24 @@ template <class Store, class Source> struct Method {
         return y + Real(h()) * sum;
     }
 
+    template <class Errors> __device__ __forceinline__ Errors finish(Errors errors) {
+        if constexpr (finds_descents) {
+            const Findings total = store.finish_attempt(Findings{errors, descents});
+            descents = total.descents;
+            return total.errors;
+        } else {
+            return store.finish_attempt(errors);
+        }
+    }
+
     __device__ __forceinline__ Trial judge(TwoTallies errors) {
         if constexpr (blends_errors) {
-            errors = store.finish_attempt(errors);
+            errors = finish(errors);
             double sum = blend(errors.fine.sum, errors.coarse.sum);
             double peak = blend(errors.fine.peak(), errors.coarse.peak());
             return {false, squared_norm(sum, peak), peak, errors.fine.index(), last};
         } else {
-            Tally total = store.finish_attempt(errors.fine);
+            Tally total = finish(errors.fine);
             return {false, squared_norm(total), total.peak(), total.index(), last};
         }
     }

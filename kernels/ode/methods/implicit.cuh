@@ -1,8 +1,8 @@
 // What the implicit methods have in common.
 #pragma once
 
+#include "../descents.cuh"
 #include "../linear/linear.cuh"
-#include "../signs.cuh"
 #include "first_step.cuh"
 #include "polynomial.cuh"
 
@@ -46,9 +46,9 @@ template <class System> __device__ __forceinline__ Real row_mass(System &system,
     return mass;
 }
 
-// For signs.cuh.
+// For descents.cuh.
 template <class Store> __device__ __forceinline__ Real diagonal_mass(Store &store, Site site) {
-    if constexpr (has_mass) return mass_entries(store.space)[site.index].mass;
+    if constexpr (has_mass) return mass_entries(store.space)[parts * site.index].mass;
     return 1;
 }
 

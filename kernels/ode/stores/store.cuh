@@ -7,14 +7,15 @@
 //   owns(site)                    false where a site repeats one that another thread has
 //   can_evaluate(site, depth)     false near the ends of a part
 //
-//   state(site), set_state(site, value), get(vector, site), set(vector, site, value)
+//   state(site), get(vector, site), set(vector, site, value)
+//   set_state(site, value)        only in a store that keeps all
 //   set_among<First, Stop>(vector, site, value)     for a vector that is known only at run time
 //   publish(buffer, site, value)  writes what the right-hand side may read...
 //   exchange()                    ...once this has returned. Another lets it be written again
 //   published(buffer, site), view(buffer, site)
 //
 //   keep_result(site)             makes the RESULT buffer the result, once successors are set
-//   result(site)                  gives it, and like set_state() needs a store that keeps all
+//   result(site)                  gives it; for a site that is not owned, only after the next
 //   finish_attempt(errors)        gives every thread the total of all threads' errors
 //   each_result(f)                calls f(index, value), after that
 //   expose(site, value), expose_result(), with_whole(buffer, f)     a whole state, for events

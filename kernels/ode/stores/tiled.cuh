@@ -45,6 +45,7 @@ template <class Team, class Needs, int Slots> struct Tiled : TileWindow<Team, Ne
         for (int vector = 0; vector < Needs::essential; ++vector)
             write(next(1 + vector)[site.index], this->get(Needs::successor(vector), site));
     }
+    __device__ Number result(Site site) const { return read(next(0)[site.index]); }
     template <class F> __device__ __forceinline__ void each_result(F f) {
         each_index([&](int index) { f(index, read(next(0)[index])); });
     }
