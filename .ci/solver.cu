@@ -36,6 +36,7 @@ __device__ constexpr double weights[][slopes] = {{}, {1},        {0.5, 0.5},  {-
 #include "../kernels/ode/job.cuh"
 #include "../kernels/ode/driver.cuh"
 #include "../kernels/ode/observers.cuh"
+#include "../kernels/ode/roots.cuh"
 #include "../kernels/ode/methods/explicit.cuh"
 #include "../kernels/ode/methods/rkc.cuh"
 #include "../kernels/ode/stores/private.cuh"

@@ -38,7 +38,7 @@ from gpukern._compile._types import (
     split_arrays,
     to_dtype,
 )
-from gpukern._compile._unit import Unit
+from gpukern._compile._unit import Unit, wake_compiler
 from gpukern._compile._variables import Variables
 from gpukern._libraries import KERNELS
 
@@ -91,5 +91,6 @@ __all__ = [
     "symbol_identity",
     "to_dtype",
     "typed_parameter",
+    "wake_compiler",
     "without_comments_and_strings",
 ]

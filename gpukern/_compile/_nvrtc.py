@@ -60,6 +60,12 @@ def start(
     return _background.start(run)
 
 
+def page_in() -> None:
+    """Compiles nothing, which makes NVRTC load its own code and tables."""
+    oldest = divmod(min(_libraries.compiler().architectures), 10)
+    _run("", "<nothing>", {PREAMBLE: ""}, all_options([], [], oldest, minimal=True), None)
+
+
 def _architecture(capability: tuple[int, int]) -> str:
     compiler = _libraries.compiler()
     wanted = 10 * capability[0] + capability[1]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from gpukern import _libraries
+from gpukern import _background, _libraries
 from gpukern._compile import (
     _activity,
     _assembler,
@@ -52,6 +52,20 @@ def _own_digest() -> str:
         if path.is_file():
             digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+@functools.cache
+def wake_compiler() -> None:
+    """Has another thread do what only a process's first compile must, for a caller with much to do
+    before that. A failure is left for that compile to meet again."""
+
+    def wake() -> None:
+        _own_digest()
+        _cache.folder()
+        _nvrtc.page_in()
+
+    _libraries.compiler()  # Loading it holds the GIL, and two threads might find different ones.
+    _background.start(wake)
 
 
 def _include_lines(names: Iterable[str]) -> str:

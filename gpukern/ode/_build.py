@@ -238,6 +238,8 @@ def blueprint(
         before |= filled_in(os.path.join("methods", name), dict(constants))
     if not task.one_step:
         before |= filled_in("driver.cuh")
+    if system.events:
+        before |= filled_in("roots.cuh")
     if system.actions or any(call.gauge for call in system.calls):
         before |= filled_in("observers.cuh")
     parts = {

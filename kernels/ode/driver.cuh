@@ -49,7 +49,8 @@ class Driver {
             method.store.load(control.accepted - switching.first_step());
 #pragma unroll 1
             do {
-                if (has_acted()) take_acted_state<Needs>(method, job, control);
+                if constexpr (has_actions)
+                    if (has_acted()) take_acted_state<Needs>(method, job, control);
                 if constexpr (takes_start)
                     if (!control.has_started && !start()) break;
                 if constexpr (takes_steps) {
@@ -82,8 +83,8 @@ class Driver {
         } else {
             if constexpr (has_spans)
                 control.outputs = control.written = job.spans[Team::member()].first_time;
-            if (may_switch && job.is_second_try)
-                switching.begin_again(control, job.controls[Team::member()]);
+            if constexpr (may_switch)
+                if (job.is_second_try) switching.begin_again(control, job.controls[Team::member()]);
             if constexpr (has_pieces) method.source.enter_first(control);
             if (!method.source.suits_size(store, job.t0)) return false;
         }
@@ -95,15 +96,10 @@ class Driver {
         if constexpr (takes_steps && event_count > 0)
             events.save(was_running && (control.status == RUNNING || control.status == SWITCHING));
         store.team.barrier(); // All have read what is now overwritten.
-        const bool hands_over = may_switch && was_running && control.status == SWITCHING;
         if (control.status == RUNNING)
             store.save();
-        else if (hands_over)
-            switching.leave_state();
-        else if (observes && takes_start && was_running)
-            observations.fill_rest(control);
-        else if (takes_start && was_running)
-            outputs.fill_rest(control);
+        else if (was_running)
+            leave();
         if (Team::rank() != 0) return;
         if constexpr (!is_implicit) { // These then take no registers during the steps.
             const bool has_counts = may_switch && job.is_later_leg;
@@ -123,6 +119,16 @@ class Driver {
         if (!takes_steps || control.status != RUNNING) return;
         atomicAdd(&store.space.summary->unfinished, 1);
         if (method.source.supplied() > 0) store.space.summary->supplied = method.source.supplied();
+    }
+
+    // What a member leaves behind, once this method is done with it.
+    __device__ __forceinline__ void leave() {
+        if constexpr (may_switch)
+            if (control.status == SWITCHING) return switching.leave_state();
+        if constexpr (takes_start && observes)
+            observations.fill_rest(control);
+        else if constexpr (takes_start)
+            outputs.fill_rest(control);
     }
 
     __device__ bool has_acted() const { return has_actions && control.has_acted; }

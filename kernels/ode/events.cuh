@@ -4,15 +4,16 @@
 #include "actions.cuh"
 #include "controller.cuh"
 #include "methods/polynomial.cuh"
-#include "roots.cuh"
 
 namespace gk::ode {
+
+struct RootFinder; // in roots.cuh, which only a solver with events is given
 
 __device__ __noinline__ inline void copy(const Scan &from, Scan &to) { to = from; }
 
 // `Function` is called as function(store, t, state, put), by the first thread or, with
 // `has_team_events`, by all. In the first, it calls put(event, level) for each.
-template <class Method, class Function, class Action> struct Events {
+template <class Method, class Function, class Action, class Finder = RootFinder> struct Events {
     using Team = typename decltype(Method::store)::Team;
     Method &method;
     const Job &job;
@@ -47,8 +48,8 @@ template <class Method, class Function, class Action> struct Events {
     // PASS, PAUSE, STOP, GO_ON or GIVE_UP.
     __device__ __forceinline__ Message follow(Control &control, double end) {
         auto &store = method.store;
-        RootFinder finder = {{{*scan, job.occurrences, job.event_room, job.t0,
-                               ::fabs(job.t_end - job.t0), control.t, end}}};
+        Finder finder = {{{*scan, job.occurrences, job.event_room, job.t0,
+                           ::fabs(job.t_end - job.t0), control.t, end}}};
         Message errand = {end, SAMPLE};
         const bool knows_first = !glides && ::fabs(end - control.t) <= stride;
         bool is_done = false; // The errand is, and the finder has yet to take that in.
@@ -57,7 +58,7 @@ template <class Method, class Function, class Action> struct Events {
             if (glides && __builtin_expect(!is_done && finder.may_glide(), true)) {
                 if (glide(finder, errand.number)) return {0, PASS};
             } else if (is_done || !knows_first) {
-                if (Team::rank() == 0) errand = RootFinder::go_on(finder, is_done, errand.number);
+                if (Team::rank() == 0) errand = Finder::go_on(finder, is_done, errand.number);
                 errand = from_leader(store.team, errand);
                 is_done = false;
                 if (glides && errand.code == SAMPLE && finder.may_glide()) continue;
@@ -119,7 +120,7 @@ template <class Method, class Function, class Action> struct Events {
     static constexpr bool glides =
         is_ensemble && is_same<Team, ThreadTeam> && !has_team_events && event_count <= 8;
 
-    __device__ __forceinline__ bool glide(RootFinder &finder, double &time) {
+    __device__ __forceinline__ bool glide(Finder &finder, double &time) {
         if constexpr (glides) {
             auto &store = method.store;
             auto take = [&](int buffer, double at, double *values) {
@@ -170,10 +171,10 @@ template <class Method, class Function, class Action> struct Events {
     }
 
     // A single solve keeps the state that the actions have left.
-    __device__ __forceinline__ void close_actions(const RootFinder &finder, double time) {
+    __device__ __forceinline__ void close_actions(const Finder &finder, double time) {
         if constexpr (!is_ensemble)
             copy_state<Team>(acted_state<Team>(job), job.event_states + 1LL * recorded++ * size);
-        if (Team::rank() == 0) RootFinder::go_on(finder, true, time);
+        if (Team::rank() == 0) Finder::go_on(finder, true, time);
         stride = 0;
     }
 };

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gpukern._compile import Rendering
+from gpukern._compile import Rendering, wake_compiler
 from gpukern._core import DeviceArray, current_device
 from gpukern.ode._inputs import State
 from gpukern.ode._system._cuda import describe
@@ -72,6 +72,7 @@ def read_equations(
     if not functions or (trace is not None and not trace):
         return _with_actions(written, events, y0, params)
 
+    wake_compiler()  # while the tracer is imported
     from gpukern.ode._system._tracing import traced
 
     outcome = traced(written, fun, events, span, y0, vectorized)
