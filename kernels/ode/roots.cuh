@@ -50,39 +50,72 @@ struct RootFinder : Stops {
     __device__ bool may_glide() const { return scan.phase == MARCHING && !is_departing(); }
     template <class Inside, class AtEnd>
     __device__ __forceinline__ bool glide(Inside inside, AtEnd at_end, double &time) {
+        Course course = load_course();
         const double most = longest();
-        double values[event_count > 0 ? event_count : 1];
-        double reached = scan.reached, stride = scan.stride < most ? scan.stride : most;
-        if (__builtin_expect(::fabs(end - reached) > stride, false)) {
+        double values[watch_count], stride = course.stride < most ? course.stride : most;
+        bool is_calm = true;
+        if (__builtin_expect(::fabs(end - course.reached) > stride, false)) {
             const double least = shortest();
             const auto sample = inside();
 #pragma unroll 1
-            while ((time = next_time(reached, stride, least)) != end) {
+            while (is_calm && (time = next_time(course.reached, stride, least)) != end) {
                 sample(time, values);
-                if (!moves_calmly(reached, time, values)) return false;
-                reached = time, stride = scan.stride < most ? scan.stride : most;
+                is_calm = moves_calmly(course, time, values, false);
+                stride = course.stride < most ? course.stride : most;
             }
         }
-        time = end;
-        at_end(values);
-        return moves_calmly(reached, end, values);
+        if (__builtin_expect(is_calm, true)) {
+            time = end;
+            at_end(values);
+            is_calm = moves_calmly(course, end, values, true);
+        }
+        save_course(course);
+        return is_calm;
     }
 
   private:
-    __device__ __forceinline__ bool moves_calmly(double from, double to, const double *values) {
-        const double width = ::fabs(to - from);
+    static constexpr int watch_count = event_count > 0 ? event_count : 1;
+
+    // What a glide changes of the Scan, which is in local memory. This stays in registers.
+    struct Course {
+        Watch watches[watch_count];
+        double from, reached, stride;
+    };
+
+    __device__ __forceinline__ Course load_course() const {
+        Course course = {{}, scan.from, scan.reached, scan.stride};
+#pragma unroll
+        for (int event = 0; event < event_count; ++event)
+            copy_moved(scan.watches[event], course.watches[event]);
+        return course;
+    }
+    __device__ __forceinline__ void save_course(const Course &course) {
+        scan.from = course.from, scan.reached = course.reached, scan.stride = course.stride;
+#pragma unroll
+        for (int event = 0; event < event_count; ++event)
+            copy_moved(course.watches[event], scan.watches[event]);
+    }
+    // The fields that move() sets.
+    __device__ __forceinline__ static void copy_moved(const Watch &from, Watch &to) {
+        to.value = from.value, to.slope = from.slope, to.noise = from.noise;
+        if constexpr (has_actions) to.scale = from.scale, to.crossing = from.crossing;
+    }
+
+    __device__ __forceinline__ static bool moves_calmly(Course &course, double to,
+                                                        const double *values, bool is_end) {
+        const double width = ::fabs(to - course.reached);
         bool is_calm = true;
 #pragma unroll
         for (int event = 0; event < event_count; ++event) {
-            const Watch &watch = scan.watches[event];
+            const Watch &watch = course.watches[event];
             const double miss = ::fabs(values[event] - watch.value - watch.slope * width);
             is_calm &= (watch.value * values[event] > 0) & !(8 * miss > ::fabs(values[event]));
         }
         if (__builtin_expect(!is_calm, false)) return false;
 #pragma unroll
         for (int event = 0; event < event_count; ++event)
-            move(scan.watches[event], values[event], width, to);
-        scan.from = from, scan.reached = to, scan.stride = 2 * width;
+            move(course.watches[event], values[event], width, is_end);
+        course.from = course.reached, course.reached = to, course.stride = 2 * width;
         return true;
     }
 
@@ -202,18 +235,19 @@ struct RootFinder : Stops {
 #pragma unroll 1
         for (Watch &watch : scan.watches) {
             watch.before = watch.value;
-            move(watch, watch.sample, ::fabs(time - scan.from), time);
+            move(watch, watch.sample, ::fabs(time - scan.from), time == end);
         }
     }
 
-    __device__ __forceinline__ void move(Watch &watch, double value, double width, double time) {
+    __device__ __forceinline__ static void move(Watch &watch, double value, double width,
+                                                bool is_end) {
         if constexpr (has_actions) {
             watch.scale = ::fmax(watch.scale, ::fabs(watch.value));
             watch.crossing = 0;
         }
         watch.slope = (value - watch.value) * rough_reciprocal(width);
         watch.value = value;
-        if (time == end) watch.noise /= 2;
+        if (is_end) watch.noise /= 2;
     }
 
     // A root counts in the interval that reaches it, and not again in the one that leaves it. As in

@@ -311,7 +311,8 @@ template <class Store, class Source> struct Method {
     }
 
     __device__ __forceinline__ bool take_extra_slopes() {
-#pragma unroll 1
+        constexpr bool unrolls = is_ensemble && is_cheap; // One solve would rather compile sooner.
+#pragma unroll(unrolls ? slopes : 1)
         for (int s = last + 1; s < slopes; ++s) {
             auto make = [&](Site site) {
                 return store.state(site) + Real(h()) * combine(s, s, site);
