@@ -118,8 +118,11 @@ class Arguments:
                 wanted = ", ".join(declaration(ctype, label) for label, ctype in call.parameters)
                 raise TypeError(f"{name} takes {count} of args ({wanted}), but args has {left}")
             for position, (label, ctype) in enumerate(call.parameters, call.first_argument):
-                _refuse_complex(args[position], name, label, ctype, system)
-                self._add(position - first_given, args[position], label, ctype)
+                if type(value := args[position]) is float:  # A trace may have many.
+                    self.values.append(value)
+                else:
+                    _refuse_complex(value, name, label, ctype, system)
+                    self._add(position - first_given, value, label, ctype)
 
     def give_back(self) -> None:
         for loan in self.loans:
