@@ -365,9 +365,7 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
         _constant(kernel, name)
         for name in ("gk_work_vectors", "gk_memory_bytes", "gk_scratch_bytes")
     )
-    records = {
-        name: to_dtype(x) for name, x in _system.layouts(system).items() if x.kind == "struct"
-    }
+    records = {name: to_dtype(x) for name, x in _system.layouts(system).items()}
     tables = np.frombuffer(plan.workspace.tables, np.uint8)
     return Solver(
         *(system, method, task, strategy, starter, kernel, load, vectors, memory, scratch),

@@ -55,22 +55,6 @@ template <class Method> __device__ __forceinline__ Real own_mass(Method &method,
 // A team marks only what ends negative, which spares it a store for each component in each step.
 template <class Method> constexpr bool is_sparing = decltype(Method::store)::Team::most_threads > 1;
 
-// visit(put) is to call put(site, item) for each site, and then use(index, item) gets those that
-// are owned. For a thread that is alone that is a loop, since a copy for each site compiles slowly.
-template <class Item, class Store, class Visit, class Use>
-__device__ __forceinline__ void for_items(Store &store, Visit visit, Use use) {
-    if constexpr (Store::Team::most_threads == 1) {
-        Item items[size];
-        visit([&](Site site, Item item) { items[site.index] = item; });
-#pragma unroll 1
-        for (int index = 0; index < size; ++index) use(index, items[index]);
-    } else {
-        visit([&](Site site, Item item) {
-            if (store.owns(site)) use(site.index, item);
-        });
-    }
-}
-
 struct Lookout {
     Tolerances given;
     Mark *marks;

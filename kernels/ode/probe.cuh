@@ -1,10 +1,5 @@
-// Compiled after the user's source only to give its functions, and our structs, debug information.
-// A struct that is only pointed to would get none, so each is a parameter.
+// Compiled after the user's source only to give its functions debug information.
 // clang-format off
 namespace gk::ode {
-extern "C" __global__ void gk_layouts(Space space, Job job, Summary summary, Control control,
-                                      Attempt attempt, Scan scan, Occurrence occurrence,
-                                      Piece piece, Leg leg, Span span, void **addresses) {
-    %(ADDRESSES)s
-}
+extern "C" __global__ void gk_probe(void **addresses) { %(ADDRESSES)s }
 } // namespace gk::ode

@@ -176,7 +176,7 @@ def _declarations(problem: Problem, names: Sequence[str]) -> Mapping[str, Functi
     forms = f"{forms}\n{OBSERVER_FORMS}" if OBSERVER in names else forms
     if any(name.endswith("::action") for name in names):
         forms += f"\n{ACTION_FORMS}"
-    probe = unit(problem, filled_in("job.cuh"), filled_in("probe.cuh", {"ADDRESSES": addresses}))
+    probe = unit(problem, {}, filled_in("probe.cuh", {"ADDRESSES": addresses}))
     try:
         functions = probe.functions(problem.device.compute_capability, names)
     except CompileError as error:
@@ -202,7 +202,7 @@ def _describe_written(problem: Problem) -> System:
     action_names = [action_name(i, x) for i, x in sources.actions if isinstance(x, str)]
     names = [*names, *action_names]
     if not names:
-        return System(problem, Form.PYTHON, None, (), Survey(), None)
+        return System(problem, Form.PYTHON, None, (), Survey())
     # The declarations give the clearer errors, so those of this compile wait.
     code = in_background(
         lambda: _survey.compile_calls(problem, event_names, jac_name, action_names)
@@ -221,10 +221,7 @@ def _describe_written(problem: Problem) -> System:
     for number, call in enumerate(actions, _survey.FIRST_ACTION):
         if number in survey.time_users:
             _refuse_narrow_time(functions[call.name], call)
-    layouts = dict(functions["gk_layouts"].parameters)
-    return System(
-        problem, form, rhs, events, survey, layouts, jac=jac, observer=observer, actions=actions
-    )
+    return System(problem, form, rhs, events, survey, jac=jac, observer=observer, actions=actions)
 
 
 def _traced_event(call: Call, number: int) -> Call:
@@ -269,13 +266,12 @@ def describe(problem: Problem) -> System:
 
 
 @functools.lru_cache(maxsize=32)
-def _layouts_alone(problem: Problem) -> Mapping[str, CType]:
-    return dict(_declarations(problem, [])["gk_layouts"].parameters)
+def _layouts(problem: Problem) -> Mapping[str, CType]:
+    probe = unit(problem, filled_in("job.cuh"), filled_in("layouts.cuh"))
+    return dict(probe.functions(problem.device.compute_capability, [])["gk_layouts"].parameters)
 
 
 def layouts(system: System) -> Mapping[str, CType]:
     """Those of the structs in kernels/ode/job.cuh, by name in lower case."""
-    if system.layouts is not None:
-        return system.layouts
     nothing = Sources(None, ("",) * len(system.events), Snapshot())
-    return _layouts_alone(system.problem._replace(sources=nothing, size=1, reach=None))
+    return _layouts(system.problem._replace(sources=nothing, size=1, reach=None))

@@ -1,7 +1,7 @@
 """What is known about the user's equations."""
 
 import enum
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -146,7 +146,6 @@ class System(NamedTuple):
     rhs: Call | None
     events: tuple[Call, ...]
     survey: Survey
-    layouts: Mapping[str, CType] | None  # if reading the user's declarations gave them too
     has_switches: bool = False  # the right-hand side's source defines is_same_piece
     jac: Call | None = None
     actions: tuple[Call, ...] = ()

@@ -25,11 +25,14 @@ template <int ErrorOrder, int First, int Other, class Store, class Source>
 __device__ __forceinline__ Start take_first_slope(Store &store, Source &source, const Job &job) {
     const double span = ::fabs(job.t_end - job.t0);
     double trial = 0, rate = 0;
+    struct Change {
+        Number y, of_slope;
+    };
 #pragma unroll 1
     for (int pass = 0;; ++pass) {
         Tally states = {}, changes = {};
         bool is_complete = true;
-        store.for_patches([&] {
+        auto visit = [&](auto put) {
 #pragma unroll 1
             for (int depth = Store::keeps_all ? pass : 0; depth <= pass; ++depth) {
                 auto make = [&](Site site) {
@@ -39,19 +42,22 @@ __device__ __forceinline__ Start take_first_slope(Store &store, Source &source, 
                 };
                 auto take = [&](Site site, Number slope) {
                     if (depth == 0) store.set(First, site, slope);
-                    if (depth < pass || !store.owns(site)) return;
-                    Number y = store.state(site);
-                    Number change = depth == 0 ? slope : slope - store.get(First, site);
-                    double weight = shared_error_weight(job.tolerances, site.index, y, y);
-                    states.add(weighted_square(y, weight), site.index);
-                    changes.add(isfinite(slope) ? weighted_square(change, weight) : NAN,
-                                site.index);
+                    if (depth < pass) return;
+                    const Number change = depth == 0 ? slope : slope - store.get(First, site);
+                    put(site, Change{store.state(site), isfinite(slope) ? change : Number(NAN)});
                 };
                 Stage stage = {depth == 0 ? job.t0 : advance(job, job.t0, trial), SPARE,
                                depth == 0 ? First : Other, depth};
                 is_complete = evaluate(store, source, stage, make, take);
             }
-        });
+        };
+        auto add = [&](int index, Change item) {
+            const double weight = shared_error_weight(job.tolerances, index, item.y, item.y);
+            states.add(weighted_square(item.y, weight), index);
+            changes.add(weighted_square(item.of_slope, weight), index);
+        };
+        // A tiny system's start is no rare work.
+        store.for_patches([&] { for_items<Change, 4>(store, visit, add); });
         if (!is_complete) return waiting<Start>();
         changes = store.team.total(changes);
         const double change = plain_norm(changes);

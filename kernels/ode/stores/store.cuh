@@ -91,6 +91,23 @@ template <class Store, class F> __device__ __forceinline__ void each_owned(Store
     });
 }
 
+// For rare work. visit(put) is to call put(site, item) for each site, and then use(index, item)
+// gets those that are owned. Where a thread has all sites in its registers, and more than
+// `MostCopies`, that is a loop, since a copy for each site compiles slowly.
+template <class Item, int MostCopies = 0, class Store, class Visit, class Use>
+__device__ __forceinline__ void for_items(Store &store, Visit visit, Use use) {
+    if constexpr (Store::Team::most_threads == 1 && !Store::is_in_memory && size > MostCopies) {
+        Item items[size];
+        visit([&](Site site, Item item) { items[site.index] = item; });
+#pragma unroll 1
+        for (int index = 0; index < size; ++index) use(index, items[index]);
+    } else {
+        visit([&](Site site, Item item) {
+            if (store.owns(site)) use(site.index, item);
+        });
+    }
+}
+
 // Two buffers in shared memory. They are variables of their own, so that a device which checks
 // accesses sees where each ends.
 template <int Length> __device__ __forceinline__ Cell *shared_buffer(int buffer) {
