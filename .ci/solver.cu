@@ -10,7 +10,7 @@ constexpr bool takes_start = true, takes_steps = true;
 constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = true, has_switches = true, has_actions = true, has_spans = true;
-constexpr bool may_follow_mesh = true;
+constexpr bool may_follow_mesh = true, has_poles = false;
 constexpr bool is_implicit = false, is_ensemble = false, has_constraints = false;
 constexpr bool is_on_host = true, may_switch = true;
 constexpr bool goes_forward = false, has_scalar_tolerances = true;

@@ -116,3 +116,29 @@ def test_a_solve_holds_at_most_four_vectors_more_than_its_slopes(device, dtype, 
         problem(HIDDEN, beyond_registers(device), dtype), find_method("RK45"), Task()
     )
     assert (solver.strategy.store, solver.work_vectors) == (Store.STREAMING, most)
+
+
+def test_only_a_solver_with_events_is_given_the_search_for_roots():
+    def has_search(events):
+        y0 = gk.zeros(3)
+        equations = _system.read_equations(lambda t, y: -y, (0, 1), y0, (), None, True, events)
+        system = _system.describe(_system.problem_for(equations.sources, y0))
+        unit = _build.blueprint(system, find_method("RK45"), Task(), 132).unit
+        return any(name.endswith("roots.cuh") for name in unit.headers)
+
+    assert not has_search([])
+    assert has_search([gk.ode.Event(lambda t, y: y[0] - 0.5)])
+
+
+def test_a_lone_thread_starts_with_scipys_step():
+    """With more than four components, it sums their norms in a loop."""
+    source = """__device__ void rhs(double t, const double *y, double *dy, double last) {
+        for (int i = 0; i < 6; ++i) dy[i] = -(i + 1) * y[i];
+        dy[5] *= last;
+    }"""
+    y0, atol = np.array([1, 0.1, 30, 2, 0.5, 4]), np.logspace(-8, -3, 6)
+    ours = gk.ode.solve_ivp(source, (0, 1), y0, args=(1,), atol=atol)
+    theirs = integrate.solve_ivp(lambda t, y: -np.arange(1, 7) * y, (0, 1), y0, atol=atol)
+    np.testing.assert_allclose(ours.t, theirs.t, rtol=1e-9, equal_nan=False)
+    failed = gk.ode.solve_ivp(source, (0, 1), y0, args=(np.inf,), atol=atol)
+    assert "not finite at the start, in component 5" in failed.message

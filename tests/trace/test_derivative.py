@@ -307,6 +307,7 @@ def test_the_time_for_a_pattern_is_in_proportion_to_its_size():
     assert seconds(512) < 16 * 4 * seconds(128) + 0.5
 
 
-def test_tracing_alone_does_not_import_the_rules():
-    code = "import sys, gpukern._trace; sys.exit('gpukern._trace._derivative' in sys.modules)"
+def test_tracing_alone_imports_neither_the_rules_nor_fusing():
+    unused = {f"gpukern._trace.{x}" for x in ("_derivative", "_fuse", "_loops._batching")}
+    code = f"import sys, gpukern._trace; sys.exit(not {unused}.isdisjoint(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
