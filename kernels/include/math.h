@@ -6,12 +6,6 @@
 #define NAN ((float)__NAN__)
 #define HUGE_VAL ((double)__INFINITY__)
 #define HUGE_VALF INFINITY
-
-#define FP_NAN 0
-#define FP_INFINITE 1
-#define FP_ZERO 2
-#define FP_SUBNORMAL 3
-#define FP_NORMAL 4
 #define M_E 2.7182818284590452354
 #define M_LOG2E 1.4426950408889634074
 #define M_LOG10E 0.43429448190325182765

@@ -105,17 +105,24 @@ def test_the_stand_ins_have_the_limits_of_the_hosts_headers(device):
         command = [os.environ.get("CC", "cc"), "-std=c11", "-E", option, "-"]
         return subprocess.check_output(command, input=includes + text, text=True)
 
-    kinds = (
-        "FLT_|DBL_|U?INT|U?L?LONG_|[SU]?CHAR_|U?SHRT_|PTRDIFF_|SIZE_|RAND_|EXIT_|FP_[NZS]|FP_INF"
-    )
+    kinds = "FLT_|DBL_|U?INT|U?L?LONG_|[SU]?CHAR_|U?SHRT_|PTRDIFF_|SIZE_|RAND_|EXIT_"
     names = re.findall(rf"#define ((?:{kinds})\w*) ", preprocessed("", "-dM"))
     values = preprocessed("".join(f"@{name}" for name in names), "-P").split("@")[1:]
-    assert {"UINTPTR_MAX", "CHAR_MIN", "DBL_TRUE_MIN", "FP_NAN"} < set(names)
+    assert {"UINTPTR_MAX", "CHAR_MIN", "DBL_TRUE_MIN"} < set(names)
     checks = "".join(f"x[{i}] = {names[i]} == {value};" for i, value in enumerate(values))
     decides = "\n#if UINTPTR_MAX < 1ull << 32 || CHAR_MAX < 127 || __WORDSIZE != 64\n#error\n#endif"
     source, x = f"{includes}__global__ void k(bool *x) {{ {checks} }}", gk.zeros(len(names), bool)
     gk.Module(source + decides, prelude=False)["k"](x)
     assert [name for name, agrees in zip(names, x.get(), strict=True) if not agrees] == []
+
+
+def test_the_stand_ins_leave_a_source_its_own_constants(device):
+    source = """#define RAND_MAX 32767
+    #include <stdlib.h>
+    constexpr int FP_ZERO = 0, FP_ONE = 1 << 16; // NVRTC has no fpclassify to need the first.
+    __global__ void k(int *x) { *x = RAND_MAX + FP_ZERO + FP_ONE; }"""
+    gk.Module(source)["k"](x := gk.zeros(1, np.int32))
+    assert x.item() == 32767 + 65536
 
 
 def test_directives_know_the_devices_byte_order_and_sizes(device):
