@@ -180,7 +180,8 @@ def _settings(
 def _shared_room(system: System, strategy: Strategy) -> int:
     """The shared memory that is left beside the store's buffers."""
     problem = system.problem
-    buffers = 2 * problem.size * problem.dtype.itemsize if strategy.store == Store.RESIDENT else 0
+    has_buffers = strategy.store == Store.RESIDENT and strategy.team == Team.BLOCK
+    buffers = 2 * problem.size * problem.dtype.itemsize if has_buffers else 0
     most: int = problem.device.attributes["max_shared_memory_per_block_optin"]
     return most - OWN_SHARED_BYTES - buffers
 

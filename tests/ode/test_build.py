@@ -82,6 +82,15 @@ def test_grids_assemble_for_other_cards_and_fit_them(card, grid):
     assert used.spill_store_bytes < 200
 
 
+def test_a_large_state_leaves_a_grid_the_shared_memory_to_invert_wide_groups():
+    source = component("y.wrap(i - 6) - y[i] + y.wrap(i + 6)")
+    with gk.Device("cpu"):
+        system = _system.describe(problem(source, 30_000, float))
+        plan = _build.blueprint(system, find_method("Rodas5P"), Task(), 132)
+    assert (plan.strategy.team, plan.strategy.store) == (Team.GRID, Store.RESIDENT)
+    assert plan.workspace.shared_bytes >= 5 * 6 * 6 * 8
+
+
 def test_a_grid_is_no_larger_than_the_device_runs_at_once(device, monkeypatch):
     """The choice is made for more blocks than fit, as it is for tiles on a T4."""
     blueprint = _build.blueprint
