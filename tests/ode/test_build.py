@@ -26,7 +26,8 @@ def problem(source, size, dtype=complex, events=()):
     [
         ("y.wrap(i + 1)", 100, Task(), 7),  # six stages, and the start
         ("y.wrap(i + 1)", 100, Task(interpolates=True, dense=True), 8),  # and the check for pulses
-        ("pow(y[i], y.wrap(i + 1))", 100, Task(), 2),  # The stages share one.
+        ("sin(y[i]) * cos(y.wrap(i + 1))", 100, Task(), 2),  # The stages share one.
+        ("pow(y[i], y.wrap(i + 1))", 100, Task(), 3),  # A pole adds the test of signs.
         ("y.wrap(i + 1)", 300_000, Task(), 16),  # A thread has two components, and no first slope.
     ],
 )
