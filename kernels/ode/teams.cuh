@@ -38,8 +38,8 @@ template <int Threads, class T> __device__ __noinline__ T total_of_block(T value
     constexpr int lanes = warps > 8 ? 16 : warps > 4 ? 8 : warps > 2 ? 4 : warps;
     static_assert(Threads % 32 == 0 && warps <= lanes);
     __shared__ T partials[2][warps];
-    __syncwarp(); // After a poll the lanes are apart, and each shuffle would take ten times as
-                  // long.
+    // After a poll the lanes are apart, and each shuffle would take ten times as long.
+    __syncwarp();
     value = total_of_lanes<32>(value);
     if (warps > 1 && threadIdx.x % 32 == 0) partials[turn][threadIdx.x / 32] = value;
     __syncthreads();

@@ -68,7 +68,6 @@ static cpu_instruction *last_instruction(ptx_translator *t) {
 }
 
 cpu_operand ptx_rounded(ptx_translator *t, cpu_rounding rounding, cpu_operand value) {
-
     if (rounding != CPU_ROUND_NEAREST) {
         last_instruction(t)->variant = rounding;
         last_instruction(t)->compute = NULL;

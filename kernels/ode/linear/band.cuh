@@ -62,19 +62,17 @@ class CyclicReduction {
     template <int Few, bool Unrolls, class Team, class Down, class Up>
     __device__ __forceinline__ static void down_and_up(Team &team, const Space &space, Down down,
                                                        Up up) {
-        using Block = BlockTeam<Team::threads>;
-        constexpr bool is_grid = !is_same<Team, Block>;
-        constexpr int large = is_grid ? halvings(Groups, Few) : 0;
+        constexpr int large = Team::is_grid ? halvings(Groups, Few) : 0;
 #pragma unroll 1
         for (int number = 0; number < large; ++number) down(team, Level{number});
-        if (!is_grid || blockIdx.x == 0) {
-            Block block(space);
+        if (!Team::is_grid || blockIdx.x == 0) {
+            BlockTeam<Team::threads> block(space);
 #pragma unroll(Unrolls ? Level::last + 1 : 1)
             for (int number = large; number <= Level::last; ++number) down(block, Level{number});
 #pragma unroll(Unrolls ? Level::last + 1 : 1)
             for (int number = Level::last; number >= large; --number) up(block, Level{number});
         }
-        if constexpr (is_grid) team.barrier();
+        if constexpr (Team::is_grid) team.barrier();
 #pragma unroll 1
         for (int number = large - 1; number >= 0; --number) up(team, Level{number});
     }

@@ -57,10 +57,8 @@ class GMRES {
     };
     static_assert(sizeof(Note) <= NoteBytes);
 
-    template <class Team> static constexpr bool is_grid = !is_same<Team, BlockTeam<Team::threads>>;
-
     template <class Store> __device__ __forceinline__ static Note &note_of(Store &store) {
-        constexpr bool is_shared_out = is_grid<typename Store::Team> && Notes::outlives_launch;
+        constexpr bool is_shared_out = Store::Team::is_grid && Notes::outlives_launch;
         const int place = is_shared_out ? blockIdx.x * NoteBytes : 0;
         return *reinterpret_cast<Note *>(Notes::in(store.space) + place);
     }
@@ -308,11 +306,11 @@ class GMRES {
             Sum sum = 0;
 #pragma unroll 4
             for (int other = 0; other < warps; ++other) sum += note.of_warps[j][other];
-            (is_grid<Team> ? partials[j * gridDim.x + blockIdx.x] : note.problem.column[j]) =
+            (Team::is_grid ? partials[j * gridDim.x + blockIdx.x] : note.problem.column[j]) =
                 sum * note.scales[j];
         }
         store.team.barrier();
-        if constexpr (!is_grid<Team>) return;
+        if constexpr (!Team::is_grid) return;
 #pragma unroll 1
         for (int j = warp; j <= k; j += warps) {
             Products<Sum, 1> sum = {};

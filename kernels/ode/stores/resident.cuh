@@ -6,10 +6,8 @@
 
 namespace gk::ode {
 
-template <class Team> constexpr bool is_block = is_same<Team, BlockTeam<Team::threads>>;
-
 template <class Team, class Needs>
-using ResidentBase = StoreBase<Team, 1 + Needs::carried + (is_block<Team> ? 0 : 2)>;
+using ResidentBase = StoreBase<Team, 1 + Needs::carried + (Team::is_grid ? 2 : 0)>;
 
 template <class Team, class Needs, int Slots>
 struct Resident : ResidentBase<Team, Needs>,
@@ -28,10 +26,10 @@ struct Resident : ResidentBase<Team, Needs>,
     }
     __device__ static bool can_evaluate(Site site, int) { return !has_effects || owns(site); }
     __device__ __forceinline__ Cell *cells(int buffer) const {
-        if constexpr (is_block<Team>)
-            return shared_buffer<size>(buffer);
-        else
+        if constexpr (Team::is_grid)
             return this->work(this->paused_vectors + buffer);
+        else
+            return shared_buffer<size>(buffer);
     }
     __device__ __forceinline__ void publish(int buffer, Site site, Number value) {
         this->latest[site.slot] = value;
