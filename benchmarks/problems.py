@@ -171,6 +171,23 @@ def spectral(size: int) -> Problem:
     return Problem(None, slope, 2 / np.cosh(x) + 0j, end, checked, expected)
 
 
+def brusselator(side: int) -> tuple[Callable[..., Any], NDArray[np.float64], float]:
+    """On a periodic square: its slope, its start and its end. SciPy would take hours for it."""
+    x = np.arange(side) / side
+    bump = x * (1 - x) ** 1.5
+
+    def slope(module: Any, t: Any, y: Any) -> Any:
+        def spread(w: Any) -> Any:
+            around = sum(module.roll(w, shift, axis) for axis in (0, 1) for shift in (1, -1))
+            return 0.1 * side**2 * (around - 4 * w)
+
+        u, v = y.reshape(2, side, side)
+        slopes = [1 + u * u * v - 4.4 * u + spread(u), 3.4 * u - u * u * v + spread(v)]
+        return module.stack(slopes).ravel()
+
+    return slope, np.stack(np.broadcast_arrays(22 * bump, 27 * bump[:, None])).ravel(), 1.5
+
+
 def _liouvillians(spins: int) -> tuple[Any, Any]:
     """The steady and the driven part, for a density matrix that is stored row after row."""
     states = 2**spins

@@ -68,24 +68,12 @@ def line(sites: int = 500) -> Workload:
 
 
 def square(side: int) -> Workload:
-    x, end = np.arange(side) / side, 1.5
-    bump = x * (1 - x) ** 1.5
-    start = np.stack(np.broadcast_arrays(22 * bump, 27 * bump[:, None])).ravel()
-
-    def slope(module: Any, t: Any, y: Any) -> Any:
-        def spread(w: Any) -> Any:
-            around = sum(module.roll(w, shift, axis) for axis in (0, 1) for shift in (1, -1))
-            return 0.1 * side**2 * (around - 4 * w)
-
-        u, v = y.reshape(2, side, side)
-        slopes = [1 + u * u * v - 4.4 * u + spread(u), 3.4 * u - u * u * v + spread(v)]
-        return module.stack(slopes).ravel()
-
+    slope, start, end = problems.brusselator(side)
     solver = functools.partial(_with_gpukern, slope, start, end)
     contenders = {OURS: solver("RKC2")}
     if diffrax:
         contenders["diffrax"] = _with_diffrax(slope, start, end)
-    # SciPy would take hours. Stability keeps an explicit method's steps tiny, and so its error.
+    # Stability keeps an explicit method's steps tiny, and so its error.
     expected = solver("RK45", rtol=1e-9, atol=1e-9)()
     return Workload(
         f"Brusselator on a square, {side} x {side} x 2, RKC2",

@@ -7,6 +7,7 @@ default. With no GPU the problems are tiny, and the times mean nothing.
 """
 
 import argparse
+import functools
 import json
 import multiprocessing
 import os
@@ -20,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gpukern as gk
+from benchmarks import problems
 from tests.ode.stiff_problems import PUBLISHED, hires
 
 SLOW_SECONDS = 0.3  # A method gets no tighter tolerance after a solve that took this long.
@@ -95,22 +97,12 @@ def reactions(members: int) -> Panel:
 
 
 def diffusion(side: int) -> Panel:
-    def spread(w: Any) -> Any:
-        around = sum(np.roll(w, shift, axis) for axis in (0, 1) for shift in (1, -1))
-        return 0.1 * side**2 * (around - 4 * w)
-
-    def brusselator(t: float, y: Any) -> Any:
-        u, v = y.reshape(2, side, side)
-        slopes = [1 + u * u * v - 4.4 * u + spread(u), 3.4 * u - u * u * v + spread(v)]
-        return np.stack(slopes).ravel()
-
-    x, end = np.arange(side) / side, 1.5
-    bump = x * (1 - x) ** 1.5
-    y0 = gk.asarray(np.stack(np.broadcast_arrays(22 * bump, 27 * bump[:, None])).ravel())
+    slope, start, end = problems.brusselator(side)
+    fun, y0 = functools.partial(slope, np), gk.asarray(start)
 
     def solve(method: str, rtol: float) -> Any:
         options: dict[str, Any] = {"rtol": rtol, "atol": rtol, "progress": False}
-        return gk.ode.solve_ivp(brusselator, (0, end), y0, method, [end], **options).y
+        return gk.ode.solve_ivp(fun, (0, end), y0, method, [end], **options).y
 
     return Panel(
         f"Diffusion: a {side} x {side} Brusselator",

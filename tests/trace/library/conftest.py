@@ -1,7 +1,8 @@
+import functools
+from trace import surroundings
+
 import numpy as np
 import pytest
-
-from gpukern._trace import Variable, _graph, trace
 
 
 @pytest.fixture
@@ -9,8 +10,7 @@ def traced():
     """Gives the graph of function(t, y), as a function again."""
 
     def make(function, y):
-        roots = trace(function, [Variable((), float, True), Variable(y.shape, y.dtype)]).roots
-        return lambda t, y: _graph.evaluate(roots, {0: t, 1: y})[0]
+        return functools.partial(surroundings.value_of, surroundings.traced(function, y))
 
     return make
 
