@@ -7,6 +7,9 @@ the dispersion divided out, v = exp(i k^2 t / 2) fft(u), which removes the equat
 `gk.ode.solve_ivp` takes the steps, and the right-hand side hands its arrays to CuPy and back
 without copies. The result is checked against Satsuma and Yajima's closed form.
 
+That is the way for a model that needs another library. This one would be faster with `np.fft`,
+which is traced into the solver's kernel.
+
     python soliton.py [--points N]
 """
 
