@@ -35,6 +35,7 @@ class Status(enum.IntEnum):
     BAD_ACTION = 21
     RAN_AWAY = 22
     STIFF_RAN_AWAY = 23
+    WRONG_JACOBIAN = 24
 
 
 class Kind(enum.IntEnum):
@@ -159,6 +160,9 @@ _CAUSES = {
     Status.STIFF_RAN_AWAY: "the problem looks stiff, which can throw an explicit method off the "
     "solution. Component {worst} has become negative and is running away, though it would not "
     'fall at 0. Use method="auto", or a smaller atol',
+    Status.WRONG_JACOBIAN: "`jac`, or the pattern that `jac_sparsity`, `lband` or `uband` gives, "
+    "disagrees with the right-hand side in row {worst}, and the steps have fallen to {step:.3g}, "
+    "too small to finish within step_limit. Correct it, or leave it out",
     Status.BELOW_MIN_STEP: "the tolerances need a step below min_step; the worst component is "
     "{worst}",
     Status.OSCILLATORY: "the problem oscillates with little damping, and RKC2 makes such modes "

@@ -367,6 +367,9 @@ class Driver {
     __device__ __forceinline__ Status find_failure(const Trial &trial, StiffnessTest stiffness) {
         if constexpr (!is_implicit)
             if (stiffness.confirms(method, control)) return STIFF;
+        if constexpr (distrusts_jacobian<Method>)
+            if (method.memory.distrust.is_wrong && is_stuck())
+                return control.worst = method.memory.distrust.worst, WRONG_JACOBIAN;
         if (control.after_rejection && is_too_small(job, control.t, control.step)) {
             if (trial.failure != RUNNING) return trial.failure;
             const bool is_finite = trial.squared_error == trial.squared_error;
@@ -374,6 +377,16 @@ class Driver {
             return is_finite ? STEP_TOO_SMALL : NOT_FINITE;
         }
         return control.attempts >= job.step_limit ? TOO_MANY_STEPS : RUNNING;
+    }
+
+    // Single steps vary, so this goes by the mean of all.
+    __device__ __forceinline__ bool is_stuck() const {
+        if (control.after_rejection && is_too_small(job, control.t, control.step)) return true;
+        const double mean = ::fabs(control.t - job.t0) / control.attempts;
+        const double step = ::fmax(mean, control.step);
+        return control.attempts >= job.step_limit ||
+               (control.attempts >= patience(job) &&
+                is_hopeless(job, control, advance(job, control.t, step)));
     }
 
     __device__ __forceinline__ bool must_pause(long long deadline) {

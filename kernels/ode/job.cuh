@@ -29,6 +29,7 @@ enum Status {
     BAD_ACTION,
     RAN_AWAY,
     STIFF_RAN_AWAY, // with a method that is not for stiff problems
+    WRONG_JACOBIAN,
 };
 
 // What the steps so far have shown of a member's components, or of one; see signs.cuh.

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from ode.stiff_problems import IMPLICIT, assert_close
+from scipy import integrate
 from scipy.linalg import expm
 from support import EXHAUSTIVE, sweep
 
@@ -103,10 +104,51 @@ def test_an_entry_outside_the_pattern_is_told_and_spoils_nothing():
     assert_close(sol.y[:, -1], END, 1e-5)
 
 
-@pytest.mark.parametrize("method", sweep([], ["Rodas5P", "BDF"]))
-def test_a_jac_that_is_far_too_stiff_is_no_false_success(method):
-    sol = gk.ode.solve_ivp(LINEAR, (0, 1), START, method, jac=-1e4 * np.eye(2), step_limit=4000)
-    assert not sol.success or np.allclose(sol.y[:, -1], END, rtol=0, atol=1e-3)
+OSCILLATOR = """
+__device__ void rhs(double t, const double *y, double *dy, const double *) {
+    dy[0] = y[1], dy[1] = 100 * ((1 - y[0] * y[0]) * y[1] - y[0]);
+}"""
+MISTAKEN = """
+__device__ void jac(double t, const double *y, double *J, const double *mistake) {
+    J[1] = 1, J[2] = -100 * (2 * y[0] * y[1] + 1), J[3] = 100 * (1 - y[0] * y[0]);
+    for (int k = 0; k < 4; ++k) J[k] = J[k] * mistake[0] + mistake[k + 1];
+}"""
+# A factor, and what is added to each entry. The first three are right, or nearly.
+MISTAKES = [
+    *([factor, 0, 0, 0, 0] for factor in (1, 0.99, 0.9, -1, 100, 1e18)),
+    *([0, -1e4, 0, 0, -1e4], [1, -1e3, 0, 0, 0], [1, 0, -1e3, 0, 0], [1, 0, 1e6, 0, 0]),
+]
+
+
+@pytest.mark.parametrize(
+    ("method", "mass"),
+    sweep([("Radau", None)], [("BDF", None), ("Rodas5P", None), ("Rodas5P", [1, 1])]),
+)
+def test_a_wrong_jac_gives_the_right_answer_or_is_named(method, mass):
+    def oscillator(t, y):
+        return [y[1], 100 * ((1 - y[0] ** 2) * y[1] - y[0])]
+
+    expected = integrate.solve_ivp(oscillator, (0, 0.7), [2, 0], rtol=1e-7, atol=1e-9).y[:, -1]
+    options = {"jac": MISTAKEN, "mass": mass, "step_limit": 10_000}
+    mistakes = gk.ode.Each(np.array(MISTAKES, float))
+    sols = gk.ode.solve_ensemble(
+        OSCILLATOR, (0, 0.7), [2.0, 0], method, args=(mistakes,), **options
+    )
+    done = sols.status == 0
+    assert done[:3].all()
+    assert_close(sols.y[done, :, -1] - expected, 0, atol=0.03)
+    assert not done.all()
+    assert all("`jac`, or the pattern" in sols.explain(k) for k in np.flatnonzero(~done))
+
+
+@pytest.mark.parametrize("method", sweep([], [*IMPLICIT, "BDF"]))
+@pytest.mark.parametrize("options", [{"jac": -1e6 * np.eye(2)}, {"jac": lambda t, y: MATRIX.T}])
+def test_a_wrong_jac_of_a_called_model(method, options):
+    sol = gk.ode.solve_ivp(linear, (0, 1), START, method, trace=False, step_limit=1000, **options)
+    if sol.success:
+        assert_close(sol.y[:, -1], END, 5e-3)
+    else:
+        assert "`jac`, or the pattern" in sol.message
 
 
 WRONG = [

@@ -5,8 +5,8 @@
 // result, and Newton's iteration finds the correction to that, which also estimates the error.
 #pragma once
 
+#include "distrust.cuh"
 #include "history.cuh"
-#include "implicit.cuh"
 
 namespace gk::ode::bdf {
 
@@ -84,6 +84,7 @@ struct Memory {
     bool has_faint_part; // in the last step
     bool follows_mesh;
     bool has_failed; // since the order was last chosen
+    Distrust<> distrust;
 };
 
 template <class Store, class Source> struct Method {
@@ -164,6 +165,7 @@ template <class Store, class Source> struct Method {
                 history().advance(site, correction);
             });
             store.commit();
+            memory.distrust.count_step();
             const bool has_chosen = memory.equal_steps >= memory.order;
             memory.equal_steps = has_chosen ? 0 : memory.equal_steps + 1;
             memory.has_failed &= !has_chosen;
@@ -267,6 +269,7 @@ template <class Store, class Source> struct Method {
         if (!memory.has_jacobian) {
             if constexpr (RealSolver::reads_entries)
                 if (!system.update(memory.of_jacobian)) return {true};
+            if (!memory.distrust.examine(system)) return {true};
             memory.has_jacobian = memory.is_fresh = true;
             memory.of_jacobian = 0, memory.shift = 0;
             memory.jacobians += counted;
@@ -299,10 +302,13 @@ template <class Store, class Source> struct Method {
         // The peak tells of a stall, and the sum whether the residual is large. In a large system,
         // where an iteration is dear, it must also have shrunk little.
         const Real effect = magnitude(residual - before);
+        auto terms = [&] { return memory.distrust.trusted(own_terms(system, site, y)); };
         if (__builtin_expect(4 * effect < magnitude(residual), false) &&
-            effect < least_effect(system, site, residual, change, y, weight, memory.shift,
-                                  own_terms(system, site, y)))
+            effect < least_effect(system, site, residual, change, y, weight, memory.shift, terms()))
             found.second.add(1, site.index);
+        if (memory.distrust.may_add_up(change, y - store.state(site), weight) &&
+            !is_excused(system, site, residual, change, y, terms()))
+            found.second.add(1e-9, site.index);
         const double scale = weight * reciprocal(memory.shift);
         found.second.sum += weighted_square(residual, scale);
         if constexpr (size > 128) found.second.sum -= 0.01 * weighted_square(before, scale);
@@ -326,6 +332,8 @@ template <class Store, class Source> struct Method {
             give_up(RUNNING, found.second.index());
         else if (change != change)
             give_up(RUNNING, found.first.index());
+        else if (is_first && memory.distrust.is_wrong) // Only a second shows a stall.
+            now.phase = EVALUATE;
         else if ((change == 0 || is_near || is_noise) && found.second.peak() == 0)
             now.phase = doubts ? EVALUATE : CONVERGED;
         else if (rate >= 1 || left >= memory.tolerance || now.iterations == most_iterations)

@@ -115,6 +115,11 @@ template <class Method, class = const bool> constexpr bool checks_signs = false;
 template <class Method>
 constexpr bool checks_signs<Method, decltype(Method::checks_signs)> = Method::checks_signs;
 
+// See distrust.cuh.
+template <class Method, class = int> constexpr bool distrusts_jacobian = false;
+template <class Method>
+constexpr bool distrusts_jacobian<Method, decltype(((Method *)0)->memory.distrust.worst)> = true;
+
 // For `memory`: what must last from launch to launch only where the host evaluates.
 template <class T, bool IsOnHost = is_on_host> struct WhileWaiting {
     T kept;

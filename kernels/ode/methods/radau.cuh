@@ -7,6 +7,7 @@
 #pragma once
 
 #include "consistency.cuh"
+#include "distrust.cuh"
 
 namespace gk::ode::radau {
 
@@ -71,6 +72,7 @@ struct Memory {
     bool has_jacobian;
     bool is_fresh; // It was taken at this state.
     bool was_rejected;
+    Distrust<> distrust;
 };
 
 template <class Store, class Source> struct Method {
@@ -138,6 +140,7 @@ template <class Store, class Source> struct Method {
         memory.was_rejected = !accepted;
         if (accepted) {
             store.commit();
+            memory.distrust.count_step();
             memory.last_step = step, memory.last_error = ::fmax(error, 1e-8);
             memory.is_fresh = false;
             memory.has_jacobian = now.iterations <= 2 || now.rate <= 1e-3;
@@ -192,6 +195,7 @@ template <class Store, class Source> struct Method {
         if (!memory.has_jacobian) {
             if constexpr (RealSolver::reads_entries)
                 if (!system.update(now.of_jacobian)) return false;
+            if (!memory.distrust.examine(system)) return false;
             memory.has_jacobian = memory.is_fresh = true, memory.factored_step = 0;
             memory.jacobians += counted;
         }
@@ -299,7 +303,8 @@ template <class Store, class Source> struct Method {
     }
 
     struct Corrections {
-        Tally all, states;
+        Tally all;
+        Tally states; // whose peak is not 0 if a correction may_add_up()
         friend __device__ Corrections merge(Corrections a, Corrections b) {
             return {merge(a.all, b.all), merge(a.states, b.states)};
         }
@@ -324,15 +329,23 @@ template <class Store, class Source> struct Method {
             const double weight = error_weight(system.at.tolerances, site.index, y, result);
             // No later correction is looked at, so this one must remove most of the residual. The
             // other stages' move the slope too, so a tiny one tells nothing.
-            const Real least = least_effect(system, site, store.get(WORK, site), changes[0], y,
-                                            weight, shift, own_terms(system, site, y), 1);
-            store.set(LEAST_EFFECT, site, 3 * least);
+            const Real terms = memory.distrust.trusted(own_terms(system, site, y));
+            auto least_for = [&](double error) {
+                return least_effect(system, site, store.get(WORK, site), changes[0], y, weight,
+                                    shift, terms, error);
+            };
+            Real least = 3 * least_for(1);
+            if (memory.distrust.is_wrong) least = ::fmax(least, least_for(harmless));
+            store.set(LEAST_EFFECT, site, least);
             if (!store.owns(site)) return;
             double sum = 0;
 #pragma unroll
             for (int side = 0; side < 3; ++side) sum += weighted_square(solutions[side], weight);
             found.all.add(sum / 3, site.index);
             found.states.sum += weighted_square(result, weight);
+            found.states.largest |=
+                memory.distrust.may_add_up(changes[0], result - y, weight) &&
+                !is_excused(system, site, store.get(WORK, site), changes[0], y, terms);
         });
         found = store.team.total(found);
         const double correction = ::sqrt(squared_norm(found.all));
@@ -343,7 +356,7 @@ template <class Store, class Source> struct Method {
         double left = correction * rate / (1 - rate); // of the error, now and at the limit
         const bool is_rounding = found.all.sum <= 16 * epsilon * epsilon * found.states.sum;
         const bool is_near = !is_first && rate < 1 && left < memory.tolerance;
-        if (is_rounding || is_near) {
+        if (is_rounding || (is_near && found.states.largest == 0)) {
             now.phase = ESTIMATE;
             return;
         }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "consistency.cuh"
+#include "distrust.cuh"
 #include "rodas_tableau.cuh"
 
 namespace gk::ode::rodas {
@@ -46,12 +47,14 @@ struct Needs {
 
 struct Progress {
     int of_jacobian;
+    bool is_examined;
     Search search;
 };
 
 struct Memory {
     WhileWaiting<Progress> progress;
     float last_fitting; // the last step's size for an error of 1; 0 if there is none
+    Distrust<> distrust;
 };
 
 template <class Store, class Source> struct Method {
@@ -88,7 +91,7 @@ template <class Store, class Source> struct Method {
         Real terms = 0; // One sum for all of a thread's sites saves registers.
         store.each([&](Site site) {
             store.set(WORK, site, store.get(SLOPE, site));
-            terms += own_terms(system, site, store.state(site));
+            terms += memory.distrust.trusted(own_terms(system, site, store.state(site)));
         });
 #pragma unroll(is_cheap ? passes : 1)
         for (int pass = 0; pass < passes; ++pass) {
@@ -165,9 +168,11 @@ template <class Store, class Source> struct Method {
     }
 
     template <class System> __device__ __forceinline__ bool differentiate(System &system) {
-        Progress passing = {};
+        Progress passing = {}, &progress = memory.progress.or_else(passing);
         if constexpr (RealSolver::reads_entries)
-            if (!system.update(memory.progress.or_else(passing).of_jacobian)) return false;
+            if (!system.update(progress.of_jacobian)) return false;
+        if (!progress.is_examined && !memory.distrust.examine(system)) return false;
+        progress.is_examined = true;
         if constexpr (uses_time)
             return system.time_derivative(
                 [&](Site site, Number drift) { store.set(DRIFT, site, Real(h()) * drift); });
@@ -309,7 +314,7 @@ template <class Store, class Source> struct Method {
                 if (!isfinite(store.get(WORK, site)) || !isfinite(store.result(site)))
                     outside = site.index;
             });
-        if constexpr (may_be_wrong && !has_mass) find_misfit(system.at, shift, terms, stalled);
+        if constexpr (may_be_wrong) allow_for_misfit(system, shift, terms, errors, stalled);
         copy_work_to(NEXT_SLOPE);
         if (__builtin_expect(stalled < 0 && outside < 0, true)) return;
         if (stalled >= 0)
@@ -318,17 +323,24 @@ template <class Store, class Source> struct Method {
     }
 
     // A wrong Jacobian spoils the error estimate too, unless the step is so short that it hardly
-    // acts. It shows in what the last stage did to the slope.
-    template <class Point>
-    __device__ __forceinline__ void find_misfit(const Point &at, Real shift, Real terms,
-                                                int &worst) {
-        each_owned(store, [&](Site site) {
+    // acts. That shows in what the last stage did to the slope. Even then the errors add up.
+    template <class System>
+    __device__ __forceinline__ void allow_for_misfit(System &system, Real shift, Real terms,
+                                                     Tally &errors, int &worst) {
+        auto last_k = [&](Site site) { return store.get(LAST_K, site); };
+        times_mass(store, last_k, [&](Site site, Number weighted) {
+            const Real mass = row_mass(system, site);
+            if (!store.owns(site) || mass == 0) return;
+            const Number y = store.state(site), result = store.result(site);
+            const double weight = error_weight(system.at.tolerances, site.index, y, result);
+            const double allowed = memory.distrust.allowance(result - y, weight);
+            if (memory.distrust.is_wrong)
+                errors.add(weighted_square(last_k(site), weight / allowed), site.index);
             const Number effect = store.get(WORK, site) - store.get(LAST_SLOPE, site);
-            const Number own = shift * store.get(LAST_K, site), y = store.state(site);
+            const Number own = shift * weighted;
             const Real misfit = magnitude(store.get(LAST_SIDE, site) - own + effect);
-            const double least = harmless * error_scale(at.tolerances, site.index, y, y);
             if (misfit > Real(0.1) * magnitude(own) + 3 * magnitude(effect) + rounding_of(terms) +
-                             ::fabs(shift) * Real(least))
+                             ::fabs(shift) * mass * Real(harmless / weight))
                 worst = site.index;
         });
     }
