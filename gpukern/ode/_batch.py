@@ -275,9 +275,7 @@ def _solve_together(plan: Plan, members: _Members, progress: bool | None) -> Ens
     arrays = {"y": job.out}
     if plan.global_error:
         assert own is not None
-        error = _global_error.of_members(
-            job.out, engine.controls.get(), own, plan.method.order, solve
-        )
+        error = _global_error.of_members(job.out, engine.controls.get(), own, plan.method, solve)
         arrays["global_error"] = error
     if plan.observer:
         arrays = _observed_later(plan, members, arrays, engine.controls["outputs"].get(), own)

@@ -153,8 +153,6 @@ def solve_ensemble(
     options = _inputs.step_options(
         y, span, rtol, atol, first_step, max_step, step_limit, breakpoints, shortest
     )
-    if global_error and name == "auto":
-        raise ValueError('global_error in an ensemble needs one method for all steps, not "auto"')
     with naming_mistakes:
         equations = _system.read_equations(
             fun, span, y, args, params, trace, listed_events, observe=observe

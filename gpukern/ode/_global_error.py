@@ -22,6 +22,7 @@ from gpukern.ode._recording import Recording
 
 def _follow_mesh(job: Job, mesh: DeviceArray, longest: int) -> None:
     job.mesh, job.mesh_count = mesh, longest
+    job.keeps_method = True  # so that there is no second try
     job.first_step, job.min_step = 1, 0  # No first step need be chosen.
     job.step_limit = min(longest + 4 * max(job.step_limit, 1_000_000), _inputs.MAX_STEPS)
 
@@ -72,21 +73,29 @@ def of_members(
     coarse: DeviceArray,
     controls: NDArray[Any],
     spans: NDArray[Any],
-    order: int,
+    method: Method,
     solve: Callable[[NDArray[Any], Callable[[Job], None], bool], tuple[Job, Engine]],
 ) -> DeviceArray:
     """`solve(spans, adjust, has_events)` runs the members again. Only the first solve has shown how
     many steps each takes, so it is repeated for their times."""
     spans, counts = spans.copy(), 2 * controls["accepted"].astype(np.int64)
-    spans["first_mesh"] = np.cumsum(counts) - counts
-    mesh = zeros(int(counts.sum()) + 1, np.float64)
-    job, _ = solve(spans, lambda job: setattr(job, "halves", mesh), True)
+    spans["first_mesh"], spans["mesh_room"] = np.cumsum(counts) - counts, counts
+    mesh, longest = zeros(int(counts.sum()) + 1, np.float64), int(counts.max(initial=0))
+    by_stiff_method = zeros(mesh.size, np.bool_) if method.may_switch else None
+
+    def record(job: Job) -> None:
+        job.halves, job.by_stiff_method = mesh, by_stiff_method
+
+    def follow(job: Job) -> None:
+        _follow_mesh(job, mesh, longest)
+        job.by_stiff_method = by_stiff_method
+
+    job, _ = solve(spans, record, True)
     assert job.spans is not None
     spans = job.spans.get()
     last = mesh.get()[spans["first_mesh"] + spans["mesh_count"] - 1]
     spans["t_end"] = np.where(spans["mesh_count"] > 0, last, spans["t0"])
     spans["time_count"] = controls["outputs"]
-    longest = int(counts.max(initial=0))
-    job, engine = solve(spans, lambda job: _follow_mesh(job, mesh, longest), False)
+    job, engine = solve(spans, follow, False)
     assert job.out is not None
-    return _compared(job.out, coarse, order, engine.fetch_controls()[counts > 0])
+    return _compared(job.out, coarse, method.order, engine.fetch_controls()[counts > 0])

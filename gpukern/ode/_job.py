@@ -131,6 +131,7 @@ class Job:
 
     spans: DeviceArray | None = None
     halves: DeviceArray | None = None
+    by_stiff_method: DeviceArray | None = None
 
 
 _CAUSES = {

@@ -158,6 +158,8 @@ class Driver {
                 outputs.write_start(control);
         }
         if constexpr (observes) observations.take_start(control);
+        if constexpr (may_switch && has_spans)
+            if (job.mesh && control.status == RUNNING) control.status = switching.follow(control);
         return true;
     }
 
@@ -345,7 +347,7 @@ class Driver {
                 outputs.cut(control, stop);
             }
         }
-        if constexpr (has_spans) halve<Team>(job, control.t, end);
+        if constexpr (has_spans) halve<Team>(job, control, end);
         if (stop == job.t_end && control.status == RUNNING) control.status = FINISHED;
         if (interpolates && has_output) outputs.aim_at(control.written);
         // After a terminal event or an action, the host replaces a row for the step with the

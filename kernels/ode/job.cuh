@@ -188,7 +188,7 @@ struct Leg {
 struct Span {
     double t0, t_end;
     long long first_mesh;
-    int mesh_count;
+    int mesh_count, mesh_room;
     int first_time, time_count; // The count includes those before the first.
     int first_breakpoint, breakpoint_count;
 };
@@ -234,7 +234,7 @@ struct Job {
     Number *handover;  // a state for each member
     bool is_later_leg; // so that the members start from there
     bool is_second_try, keeps_method;
-    double leg_end; // with a mesh
+    double leg_end; // with a single solve's mesh
     double min_step;
 
     bool is_mending; // In the driver's own copy: a start is to keep to the root nearby.
@@ -248,7 +248,8 @@ struct Job {
     bool acts_on_host;
 
     Span *spans;
-    double *halves; // if not null, gets the middle and the end of each step
+    double *halves;        // if not null, gets the middle and the end of each step
+    bool *by_stiff_method; // for "auto": of the step to each time of `halves`, or of the mesh
 };
 
 } // namespace gk::ode

@@ -28,13 +28,22 @@ __device__ __forceinline__ decltype(auto) job_of(const Job &common, long long me
     }
 }
 
-// The mesh of the solve that estimates the global error. A step of one ulp has no middle.
-template <class Team> __device__ __forceinline__ void halve(const Job &job, double t, double end) {
+// The mesh of the solve that estimates the global error. A step of one ulp has no middle. The room
+// is for a member's last try, which starts the mesh afresh.
+template <class Team>
+__device__ __forceinline__ void halve(const Job &job, const Control &control, double end) {
     if (!job.halves || Team::rank() != 0) return;
     Span &span = job.spans[Team::member()];
-    const double middle = t + (end - t) / 2;
-    if (middle != t && middle != end) job.halves[span.first_mesh + span.mesh_count++] = middle;
-    job.halves[span.first_mesh + span.mesh_count++] = end;
+    if (may_switch && control.accepted == 0) span.mesh_count = 0;
+    auto add = [&](double time) {
+        if (span.mesh_count == span.mesh_room) return;
+        const long long place = span.first_mesh + span.mesh_count++;
+        job.halves[place] = time;
+        if constexpr (may_switch) job.by_stiff_method[place] = is_implicit;
+    };
+    const double middle = control.t + (end - control.t) / 2;
+    if (middle != control.t && middle != end) add(middle);
+    add(end);
 }
 
 } // namespace gk::ode

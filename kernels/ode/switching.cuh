@@ -114,7 +114,7 @@ template <class Method> class Switching {
             return RUNNING;
         if (status == RUNNING && control.after_rejection && size < 1.01 * job.min_step)
             status = BELOW_MIN_STEP;
-        if (job.mesh) return status == RUNNING && control.t == job.leg_end ? SWITCHING : status;
+        if (job.mesh) return status == RUNNING ? follow(control) : status;
         if (job.keeps_method || control.attempts >= job.step_limit) return status;
         if (status == RUNNING) return control.after_rejection ? RUNNING : test(control);
         const bool is_unsuited =
@@ -122,6 +122,13 @@ template <class Method> class Switching {
         if (is_implicit || !is_unsuited) return status;
         control.step = size;
         return hand_over(IMPLICIT);
+    }
+
+    // With a mesh, each step is for the method that took it before.
+    __device__ __forceinline__ Status follow(const Control &control) const {
+        if constexpr (!has_spans) return control.t == job.leg_end ? SWITCHING : RUNNING;
+        const long long place = job.spans[Team::member()].first_mesh + next_in_mesh(job, control);
+        return job.by_stiff_method[place] == is_stiff ? RUNNING : SWITCHING;
     }
 
     // Once the last attempt is concluded.

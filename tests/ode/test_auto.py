@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from ode.problems import BLOW_UP, PAIR, RELAXATION, ROBERTSON, VAN_DER_POL, beyond_registers
 from ode.rings import FALLING, RING, on_ring, wave
+from ode.stiff_problems import assert_close
 from scipy import integrate
 from support import EXHAUSTIVE, sanitized
 
@@ -213,3 +214,21 @@ def test_its_explicit_steps_stop_where_a_substrate_runs_out():
     ensemble = gk.ode.solve_ensemble(uptake, (0, 2), [1.0], "auto", args=(limits,))
     assert ensemble.success
     np.testing.assert_allclose(ensemble.y, 0, atol=1e-5, equal_nan=False)
+
+
+def fading_stiffness(t, y, rate):
+    """From 1, the solution is cos t. It is stiff in the middle of the span, if at all."""
+    return -rate * np.exp(-4 * (t - 4) ** 2) * (y - np.cos(t)) - np.sin(t)
+
+
+@pytest.mark.slow
+def test_the_global_error_of_members_that_change_methods_at_their_own_times():
+    rates, times = np.array([0, 1e5, 1e6, 1e8]), np.array([1, 4, 300.0])
+    options = {"method": "auto", "t_eval": times, "rtol": 1e-6, "global_error": True}
+    sols = gk.ode.solve_ensemble(
+        fading_stiffness, (0, 300), [1.0], args=(gk.ode.Each(rates),), **options
+    )
+    assert sols.success
+    assert (sols.njev > 0).tolist() == [False, True, True, True]
+    errors = sols.y - np.cos(times)
+    assert_close(sols.global_error, errors, rtol=0.3, atol=1e-8)

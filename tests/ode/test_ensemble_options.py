@@ -245,7 +245,6 @@ def test_no_members(solve, fun, trace):
         ((0, Each([1, 2, np.nan, 1])), {}, "end time is NaN"),
         ((0, Each([1, 2, 1, 1])), {"t_eval": [3]}, "leaves the span"),
         ((0, 1), {"max_events": -1}, "max_events must be"),
-        ((0, 1), {"global_error": True, "method": "auto"}, "needs one method"),
         ((0, 1), {"global_error": True, "events": Event(position, action=kick)}, "across actions"),
     ],
 )
