@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpukern._array import asarray, guard_bytes
 from gpukern._compile import CType, Program, Unit, in_background, number_type, to_dtype
@@ -31,6 +32,7 @@ CHEAP_INSTRUCTIONS = 120
 CHEAP_INSTRUCTIONS_IN_ENSEMBLE = 500  # whose time goes to solving
 MOST_CHEAP_COMPONENTS = 16  # of a function for all; those of more share this allowance
 OWN_SHARED_BYTES = 4096  # at most, for a block's totals
+MOST_KEPT_TABLE_BYTES = 256 << 10  # on the device, by a solver in the cache
 # The default norm lets no component's error exceed this many times the tolerance.
 MOST_HIDDEN = 10
 
@@ -87,7 +89,7 @@ class Solver(NamedTuple):
     intermediate_bytes: int  # for each member, of a trace's kept arrays in global memory
     array_bytes: int  # likewise, for an implicit method's matrices
     shared_bytes: int  # for those of either that are in shared memory
-    tables: DeviceArray | None
+    tables: DeviceArray | NDArray[np.uint8] | None  # Each run uploads those that are large.
     records: dict[str, np.dtype[Any]]  # the structs of kernels/ode/job.cuh
 
     def fresh_kernel(self) -> Kernel:
@@ -335,6 +337,13 @@ def _gains_by_starting_apart(device: Device) -> bool:
     return device._runs_cubin
 
 
+def _kept_tables(workspace: Workspace, device: Device) -> DeviceArray | NDArray[np.uint8] | None:
+    tables = np.frombuffer(workspace.tables, np.uint8)
+    if tables.size > MOST_KEPT_TABLE_BYTES:
+        return tables
+    return asarray(tables, device=device) if tables.size else None
+
+
 @functools.lru_cache(maxsize=128)
 def build(problem: Problem, method: Method, task: Task) -> Solver:
     device = problem.device
@@ -367,13 +376,12 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
         for name in ("gk_work_vectors", "gk_memory_bytes", "gk_scratch_bytes")
     )
     records = {name: to_dtype(x) for name, x in _system.layouts(system).items()}
-    tables = np.frombuffer(plan.workspace.tables, np.uint8)
     return Solver(
         *(system, method, task, strategy, starter, kernel, load, vectors, memory, scratch),
         mark_bytes=_constant(kernel, "gk_mark_bytes"),
         intermediate_bytes=_intermediate_bytes(system, strategy),
         array_bytes=plan.workspace.member_bytes,
         shared_bytes=plan.workspace.shared_bytes,
-        tables=asarray(tables, device=device) if tables.size else None,
+        tables=_kept_tables(plan.workspace, device),
         records=records,
     )

@@ -66,14 +66,16 @@ class Engine:
     def start_with(self, solver: Solver, y0: DeviceArray) -> None:
         """The next launch is this solver's first. Any before it was for the same system."""
         space, members, size = self._space, self.members, solver.system.problem.size
-        space.work = space.intermediates = space.arrays = None
+        space.work = space.intermediates = space.arrays = space.tables = None
         self.solver, self._kernel = solver, solver.fresh_kernel()
         self._grid = solver.strategy.grid(members)
         self.unfinished = members  # after the last launch
         space.y0, space.y0_stride = y0, size if y0.ndim == 2 else 0
         space.work = guarded_rows(members * solver.work_vectors, size * y0.itemsize).view(y0.dtype)
         space.scratch = empty(solver.scratch_bytes, np.uint8) if solver.scratch_bytes else None
-        space.tables, space.resume, space.supplied = solver.tables, False, 0
+        space.resume, space.supplied = False, 0
+        if solver.tables is not None:
+            space.tables = asarray(solver.tables)
         if solver.array_bytes:
             space.arrays = empty(members * solver.array_bytes, np.uint8)
         if solver.intermediate_bytes:
@@ -142,7 +144,9 @@ class Engine:
 
     def finish(self) -> None:
         """Free the work vectors, and hand back what the user's code wrote to copies of `args`."""
-        self._space.work = self._space.intermediates = self._space.arrays = None
+        self._space.work = self._space.intermediates = self._space.arrays = self._space.tables = (
+            None
+        )
         self._arguments.give_back()
         if self._eager:
             self._pass_on([], self._eager.loans)

@@ -32,7 +32,7 @@ class Workspace:
         self.tables = bytearray()
 
     def table(self, values: NDArray[Any]) -> str:
-        """Constants, which are uploaded once with the kernel."""
+        """Constants, which all solves with the kernel share."""
         offset = len(self.tables)
         self.tables += values.tobytes().ljust(aligned(values.nbytes), b"\0")
         return f"Table<{C_TYPES[values.dtype.name]}, {offset}>"

@@ -1,5 +1,7 @@
 """Whole solves of stiff systems that are too large for a dense Jacobian."""
 
+import gc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -185,3 +187,16 @@ def test_gmres_keeps_the_signs_of_components_below_their_tolerance(monkeypatch):
         # Late on, y[0]' = -3e7 (4e-6 p y[0])^2, and diffusion keeps y[0] even.
         wanted = 1 / (1e12 * 3e7 * np.mean((4e-6 * np.linspace(1, 2, 32)) ** 2))
         assert_close(sol.y[:32, -1], wanted, rtol=0.2)
+
+
+@pytest.mark.slow
+def test_a_large_pattern_does_not_stay_on_the_device():
+    def held():
+        gc.collect()
+        found = (x for holder in gc.get_objects() for x in gc.get_referents(holder))
+        return sum({id(x): x.nbytes for x in found if type(x) is gk.DeviceArray}.values())
+
+    before = held()
+    sol = gk.ode.solve_ivp(lambda t, y: -y, (0, 1e-6), np.ones(30_000), "BDF", t_eval=[1e-6])
+    assert_close(sol.y, np.exp(-1e-6), rtol=1e-9)
+    assert held() - before < 30_000
