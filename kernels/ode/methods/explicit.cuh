@@ -18,7 +18,6 @@ template <bool Two> struct Tallies { using type = Tally; };
 template <> struct Tallies<true> { using type = TwoTallies; };
 using Estimates = Tallies<blends_errors>::type;
 
-// A grid sends these together, so that it waits once in each attempt.
 struct Findings {
     Estimates errors;
     Tally descents;
@@ -26,13 +25,13 @@ struct Findings {
 __device__ __forceinline__ Findings merge(Findings a, Findings b) {
     return {merge(a.errors, b.errors), merge(a.descents, b.descents)};
 }
-template <bool HasDescents> struct Totalled { using type = Estimates; };
-template <> struct Totalled<true> { using type = Findings; };
+__device__ __forceinline__ Tally &first_of(Tally &errors) { return errors; }
+__device__ __forceinline__ Tally &first_of(TwoTallies &errors) { return errors.fine; }
 
 struct Needs {
     static constexpr int vectors = VECTORS;
     static constexpr int essential = FIRST, carried = FIRST + 1, depth = slopes;
-    using Errors = Totalled<has_poles>::type;
+    using Errors = Estimates;
     __device__ static constexpr int successor(int vector) {
         return vector == FIRST ? FIRST + last : NEXT_LOST;
     }
@@ -284,7 +283,15 @@ template <class Store, class Source> struct Method {
 
     template <class Errors> __device__ __forceinline__ Errors finish(Errors errors) {
         if constexpr (finds_descents) {
-            const Findings total = store.finish_attempt(Findings{errors, descents});
+            // A descent that matters is rare. So the errors' total only tells whether there is one,
+            // in the sign of its peak, and then the grid waits again.
+            Errors flagged = errors;
+            if (descents.peak() > (lookout.signs == POSITIVE ? STAYS : DIPS))
+                first_of(flagged).largest |= 1ULL << 63;
+            flagged = store.finish_attempt(flagged);
+            Findings total = {flagged, {}};
+            if (__builtin_expect(first_of(flagged).largest >> 63, false))
+                total = store.team.total(Findings{errors, descents});
             descents = total.descents;
             return total.errors;
         } else {
