@@ -137,6 +137,12 @@ def _is_cheap(system: System, task: Task) -> bool:
     return system.survey.instructions <= most * components
 
 
+def _watches_poles(system: System, task: Task) -> bool:
+    """The test of signs keeps a state from most poles, but has no hold on algebraic unknowns."""
+    has_constraints = task.mass is not None and task.mass.has_constraints
+    return system.survey.saturates if has_constraints else system.survey.saturates_if_positive
+
+
 def _settings(
     system: System, algebra: "Algebra | None", task: Task, part: Part, workspace: Workspace
 ) -> dict[str, Any]:
@@ -161,6 +167,7 @@ def _settings(
         "IS_CHEAP": _is_cheap(system, task) and (algebra is None or algebra.offer.is_cheap),
         "USES_TIME": 0 in system.survey.time_users,
         "HAS_POLES": system.survey.has_poles and not task.one_step,
+        "WATCHES_POLES": _watches_poles(system, task),
         "HAS_EFFECTS": system.survey.has_effects,
         "SOURCE_FILLS_OUTPUT": system.form in (Form.PYTHON, Form.WHOLE)
         or workspace.strategy.team == Team.THREAD,

@@ -51,6 +51,7 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
             of_jac = own
     jac = calls.pop() if system.jac else ""
     same_piece = f"::is_same_piece(t, later{preparation})" if system.has_switches else "true"
+    sides = f"::sides_of_poles(first, stride, has_constraints, y{preparation})"
     placeholders = {
         "PARAMETERS": "".join(f", {text}" for text in texts),
         "RHS_ARGUMENTS": preparation,
@@ -58,5 +59,6 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
         "JAC_ARGUMENTS": of_jac,
         "JAC_CALL": jac,
         "SAME_PIECE_CALL": same_piece,
+        "SIDES_CALL": sides if system.survey.saturates else "{}",
     }
     return Glue(placeholders, declared, own_arguments)

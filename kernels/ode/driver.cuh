@@ -5,6 +5,7 @@
 #include "events.cuh"
 #include "observations.cuh"
 #include "pieces.cuh"
+#include "poles.cuh"
 #include "signs.cuh"
 #include "spans.cuh"
 #include "switching.cuh"
@@ -21,7 +22,7 @@ __device__ inline long long nanoseconds() {
 // any next step, however small. So after so many rejections in a row, they are solved afresh.
 constexpr int rejections_to_mend = 3;
 
-template <class Method, class Needs, class EventFunction, class Observer, class Action>
+template <class Method, class Needs, class EventFunction, class Observer, class Action, class Sides>
 class Driver {
     using Team = typename decltype(Method::store)::Team;
     const Job &job;
@@ -30,14 +31,16 @@ class Driver {
     Events<Method, EventFunction, Action> events;
     Observations<Method, Needs, Observer> observations;
     Switching<Method> switching;
+    Sides sides;
     Control control;
     int attempts = 0, steps = 0; // in this launch
 
   public:
     __device__ Driver(const Job &job, Method &method, EventFunction function, Observer observer,
-                      Action action)
+                      Action action, Sides sides)
         : job(job), method(method), outputs{method, job}, events{method, job, function, action},
-          observations{method, job, observer}, switching(job, method), control{job.t0} {}
+          observations{method, job, observer}, switching(job, method),
+          sides(sides), control{job.t0} {}
 
     __device__ __forceinline__ void solve() {
         if (!load()) return;
@@ -233,7 +236,15 @@ class Driver {
         bool accepted = trial.squared_error < 1 && end != t;
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (has_pieces && least > step) step = least;
-        bool is_aimed = false; // at a pulse, or short of a false change of sign
+        bool is_aimed = false; // at a pulse, or short of a pole or a false change of sign
+        if constexpr (watches_poles) {
+            const bool is_tiny = is_too_small(job, t, ::fabs(end - t) / 256);
+            if (accepted && crosses_pole(method.store, sides, is_tiny)) {
+                accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
+                trial.squared_error = 4;
+                if constexpr (may_switch) switching.note_pole();
+            }
+        }
         if constexpr (watches_signs<Method>) {
             Verdict verdict = {Signs(control.signs)};
             if (accepted) verdict = check_signs(t, end);

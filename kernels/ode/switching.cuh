@@ -104,6 +104,11 @@ template <class Method> class Switching {
         }
     }
 
+    // A step has passed over one. Close before it, the problem is stiff.
+    __device__ __forceinline__ void note_pole() {
+        if constexpr (!is_stiff) signs += 4;
+    }
+
     // After an attempt of that size, given the status that the method alone would have.
     __device__ __forceinline__ Status judge(Control &control, double size) {
         Status status = Status(control.status);

@@ -1,5 +1,6 @@
 """The CUDA C of a traced right-hand side or event, in the forms that the solver takes."""
 
+import contextlib
 import enum
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from gpukern._trace._emit._indices import Index
 from gpukern._trace._emit._lowering import lower
 from gpukern._trace._emit._parameters import Parameter
 from gpukern._trace._emit._passes import Passes
-from gpukern._trace._emit._singularities import has_poles
+from gpukern._trace._emit._singularities import Saturation, has_poles, saturations
 from gpukern._trace._emit._writer import Reader, Writer
 from gpukern._trace._graph import Node, Op, Structure, in_order
 
@@ -55,6 +56,8 @@ class Model(NamedTuple):
     uses_time: bool
     has_poles: bool  # or branch points, in the state
     has_switches: bool = False  # and so `bool is_same_piece(double t, double later, ...)`
+    saturates: bool = False  # and so `int2 sides_of_poles(first, stride, all, y, ...)`
+    saturates_if_positive: bool = False  # That may change while no component is negative.
     reach: int | None = None
     teamwork: Teamwork | None = None
     gives: tuple[int, np.dtype[Any]] | None = None  # so many values, if it is an observable
@@ -242,13 +245,47 @@ def _with_switches(model: Model, root: Node, inputs: _Inputs) -> Model:
     return model._replace(text=f"{model.text}\n{text}", headers=headers, has_switches=True)
 
 
+def _add_sides(body: Writer, term: Saturation, index: Index, weight: int) -> None:
+    signs = [f"({body.element(x, index)} < 0)" for x in (term.denominator, *term.factors)]
+    body.line(f"sides.x += {weight} * {signs[0]}, sides.y += {weight} * ({' ^ '.join(signs)});")
+
+
+def _with_poles(model: Model, root: Node, inputs: _Inputs) -> Model:
+    """The function is for kernels/ode/poles.cuh. Unless `all` is set, it leaves out the
+    denominators that a positive state keeps positive."""
+    if not (inputs.has_poles and inputs.state):
+        return model
+    if not (found := saturations(root, inputs.time, inputs.state)):
+        return model
+    body = Writer(inputs.readers(_read_anywhere))
+    body.line("int2 sides = {};")
+    for weight, term in enumerate(found, 1):
+        with contextlib.nullcontext() if term.subtracts else body.block("if (all)"):
+            if model.kind is Kind.WHOLE and term.size <= MAX_WHOLE_SIZE:
+                for k in range(term.size):
+                    _add_sides(body, term, Index(k), weight)
+                continue
+            with body.block(f"for (int k = first; k < {term.size}; k += stride)"):
+                _add_sides(body, term, Index.variable("k", term.size), weight)
+    body.line("return sides;")
+    leading = ["int first", "int stride", "bool all", "gk::State y"]
+    text = inputs.function("__device__ __forceinline__ int2 sides_of_poles", leading, body)
+    return model._replace(
+        text=f"{model.text}\n{text}",
+        headers=tuple(sorted({*model.headers, *body.headers})),
+        saturates=True,
+        saturates_if_positive=any(x.subtracts for x in found),
+    )
+
+
 def right_hand_side(structure: Structure) -> Model:
     """The structure's one output is the slope, with the state's shape and dtype."""
     (root,) = structure.roots()
     inputs = _Inputs(root, MOST_PARAMETERS)
     is_whole = _suits_one_thread(root)
     (lowered,) = lower([root], for_team=not is_whole)
-    return _with_switches((_whole if is_whole else _by_component)(lowered, inputs), root, inputs)
+    model = (_whole if is_whole else _by_component)(lowered, inputs)
+    return _with_poles(_with_switches(model, root, inputs), root, inputs)
 
 
 def derived(

@@ -79,6 +79,8 @@ def as_traced(model: Model, first_argument: int = 0) -> Traced:
         instructions=model.instructions,
         time_users=frozenset([0] if model.uses_time else []),
         has_poles=model.has_poles,
+        saturates=model.saturates,
+        saturates_if_positive=model.saturates_if_positive,
     )
     call = Call("rhs", leading, parameters, False, first_argument)
     if model.gives:

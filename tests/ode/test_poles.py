@@ -1,0 +1,72 @@
+"""A step must not pass over the pole of a saturating term, wherever that lies."""
+
+import numpy as np
+import pytest
+from ode.problems import beyond_registers
+from ode.stiff_problems import IMPLICIT, assert_close
+from scipy import optimize
+from support import sanitized, sweep
+
+import gpukern as gk
+
+pytestmark = pytest.mark.usefixtures("device")
+
+
+def switch(t, y, constant):
+    """After Goldbeter and Koshland. y is the share of a protein that is modified."""
+    return 2 * (1 - y) / (constant + 1 - y) - y / (constant + y)
+
+
+def balance(constant):
+    return optimize.brentq(lambda y: switch(0, y, constant), 0, 1)
+
+
+@pytest.mark.parametrize("method", sweep(["RK45"], ["RK23", "DOP853", "RKC2"]))
+def test_a_share_stays_below_one(method):
+    """SciPy's RK45 succeeds with 3.1."""
+    sol = gk.ode.solve_ivp(switch, (0, 3), [0.1], method, args=(1e-3,))
+    assert sol.success
+    assert_close(sol.y[0, -1], balance(1e-3), atol=2e-3)
+
+
+@pytest.mark.parametrize("method", sweep(["auto"], [*IMPLICIT, "BDF"]))
+@pytest.mark.slow
+def test_a_pole_within_the_tolerances_of_the_solution(method):
+    constants = np.geomspace(1e-9, 1e-3, 7)
+    options = {"args": (gk.ode.Each(constants),), "step_limit": 5000}
+    sols = gk.ode.solve_ensemble(switch, (0, 3), [0.1], method, **options)
+    done = sols.status == 0
+    assert done[-2 if method == "Radau" else 0 :].all()
+    assert_close(sols.y[done], 1, atol=2e-3)
+
+
+@pytest.mark.parametrize("method", sweep([], IMPLICIT))
+def test_an_algebraic_unknown_that_runs_out(method):
+    def model(t, y):
+        return [y[1] / (1e-4 + y[1]), y[0] + y[1] - 1]
+
+    sol = gk.ode.solve_ivp(model, (0, 3), [0.0, 1], method, mass=[1, 0])
+    assert sol.success
+    assert_close(sol.y[:, -1], [1, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("size", "method"), sweep([(904, "RK45")], [(100, "RK45"), (100, "BDF"), (None, "RK23")])
+)
+@pytest.mark.slow
+def test_one_pole_among_many_components(device, size, method):
+    def model(t, y, rates):
+        return rates * (1 - y) / (1.01 - y) + 1e-9 * np.roll(y, 1)
+
+    rates = np.zeros(size or beyond_registers(device))
+    rates[-3] = 1
+    with sanitized():
+        sol = gk.ode.solve_ivp(model, (0, 1.3), 0 * rates, method, [1.3], args=(rates,), rtol=0.01)
+    assert sol.success
+    assert_close(sol.y[:, -1], rates, atol=0.05)
+
+
+def test_a_pole_that_the_numerator_cancels_is_crossed():
+    sol = gk.ode.solve_ivp(lambda t, y: (y * y - 1) / (y - 1), (0, 2), [0.0])
+    assert sol.success
+    assert_close(sol.y[0, -1], np.expm1(2), rtol=1e-3)
