@@ -119,7 +119,7 @@ def expected(matrix, h, mass=None):
             ("block", banded(129, 0, 1), "f4"),
             ("block", banded(131, 32, 7), float),
             ("grid", sp.kronsum(banded(35, 1, 1), banded(36, 1, 1)), float),
-            ("grid", banded(290, 17, 13, True), complex),
+            ("grid", banded(290, 14, 13, True), complex),
             ("block", banded(55, 11, 11, True), float),
             ("grid", banded(257, 9, 9, True), "c8"),
             ("block", banded(2000, 4, 4), float),

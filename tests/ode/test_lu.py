@@ -53,7 +53,8 @@ def test_a_step_is_the_pade_approximant(device, monkeypatch, offer, source, size
     matrices[1] *= random.random((size, size)) < 3 / size
     # Rows of M and J in another order need pivots, and leave the solution as it is.
     order = np.arange(size) if offer is _unrolled.offer else np.roll(np.arange(size), 2)
-    mass, y0 = np.diag(np.linspace(1, 2, size)), np.cos(np.arange(size)).astype(dtype)
+    mass = np.diag(np.linspace(1, 2, size))
+    y0 = (np.cos(np.arange(size)) / 2 - 0.6).astype(dtype)  # A fall through 0 may halve the step.
     with sanitized():
         ensemble = gk.ode.solve_ensemble(
             *(source, (0, 1), y0, "Radau"),

@@ -100,7 +100,7 @@ def test_a_brusselator_in_numpy():
 @pytest.mark.parametrize(("spread", "drift"), [(1e3j, 0), (0, 500)], ids=["waves", "advection"])
 def test_an_oscillatory_spectrum_is_no_success(spread, drift):
     options = {"args": (spread, drift), "events": gk.ode.Event(FALLING), "dense_output": True}
-    y0 = wave(100, 100).astype(complex)
+    y0 = wave(100, 100) + 0.25 + 0j  # Near 0, the test of signs would add steps of its own.
     sol = gk.ode.solve_ivp(RING, (0, 10), y0, "RKC2", [0, 10], **options)
     assert (sol.status, len(sol.steps) < 200) == (-1, True)
     assert "oscillates" in sol.message
