@@ -168,7 +168,9 @@ def _solve_one(
     seen = given if eager else list(map(read_only, given))
     watched = Watched(plan.events, plan.device_events, seen, plan.observer)
     task = plan.task._replace(
-        dense=watched.needs_polynomials, has_breakpoints=options.has_breakpoints
+        dense=watched.needs_polynomials,
+        has_breakpoints=options.has_breakpoints,
+        global_error=plan.global_error,
     )
     engine = new_engine(plan.sources, plan.method, task)
     path = follow(engine, options.job(), y0, times, False, watched, False)

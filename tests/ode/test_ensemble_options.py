@@ -150,7 +150,7 @@ def test_an_event_that_is_called_makes_members_take_turns():
     assert (ensemble.event_counts.tolist(), ensemble.form) == ([[0], [1], [3], [11]], "cuda")
 
 
-@pytest.mark.parametrize(("fun", "trace"), sweep([(SPRING, None)], [(spring, False)]))
+@pytest.mark.parametrize(("fun", "trace"), [(SPRING, None), (spring, False)])
 def test_each_member_has_its_span_and_global_error(solve, fun, trace):
     starts, ends = np.array([0, 1, 2, 0.5]), np.array([3, 1, 2.5, 1])
     options = {"args": (Each(W),), "trace": trace, "global_error": True}
