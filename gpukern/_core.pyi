@@ -572,6 +572,7 @@ def compile(
     headers: tuple[bytes, ...],
     options: tuple[bytes, ...],
     instance: str | None,
+    uses_copy: bool,
     /,
 ) -> tuple[str | None, bytes, bytes | None, bytes | None, bytes | None]: ...
 def make_kernel(

@@ -1,47 +1,109 @@
 #include "cuda/compiler.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/memfd.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-static struct {
+typedef struct {
 #define X(result, name, ...) result (*(name))(__VA_ARGS__);
     GK_NVRTC_FUNCTIONS(X)
 #undef X
-} nvrtc;
+    bool is_loaded;
+} library;
 
-static bool loaded;
+static library installed, copy;
+static char installed_path[PATH_MAX];
 
 static gk_status check(nvrtcResult result) {
     if (result == NVRTC_SUCCESS) return GK_OK;
     return gk_fail(result == NVRTC_ERROR_OUT_OF_MEMORY ? GK_OUT_OF_MEMORY : GK_BAD_CODE, "%s",
-                   nvrtc.GetErrorString(result));
+                   installed.GetErrorString(result));
 }
 
-gk_status gk_compiler_load(const char *path, gk_compiler_info *info) {
-    static const struct {
+static gk_status load(const char *path, library *nvrtc) {
+    const struct {
         const char *name;
         void **function;
     } wanted[] = {
-#define X(result, name, ...) {"nvrtc" #name, (void **)&nvrtc.name},
+#define X(result, name, ...) {"nvrtc" #name, (void **)&nvrtc->name},
         GK_NVRTC_FUNCTIONS(X)
 #undef X
     };
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) return gk_fail(GK_BAD_CODE, "could not load NVRTC: %s", dlerror());
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!handle) return gk_fail(GK_BAD_CODE, "could not load NVRTC: %s", dlerror());
     for (size_t i = 0; i < sizeof wanted / sizeof *wanted; ++i) {
-        *wanted[i].function = dlsym(library, wanted[i].name);
+        *wanted[i].function = dlsym(handle, wanted[i].name);
         if (!*wanted[i].function) return gk_fail(GK_BAD_CODE, "%s lacks %s", path, wanted[i].name);
     }
-    GK_TRY(check(nvrtc.Version(&info->version[0], &info->version[1])));
-    GK_TRY(check(nvrtc.GetNumSupportedArchs(&info->architecture_count)));
+    nvrtc->is_loaded = true;
+    return GK_OK;
+}
+
+gk_status gk_compiler_load(const char *path, gk_compiler_info *info) {
+    GK_TRY(load(path, &installed));
+    snprintf(installed_path, sizeof installed_path, "%s", path);
+    GK_TRY(check(installed.Version(&info->version[0], &info->version[1])));
+    GK_TRY(check(installed.GetNumSupportedArchs(&info->architecture_count)));
     if (info->architecture_count > GK_MAX_ARCHITECTURES)
         return gk_fail(GK_BAD_CODE, "%s lists %d architectures; the limit is %d", path,
                        info->architecture_count, GK_MAX_ARCHITECTURES);
-    GK_TRY(check(nvrtc.GetSupportedArchs(info->architectures)));
-    loaded = true;
-    return GK_OK;
+    return check(installed.GetSupportedArchs(info->architectures));
+}
+
+/* NVRTC looks for this in its own folder, which the copy lacks, unless it is loaded already. */
+static void load_builtins(void) {
+    char path[PATH_MAX + 64];
+    const char *slash = strrchr(installed_path, '/');
+    int major = 0, minor = 0, folder_length = slash ? (int)(slash + 1 - installed_path) : 0;
+    installed.Version(&major, &minor);
+    snprintf(path, sizeof path, "%.*slibnvrtc-builtins.so.%d.%d", folder_length, installed_path,
+             major, minor);
+    dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+/* The loader shares one instance of a file, so the copy is of another file, in memory. That stays
+ * open, since the loader also knows it by its number. */
+static gk_status load_copy(void) {
+    int from = open(installed_path, O_RDONLY | O_CLOEXEC);
+    int to = from < 0 ? -1 : (int)syscall(SYS_memfd_create, "libnvrtc", MFD_CLOEXEC);
+    ssize_t sent = to < 0 ? -1 : 1;
+    while (sent > 0 || (to >= 0 && sent < 0 && errno == EINTR))
+        sent = sendfile(to, from, NULL, 1 << 30);
+    gk_status status = GK_OK;
+    if (sent < 0)
+        status = gk_fail(errno == ENOMEM ? GK_OUT_OF_MEMORY : GK_BAD_CODE,
+                         "could not copy %s to memory: %s", installed_path, strerror(errno));
+    if (from >= 0) close(from);
+    if (status == GK_OK) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", to);
+        load_builtins();
+        status = load(path, &copy);
+    }
+    if (status != GK_OK && to >= 0) close(to);
+    return status;
+}
+
+gk_status gk_compiler_load_copy(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (!installed.is_loaded) return gk_fail(GK_DEVICE_ERROR, "NVRTC is not loaded");
+    pthread_mutex_lock(&lock);
+    gk_status status = copy.is_loaded ? GK_OK : load_copy();
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+static const library *library_for(const gk_compile_request *request) {
+    return request->uses_copy ? &copy : &installed;
 }
 
 static gk_status reserve(gk_buffer *buffer, size_t size) {
@@ -66,8 +128,9 @@ typedef struct {
 
 static void *compile_program(void *argument) {
     compilation *job = argument;
+    const library *nvrtc = library_for(job->request);
     job->outcome =
-        nvrtc.CompileProgram(job->program, job->request->option_count, job->request->options);
+        nvrtc->CompileProgram(job->program, job->request->option_count, job->request->options);
     return NULL;
 }
 
@@ -93,29 +156,31 @@ static gk_status compile_on_large_stack(compilation *job) {
 
 static gk_status run(nvrtcProgram program, const gk_compile_request *request,
                      gk_compile_result *result) {
-    if (request->instance) GK_TRY(check(nvrtc.AddNameExpression(program, request->instance)));
+    const library *nvrtc = library_for(request);
+    if (request->instance) GK_TRY(check(nvrtc->AddNameExpression(program, request->instance)));
     compilation job = {program, request};
     GK_TRY(compile_on_large_stack(&job));
-    GK_TRY(fetch(program, nvrtc.GetProgramLogSize, nvrtc.GetProgramLog, &result->log));
+    GK_TRY(fetch(program, nvrtc->GetProgramLogSize, nvrtc->GetProgramLog, &result->log));
     GK_TRY(check(job.outcome));
-    GK_TRY(fetch(program, nvrtc.GetPTXSize, nvrtc.GetPTX, &result->ptx));
-    GK_TRY(fetch(program, nvrtc.GetCUBINSize, nvrtc.GetCUBIN, &result->cubin));
+    GK_TRY(fetch(program, nvrtc->GetPTXSize, nvrtc->GetPTX, &result->ptx));
+    GK_TRY(fetch(program, nvrtc->GetCUBINSize, nvrtc->GetCUBIN, &result->cubin));
     if (!request->instance) return GK_OK;
     const char *symbol;
-    GK_TRY(check(nvrtc.GetLoweredName(program, request->instance, &symbol)));
+    GK_TRY(check(nvrtc->GetLoweredName(program, request->instance, &symbol)));
     GK_TRY(reserve(&result->instance_symbol, strlen(symbol)));
     memcpy(result->instance_symbol.data, symbol, result->instance_symbol.size);
     return GK_OK;
 }
 
 gk_status gk_compile(const gk_compile_request *request, gk_compile_result *result) {
-    if (!loaded) return gk_fail(GK_DEVICE_ERROR, "NVRTC is not loaded");
+    const library *nvrtc = library_for(request);
+    if (!nvrtc->is_loaded) return gk_fail(GK_DEVICE_ERROR, "NVRTC is not loaded");
     nvrtcProgram program;
     GK_TRY(
-        check(nvrtc.CreateProgram(&program, request->source, request->name, request->header_count,
-                                  request->headers, request->header_names)));
+        check(nvrtc->CreateProgram(&program, request->source, request->name, request->header_count,
+                                   request->headers, request->header_names)));
     gk_status status = run(program, request, result);
-    nvrtc.DestroyProgram(&program);
+    nvrtc->DestroyProgram(&program);
     return status;
 }
 

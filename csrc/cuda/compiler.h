@@ -56,6 +56,7 @@ typedef struct {
     int option_count;
     const char **options;
     const char *instance; /* a kernel to instantiate, as a C++ name; or NULL */
+    bool uses_copy;
 } gk_compile_request;
 
 /* `data` is from malloc, or NULL. A NUL follows its `size` bytes. */
@@ -69,6 +70,11 @@ typedef struct {
 } gk_compile_result;
 
 gk_status gk_compiler_load(const char *path, gk_compiler_info *info);
+
+/* After one compile with no optimisation, as with -G, NVRTC keeps some of those settings for the
+ * rest of the process. Later code is then slower, and sometimes wrong, and the compiler may crash.
+ * So such compiles use a private copy of the library, which this loads if it is not loaded yet. */
+gk_status gk_compiler_load_copy(void);
 
 /* Fills a zeroed `result`, which the caller frees whatever the status. Rejected source or options
  * give GK_BAD_CODE and a log. */

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ _NOT_FOR_DECLARATIONS = (
     *("-lineinfo", "--generate-line-info", "-G", "--device-debug"),
     *("-dopt", "--dopt", "-Ofc", "--Ofast-compile"),
 )
+_DEBUG = re.compile(r"(?<!\S)(-G|--device-debug)(?!\S)")
+_DEBUG_OPTIMISED = re.compile(r"(?<!\S)--?dopt[= ]+on(?!\S)")
+_FASTEST = re.compile(r"(?<!\S)(-Ofc|--Ofast-compile)[= ]*max(?!\S)")
 
 
 class Output(NamedTuple):
@@ -26,6 +30,14 @@ class Output(NamedTuple):
     ptx: bytes
     cubin: bytes
     instance: str | None
+
+
+def _is_unoptimised(options: Sequence[str]) -> bool:
+    """Such a compile gets a copy of NVRTC; see csrc/cuda/compiler.h."""
+    line = " ".join(options)
+    return bool(
+        _FASTEST.search(line) or (_DEBUG.search(line) and not _DEBUG_OPTIMISED.search(line))
+    )
 
 
 def _run(
@@ -38,6 +50,7 @@ def _run(
         tuple(header.encode(errors="replace") for header in headers.values()),
         tuple(map(os.fsencode, options)),
         instance,
+        _is_unoptimised(options),
     )
     messages = _diagnostics.without_notices(log.decode(errors="replace"))
     return Output(failure, messages, ptx or b"", cubin or b"", symbol.decode() if symbol else None)

@@ -4,9 +4,10 @@ import threading
 
 import numpy as np
 import pytest
+from support import output_of
 
 import gpukern as gk
-from gpukern import _core
+from gpukern import _core, _libraries
 from gpukern._compile import Program, Unit, expand, in_background, number_type, pointer_to
 
 SOURCE = """
@@ -78,3 +79,30 @@ def test_compiles_are_under_way_together(monkeypatch):
 def test_a_minimal_compile_keeps_what_the_source_uses(use):
     source = f"__global__ void k(float *x) {{ *x = {use}; }}"
     assert unit(source, minimal=True).compile((9, 0), typed=False, cubin=False).kernels
+
+
+POINTERS = """
+struct Space { double *work; long long pitch; int *flags[20]; };
+__device__ __forceinline__ double *row(const Space &space, int k) {
+    return space.work + k * space.pitch;
+}
+__global__ void k(const Space space, int n) {
+    bool swapped = false;
+    for (int step = 0; step < n; ++step, swapped = !swapped)
+        for (int i = 0; i < n; ++i) row(space, swapped)[i] += row(space, !swapped)[i];
+}"""
+
+
+@pytest.mark.parametrize("option", ["-G", "--device-debug", "-Ofc=max"])
+def test_an_unoptimised_compile_leaves_later_code_as_it_was(option):
+    """In a process of its own, since NVRTC would keep the damage."""
+    if option.startswith("-Ofc") and _libraries.compiler().version < (12, 9):
+        pytest.skip("this NVRTC has no such option")
+    script = f"""
+from gpukern._compile import _nvrtc
+def ptx(*options):
+    options = _nvrtc.for_ptx(_nvrtc.all_options(options, [], (9, 0), minimal=True))
+    return _nvrtc.start({POINTERS!r}, "k.cu", {{_nvrtc.PREAMBLE: ""}}, options, None)().ptx
+first, unoptimised, second = ptx(), ptx({option!r}), ptx()
+print(len(first) > 0, unoptimised != first, second == first)"""
+    assert output_of(script).split() == ["True"] * 3

@@ -34,13 +34,16 @@ static bool has_own_cache; /* NVRTC 12.9 */
 
 /* For its first compile alone, NVRTC makes SIGINT and SIGTERM end the process, and it puts their
  * handlers back with other flags. So the first is one that fails at once, on a macro's name. */
-static void spend_first_compile(void) {
+static void spend_first_compile(bool uses_copy) {
     struct sigaction interrupt, terminate;
     sigaction(SIGINT, NULL, &interrupt);
     sigaction(SIGTERM, NULL, &terminate);
     const char *options[] = {"-D1", "--no-cache"};
-    gk_compile_request request = {
-        .source = "", .name = "first", .option_count = 1 + has_own_cache, .options = options};
+    gk_compile_request request = {.source = "",
+                                  .name = "first",
+                                  .option_count = 1 + has_own_cache,
+                                  .options = options,
+                                  .uses_copy = uses_copy};
     gk_compile_result result = {0};
     gk_compile(&request, &result);
     gk_free_compile_result(&result);
@@ -48,10 +51,20 @@ static void spend_first_compile(void) {
     sigaction(SIGTERM, &terminate, NULL);
 }
 
+static gk_status prepare(bool uses_copy) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool is_spent[2];
+    if (uses_copy) GK_TRY(gk_compiler_load_copy());
+    pthread_mutex_lock(&lock);
+    if (!is_spent[uses_copy]) spend_first_compile(uses_copy);
+    is_spent[uses_copy] = true;
+    pthread_mutex_unlock(&lock);
+    return GK_OK;
+}
+
 static gk_status compile_and_leave(const gk_compile_request *request, gk_compile_result *result) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, spend_first_compile);
-    gk_status status = gk_compile(request, result);
+    gk_status status = prepare(request->uses_copy);
+    if (status == GK_OK) status = gk_compile(request, result);
     --running;
     return status;
 }
@@ -100,9 +113,12 @@ static PyObject *run(const gk_compile_request *request) {
 static PyObject *compile(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_compile_request request = {0};
     PyObject *names, *headers, *options;
-    if (!PyArg_ParseTuple(args, "yyO!O!O!z", &request.source, &request.name, &PyTuple_Type, &names,
-                          &PyTuple_Type, &headers, &PyTuple_Type, &options, &request.instance))
+    int uses_copy;
+    if (!PyArg_ParseTuple(args, "yyO!O!O!zp", &request.source, &request.name, &PyTuple_Type, &names,
+                          &PyTuple_Type, &headers, &PyTuple_Type, &options, &request.instance,
+                          &uses_copy))
         return NULL;
+    request.uses_copy = uses_copy;
     request.header_count = (int)Py_MIN(PyTuple_GET_SIZE(names), PyTuple_GET_SIZE(headers));
     request.option_count = (int)PyTuple_GET_SIZE(options);
     PyObject *outputs = NULL;
