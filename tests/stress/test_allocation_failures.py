@@ -108,6 +108,8 @@ def test_each_call_of_the_driver_may_run_out_of_memory_and_nothing_leaks(fake):
     import ctypes
     handles = ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "fake_handle_count")
     source, outcome = injection.driver_calls(), {}
+    for _ in range(20):  # A copying thread gets its lasting handles when it first wakes in time.
+        gk.asarray(np.zeros(2**21))
     for name, job in JOBS.items():
         job(1)
         injection.settle()
