@@ -6,6 +6,7 @@
 #include "observations.cuh"
 #include "pieces.cuh"
 #include "poles.cuh"
+#include "seeds.cuh"
 #include "signs.cuh"
 #include "spans.cuh"
 #include "switching.cuh"
@@ -236,7 +237,14 @@ class Driver {
         bool accepted = trial.squared_error < 1 && end != t;
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (has_pieces && least > step) step = least;
-        bool is_aimed = false; // at a pulse, or short of a pole or a false change of sign
+        bool is_aimed = false; // at a pulse, or short of a step that is known to be false
+        if constexpr (watches_seeds<Method>) {
+            const int seed = accepted ? find_damped_seed(method, job.tolerances, control) : -1;
+            if (__builtin_expect(seed >= 0, false)) {
+                accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
+                trial.squared_error = 4, trial.worst = seed;
+            }
+        }
         if constexpr (watches_poles) {
             const bool is_tiny = is_too_small(job, t, ::fabs(end - t) / 256);
             if (accepted && crosses_pole(method.store, sides, is_tiny)) {

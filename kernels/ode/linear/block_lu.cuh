@@ -15,6 +15,7 @@ class BlockLU {
   public:
     static constexpr bool reads_entries = true;
     static constexpr bool outlives_launch = Matrix::outlives_launch && Rows::outlives_launch;
+    unsigned long long reversed = 0;
 
     template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
         const Space &space = system.store.space;
@@ -32,7 +33,8 @@ class BlockLU {
         if (vanished < 0) finish(a, swapped, Rows::in(space));
         __syncthreads();
         if (vanished >= 0) return singular_in(vanished);
-        const Tally cancelled = system.store.team.total(cancellations(a));
+        const Tally cancelled = system.store.team.total(inspect(a, swapped, shift));
+        reversed = int(cancelled.sum) % 2 ? ~0ULL : 0;
         return singular_in(least_pivot * cancelled.peak() >= 1 ? cancelled.index() : -1);
     }
 
@@ -160,9 +162,12 @@ class BlockLU {
         }
     }
 
-    // How many times larger than each pivot the terms were that made it.
-    __device__ __forceinline__ static Tally cancellations(const Scalar *a) {
+    // The peak is how many times larger than a pivot the terms were that made it. The sum counts
+    // the changes of the determinant's sign.
+    __device__ __forceinline__ static Tally inspect(const Scalar *a, const int *swapped,
+                                                    Scalar shift) {
         Tally found = {};
+        int changes = 0;
 #pragma unroll 1
         for (int own = rank(); own < n; own += Threads) {
             Real terms = 0;
@@ -170,7 +175,9 @@ class BlockLU {
             for (int k = 0; k < own; ++k)
                 terms += magnitude(a[k * Pitch + own] * a[own * Pitch + k]);
             found.add(terms, own);
+            changes += is_reversed(a[own * Pitch + own], shift) + (swapped[own] != own);
         }
+        found.sum = changes;
         return found;
     }
 

@@ -7,6 +7,9 @@
 //                           repeats it in the next launch, and does not count that
 //   is_iterative            only there if true. Such a solver that reads no entries has
 //                           fastest_rate(store), a guess at J's spectral radius
+//   reversed                only there if it can tell of a mode that grows faster than a real
+//                           shift: a bit for each unknown, modulo 64, that may be in that. It is
+//                           set by a diagonal pivot's sign, or all are by the determinant's
 //
 //   Solved setup(system, Scalar shift)
 //   Solved solve(system, make, take, tolerance)
@@ -27,6 +30,9 @@ namespace gk::ode {
 
 template <class Solver, class = const bool> constexpr bool is_iterative = false;
 template <class Solver> constexpr bool is_iterative<Solver, decltype(Solver::is_iterative)> = true;
+
+template <class Solver, class = unsigned long long> constexpr bool tells_reversals = false;
+template <class Solver> constexpr bool tells_reversals<Solver, decltype(Solver::reversed)> = true;
 
 // Two for the price of one total.
 struct Tallies {
@@ -58,6 +64,10 @@ __device__ __forceinline__ float inverse_of(float x) { return 1 / x; }
 __device__ __forceinline__ double inverse_of(double x) { return reciprocal(x); }
 template <class R> __device__ __noinline__ complex<R> inverse_of(complex<R> z) {
     return complex<R>(1) / z;
+}
+
+template <class Scalar> __device__ __forceinline__ bool is_reversed(Scalar pivot, Scalar shift) {
+    return bool(::signbit(real(pivot))) != bool(::signbit(real(shift)));
 }
 
 // Near enough to the modulus for choosing a pivot.

@@ -12,11 +12,14 @@ template <class Scalar> class UnrolledLU {
 
   public:
     static constexpr bool reads_entries = true, outlives_launch = false;
+    unsigned long long reversed = 0;
 
     template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
         int vanished = -1;
+        reversed = 0;
         auto invert = [&](Scalar &pivot, int unknown, Real terms) {
             if (magnitude(pivot) <= least_pivot * terms) vanished = unknown;
+            if (is_reversed(pivot, shift)) reversed |= 1ULL << unknown;
             pivot = inverse_of(pivot);
         };
         %(FACTOR)s

@@ -93,6 +93,7 @@ template <class Store, class Source> struct Method {
     static constexpr bool has_long_steps = is_iterative<RealSolver>;
     static_assert(!is_on_host || RealSolver::outlives_launch, "for a check that waits");
     static constexpr bool checks_signs = true;
+    static constexpr bool watches_seeds = shows_growth;
     Store store;
     Source source;
     Memory memory;

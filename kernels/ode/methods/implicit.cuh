@@ -15,6 +15,9 @@ constexpr bool looks_inside = interpolates || keeps_polynomials || event_count >
 // of the interpolant. An ensemble that does not use that saves the check.
 constexpr bool checks_inside = looks_inside || !is_ensemble;
 
+// For seeds.cuh. With a mass or a complex state, a pivot's sign tells nothing of a component.
+constexpr bool shows_growth = tells_reversals<RealSolver> && !has_mass && !is_complex<Number>;
+
 // Makes the state plus `increment` the result. The vectors are for `compensates`.
 template <int Lost, int NextLost, class Store>
 __device__ __forceinline__ void keep_sum(Store &store, Site site, Number increment) {

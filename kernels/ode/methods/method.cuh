@@ -35,7 +35,8 @@
 //                           read more often
 //   checks_signs            a constant, if the driver is to look for false changes of sign. Then
 //                           result_slope(site) gives the right-hand side at the result, or near it
-//   evaluates_only_ends     a constant, if no stage lies inside a step
+//   watches_seeds           a constant, if its `solver` has the `reversed` pivots that seeds.cuh
+//   needs evaluates_only_ends     a constant, if no stage lies inside a step
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
 // solvers of linear/linear.cuh. It needs no is_near_stability_limit(), replay() or step().

@@ -79,6 +79,7 @@ template <class Store, class Source> struct Method {
     static constexpr int error_order = 3, degree = 3, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
     static constexpr bool checks_signs = true, mixes_slopes = has_mass && !mass_is_diagonal;
+    static constexpr bool watches_seeds = shows_growth;
     Store store;
     Source source;
     Memory memory;
