@@ -10,7 +10,7 @@ constexpr bool takes_start = true, takes_steps = true;
 constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = false, has_switches = false, has_actions = false, has_spans = false;
-constexpr bool may_follow_mesh = true, has_poles = false;
+constexpr bool may_follow_mesh = true, has_poles = false, watches_poles = false;
 constexpr bool is_implicit = true, is_ensemble = false, has_constraints = true;
 constexpr bool is_on_host = false, may_switch = false;
 constexpr bool goes_forward = true, has_scalar_tolerances = false;
@@ -30,7 +30,7 @@ using Pattern = FullPattern<false>;
 using MassPattern = TabledPattern<Table<int, 0>, Table<int, 64>, Table<int, 512>, 1>;
 using Entries = InMemory<Team, Real, 0>;
 constexpr bool has_mass = true, mass_is_diagonal = false;
-constexpr bool is_jacobian_given = false, is_jacobian_constant = false;
+constexpr bool is_jacobian_given = true, is_jacobian_constant = false;
 } // namespace gk::ode
 
 #include "../kernels/ode/jacobians/differences.cuh"
@@ -71,8 +71,8 @@ __device__ void run(const Space &space, const Job &job) {
     auto event = [](int, double, State) -> double { return 0; };
     auto source = differentiable(AllAtOnce<decltype(rhs)>{{}, rhs}, Provider());
     Method<Store, decltype(source)> method{Store(space), source};
-    Driver<decltype(method), Needs, decltype(event), decltype(event), decltype(event)>(
-        job, method, event, event, event)
+    Driver<decltype(method), Needs, decltype(event), decltype(event), decltype(event),
+           decltype(event)>(job, method, event, event, event, event)
         .solve();
 }
 

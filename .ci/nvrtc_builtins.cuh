@@ -17,6 +17,9 @@ using size_t = unsigned long;
 struct double2 {
     double x, y;
 };
+struct int2 {
+    int x, y;
+};
 struct uint3 {
     unsigned x, y, z;
 };

@@ -10,7 +10,7 @@ constexpr bool takes_start = true, takes_steps = true;
 constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = true, has_switches = true, has_actions = true, has_spans = true;
-constexpr bool may_follow_mesh = true, has_poles = false;
+constexpr bool may_follow_mesh = true, has_poles = true, watches_poles = true;
 constexpr bool is_implicit = false, is_ensemble = false, has_constraints = false;
 constexpr bool is_on_host = true, may_switch = true;
 constexpr bool goes_forward = false, has_scalar_tolerances = true;
@@ -91,6 +91,9 @@ struct Observer {
     }
 };
 
+struct Sides {
+    __device__ int2 operator()(int first, int, State y) const { return {y[first].real() < 0, 0}; }
+};
 struct Action {
     template <class Store>
     __device__ void operator()(Store &, int, double, State y, Number *next) const {
@@ -103,8 +106,8 @@ __device__ void run(const Space &space, const Job &job, Source source) {
     auto event = [](auto &, double, State y, auto put) { put(0, y[0].real()); };
     auto pieces = in_pieces(source, job, [](double t, double later) { return t > 1 == later > 1; });
     explicit_rk::Method<Store, decltype(pieces)> method{Store(space), pieces};
-    Driver<decltype(method), explicit_rk::Needs, decltype(event), Observer, Action>(
-        job_of(job, 0), method, event, {}, {})
+    Driver<decltype(method), explicit_rk::Needs, decltype(event), Observer, Action, Sides>(
+        job_of(job, 0), method, event, {}, {}, {})
         .solve();
 }
 
@@ -114,8 +117,8 @@ __global__ void solve_with_rkc(Space space, Job job) {
         in_pieces(FromHost(space), job, [](double t, double later) { return t > 1 == later > 1; });
     using Store = Streaming<GridTeam<128, 40>, rkc::Needs>;
     rkc::Method<Store, decltype(pieces)> method{Store(space), pieces};
-    Driver<decltype(method), rkc::Needs, decltype(event), Observer, Action>(job, method, event, {},
-                                                                            {})
+    Driver<decltype(method), rkc::Needs, decltype(event), Observer, Action, Sides>(
+        job, method, event, {}, {}, {})
         .solve();
 }
 

@@ -329,15 +329,15 @@ template <class Store, class Source> struct Method {
         // The first correction may have crossed a steep part, and only a third shows a stall beyond
         // it.
         const bool doubts = now.iterations == 2 && found.second.sum > size;
+        const bool may_stall = is_first && memory.distrust.is_wrong; // Only a second shows that.
         if (found.second.has_nan())
             give_up(RUNNING, found.second.index());
         else if (change != change)
             give_up(RUNNING, found.first.index());
-        else if (is_first && memory.distrust.is_wrong) // Only a second shows a stall.
-            now.phase = EVALUATE;
-        else if ((change == 0 || is_near || is_noise) && found.second.peak() == 0)
+        else if (!may_stall && (change == 0 || is_near || is_noise) && found.second.peak() == 0)
             now.phase = doubts ? EVALUATE : CONVERGED;
-        else if (rate >= 1 || left >= memory.tolerance || now.iterations == most_iterations)
+        else if (!may_stall &&
+                 (rate >= 1 || left >= memory.tolerance || now.iterations == most_iterations))
             give_up(NEWTON_FAILED, found.first.index());
         else
             now.phase = EVALUATE;
