@@ -20,7 +20,7 @@ def _copies(mebibytes: int) -> Iterator[Workload]:
     x, pinned, out = gk.asarray(host), gk.pinned_empty(host.shape, host.dtype), np.ones_like(host)
     pinned[...] = host
     some = slice(None, None, host.size // SAMPLES - 1)
-    sample, last = host[some], x[-1]
+    sample, last = host[some], x[-1, ...]
 
     def upload(copy: Run) -> Run:
         """Everyone writes to the same array, whose end is cleared before and read after."""
