@@ -238,13 +238,6 @@ class Driver {
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (has_pieces && least > step) step = least;
         bool is_aimed = false; // at a pulse, or short of a step that is known to be false
-        if constexpr (watches_seeds<Method>) {
-            const int seed = accepted ? find_damped_seed(method, job.tolerances, control) : -1;
-            if (__builtin_expect(seed >= 0, false)) {
-                accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
-                trial.squared_error = 4, trial.worst = seed;
-            }
-        }
         if constexpr (watches_poles) {
             const bool is_tiny = is_too_small(job, t, ::fabs(end - t) / 256);
             if (accepted && crosses_pole(method.store, sides, is_tiny)) {
@@ -329,7 +322,12 @@ class Driver {
     __device__ __forceinline__ Verdict check_signs(double t, double end) {
         const auto signs = Signs(control.signs);
         if (looks_at_first<Method> && signs == SWINGING) return {signs};
-        if (__builtin_expect(is_plainly_positive(method.store), true)) return {signs};
+        bool is_plain = is_plainly_positive(method.store); // One branch serves both rare tests.
+        if constexpr (watches_seeds<Method>) is_plain &= method.solver.reversed == 0;
+        if (__builtin_expect(is_plain, true)) return {signs};
+        if constexpr (watches_seeds<Method>)
+            if (const int seed = find_damped_seed(method, job.tolerances, control); seed >= 0)
+                return {signs, IS_DAMPED, seed};
         // A replay could not repeat the check, since the outputs use the same spare vector.
         if (is_on_host && control.sign_tests == has_passed_signs) return {signs};
         const int tests = is_on_host ? control.sign_tests : 0;
