@@ -1,6 +1,5 @@
 """The pieces from which each class builds its `_repr_html_`."""
 
-import html
 from collections.abc import Iterable, Mapping, Sequence
 
 
@@ -9,6 +8,8 @@ class Html(str):
 
 
 def tag(name: str, *children: object, left: bool = False) -> Html:
+    import html  # Its table of entities would slow `import gpukern`.
+
     inside = "".join(x if isinstance(x, Html) else html.escape(str(x)) for x in children)
     style = ' style="text-align: left"' if left else ""
     return Html(f"<{name}{style}>{inside}</{name}>")

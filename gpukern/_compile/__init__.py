@@ -15,7 +15,6 @@ from gpukern._compile._cache import (
 )
 from gpukern._compile._definitions import Definition, definitions
 from gpukern._compile._includes import Snapshot, read_source, snapshot
-from gpukern._compile._linking import link
 from gpukern._compile._options import list_of_strings
 from gpukern._compile._parameters import Kind as ParameterKind, Parameter, typed as typed_parameter
 from gpukern._compile._precompiled import describe_cubin, describe_ptx
@@ -76,7 +75,6 @@ __all__ = [
     "in_background",
     "is_const",
     "kernel_names",
-    "link",
     "list_of_strings",
     "listen",
     "listeners",

@@ -7,7 +7,6 @@ read, and a folder that they can write to is not used at all.
 
 import contextlib
 import functools
-import hashlib
 import os
 import stat
 import threading
@@ -21,9 +20,21 @@ _DIGEST_BYTES = 32
 _allowance: dict[tuple[str, int], int] = {}
 
 
+def sha256(content: bytes) -> bytes:
+    import hashlib  # It loads OpenSSL, which would slow `import gpukern`.
+
+    return hashlib.sha256(content).digest()
+
+
 def folder() -> str:
     if chosen := os.environ.get("GPUKERN_CACHE_DIR"):
         return chosen
+    return _default_folder(os.environ.get("XDG_CACHE_HOME"), os.environ.get("HOME"))
+
+
+@functools.cache
+def _default_folder(*environment: str | None) -> str:
+    """The arguments are what it depends on."""
     import platformdirs
 
     return platformdirs.user_cache_dir("gpukern")
@@ -72,7 +83,7 @@ def load(key: str) -> bytes | None:
                 os.utime(entry)
     except OSError:
         return None
-    return content if hashlib.sha256(content).digest() == digest else None
+    return content if sha256(content) == digest else None
 
 
 def _evict(place: int, keep_bytes: int) -> None:
@@ -117,4 +128,4 @@ def store(key: str, content: bytes) -> None:
         os.makedirs(folder(), mode=0o700, exist_ok=True)
         with _trusted(folder()) as place:
             _make_room(place, size, most)
-            _write(place, key, hashlib.sha256(content).digest() + content)
+            _write(place, key, sha256(content) + content)

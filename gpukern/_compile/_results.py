@@ -1,6 +1,5 @@
 """What a compile gives, and its form in the cache."""
 
-import json
 import re
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -88,16 +87,28 @@ def _variable(symbol: str, name: str, ctype: Any, *rest: Any) -> Variable:
     return Variable(symbol, name, ctype and _ctype(ctype), *map(_frozen, rest))
 
 
+def as_json(value: Any) -> bytes:
+    import json  # here, to keep `import gpukern` quick
+
+    return json.dumps(value).encode()
+
+
+def _from_json(content: bytes) -> Any:
+    import json
+
+    return json.loads(content)
+
+
 def encode(compiled: Compiled) -> bytes:
     """A line of JSON, then the PTX and the cubin."""
     ptx, cubin, log, kernels, variables, instance, is_whole = compiled
     header = [len(ptx), log, dict(kernels), dict(variables), instance, is_whole]
-    return json.dumps(header).encode() + b"\n" + ptx + cubin
+    return as_json(header) + b"\n" + ptx + cubin
 
 
 def decode(content: bytes) -> Compiled:
     header, _, code = content.partition(b"\n")
-    length, log, kernels, variables, instance, is_whole = json.loads(header)
+    length, log, kernels, variables, instance, is_whole = _from_json(header)
     return Compiled(
         code[:length],
         code[length:],
@@ -110,12 +121,12 @@ def decode(content: bytes) -> Compiled:
 
 
 def encode_functions(functions: list[Function]) -> bytes:
-    return json.dumps(functions).encode()
+    return as_json(functions)
 
 
 def decode_functions(content: bytes) -> Mapping[str, Function]:
     functions = {
         name: Function(name, _declared(parameters), _ctype(result))
-        for name, parameters, result in json.loads(content)
+        for name, parameters, result in _from_json(content)
     }
     return MappingProxyType(functions)

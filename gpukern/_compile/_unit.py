@@ -2,8 +2,6 @@
 
 import copy
 import functools
-import hashlib
-import json
 import os
 import re
 import time
@@ -47,11 +45,8 @@ T = TypeVar("T")
 @functools.cache
 def _own_digest() -> str:
     """Covers our headers, and the code that decides what an entry of the cache holds."""
-    digest = hashlib.sha256()
-    for path in sorted([*PRELUDE_FOLDER.rglob("*"), *Path(__file__).parent.rglob("*.py")]):
-        if path.is_file():
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+    paths = sorted([*PRELUDE_FOLDER.rglob("*"), *Path(__file__).parent.rglob("*.py")])
+    return _cache.sha256(b"".join(x.read_bytes() for x in paths if x.is_file())).hex()
 
 
 @functools.cache
@@ -285,7 +280,7 @@ class Unit:
         if self._needs_toolkit:
             tools += _libraries.toolkit_headers().fingerprint, self.includes.reachable_by_toolkit()
         inputs = (tools, self.name, self.text, self.headers, options, wanted)
-        key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+        key = _cache.sha256(_results.as_json(inputs)).hex()
         if self.includes.is_complete and (content := _cache.load(key)):
             return content, True
         content = build(options)
