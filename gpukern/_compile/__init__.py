@@ -5,6 +5,8 @@ loads that and makes its kernels. Units and results never change, and any number
 compile at once; `in_background` starts one.
 """
 
+from collections.abc import Sequence
+
 from gpukern._background import start as in_background
 from gpukern._compile._activity import listen, listeners
 from gpukern._compile._build import Build, Traits
@@ -75,6 +77,7 @@ __all__ = [
     "in_background",
     "is_const",
     "kernel_names",
+    "link",
     "list_of_strings",
     "listen",
     "listeners",
@@ -92,3 +95,10 @@ __all__ = [
     "wake_compiler",
     "without_comments_and_strings",
 ]
+
+
+def link(inputs: Sequence[tuple[str, Compiled]], capability: tuple[int, int]) -> Compiled:
+    """See _linking, which few programs need, and which is slow to import."""
+    from gpukern._compile import _linking
+
+    return _linking.link(inputs, capability)

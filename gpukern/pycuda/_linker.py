@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import gpukern as gk
-from gpukern._compile import Compiled
-from gpukern._compile._linking import link  # `import gpukern` does without it.
+from gpukern._compile import Compiled, link
 from gpukern.pycuda import _errors
 from gpukern.pycuda._constants import jit_input_type
 from gpukern.pycuda._function import Module, describe_code
