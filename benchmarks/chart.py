@@ -1,4 +1,4 @@
-"""Draws docs/speed.svg from the tables in docs/performance.md: `python -m benchmarks.chart`."""
+"""Draws docs/speed.svg from the table in docs/performance.md: `python -m benchmarks.chart`."""
 
 import re
 from pathlib import Path
@@ -14,11 +14,12 @@ ROWS = {
     "`max(z.real)`": "max of 1,000 real parts",
     "max, 2^28": "max of 2²⁸ floats",
     "error norm, 1,000": "error norm of 1,000 complex values",
-    "upload 1 GiB": "upload of 1 GiB",
+    "download 1 GiB, pageable": "download of 1 GiB",
     "warm solve from NumPy: chain": "1,000 coupled complex ODEs in NumPy",
     "first solve from NumPy: chain": "their first solve, with its compile",
     "chain, N = 4,000,000": "4,000,000 of them in CUDA C",
     "warm solve from NumPy: sparse": "a sparse Lindblad equation in NumPy",
+    "warm ensemble: Robertson": "a million small stiff systems in NumPy",
     "Brusselator on a line": "1,000 stiff ODEs in NumPy",
     "Brusselator on a square, 128": "32,768 stiff ODEs in NumPy",
 }
