@@ -574,7 +574,9 @@ def compile(
     instance: str | None,
     uses_copy: bool,
     /,
-) -> tuple[str | None, bytes, bytes | None, bytes | None, bytes | None]: ...
+) -> tuple[str | None, bytes, bytes | None, bytes | None, bytes | None] | None:
+    """None if the copy of NVRTC cannot be made."""
+
 def make_kernel(
     image: Image,
     symbol: str,

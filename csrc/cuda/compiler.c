@@ -9,7 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -70,36 +72,44 @@ static void load_builtins(void) {
     dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
-/* The loader shares one instance of a file, so the copy is of another file, in memory. That stays
- * open, since the loader also knows it by its number. */
-static gk_status load_copy(void) {
-    int from = open(installed_path, O_RDONLY | O_CLOEXEC);
-    int to = from < 0 ? -1 : (int)syscall(SYS_memfd_create, "libnvrtc", MFD_CLOEXEC);
-    ssize_t sent = to < 0 ? -1 : 1;
-    while (sent > 0 || (to >= 0 && sent < 0 && errno == EINTR))
-        sent = sendfile(to, from, NULL, 1 << 30);
-    gk_status status = GK_OK;
-    if (sent < 0)
-        status = gk_fail(errno == ENOMEM ? GK_OUT_OF_MEMORY : GK_BAD_CODE,
-                         "could not copy %s to memory: %s", installed_path, strerror(errno));
-    if (from >= 0) close(from);
-    if (status == GK_OK) {
-        char path[32];
-        snprintf(path, sizeof path, "/proc/self/fd/%d", to);
-        load_builtins();
-        status = load(path, &copy);
-    }
-    if (status != GK_OK && to >= 0) close(to);
-    return status;
+/* A write past `ulimit -f` would raise a signal. */
+static bool may_write(off_t bytes) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)bytes <= limit.rlim_cur;
 }
 
-gk_status gk_compiler_load_copy(void) {
+static bool copy_file(int from, int to) {
+    struct stat file;
+    if (fstat(from, &file) != 0 || !may_write(file.st_size)) return false;
+    ssize_t sent = 1;
+    while (sent > 0 || (sent < 0 && errno == EINTR)) sent = sendfile(to, from, NULL, 1 << 30);
+    return sent == 0;
+}
+
+/* The loader shares one instance of a file, so the copy is of another file, in memory. */
+static void load_copy(void) {
+    int from = open(installed_path, O_RDONLY | O_CLOEXEC);
+    if (from < 0) return;
+    int to = (int)syscall(SYS_memfd_create, "libnvrtc", MFD_CLOEXEC);
+    if (to >= 0 && copy_file(from, to)) {
+        /* The loader also knows a library by its path, and others use /proc/self/fd/N for theirs.
+         */
+        char path[64];
+        snprintf(path, sizeof path, "/proc/self/task/%ld/fd/%d", syscall(SYS_gettid), to);
+        load_builtins();
+        (void)load(path, &copy);
+    }
+    if (to >= 0) close(to);
+    close(from);
+}
+
+bool gk_compiler_load_copy(void) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    if (!installed.is_loaded) return gk_fail(GK_DEVICE_ERROR, "NVRTC is not loaded");
     pthread_mutex_lock(&lock);
-    gk_status status = copy.is_loaded ? GK_OK : load_copy();
+    if (!copy.is_loaded) load_copy();
+    bool is_loaded = copy.is_loaded;
     pthread_mutex_unlock(&lock);
-    return status;
+    return is_loaded;
 }
 
 static const library *library_for(const gk_compile_request *request) {

@@ -73,8 +73,9 @@ gk_status gk_compiler_load(const char *path, gk_compiler_info *info);
 
 /* After one compile with no optimisation, as with -G, NVRTC keeps some of those settings for the
  * rest of the process. Later code is then slower, and sometimes wrong, and the compiler may crash.
- * So such compiles use a private copy of the library, which this loads if it is not loaded yet. */
-gk_status gk_compiler_load_copy(void);
+ * So such compiles use a private copy of the library, which this loads if it is not loaded yet.
+ * It gives false where the system does not allow that. */
+bool gk_compiler_load_copy(void);
 
 /* Fills a zeroed `result`, which the caller frees whatever the status. Rejected source or options
  * give GK_BAD_CODE and a log. */

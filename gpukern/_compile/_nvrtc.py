@@ -43,15 +43,20 @@ def _is_unoptimised(options: Sequence[str]) -> bool:
 def _run(
     text: str, name: str, headers: Mapping[str, str], options: Sequence[str], instance: str | None
 ) -> Output:
-    failure, log, ptx, cubin, symbol = _core.compile(
+    request = (
         text.encode(errors="replace"),
         os.fsencode(name),
         tuple(map(os.fsencode, headers)),
         tuple(header.encode(errors="replace") for header in headers.values()),
         tuple(map(os.fsencode, options)),
         instance,
-        _is_unoptimised(options),
     )
+    outputs = _core.compile(*request, _is_unoptimised(options))
+    if outputs is None:
+        from gpukern._compile import _other_process
+
+        outputs = _other_process.compile_there(request)
+    failure, log, ptx, cubin, symbol = outputs
     messages = _diagnostics.without_notices(log.decode(errors="replace"))
     return Output(failure, messages, ptx or b"", cubin or b"", symbol.decode() if symbol else None)
 

@@ -106,3 +106,39 @@ def ptx(*options):
 first, unoptimised, second = ptx(), ptx({option!r}), ptx()
 print(len(first) > 0, unoptimised != first, second == first)"""
     assert output_of(script).split() == ["True"] * 3
+
+
+def test_signatures_are_read_where_nvrtc_cannot_be_copied():
+    script = """
+    import resource, sys
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    print(gk.Module("__global__ void k(const float *x) {}")["k"].signature)
+    print("memfd:libnvrtc" in open("/proc/self/maps").read())
+    sys.executable = "/no/python"
+    try:
+        gk.Module("__global__ void k() {}")
+    except gk.CompileError as error:
+        print("`ulimit -f`" in str(error), "/no/python" in str(error))
+    """
+    lines = output_of(script, "cpu", GPUKERN_CACHE_SIZE="0").splitlines()
+    assert lines == ["k(const float* x)", "False", "True True"]
+
+
+def test_the_copy_of_nvrtc_is_not_mistaken_for_other_libraries_from_memory():
+    """The loader knows a library by its path, even once that descriptor is closed."""
+    script = """
+    import ctypes, os
+    def load_from_descriptors(path):
+        files = [open(path, "rb") for _ in range(8)]
+        libraries = [ctypes.CDLL(f"/proc/self/fd/{file.fileno()}") for file in files]
+        for file in files:
+            file.close()
+        return libraries
+    path, before = gk._core.__file__, os.listdir("/proc/self/fd")
+    load_from_descriptors(path)
+    print(gk.Module("__global__ void k(int n) {}")["k"].signature)
+    print(os.listdir("/proc/self/fd") == before)
+    print(any(hasattr(library, "nvrtcVersion") for library in load_from_descriptors(path)))
+    """
+    lines = output_of(script, "cpu", GPUKERN_CACHE_SIZE="0").splitlines()
+    assert lines == ["k(int n)", "True", "False"]

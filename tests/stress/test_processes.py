@@ -55,12 +55,9 @@ def test_sixteen_processes_share_one_cold_cache(device, tmp_path):
 def test_a_process_that_is_killed_in_a_cache_write_leaves_no_entry(tmp_path, monkeypatch):
     # The system kills it when the file reaches a size.
     code = """
-    import os, resource, signal, sys
+    import resource, signal, sys
     sys.dont_write_bytecode = True
     if BYTES:
-        os.environ["GPUKERN_CACHE_SIZE"] = "0"
-        gk.Module("__global__ void k() {}")["k"]()  # NVRTC's copy in memory is a file too.
-        del os.environ["GPUKERN_CACHE_SIZE"]
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (BYTES, BYTES))

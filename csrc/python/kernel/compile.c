@@ -51,20 +51,23 @@ static void spend_first_compile(bool uses_copy) {
     sigaction(SIGTERM, &terminate, NULL);
 }
 
-static gk_status prepare(bool uses_copy) {
+static void prepare(bool uses_copy) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool is_spent[2];
-    if (uses_copy) GK_TRY(gk_compiler_load_copy());
     pthread_mutex_lock(&lock);
     if (!is_spent[uses_copy]) spend_first_compile(uses_copy);
     is_spent[uses_copy] = true;
     pthread_mutex_unlock(&lock);
-    return GK_OK;
 }
 
-static gk_status compile_and_leave(const gk_compile_request *request, gk_compile_result *result) {
-    gk_status status = prepare(request->uses_copy);
-    if (status == GK_OK) status = gk_compile(request, result);
+static gk_status compile_and_leave(const gk_compile_request *request, gk_compile_result *result,
+                                   bool *lacks_copy) {
+    gk_status status = GK_OK;
+    *lacks_copy = request->uses_copy && !gk_compiler_load_copy();
+    if (!*lacks_copy) {
+        prepare(request->uses_copy);
+        status = gk_compile(request, result);
+    }
     --running;
     return status;
 }
@@ -97,8 +100,10 @@ static const char **list_strings(PyObject *tuple) {
 
 static PyObject *run(const gk_compile_request *request) {
     gk_compile_result result = {0};
+    bool lacks_copy = false;
     ++running;
-    gk_status status = GK_WITHOUT_GIL(compile_and_leave(request, &result));
+    gk_status status = GK_WITHOUT_GIL(compile_and_leave(request, &result, &lacks_copy));
+    if (lacks_copy) Py_RETURN_NONE;
     PyObject *outputs = NULL;
     if (status == GK_OK || (status == GK_BAD_CODE && result.log.data))
         outputs = Py_BuildValue("zyyy#y", status == GK_OK ? NULL : gk_message(), result.log.data,
