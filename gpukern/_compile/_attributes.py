@@ -67,8 +67,6 @@ def _after_keyword(code: str, head: tuple[int, int], attribute: str) -> int | No
 
 def moved(text: str, attribute_names: list[str], file: str) -> str:
     """The text with those attributes moved. Its lines keep their numbers."""
-    if not attribute_names:
-        return text
     code = re.sub(r"\\(?=\r?\n)", " ", without_comments_and_strings(text))
     attribute = rf"\b(?:{'|'.join(attribute_names)})\b(?:\s*{PARENTHESES})?"
     trailing = rf"\}}(?P<directives>(?:\s*#.*\n)*)(?P<attributes>(?:\s*{attribute})+)"

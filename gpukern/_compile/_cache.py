@@ -10,7 +10,6 @@ import functools
 import os
 import stat
 import threading
-from collections.abc import Iterator
 
 DEFAULT_LIMIT = 1 << 30
 _SUFFIX = ".gpukern"
@@ -60,30 +59,41 @@ def problem() -> str | None:
     return None
 
 
-@contextlib.contextmanager
-def _trusted(path: str, parent: int | None = None) -> Iterator[int]:
-    """A descriptor, through which the file or folder stays the one that was checked."""
+def _open_trusted(path: str, parent: int | None = None) -> tuple[int, int]:
+    """A descriptor, through which the file or folder stays the one that was checked; its size."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK, dir_fd=parent)
     try:
-        if not _is_trusted(os.fstat(descriptor)):
+        if not _is_trusted(status := os.fstat(descriptor)):
             raise PermissionError(path)
-        yield descriptor
-    finally:
+    except BaseException:
         os.close(descriptor)
+        raise
+    return descriptor, status.st_size
+
+
+def _read(key: str) -> bytes:
+    place, _ = _open_trusted(folder())
+    try:
+        entry, size = _open_trusted(key + _SUFFIX, place)
+    finally:
+        os.close(place)
+    try:
+        with contextlib.suppress(OSError):
+            os.utime(entry)
+        return os.read(entry, size)
+    finally:
+        os.close(entry)
 
 
 def load(key: str) -> bytes | None:
     if not limit():
         return None
     try:
-        with _trusted(folder()) as place, _trusted(key + _SUFFIX, place) as entry:
-            with open(entry, "rb", closefd=False) as file:
-                digest, content = file.read(_DIGEST_BYTES), file.read()
-            with contextlib.suppress(OSError):
-                os.utime(entry)
+        data = _read(key)
     except OSError:
         return None
-    return content if sha256(content) == digest else None
+    content = data[_DIGEST_BYTES:]
+    return content if sha256(content) == data[:_DIGEST_BYTES] else None
 
 
 def _evict(place: int, keep_bytes: int) -> None:
@@ -126,6 +136,9 @@ def store(key: str, content: bytes) -> None:
         return
     with contextlib.suppress(OSError):
         os.makedirs(folder(), mode=0o700, exist_ok=True)
-        with _trusted(folder()) as place:
+        place, _ = _open_trusted(folder())
+        try:
             _make_room(place, size, most)
             _write(place, key, sha256(content) + content)
+        finally:
+            os.close(place)

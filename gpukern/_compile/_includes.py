@@ -31,7 +31,6 @@ _DEFINE = re.compile(rf"{_HASH}define\b{_GAP}(?P<macro>\w+){_GAP}(?P<name>{_NAME
 _OPENINGS = ("#", "%:", "??=", "__has_")  # one of which starts each match of those two
 _CONTINUED_LINE = re.compile(r"^(?:.*\\\r?\n)+.*", re.MULTILINE)
 _CONTINUATION = re.compile(r"\\\r?\n")
-_MAY_INCLUDE = re.compile(r"include|embed|\\\r?\n")
 _HEADER_SUFFIXES = ("", ".h", ".hpp", ".cuh", ".inl")
 
 
@@ -54,6 +53,12 @@ class Source(NamedTuple):
     text: str
     folders: tuple[str, ...]  # where a quoted name is looked for first
     path: str | None = None  # of a header of the user's
+
+
+def _may_include(sources: Iterable[Source]) -> bool:
+    """A continued line may split either word."""
+    text = "\n".join([source.text for source in sources])
+    return "include" in text or "embed" in text or "\\" in text
 
 
 def _with_whole_directives(text: str) -> str:
@@ -132,6 +137,10 @@ class Includes:
         self.folders = folders
         self.needs_toolkit = False
         self.is_complete = True  # False if NVRTC may open a file of the user's that goes unseen
+        if not _may_include(sources):
+            self.texts = [source.text for source in sources]
+            self.headers: dict[str, str] = {}
+            return
         for source in sources:
             self._add(source)
         self._follow()
@@ -238,6 +247,4 @@ def snapshot(texts: Iterable[str]) -> Snapshot:
     It is equal to an earlier one only if they are known to be unchanged.
     """
     sources = [Source(text, (os.curdir,)) for text in texts]
-    if not any(_MAY_INCLUDE.search(source.text) for source in sources):
-        return Snapshot()
-    return Includes(sources).snapshot()
+    return Includes(sources).snapshot() if _may_include(sources) else Snapshot()

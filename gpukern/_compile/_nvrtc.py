@@ -115,7 +115,7 @@ def all_options(
     """The user's, after ours and the defaults that theirs do not replace."""
 
     def lacks(*prefixes: str) -> bool:
-        return not any(option.startswith(prefixes) for option in given)
+        return not (given and any(option.startswith(prefixes) for option in given))
 
     version = _libraries.compiler().version
     # Without -default-device, NVRTC takes even a kernel's generic lambda for host code.

@@ -113,13 +113,19 @@ def _untyped(name: str, ptx_type: str, size: int) -> Parameter:
     return Parameter(Kind.UNTYPED, name, ptx_type, None, 0, size, (), accepts, 1, pointer)
 
 
+# Kernels have many parameters in common, such as `float *x`.
+@functools.lru_cache(1024)
+def _of_kernel(name: str, ctype: CType) -> Parameter:
+    return typed(name, ctype, None, 0)
+
+
 def checked(
     slots: Sequence[tuple[str, int]], declared: Sequence[tuple[str, CType]] | None
 ) -> list[Parameter]:
     """`slots` has the PTX types and sizes, and `declared` the names and C++ types, if known."""
     if declared is None:
         return [_untyped(f"#{i + 1}", *slot) for i, slot in enumerate(slots)]
-    return [typed(name or f"#{i + 1}", ctype, None, 0) for i, (name, ctype) in enumerate(declared)]
+    return [_of_kernel(name or f"#{i + 1}", ctype) for i, (name, ctype) in enumerate(declared)]
 
 
 def plan(slots: Sequence[tuple[str, int]], parameters: Sequence[Parameter]) -> Parameter:

@@ -49,12 +49,14 @@ class _Spellings:
 
 def kernel_names(compiled: Compiled) -> dict[str, str]:
     """A name for each symbol. Overloads are told apart by their parameters, if those are known."""
-    uses = Counter(info.name for info in compiled.kernels.values())
-    names = {}
+    names = {symbol: info.name for symbol, info in compiled.kernels.items()}
+    if len(set(names.values())) == len(names):
+        return names
+    uses = Counter(names.values())
     for symbol, info in compiled.kernels.items():
         if uses[info.name] == 1:
-            names[symbol] = info.name
-        elif info.declared is None:
+            continue
+        if info.declared is None:
             names[symbol] = symbol
         else:
             types = ", ".join(_types.declaration(ctype) for _, ctype in info.declared)

@@ -1,5 +1,6 @@
 """What a compile gives, and its form in the cache."""
 
+import marshal
 import re
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -58,75 +59,57 @@ class Compiled(NamedTuple):
     is_whole: bool = True  # False if it is of the source without its host code
 
 
-def _ctype(fields: list[Any]) -> CType:
+def _plain(value: Any) -> Any:
+    """Without the names of its tuples, which marshal refuses."""
+    return tuple(map(_plain, value)) if isinstance(value, tuple | list) else value
+
+
+def _ctype(fields: tuple[Any, ...]) -> CType:
     *scalars, element, members = fields
-    return CType(*scalars)._replace(
-        element=element and _ctype(element),
-        members=tuple(Member(name, offset, _ctype(part)) for name, offset, part in members),
-    )
+    members = tuple([Member(name, offset, _ctype(part)) for name, offset, part in members])
+    return CType._make((*scalars, element and _ctype(element), members))
 
 
-def _declared(pairs: list[Any]) -> tuple[tuple[str, CType], ...]:
-    return tuple((name, _ctype(fields)) for name, fields in pairs)
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _declared(pairs: tuple[Any, ...]) -> tuple[tuple[str, CType], ...]:
+    return tuple([(name, _ctype(fields)) for name, fields in pairs])
 
 
 def _kernel(name: str, entry: Any, declared: Any, resources: Any) -> KernelInfo:
     return KernelInfo(
-        name,
-        Entry(*_frozen(entry)),
-        None if declared is None else _declared(declared),
-        resources and Resources(*resources),
+        name, Entry(*entry), declared and _declared(declared), resources and Resources(*resources)
     )
 
 
 def _variable(symbol: str, name: str, ctype: Any, *rest: Any) -> Variable:
-    return Variable(symbol, name, ctype and _ctype(ctype), *map(_frozen, rest))
-
-
-def as_json(value: Any) -> bytes:
-    import json  # here, to keep `import gpukern` quick
-
-    return json.dumps(value).encode()
-
-
-def _from_json(content: bytes) -> Any:
-    import json
-
-    return json.loads(content)
+    return Variable(symbol, name, ctype and _ctype(ctype), *rest)
 
 
 def encode(compiled: Compiled) -> bytes:
-    """A line of JSON, then the PTX and the cubin."""
     ptx, cubin, log, kernels, variables, instance, is_whole = compiled
-    header = [len(ptx), log, dict(kernels), dict(variables), instance, is_whole]
-    return as_json(header) + b"\n" + ptx + cubin
+    tables = tuple(kernels.items()), tuple(variables.items())
+    return marshal.dumps((ptx, cubin, log, *_plain(tables), instance, is_whole))
 
 
 def decode(content: bytes) -> Compiled:
-    header, _, code = content.partition(b"\n")
-    length, log, kernels, variables, instance, is_whole = _from_json(header)
+    ptx, cubin, log, kernels, variables, instance, is_whole = marshal.loads(content)
     return Compiled(
-        code[:length],
-        code[length:],
+        ptx,
+        cubin,
         log,
-        MappingProxyType({symbol: _kernel(*fields) for symbol, fields in kernels.items()}),
-        MappingProxyType({symbol: _variable(*fields) for symbol, fields in variables.items()}),
+        MappingProxyType({symbol: _kernel(*fields) for symbol, fields in kernels}),
+        MappingProxyType({symbol: _variable(*fields) for symbol, fields in variables}),
         instance,
         is_whole,
     )
 
 
 def encode_functions(functions: list[Function]) -> bytes:
-    return as_json(functions)
+    return marshal.dumps(_plain(functions))
 
 
 def decode_functions(content: bytes) -> Mapping[str, Function]:
     functions = {
         name: Function(name, _declared(parameters), _ctype(result))
-        for name, parameters, result in _from_json(content)
+        for name, parameters, result in marshal.loads(content)
     }
     return MappingProxyType(functions)

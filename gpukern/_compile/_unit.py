@@ -4,6 +4,7 @@ import copy
 import functools
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -44,9 +45,11 @@ T = TypeVar("T")
 
 @functools.cache
 def _own_digest() -> str:
-    """Covers our headers, and the code that decides what an entry of the cache holds."""
+    """Covers our headers, the code that decides what an entry of the cache holds, and the Python
+    whose marshal writes it."""
     paths = sorted([*PRELUDE_FOLDER.rglob("*"), *Path(__file__).parent.rglob("*.py")])
-    return _cache.sha256(b"".join(x.read_bytes() for x in paths if x.is_file())).hex()
+    contents = [x.read_bytes() for x in paths if x.is_file()]
+    return _cache.sha256(b"".join([sys.version.encode(), *contents])).hex()
 
 
 @functools.cache
@@ -120,27 +123,26 @@ class Unit:
         self.text = text + _include_lines(after or {})
         self._headers = self.includes.headers | dict(zip(extras, rest, strict=True))
         self._first_includes = forced + _include_lines(before or {})
-        self.uses_half = prelude and "__half" in self.all_text()
+        all_text = self.all_text()
+        self.uses_half = prelude and "__half" in all_text
         # Its header would add a twentieth to every small compile.
-        self.uses_random = prelude and (
-            "Random" in self.all_text() or not self.includes.is_complete
-        )
+        self.uses_random = prelude and ("Random" in all_text or not self.includes.is_complete)
         if not ours:
-            self._check_text()
-            self._move_attributes()
+            self._check_text(all_text)
+            if names := _attributes.names(all_text):
+                self._move_attributes(names)
         self._minimal = minimal and (
             ours or not (self.includes.needs_toolkit or _NOT_MINIMAL.search(self.all_text()))
         )
 
-    def _move_attributes(self) -> None:
-        names = _attributes.names(self.all_text())
+    def _move_attributes(self, names: list[str]) -> None:
         self.text = _attributes.moved(self.text, names, self.name)
         for name, text in self._headers.items():
             if not name.startswith(str(KERNELS)):
                 self._headers[name] = _attributes.moved(text, names, name)
 
-    def _check_text(self) -> None:
-        if "\0" in self.all_text():
+    def _check_text(self, all_text: str) -> None:
+        if "\0" in all_text:
             raise CompileError(f"{self.name} or a header has NUL characters; save it as UTF-8")
         for name, text in {self.name: self.text, **self._headers}.items():
             if _source_text.nests_deeper_than(text, MAX_NESTING):
@@ -154,9 +156,9 @@ class Unit:
 
     @property
     def headers(self) -> dict[str, str]:
-        lines = [f'#include "{PRELUDE_FOLDER / "gpukern.cuh"}"'] if self.prelude else []
+        lines = [f'#include "{PRELUDE_FOLDER}/gpukern.cuh"'] if self.prelude else []
         if self.uses_random:
-            lines.append(f'#include "{PRELUDE_FOLDER / "gpukern/random.cuh"}"')
+            lines.append(f'#include "{PRELUDE_FOLDER}/gpukern/random.cuh"')
         lines.append(self.options.macros)
         if self.uses_half:
             lines.append("#include <cuda_fp16.h>")
@@ -263,6 +265,8 @@ class Unit:
         return self._cached(capability, {"ptx": ptx}, build)[0]
 
     def _report(self, names: Sequence[str], cached: bool, start: float) -> None:
+        if not _activity.listeners:
+            return
         # Our own templates' arguments are long, and mean nothing to a user.
         plain = [x.partition("<")[0] if x.startswith("gk::") else x for x in names]
         shown = plain if len(plain) <= 3 else [*plain[:3], "..."]
@@ -279,8 +283,10 @@ class Unit:
         tools: list[object] = [_own_digest(), _libraries.compiler().fingerprint]
         if self._needs_toolkit:
             tools += _libraries.toolkit_headers().fingerprint, self.includes.reachable_by_toolkit()
-        inputs = (tools, self.name, self.text, self.headers, options, wanted)
-        key = _cache.sha256(_results.as_json(inputs)).hex()
+        headers = self.headers
+        texts = [self.text, *headers.values()]
+        rest = (tools, self.name, list(headers), list(map(len, texts)), options, wanted)
+        key = _cache.sha256("".join([repr(rest), *texts]).encode(errors="surrogatepass")).hex()
         if self.includes.is_complete and (content := _cache.load(key)):
             return content, True
         content = build(options)
