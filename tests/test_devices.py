@@ -61,7 +61,7 @@ def test_import_touches_neither_driver_nor_compiler():
     code = """
     import sys
     maps = open("/proc/self/maps").read()
-    slow = {"cuda.pathfinder", "elftools", "html", "gpukern._compile._linking"}
+    slow = {"cuda.pathfinder", "elftools", "html", "json", "gpukern._compile._linking"}
     print("libcuda" in maps, "nvrtc" in maps, slow & set(sys.modules))
     """
     assert output_of(code) == "False False set()\n"

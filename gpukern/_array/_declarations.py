@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukern import _regex
 from gpukern._array._plans import DType, computed_type
 from gpukern._compile import C_TYPES
 
 MAX_PARAMETERS = 64  # as in csrc/python/compute/work.h
 MAX_ELEMENTWISE_ARRAYS = 16
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_DECLARATION = re.compile(r"(?P<type>[\w:<][\w\s:<>,*&]*[\s>*&])(?P<name>[^\W\d]\w*)")
-_QUALIFIERS = re.compile(r"\b(?:const|volatile|__restrict__|__restrict)\b|[*&]")
-_GENERIC = re.compile(r"[A-Z]\d*")
+_COMMENT = _regex.lazy(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_DECLARATION = _regex.lazy(r"(?P<type>[\w:<][\w\s:<>,*&]*[\s>*&])(?P<name>[^\W\d]\w*)")
+_QUALIFIERS = _regex.lazy(r"\b(?:const|volatile|__restrict__|__restrict)\b|[*&]")
+_GENERIC = _regex.lazy(r"[A-Z]\d*")
 
 
 class Declaration(NamedTuple):

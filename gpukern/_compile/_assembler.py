@@ -3,16 +3,17 @@
 import re
 from collections.abc import Sequence
 
+from gpukern import _regex
 from gpukern._compile._results import Resources
 
 VERBOSE = "--ptxas-options=-v"
 
-_ASKS_FOR_REPORT = re.compile(r"(?:--ptxas-options|-Xptxas)\b.*?[=,\s](?:-v|--verbose)\b")
-_REPORT_LINE = re.compile(r"^(?:ptxas info\s*:.*|.*bytes stack frame.*)\n?", re.MULTILINE)
-_KERNEL = re.compile(r"Compiling entry function '([^']+)'")
-_SPILLS = re.compile(r"(\d+) bytes spill stores, (\d+) bytes spill loads")
-_REGISTERS = re.compile(r"Used (\d+) registers")
-_SHARED = re.compile(r"(\d+) bytes smem")
+_ASKS_FOR_REPORT = _regex.lazy(r"(?:--ptxas-options|-Xptxas)\b.*?[=,\s](?:-v|--verbose)\b")
+_REPORT_LINE = _regex.lazy(r"^(?:ptxas info\s*:.*|.*bytes stack frame.*)\n?", re.MULTILINE)
+_KERNEL = _regex.lazy(r"Compiling entry function '([^']+)'")
+_SPILLS = _regex.lazy(r"(\d+) bytes spill stores, (\d+) bytes spill loads")
+_REGISTERS = _regex.lazy(r"Used (\d+) registers")
+_SHARED = _regex.lazy(r"(\d+) bytes smem")
 
 
 def resources(log: str) -> dict[str, Resources]:

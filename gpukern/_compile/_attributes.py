@@ -7,20 +7,21 @@ another layout, so they are moved to follow the keyword, where the two agree.
 import re
 from collections import defaultdict
 
+from gpukern import _regex
 from gpukern._compile._source_text import PARENTHESES, without_comments_and_strings
 from gpukern._errors import CompileError
 
 _BUILT_IN = ("__align__", "__builtin_align__", "__attribute__")
-_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)(?:\([^()]*\))?(.*)")
-_GROUP = re.compile(PARENTHESES)
-_ALIGNMENT = re.compile(
+_DEFINE = _regex.lazy(r"#[ \t]*define[ \t]+(\w+)(?:\([^()]*\))?(.*)")
+_GROUP = _regex.lazy(PARENTHESES)
+_ALIGNMENT = _regex.lazy(
     rf"__(?:builtin_)?align__\s*({PARENTHESES})"
     rf"|__attribute__\s*\(\(\s*(?:aligned|__aligned__)\s*({PARENTHESES})\s*\)\)"
 )
-_KEYWORD = re.compile(r"\b(?:struct|class|union|enum)\b")
-_PUNCTUATION = re.compile(r"[{};]")
-_STATEMENT = re.compile(r"\s*(?:(?:if|else|for|while|switch|try|catch)\b|$)")
-_ENDS_DECLARATION = re.compile(r"\s*\w*\s*;")
+_KEYWORD = _regex.lazy(r"\b(?:struct|class|union|enum)\b")
+_PUNCTUATION = _regex.lazy(r"[{};]")
+_STATEMENT = _regex.lazy(r"\s*(?:(?:if|else|for|while|switch|try|catch)\b|$)")
+_ENDS_DECLARATION = _regex.lazy(r"\s*\w*\s*;")
 
 
 def names(source: str) -> list[str]:

@@ -2,19 +2,20 @@
 
 import re
 
+from gpukern import _regex
 from gpukern._compile._template import Rendering
 from gpukern._errors import CompileError
 
 MAX_ERRORS = 10
 
 # NVRTC 12.8 and 12.9 say this in every compile for a card below sm_75.
-_NOTICE = re.compile(r"^nvrtc: warning: Architectures prior to .*\n?", re.MULTILINE)
-_CLASH = re.compile(
+_NOTICE = _regex.lazy(r"^nvrtc: warning: Architectures prior to .*\n?", re.MULTILINE)
+_CLASH = _regex.lazy(
     "already been declared|ambiguous|more than one instance|conflicts|incompatible"
     "|which instance of overloaded|<unknown-type>|cannot deduce"
 )
-_LINE_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*line[ \t]+(\d{1,9})[ \t\r]*\n", re.MULTILINE)
-_PRELUDE_NAME = re.compile(r"\b(?:real|imag|conj|norm|Random)\b")
+_LINE_DIRECTIVE = _regex.lazy(r"^[ \t]*#[ \t]*line[ \t]+(\d{1,9})[ \t\r]*\n", re.MULTILINE)
+_PRELUDE_NAME = _regex.lazy(r"\b(?:real|imag|conj|norm|Random)\b")
 
 
 def without_notices(log: str) -> str:

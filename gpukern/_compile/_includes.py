@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpukern import _libraries
+from gpukern import _libraries, _regex
 from gpukern._errors import CompileError
 
 PRELUDE_FOLDER = _libraries.KERNELS / "include"
@@ -22,15 +22,15 @@ _COMMENT = r"/\*(?:[^*]|\*(?!/))*\*/"
 _GAP = rf"(?:[ \t\f\v]|{_COMMENT})*"
 _HASH = rf"(?:#|%:|\?\?=){_GAP}"
 _NAME = r'"[^"\n]+"|<[^>\n]+>'
-_INCLUDE = re.compile(
+_INCLUDE = _regex.lazy(
     rf"(?P<opening>{_HASH}(?:include(?P<next>_next)?|(?P<embed>embed))\b{_GAP}"
     rf"|__has_(?:include|(?P<embeds>embed)){_GAP}\(\s*)"
     rf"(?:(?P<name>{_NAME})|(?P<macro>\w+)\b(?!{_GAP}\())?"
 )
-_DEFINE = re.compile(rf"{_HASH}define\b{_GAP}(?P<macro>\w+){_GAP}(?P<name>{_NAME})?")
+_DEFINE = _regex.lazy(rf"{_HASH}define\b{_GAP}(?P<macro>\w+){_GAP}(?P<name>{_NAME})?")
 _OPENINGS = ("#", "%:", "??=", "__has_")  # one of which starts each match of those two
-_CONTINUED_LINE = re.compile(r"^(?:.*\\\r?\n)+.*", re.MULTILINE)
-_CONTINUATION = re.compile(r"\\\r?\n")
+_CONTINUED_LINE = _regex.lazy(r"^(?:.*\\\r?\n)+.*", re.MULTILINE)
+_CONTINUATION = _regex.lazy(r"\\\r?\n")
 _HEADER_SUFFIXES = ("", ".h", ".hpp", ".cuh", ".inl")
 
 

@@ -2,11 +2,10 @@
 
 import functools
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from gpukern import _background, _core, _libraries
+from gpukern import _background, _core, _libraries, _regex
 from gpukern._compile import _diagnostics
 from gpukern._errors import CompileError
 
@@ -19,9 +18,9 @@ _NOT_FOR_DECLARATIONS = (
     *("-lineinfo", "--generate-line-info", "-G", "--device-debug"),
     *("-dopt", "--dopt", "-Ofc", "--Ofast-compile"),
 )
-_DEBUG = re.compile(r"(?<!\S)(-G|--device-debug)(?!\S)")
-_DEBUG_OPTIMISED = re.compile(r"(?<!\S)--?dopt[= ]+on(?!\S)")
-_FASTEST = re.compile(r"(?<!\S)(-Ofc|--Ofast-compile)[= ]*max(?!\S)")
+_DEBUG = _regex.lazy(r"(?<!\S)(-G|--device-debug)(?!\S)")
+_DEBUG_OPTIMISED = _regex.lazy(r"(?<!\S)--?dopt[= ]+on(?!\S)")
+_FASTEST = _regex.lazy(r"(?<!\S)(-Ofc|--Ofast-compile)[= ]*max(?!\S)")
 
 
 class Output(NamedTuple):

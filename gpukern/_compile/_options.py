@@ -5,20 +5,22 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from gpukern import _regex
+
 _TAKES_VALUE = (
     *("-I", "--include-path", "-include", "--pre-include"),
     *("-D", "--define-macro", "-U", "--undefine-macro"),
     *("-std", "--std", "-arch", "--gpu-architecture"),
 )
-_INCLUDE_FOLDER = re.compile(r"(?:-I|--include-path)=?\s*(.+)")
-_PRE_INCLUDE = re.compile(r"(?:-include|--pre-include)[=\s]\s*(.+)")
-_DEFINE = re.compile(
+_INCLUDE_FOLDER = _regex.lazy(r"(?:-I|--include-path)=?\s*(.+)")
+_PRE_INCLUDE = _regex.lazy(r"(?:-include|--pre-include)[=\s]\s*(.+)")
+_DEFINE = _regex.lazy(
     r"(?:-D|--define-macro)=?\s*(?P<name>\w+)(?P<rest>\(.*?\))?(?:=(?P<value>.*))?"
 )
-_UNDEFINE = re.compile(r"(?:-U|--undefine-macro)=?\s*(?P<name>\w+)")
+_UNDEFINE = _regex.lazy(r"(?:-U|--undefine-macro)=?\s*(?P<name>\w+)")
 # These configure NVRTC's built-in header, which comes before any text of ours.
-_EARLY_MACRO = re.compile(r"NDEBUG$|_[_A-Z]|CUDA_")
-_BEFORE_17 = re.compile(r"--?std[=\s]\s*c\+\+(?:03|11|14)")
+_EARLY_MACRO = _regex.lazy(r"NDEBUG$|_[_A-Z]|CUDA_")
+_BEFORE_17 = _regex.lazy(r"--?std[=\s]\s*c\+\+(?:03|11|14)")
 
 
 class Options(NamedTuple):
@@ -44,7 +46,7 @@ def _joined(given: Iterable[str]) -> Iterator[str]:
 
 def _directives(macro: re.Match[str]) -> str:
     removal = f"\n#undef {macro['name']}"
-    if macro.re is _UNDEFINE:
+    if macro.re.pattern == _UNDEFINE.pattern:
         return removal
     value = "1" if macro["value"] is None else macro["value"]
     return f"{removal}\n#define {macro['name']}{macro['rest'] or ''} {value}"

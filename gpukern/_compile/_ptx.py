@@ -5,30 +5,32 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gpukern import _regex
+
 _NAME = r"[A-Za-z_$%][\w$]*"
 # PTX can run to megabytes. Patterns that cross all of it start with a literal, which is quickest.
-_STRING = re.compile(r'"[^"\n]*"')
-_COMMENT = re.compile(r"/(?:/[^\n]*|\*.*?\*/)", re.DOTALL)
-_FUNCTION = re.compile(
+_STRING = _regex.lazy(r'"[^"\n]*"')
+_COMMENT = _regex.lazy(r"/(?:/[^\n]*|\*.*?\*/)", re.DOTALL)
+_FUNCTION = _regex.lazy(
     rf"\.(?P<kind>entry|func)\b(?:\s*\.attribute\([^;{{]*?\)\s*\))?\s*(?:\([^()]*\)\s*)?"
     rf"(?P<name>{_NAME})\s*(?:\((?P<parameters>[^()]*)\))?(?P<directives>[^{{;]*)(?P<end>[{{;])"
 )
-_VARIABLE = re.compile(
+_VARIABLE = _regex.lazy(
     r"\.(?<![\w.]\.)(?P<extern>extern\s+\.)?(?P<space>global|const|shared)\s+"
     rf"(?P<type>(?:\.\w+(?:\([^()]*\))?\s+|\d+\s+)+)"
     rf"(?P<name>{_NAME})\s*(?P<extent>\[)?[^;=]*(?P<value>=[^;]*)?;"
 )
-_WORD = re.compile(rf"(?<![\w.]){_NAME}(?:\.[xyz]\b)?")
+_WORD = _regex.lazy(rf"(?<![\w.]){_NAME}(?:\.[xyz]\b)?")
 _PUNCTUATION = str.maketrans(dict.fromkeys("[](){},;+-", " "))
-_SPECIAL_REGISTER = re.compile(r"%(?:n?tid|n?ctaid|laneid|lanemask|warpid|cluster)[\w.]*")
+_SPECIAL_REGISTER = _regex.lazy(r"%(?:n?tid|n?ctaid|laneid|lanemask|warpid|cluster)[\w.]*")
 # The one that is left out reduces a huge argument of sinf and its like, by pi / 2^65.
-_FLOAT64 = re.compile(
+_FLOAT64 = _regex.lazy(
     r"\b(?:add|sub|mul|fma|mad|div|rcp|r?sqrt)(?:\.\w+)*\.f64\b(?![^;]*0d3BF921FB54442D19)"
 )
-_DIRECT_CALL = re.compile(rf"\bcall(?:\.uni)?\b\s*(?:\([^()]*\)\s*,\s*)?{_NAME}")
-_FILE = re.compile(r'\.file\s+(\d+)\s+"([^"]*)"')
-_LOCATION = re.compile(r"\.loc\s+(\d+).*")
-_INDEX = re.compile(r"%(?:tid|ctaid)\b")
+_DIRECT_CALL = _regex.lazy(rf"\bcall(?:\.uni)?\b\s*(?:\([^()]*\)\s*,\s*)?{_NAME}")
+_FILE = _regex.lazy(r'\.file\s+(\d+)\s+"([^"]*)"')
+_LOCATION = _regex.lazy(r"\.loc\s+(\d+).*")
+_INDEX = _regex.lazy(r"%(?:tid|ctaid)\b")
 _OUR_SHARED_MEMORY = ("_ZZN2gk", "_ZN2gk")
 
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from gpukern import _regex
 from gpukern._compile import _ptx, _symbols
 from gpukern._errors import CompileError
 
 TABLE = "__gk_addresses"
-_START = re.compile(r"\.address_size\s+64")
+_START = _regex.lazy(r"\.address_size\s+64")
 
 
 def _in_body(body: str, symbol: str, index: int) -> str:

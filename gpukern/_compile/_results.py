@@ -1,16 +1,16 @@
 """What a compile gives, and its form in the cache."""
 
 import marshal
-import re
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from gpukern import _regex
 from gpukern._compile._ptx import Entry
 from gpukern._compile._types import CType, Function, Member, is_const
 
 # Variables of the compiler's, such as strings and virtual tables, and of libcu++.
-_NOT_THE_USERS = re.compile(r"\$|\.|__cuda|__unnamed|_ZT|_ZZ?N4cuda")
+_NOT_THE_USERS = _regex.lazy(r"\$|\.|__cuda|__unnamed|_ZT|_ZZ?N4cuda")
 
 
 class Resources(NamedTuple):

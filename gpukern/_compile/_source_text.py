@@ -4,10 +4,12 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from gpukern import _regex
+
 PARENTHESES = r"\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
 
 # Each may be left open, so that no text is scanned twice. The quote in 1'000 opens nothing.
-_NOT_CODE = re.compile(
+_NOT_CODE = _regex.lazy(
     r"""/(?P<comment>/(?:\\\r?\n|[^\n])*+ | \*.*?(?:\*/|\Z))
     | "(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))
         (?P<fence>[^\s()\\"]{0,16})\(.*?(?:\)(?P=fence)"|\Z)
@@ -15,12 +17,12 @@ _NOT_CODE = re.compile(
     | '(?!(?<=\w')\w(?!'))(?:\\.|[^'\\\n])*+'?""",
     re.DOTALL | re.VERBOSE,
 )
-_BRACE = re.compile(r"[{}]")
-_BRACKET = re.compile(r"[()\[\]{}]")
+_BRACE = _regex.lazy(r"[{}]")
+_BRACKET = _regex.lazy(r"[()\[\]{}]")
 _PREFIX = r"[-+!~*&]\s*|\([\w\s*]+\)\s*"  # an operator or a cast
-_RIGHT_TO_LEFT = re.compile(r"\?|(?<![=!<>])=(?!=)")
+_RIGHT_TO_LEFT = _regex.lazy(r"\?|(?<![=!<>])=(?!=)")
 
-_ALIGNMENT = re.compile(
+_ALIGNMENT = _regex.lazy(
     r"\b(?:__align__|__builtin_align__|alignas|aligned|__aligned__)\s*\(\s*(\d+)\s*\)"
 )
 _ATTRIBUTES = rf"(?:\s*(?:__align__|__builtin_align__|alignas|__attribute__)\s*{PARENTHESES})*"
@@ -29,7 +31,7 @@ _STRUCT = (
     r"\s*(?P<name>\w*)\s*(?:final\s*)?(?::[^{};()]*)?\{"
 )
 _ALIAS = rf"\s*(?P<name>\w*)(?P<attributes>{_ATTRIBUTES})"
-_NO_MEMBER = re.compile(r"\b(?:struct|class|union|static|typedef|using)\b")
+_NO_MEMBER = _regex.lazy(r"\b(?:struct|class|union|static|typedef|using)\b")
 
 
 def without_comments_and_strings(source: str) -> str:

@@ -1,11 +1,11 @@
 """Just enough of C++ name mangling to call kernels and variables by their plain names."""
 
-import re
+from gpukern import _regex
 
 # Unnamed namespaces and internal linkage; these differ from one compile to the next.
 _PRIVATE = ("_GLOBAL__N_", "_INTERNAL_")
-_PRIVATE_COMPONENT = re.compile(rf"(\d{{1,3}})(?={'|'.join(_PRIVATE)})")
-_COMPONENT = re.compile(r"L?(\d+)")
+_PRIVATE_COMPONENT = _regex.lazy(rf"(\d{{1,3}})(?={'|'.join(_PRIVATE)})")
+_COMPONENT = _regex.lazy(r"L?(\d+)")
 
 
 def _components(symbol: str) -> tuple[list[str], str]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukern import _regex
 from gpukern._compile._source_text import string_spans
 from gpukern._errors import TemplateError
 
@@ -22,7 +23,7 @@ C_TYPES = {
 }
 
 # A literal's suffix, as in %(N)dULL, must end up inside a negative number's parentheses.
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = _regex.lazy(
     r"%%|%\((?P<name>\w+)\)(?P<precision>\.\d{1,3})?(?P<conversion>[sdfeg])"
     r"(?P<suffix>(?:\.\d*)?[uUlLfF]{0,3}(?!\w))?"
 )

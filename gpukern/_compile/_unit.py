@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from gpukern import _background, _libraries
+from gpukern import _background, _libraries, _regex
 from gpukern._compile import (
     _activity,
     _assembler,
@@ -36,7 +36,7 @@ from gpukern._errors import CompileError
 from gpukern._libraries import KERNELS
 
 # The starts of the names that -minimal leaves out.
-_NOT_MINIMAL = re.compile(r"tex(?:[123CF]|ture)|surf(?:[123C]|ace)|cuda[A-Z]|CUuuid|<<<")
+_NOT_MINIMAL = _regex.lazy(r"tex(?:[123CF]|ture)|surf(?:[123C]|ace)|cuda[A-Z]|CUuuid|<<<")
 # NVRTC takes 10 kB of stack for each level; csrc/cuda/compiler.c gives it room for this many.
 MAX_NESTING = 20_000
 

@@ -16,15 +16,14 @@ after the source has failed as it is.
 | `_attempts` | compiling those, until no error is left that is the host's |
 """
 
-import re
-
+from gpukern import _regex
 from gpukern._compile._host_code._compiler import IMPLICIT_NAMES, SOURCE, Compiler
 from gpukern._compile._results import Compiled
 from gpukern._errors import CompileError
 
 __all__ = ["SOURCE", "Compiler", "build_device_part", "may_help"]
 
-_OF_PROGRAMS = re.compile("|".join([r"main|<<\s*<|__host__|cuda[A-Z]|include", *IMPLICIT_NAMES]))
+_OF_PROGRAMS = _regex.lazy("|".join([r"main|<<\s*<|__host__|cuda[A-Z]|include", *IMPLICIT_NAMES]))
 
 
 def may_help(text: str) -> bool:
