@@ -63,6 +63,7 @@ template <class T> T atomicInc(T *, T);
 template <class T> T atomicAdd(T *, int);
 template <class T> T atomicExch(T *, T);
 template <class T> T __shfl_xor_sync(unsigned, T, int);
+int __all_sync(unsigned, int);
 void __syncwarp();
 int __clz(int);
 int __popc(unsigned);

@@ -31,21 +31,33 @@ template <int Lanes, class T> __device__ __forceinline__ T total_of_lanes(T valu
     return value;
 }
 
-// Every use shares one copy of this, which keeps compiles short. A warp may be one total ahead of
-// another, so `turn` alternates.
-template <int Threads, class T> __device__ __noinline__ T total_of_block(T value, unsigned turn) {
+// The first half of a block's total. Each warp leaves its own in `partials`.
+template <class T> __device__ __forceinline__ void pool_warps(T value, T *partials) {
+    __syncwarp(); // Shuffles are slow while the lanes are apart.
+    value = total_of_lanes<32>(value);
+    if (threadIdx.x % 32 == 0) partials[threadIdx.x / 32] = value;
+    __syncthreads();
+}
+
+// The second half, for any warp that wants the total.
+template <int Threads, class T> __device__ __forceinline__ T total_of_warps(const T *partials) {
     constexpr int warps = Threads / 32;
     constexpr int lanes = warps > 8 ? 16 : warps > 4 ? 8 : warps > 2 ? 4 : warps;
     static_assert(Threads % 32 == 0 && warps <= lanes);
-    __shared__ T partials[2][warps];
-    // After a poll the lanes are apart, and each shuffle would take ten times as long.
-    __syncwarp();
-    value = total_of_lanes<32>(value);
-    if (warps > 1 && threadIdx.x % 32 == 0) partials[turn][threadIdx.x / 32] = value;
-    __syncthreads();
-    if (warps == 1) return value;
-    return total_of_lanes<lanes>(threadIdx.x % lanes < warps ? partials[turn][threadIdx.x % lanes]
-                                                             : T());
+    return total_of_lanes<lanes>(threadIdx.x % lanes < warps ? partials[threadIdx.x % lanes] : T());
+}
+
+// Every use shares one copy of this, which keeps compiles short. A warp may be one total ahead of
+// another, so `turn` alternates.
+template <int Threads, class T> __device__ __noinline__ T total_of_block(T value, unsigned turn) {
+    if constexpr (Threads == 32) {
+        __syncthreads();
+        return total_of_lanes<32>(value);
+    } else {
+        __shared__ T partials[2][Threads / 32];
+        pool_warps(value, partials[turn]);
+        return total_of_warps<Threads>(partials[turn]);
+    }
 }
 
 template <int Threads> class BlockTeam {
@@ -67,44 +79,41 @@ template <int Threads> class BlockTeam {
     }
 };
 
-// Returns once the counter has reached `arrivals`, to which each block adds 1.
+// For a block's first warp. Returns once the counter has reached `arrivals`, to which each block
+// adds 1. All lanes poll: if one did, they would stay apart in spite of any __syncwarp(), and each
+// shuffle would take ten times as long.
 __device__ __forceinline__ void meet_blocks(unsigned *counter, unsigned arrivals) {
-    __syncthreads();
-    if (threadIdx.x == 0) {
-        unsigned seen;
+    if (threadIdx.x == 0)
         asm volatile("red.release.gpu.global.add.u32 [%0], 1;" : : "l"(counter) : "memory");
-        do // NOLINT(bugprone-infinite-loop): it does not see that the asm writes `seen`
-            asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
-                         : "=r"(seen)
-                         : "l"(counter)
-                         : "memory");
-        while (int(seen - arrivals) < 0);
-    }
-    __syncthreads();
+    __syncwarp();
+    unsigned seen;
+    do // NOLINT(bugprone-infinite-loop): it does not see that the asm writes `seen`
+        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+    while (int(seen - arrivals) < 0);
 }
 
-// The total of what `take` gives for each block. Only one thread of this block takes each: where
-// that is a poll, more would delay the store that they wait for.
-template <int Threads, int MostBlocks, class Take>
-__device__ __forceinline__ auto total_of_blocks(Take take) {
-    decltype(take(0)) value = {};
-    if constexpr (MostBlocks <= Threads) {
-        if (threadIdx.x < gridDim.x) value = take(threadIdx.x);
-    } else {
-#pragma unroll 1
-        for (unsigned block = threadIdx.x; block < gridDim.x; block += Threads)
-            value = merge(value, take(block));
-    }
-    return total_of_block<Threads>(value, 1); // It always follows a turn 0.
-}
-
+// One warp deals with the other blocks, which spares this one two barriers.
 template <int Threads, int MostBlocks, class T>
 __device__ __noinline__ T total_of_grid(T value, T *partials, unsigned *counter,
                                         unsigned arrivals) {
-    value = total_of_block<Threads>(value, 0);
-    if (threadIdx.x == 0) partials[blockIdx.x] = value;
-    meet_blocks(counter, arrivals);
-    return total_of_blocks<Threads, MostBlocks>([=](unsigned block) { return partials[block]; });
+    __shared__ T of_warps[Threads / 32], of_all;
+    pool_warps(value, of_warps);
+    if (threadIdx.x < 32) {
+        value = total_of_warps<Threads>(of_warps);
+        if (threadIdx.x == 0) partials[blockIdx.x] = value;
+        meet_blocks(counter, arrivals);
+        value = {};
+#pragma unroll 5
+        for (unsigned first = 0; first < MostBlocks; first += 32) {
+            const unsigned block = first + threadIdx.x;
+            const T part = partials[block < gridDim.x ? block : 0]; // No branch, so loads overlap.
+            value = merge(value, block < gridDim.x ? part : T());
+        }
+        value = total_of_lanes<32>(value);
+        if (threadIdx.x == 0) of_all = value;
+    }
+    __syncthreads();
+    return of_all;
 }
 
 // Needs a cooperative launch, of as many blocks as fit the device, up to MostBlocks.
@@ -127,7 +136,10 @@ template <int Threads, int MostBlocks> class GridTeam {
     __device__ static int count() { return int(gridDim.x * Threads); }
 
     __device__ __forceinline__ void barrier() {
-        meet_blocks(&space.summary->barriers[takes_steps], arrivals += gridDim.x);
+        arrivals += gridDim.x;
+        __syncthreads();
+        if (threadIdx.x < 32) meet_blocks(&space.summary->barriers[takes_steps], arrivals);
+        __syncthreads();
     }
     template <class T> __device__ __forceinline__ T total(T value) {
         static_assert(sizeof(T) <= partial_bytes);

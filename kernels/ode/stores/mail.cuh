@@ -25,9 +25,11 @@ template <class T> class alignas(16) Mailbox {
                 : "l"(words[i]), "r"(pieces[i][0]), "r"(pieces[i][1]), "r"(round));
     }
 
-    __device__ __forceinline__ T receive(unsigned round) const {
-        unsigned pieces[pairs][2];
-        for (bool complete = false; !complete;) {
+    // For a whole warp, whose lanes thus stay together. One with no box gets zeros.
+    __device__ __forceinline__ static T receive(const Mailbox *box, unsigned round) {
+        unsigned pieces[pairs][2] = {};
+        for (bool complete = !box; !__all_sync(~0u, complete);) {
+            if (complete) continue;
             complete = true;
 #pragma unroll
             for (int i = 0; i < pairs; ++i) {
@@ -36,7 +38,7 @@ template <class T> class alignas(16) Mailbox {
                     "{ .reg .b64 first, second; ld.relaxed.gpu.global.v2.u64 {first, second}, [%4];"
                     "  mov.b64 {%0, %2}, first; mov.b64 {%1, %3}, second; }"
                     : "=r"(pieces[i][0]), "=r"(pieces[i][1]), "=r"(rounds[0]), "=r"(rounds[1])
-                    : "l"(words[i]));
+                    : "l"(box->words[i]));
                 complete &= (rounds[0] == round) & (rounds[1] == round);
             }
         }

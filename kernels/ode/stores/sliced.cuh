@@ -39,8 +39,15 @@ struct Sliced : SliceWindow<Team, Needs, Slots>, Persistent<Sliced<Team, Needs, 
         errors = total_of_block<Team::threads>(errors, 0);
         if (threadIdx.x == 0) mail(round).errors[blockIdx.x].post(errors, round);
         receive_halos();
-        return total_of_blocks<Team::threads, blocks>(
-            [&](unsigned block) { return mail(round).errors[block].receive(round); });
+        // One thread polls each box: more would delay the store that they wait for.
+#pragma unroll
+        for (unsigned first = 0; first < blocks; first += Team::threads) {
+            const unsigned block = first + threadIdx.x;
+            const auto *box = block < blocks ? &mail(round).errors[block] : nullptr;
+            const Errors part = Mailbox<Errors>::receive(box, round);
+            errors = first == 0 ? part : merge(errors, part);
+        }
+        return total_of_block<Team::threads>(errors, 1);
     }
 
     __device__ void expose(Site site, Number value) { write(cells(SPARE)[site.index], value); }
@@ -85,10 +92,12 @@ struct Sliced : SliceWindow<Team, Needs, Slots>, Persistent<Sliced<Team, Needs, 
     }
     __device__ __forceinline__ void receive_halos() {
         this->each([&](Site site) {
-            if (this->owns(site) || !this->is_within(site, 0)) return;
+            const bool is_halo = !this->owns(site) && this->is_within(site, 0);
             const int position = this->position(site);
             const int place = position < halo ? position : position - this->count;
-            const Edge edge = mail(round).halos[blockIdx.x][place].receive(round);
+            const auto *box = is_halo ? &mail(round).halos[blockIdx.x][place] : nullptr;
+            const Edge edge = Mailbox<Edge>::receive(box, round);
+            if (!is_halo) return;
             this->results[site.slot] = edge.result;
 #pragma unroll
             for (int vector = 0; vector < Needs::carried; ++vector)
