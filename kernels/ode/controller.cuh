@@ -54,7 +54,7 @@ __device__ __forceinline__ double propose_end(const Job &job, const Control &con
 // In an endless span, steps may grow until they or the time are about to overflow.
 __device__ __forceinline__ bool is_out_of_time(const Job &job, double t, double end) {
     constexpr double longest = is_same<Real, float> ? 0x1p120 : 0x1p1000;
-    return __builtin_expect(::fabs(end - t) > longest, false) && ::isinf(job.t_end);
+    return (::fabs(end - t) > longest) & bool(::isinf(job.t_end)); // It spares a branch.
 }
 
 // The size of the next attempt. An error of NaN shrinks it as far as one rejection may.

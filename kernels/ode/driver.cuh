@@ -247,16 +247,17 @@ class Driver {
             }
         }
         if constexpr (watches_signs<Method>) {
-            Verdict verdict = {Signs(control.signs)};
-            if (accepted) verdict = check_signs(t, end);
-            if (verdict.is_waiting) return false;
-            control.signs = verdict.signs;
-            if (__builtin_expect(verdict.mistake != STAYS, false)) {
-                if (verdict.mistake == RUNS_AWAY)
-                    control.status = is_lenient<Method> ? STIFF_RAN_AWAY : RAN_AWAY;
-                control.doubts = verdict.mistake == SINKS ? control.doubts + 1 : 0;
-                accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
-                trial.squared_error = 4, trial.worst = verdict.worst;
+            if (accepted && needs_sign_check()) {
+                const Verdict verdict = check_signs(t, end);
+                if (verdict.is_waiting) return false;
+                control.signs = verdict.signs;
+                if (__builtin_expect(verdict.mistake != STAYS, false)) {
+                    if (verdict.mistake == RUNS_AWAY)
+                        control.status = is_lenient<Method> ? STIFF_RAN_AWAY : RAN_AWAY;
+                    control.doubts = verdict.mistake == SINKS ? control.doubts + 1 : 0;
+                    accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
+                    trial.squared_error = 4, trial.worst = verdict.worst;
+                }
             }
         }
         const bool has_output = accepted && outputs.is_due(end);
@@ -319,12 +320,15 @@ class Driver {
         return {job.tolerances, marks, Signs(control.signs), may_doubt};
     }
 
-    __device__ __forceinline__ Verdict check_signs(double t, double end) {
-        const auto signs = Signs(control.signs);
-        if (looks_at_first<Method> && signs == SWINGING) return {signs};
+    __device__ __forceinline__ bool needs_sign_check() {
+        if (looks_at_first<Method> && control.signs == SWINGING) return false;
         bool is_plain = is_plainly_positive(method.store); // One branch serves both rare tests.
         if constexpr (watches_seeds<Method>) is_plain &= method.solver.reversed == 0;
-        if (__builtin_expect(is_plain, true)) return {signs};
+        return __builtin_expect(!is_plain, false);
+    }
+
+    __device__ __forceinline__ Verdict check_signs(double t, double end) {
+        const auto signs = Signs(control.signs);
         if constexpr (watches_seeds<Method>)
             if (const int seed = find_damped_seed(method, job.tolerances, control); seed >= 0)
                 return {signs, IS_DAMPED, seed};

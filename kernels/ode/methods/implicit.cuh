@@ -18,14 +18,19 @@ constexpr bool checks_inside = looks_inside || !is_ensemble;
 // For seeds.cuh. With a mass or a complex state, a pivot's sign tells nothing of a component.
 constexpr bool shows_growth = tells_reversals<RealSolver> && !has_mass && !is_complex<Number>;
 
+template <class Store>
+__device__ __forceinline__ void keep_as_result(Store &store, Site site, Number result) {
+    store.publish(RESULT, site, result);
+    store.keep_result(site);
+}
+
 // Makes the state plus `increment` the result. The vectors are for `compensates`.
 template <int Lost, int NextLost, class Store>
 __device__ __forceinline__ void keep_sum(Store &store, Site site, Number increment) {
     if constexpr (compensates) increment += store.get(Lost, site);
     const Number y = store.state(site), result = y + increment;
     if constexpr (compensates) store.set(NextLost, site, increment - (result - y));
-    store.publish(RESULT, site, result);
-    store.keep_result(site);
+    keep_as_result(store, site, result);
 }
 
 // The size of the terms in which a component's slope depends on itself.

@@ -11,6 +11,10 @@ namespace gk::ode::rodas {
 // A pass solves for one stage, or last for the interpolant's error, and takes the next slope.
 constexpr int passes = stages + (checks_inside ? 1 : 0);
 
+// An interpolant and a compensated sum need the step's change by itself. Otherwise CHORD has the
+// state added to it, which spares a sum in each later stage.
+constexpr bool keeps_chord = checks_inside || compensates;
+
 enum Vector {
     LOST = 0,                    // see `compensates`
     SLOPE = compensates ? 1 : 0, // at the state
@@ -157,7 +161,7 @@ template <class Store, class Source> struct Method {
         const float fitting = own * rough_power(squared_error, -0.1f);
         const float trend = fitting * rough_power(memory.last_fitting, -1);
         memory.last_fitting = ::fminf(fitting, 2.5119f * own); // as for an error of 0.01
-        return trend < 0.9f ? step * ::fmaxf(trend, 0.2f) : step;
+        return step * (trend < 0.9f ? ::fmaxf(trend, 0.2f) : 1);
     }
 
   private:
@@ -238,7 +242,7 @@ template <class Store, class Source> struct Method {
 
     // Passes a stage's k on. Gives the next stage's state.
     __device__ __forceinline__ Number use(int s, Site site, Number y, Number k) {
-        if (s == leading - 1) return y + fold(site, k);
+        if (s == leading - 1) return fold(site, y, k);
         if (s < leading) {
             store.set(FIRST + s, site, k);
             return combine(y, to_state[s + 1], s, site) + to_state[s + 1][s] * k;
@@ -249,27 +253,29 @@ template <class Store, class Source> struct Method {
 #pragma unroll
         for (int bend = 0; bend < (checks_inside ? 3 : 0); ++bend)
             add(BENDS + bend, site, to_bend[bend][s] * k);
-        return y + add(CHORD, site, k);
+        return keeps_chord ? y + add(CHORD, site, k) : add(CHORD, site, k);
     }
 
-    __device__ __forceinline__ Number fold(Site site, Number last) {
+    __device__ __forceinline__ Number fold(Site site, Number y, Number last) {
         Number k[leading];
 #pragma unroll
         for (int s = 0; s < leading; ++s)
             k[s] = s < leading - 1 ? store.get(FIRST + s, site) : last;
-        auto keep = [&](int vector, const Real *weights) {
+        auto weigh = [&](const Real *weights) {
             Number sum = -Number(0);
 #pragma unroll
             for (int s = 0; s < leading; ++s) sum += weights[s] * k[s];
-            store.set(vector, site, sum);
             return sum;
         };
 #pragma unroll
-        for (int s = leading; s < stages; ++s) keep(MEMORIES + s - leading, to_memory[s]);
+        for (int s = leading; s < stages; ++s)
+            store.set(MEMORIES + s - leading, site, weigh(to_memory[s]));
 #pragma unroll
         for (int bend = 0; bend < (checks_inside ? 3 : 0); ++bend)
-            keep(BENDS + bend, to_bend[bend]);
-        return keep(CHORD, to_state[leading]);
+            store.set(BENDS + bend, site, weigh(to_bend[bend]));
+        const Number chord = weigh(to_state[leading]);
+        store.set(CHORD, site, keeps_chord ? chord : y + chord);
+        return y + chord;
     }
 
     __device__ __forceinline__ void copy_work_to(int vector) {
@@ -279,7 +285,10 @@ template <class Store, class Source> struct Method {
     // The last stage is a Newton correction, and the error estimate.
     __device__ __forceinline__ void wrap_up(Site site, Number y, Number k,
                                             const Tolerances &tolerances, Tally &errors) {
-        keep_sum<LOST, NEXT_LOST>(store, site, store.get(CHORD, site));
+        if constexpr (keeps_chord)
+            keep_sum<LOST, NEXT_LOST>(store, site, store.get(CHORD, site));
+        else
+            keep_as_result(store, site, store.get(CHORD, site));
         add_error(errors, site, y, k, tolerances);
         store.set(LAST_K, site, k);
     }
