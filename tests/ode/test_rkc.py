@@ -116,6 +116,15 @@ def test_a_resolved_wave_is_followed_until_it_has_drifted():
     assert "singular there" in gk.ode.solve_ivp(PAIR, (0, 2), [1, 1], "RKC2", **options).message
 
 
+def test_the_growth_of_a_wave_does_not_count_as_damping():
+    def spiral(t, y, growth):
+        return [growth * y[0] - 300 * y[1], 300 * y[0] + growth * y[1]]
+
+    for growth, span, success in (5, 1, False), (-5, -1, False), (-100, 1, True), (100, -1, True):
+        sol = gk.ode.solve_ivp(spiral, (0, span), [0.01, 0], "RKC2", args=(float(growth),))
+        assert (sol.success, "oscillates" in sol.message) == (success, not success)
+
+
 def test_each_member_has_its_own_stages_in_single_precision():
     """The second component's increments are too small to change it, unless they are carried."""
 

@@ -155,7 +155,7 @@ template <class Store, class Source> struct Method {
     // three searches at least, since one may be deceived.
     __device__ __forceinline__ void follow_wave(Wave wave, const Tolerances &given) {
         const float size = ::sqrtf(float(h() * h() * wave.squared_modulus));
-        const float damping = float(::fabs(h() * wave.real_part));
+        const float damping = ::fmaxf(float(-h() * wave.real_part), 0); // Growth undoes nothing.
         // Beyond 1, only the angle counts: the steps would shrink to where a damped wave is stable.
         const float gain = size < 1 ? size * size * size / 8 - damping : 0.125f - damping / size;
         const double rtol = given.rtols ? given.rtols[memory.worst] : given.rtol;
