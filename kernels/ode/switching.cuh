@@ -86,6 +86,7 @@ template <class Method> class Switching {
             // No method would take longer steps than max_step.
             is_due = !job.mesh && has_far_to_go(job, control.t, end) &&
                      2 * ::fabs(end - control.t) < job.max_step;
+            if (is_due && is_stalled(control, end)) signs += 3;
             if (control.after_rejection && signs == 0) is_due &= is_suspect(control);
             if (!is_due) signs = 0;
         }
@@ -146,6 +147,14 @@ template <class Method> class Switching {
 
   private:
     __device__ Leg leg() const { return job.is_later_leg ? job.legs[Team::member()] : Leg{}; }
+
+    // The stages may show no stiffness where a term saturates within the tolerances. So a solve
+    // that can finish neither at this step nor at the mean of all tries a stiff method anyway.
+    __device__ __forceinline__ bool is_stalled(const Control &control, double end) const {
+        const double done = ::fabs(control.t - job.t0), left = job.step_limit - control.attempts;
+        return control.attempts >= patience(job) && is_hopeless(job, control, end) &&
+               ::fabs(job.t_end - end) * control.attempts > left * done;
+    }
 
     __device__ __forceinline__ double reach(const Control &control) {
         return ::fmin(control.step, job.max_step) * method.fastest_rate();

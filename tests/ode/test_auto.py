@@ -40,6 +40,19 @@ def test_a_problem_that_is_not_stiff_takes_the_explicit_steps(method):
     np.testing.assert_allclose(sol.y, explicit.y, rtol=0, atol=1e-7, equal_nan=False)
 
 
+def saturating(t, y):
+    """It settles at 1e-6, with a rate of 5e5."""
+    return 1 - 2 * y / (1e-6 + y)
+
+
+def test_stiffness_that_the_stages_do_not_show_is_no_failure():
+    """Near atol, RK45's stages are far enough apart for the term to saturate between them."""
+    for atol in np.logspace(-7.5, -5, 30):
+        sol = gk.ode.solve_ivp(saturating, (0, 5), [0.0], "auto", atol=atol, step_limit=5000)
+        assert sol.success, (atol, sol.message)
+        assert abs(sol.y[0, -1] - 1e-6) < atol
+
+
 def upside_down(t, y):
     """Robertson's problem in -y, where no guard on negative values can help."""
     slow = 0.04 * y[0] - 1e4 * y[1] * (1 + y[0] + y[1])
