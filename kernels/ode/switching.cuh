@@ -11,6 +11,7 @@ namespace gk::ode {
 // the first attempts, it is tested only now and then until there is one.
 constexpr int signs_of_stiffness = 6, first_tests = 12;
 constexpr double unstable_rate = 1.15; // in units of its stability limit
+constexpr double least_travel = 100;   // of a step that accuracy limits: ten tolerances, squared
 // A stiff method's leg ends after so many tests in a row, which are so many steps apart.
 constexpr int signs_of_calm = 4, steps_between_tests = 8;
 // Values of h times the spectral radius: an explicit method is at ease below the first, and would
@@ -34,7 +35,7 @@ template <class Method> class Switching {
     const Job &job;
     Method &method;
     int signs = 0;
-    bool is_due = false, has_paid = false;
+    bool is_due = false, is_stalled = false, has_paid = false;
     Kind wanted = EXPLICIT;
 
   public:
@@ -86,7 +87,8 @@ template <class Method> class Switching {
             // No method would take longer steps than max_step.
             is_due = !job.mesh && has_far_to_go(job, control.t, end) &&
                      2 * ::fabs(end - control.t) < job.max_step;
-            if (is_due && is_stalled(control, end)) signs += 3;
+            is_stalled = is_due && cannot_finish(control, end);
+            if (is_stalled && signs == 0) signs = 1; // Test until a step is accepted.
             if (control.after_rejection && signs == 0) is_due &= is_suspect(control);
             if (!is_due) signs = 0;
         }
@@ -99,7 +101,9 @@ template <class Method> class Switching {
         if constexpr (!is_stiff) {
             if (__builtin_expect(!is_due, true) || !(trial.squared_error < 1)) return;
             const double rate = method.is_near_stability_limit() ? method.real_rate() : 0;
-            signs = rate < -0.5 ? signs + 1 : ::max(signs - 2, 0);
+            // The stages may show no stiffness where a term saturates within the tolerances.
+            const bool is_sign = rate < -0.5 || (is_stalled && method.travel() < least_travel);
+            signs = is_sign ? signs + 1 : ::max(signs - 2, 0);
             control.has_looked_stiff |= signs > 1;
             if (::fabs(rate) > unstable_rate) trial.squared_error = 100;
         }
@@ -148,9 +152,8 @@ template <class Method> class Switching {
   private:
     __device__ Leg leg() const { return job.is_later_leg ? job.legs[Team::member()] : Leg{}; }
 
-    // The stages may show no stiffness where a term saturates within the tolerances. So a solve
-    // that can finish neither at this step nor at the mean of all tries a stiff method anyway.
-    __device__ __forceinline__ bool is_stalled(const Control &control, double end) const {
+    // Neither at this step nor at the mean of all.
+    __device__ __forceinline__ bool cannot_finish(const Control &control, double end) const {
         const double done = ::fabs(control.t - job.t0), left = job.step_limit - control.attempts;
         return control.attempts >= patience(job) && is_hopeless(job, control, end) &&
                ::fabs(job.t_end - end) * control.attempts > left * done;

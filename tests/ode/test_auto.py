@@ -53,6 +53,11 @@ def test_stiffness_that_the_stages_do_not_show_is_no_failure():
         assert abs(sol.y[0, -1] - 1e-6) < atol
 
 
+def test_too_long_a_span_is_no_stiffness():
+    sol = solve(VAN_DER_POL, 1, (0, 1e6), [2, 0], rtol=1e-6, step_limit=3000)
+    assert (sol.status, names(sol)) == (-1, ["RK45"])
+
+
 def upside_down(t, y):
     """Robertson's problem in -y, where no guard on negative values can help."""
     slow = 0.04 * y[0] - 1e4 * y[1] * (1 + y[0] + y[1])
