@@ -229,7 +229,7 @@ def tolerances(y: State, rtol: Any, atol: Any) -> tuple[Tolerance, Tolerance]:
 
 
 def _split(tolerance: Tolerance) -> tuple[float, DeviceArray | None]:
-    return (tolerance, None) if isinstance(tolerance, float) else (0, asarray(tolerance))
+    return (tolerance, None) if isinstance(tolerance, float) else (1.0, asarray(tolerance))
 
 
 class StepOptions(NamedTuple):

@@ -26,7 +26,7 @@ enum Descent : signed char {
     ESCAPES,      // It leaves the noise...
     RUNS_AWAY,    // ...in a step that is short enough to trust.
     PLUNGES,      // It crosses 0 and goes beyond the tolerances.
-    IS_DAMPED,    // whatever its sign; see seeds.cuh
+    IS_DAMPED,    // whatever its sign; see pivots.cuh
 };
 
 // One for each component, in job.marks. Only rare paths touch them, and they start as garbage.
@@ -62,9 +62,7 @@ struct Lookout {
     Signs signs;    // the member's
     bool may_doubt; // Otherwise nothing SINKS.
 
-    __device__ double atol(int index) const {
-        return given.atols ? given.atols[index] : given.atol;
-    }
+    __device__ double atol(int index) const { return atol_of(given, index); }
 
     // Marks the descents of this patch, and adds them to `found`, whose sum counts WAS_NEGATIVE.
     template <class Method>

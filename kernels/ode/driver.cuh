@@ -3,12 +3,14 @@
 #pragma once
 
 #include "events.cuh"
+#include "growth.cuh"
 #include "observations.cuh"
 #include "pieces.cuh"
+#include "pivots.cuh"
 #include "poles.cuh"
-#include "seeds.cuh"
 #include "signs.cuh"
 #include "spans.cuh"
+#include "stillness.cuh"
 #include "switching.cuh"
 
 namespace gk::ode {
@@ -227,7 +229,7 @@ class Driver {
         bool wants_stiffness = stiffness.is_wanted;
         if constexpr (may_switch) wants_stiffness |= switching.wants_stiffness(control, end);
         if constexpr (finds_descents<Method>) method.lookout = lookout(t, end);
-        Trial trial = method.attempt(t, end, job.tolerances, wants_stiffness);
+        Trial trial = take_trial(t, end, wants_stiffness);
         if (trial.is_waiting) return false;
         if constexpr (may_switch) switching.examine(trial, control);
         if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
@@ -245,6 +247,12 @@ class Driver {
                 trial.squared_error = 4;
                 if constexpr (may_switch) switching.note_pole();
             }
+        }
+        Growth growth = {};
+        if constexpr (watches_seeds<Method>) {
+            GrowthCheck<Method, Needs::vectors> check = {method, job, t, end};
+            if (accepted && !check.find(control, growth)) return false;
+            if (growth.pace > 2 * Method::seed_pace) accepted = false, trial.squared_error = 4;
         }
         if constexpr (watches_signs<Method>) {
             if (accepted && needs_sign_check()) {
@@ -287,6 +295,10 @@ class Driver {
         ++control.attempts;
         control.nfev += trial.evaluations;
         control.njev += trial.jacobians, control.nlu += trial.factorisations;
+        if constexpr (watches_stillness<Method>)
+            if (auto &still = method.memory.stillness;
+                __builtin_expect(still.lasts(control), false))
+                still.follow(method.store, job.tolerances, trial.squared_error < INFINITY);
         if constexpr (chooses_steps<Method>) {
             const double own = method.conclude(accepted, step);
             // The method knows nothing of pulses, nor of the caution that they call for.
@@ -294,6 +306,9 @@ class Driver {
             if (!is_bound || own < step) step = own;
             if (has_pieces && !is_aimed && least > step) step = least;
         }
+        if constexpr (watches_seeds<Method>)
+            step = ::fmin(step, method.memory.seeds.conclude(growth, Method::seed_pace,
+                                                             ::fabs(end - t), control, accepted));
         control.step = step;
         if (is_on_host) control.sign_tests = 0;
         control.worst = trial.worst;
@@ -311,6 +326,21 @@ class Driver {
         return true;
     }
 
+    __device__ __forceinline__ Trial take_trial(double t, double end, bool wants_stiffness) {
+        if constexpr (!watches_stillness<Method>) {
+            return method.attempt(t, end, job.tolerances, wants_stiffness);
+        } else {
+            // Unless the method iterates to the tolerances, it is cheaper to scale the error.
+            const double share = method.memory.stillness.share(control);
+            Tolerances given = job.tolerances;
+            if (scales_tolerances) given.rtol *= share, given.atol *= share;
+            Trial trial = method.attempt(t, end, given, wants_stiffness);
+            if (!scales_tolerances && share < 1)
+                trial.squared_error *= rough_reciprocal(share * share);
+            return trial;
+        }
+    }
+
     __device__ __forceinline__ Lookout lookout(double t, double end) const {
         // Rejections for a mere doubt must not end the solve.
         const double shorter = ::fabs(end - t) / 16;
@@ -323,13 +353,13 @@ class Driver {
     __device__ __forceinline__ bool needs_sign_check() {
         if (looks_at_first<Method> && control.signs == SWINGING) return false;
         bool is_plain = is_plainly_positive(method.store); // One branch serves both rare tests.
-        if constexpr (watches_seeds<Method>) is_plain &= method.solver.reversed == 0;
+        if constexpr (watches_pivots<Method>) is_plain &= method.solver.reversed == 0;
         return __builtin_expect(!is_plain, false);
     }
 
     __device__ __forceinline__ Verdict check_signs(double t, double end) {
         const auto signs = Signs(control.signs);
-        if constexpr (watches_seeds<Method>)
+        if constexpr (watches_pivots<Method>)
             if (const int seed = find_damped_seed(method, job.tolerances, control); seed >= 0)
                 return {signs, IS_DAMPED, seed};
         // A replay could not repeat the check, since the outputs use the same spare vector.

@@ -60,7 +60,7 @@ struct Control {
     signed char rejections;    // in a row, if there are constraints
     signed char signs, doubts; // see signs.cuh
     bool has_acted;            // so that the state is to be replaced; see actions.cuh
-    signed char seed_doubts;   // This and the next are for seeds.cuh.
+    signed char seed_doubts;   // This and the next are for pivots.cuh.
     short seed_exponent;
 };
 
@@ -104,7 +104,7 @@ struct Space {
 
 struct Tolerances {
     double rtol, atol;
-    const double *rtols, *atols; // null where the scalar applies
+    const double *rtols, *atols; // unless null, the scalar times these applies
 };
 
 // A line of the log.

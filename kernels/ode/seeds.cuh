@@ -1,45 +1,83 @@
-// Steps that damp a seed: a component far below atol that grows exponentially, such as a trace of
-// an autocatalyst. An implicit method damps all that grows faster than its matrix's shift, and no
-// error estimate sees so small a component. Such growth gives a pivot the other sign.
+// Steps that miss the growth of a seed: a departure from an unstable state that is far below the
+// tolerances, such as a trace of an autocatalyst, or the noise from which a pattern forms. No error
+// estimate sees it, so steps grow long, and an implicit method damps all that is fast beside them.
+// growth.cuh measures such growth, and here the steps are held to it.
 #pragma once
 
-#include "methods/method.cuh"
+#include "inquiry.cuh"
 
 namespace gk::ode {
 
-template <class Method, class = const bool> constexpr bool watches_seeds = false;
-template <class Method>
-constexpr bool watches_seeds<Method, decltype(Method::watches_seeds)> = Method::watches_seeds;
+// Where the host evaluates, an inquiry must last from launch to launch.
+template <bool IsOnHost = is_on_host> struct KeptInquiry {
+    Inquiry kept;
+    bool is_kept;
+    __device__ bool has_begun() const { return is_kept; }
+    __device__ Inquiry resumed() const { return kept; }
+    __device__ void keep(const Inquiry &inquiry) { kept = inquiry, is_kept = true; }
+};
+template <> struct KeptInquiry<false> {
+    __device__ static bool has_begun() { return false; }
+    __device__ static Inquiry resumed() { return {}; }
+    __device__ static void keep(const Inquiry &) {}
+};
 
-constexpr double largest_seed = 100; // in units of atol
-// A stable system can have such a pivot too, as with an activator and its inhibitor. There the
-// components do not grow from one alarm to the next, and after so many doubts the steps may pass.
-constexpr int most_seed_doubts = 12;
+// Part of a stiff method's `memory`.
+struct Seeds {
+    // A stable system can look like growth too. Then the slopes set no records, and after so many
+    // doubts the tests pause.
+    static constexpr int most_doubts = 24;
+    // An oscillation shows its growth only now and then, so steps grow slowly for a while.
+    static constexpr int wary_steps = 8;
+    static constexpr float wary_factor = 1.5f;
+    // In a field, a mode that grows must get time to outgrow those that decay.
+    static constexpr float unsure_factor = 2.5f;
 
-// Gives the component for which the attempt is to be rejected, or -1.
-template <class Method>
-__device__ __forceinline__ int find_damped_seed(Method &method, const Tolerances &given,
-                                                Control &control) {
-    if (__builtin_expect(method.solver.reversed == 0, true)) return -1;
-    auto &store = method.store;
-    Tally found = {}; // of the seeds' binary exponents, from 1
-    each_owned(store, [&](Site site) {
-        const double before = ::fabs(store.state(site)), after = ::fabs(store.result(site));
-        const double atol = given.atols ? given.atols[site.index] : given.atol;
-        const bool is_small = before < largest_seed * atol && before + after != 0;
-        if (is_small && method.solver.reversed >> (site.index & 63) & 1)
-            found.add(1 + (__double2hiint(before) >> 20), site.index);
-    });
-    found = store.team.total(found);
-    if (found.sum == 0) return -1;
-    const int exponent = int(found.peak());
-    if (!control.after_rejection) {
-        const int doubts = control.seed_doubts + (exponent > control.seed_exponent ? -1 : 2);
-        control.seed_doubts =
-            static_cast<signed char>(::min(::max(doubts, 0), 2 * most_seed_doubts));
-        control.seed_exponent = short(exponent);
+    KeptInquiry<> inquiry;
+    double record;   // of Growth::slopes
+    float last_size; // of the last attempt that had a thorough look, or of a shorter one since
+    int pause_until; // so many steps are taken
+    short doubts, wariness;
+
+    // Some component of a large system is always about to turn round, which makes it a suspect.
+    __device__ __forceinline__ bool is_thorough(const Control &control, double step) const {
+        return size <= 128 || wariness > 0 || float(step) > wary_factor * last_size ||
+               control.accepted % (is_implicit ? 4 : 16) == 0;
     }
-    return control.seed_doubts < most_seed_doubts ? found.index() : -1;
-}
+
+    // Ends an attempt of that size. Gives the most that the next may have.
+    __device__ __forceinline__ double conclude(const Growth &growth, float best_pace, double step,
+                                               const Control &control, bool accepted) {
+        inquiry = {};
+        if (accepted && (is_thorough(control, step) || step < last_size)) last_size = float(step);
+        if (growth.pace == 0) {
+            if (wariness == 0)
+                return record = 0, size > 128 && growth.is_unsure
+                                       ? unsure_factor * ::fmax(step, control.step)
+                                       : INFINITY;
+            if (accepted) --wariness;
+            return wary_factor * ::fmax(step, control.step);
+        }
+        const double gain = 1 + ::fminf(growth.rate, 0.1f);
+        if (accepted && growth.slopes > gain * ::fmax(growth.before, record)) {
+            if (record > 0) doubts = 0;
+            record = growth.has_emerged ? DBL_MIN : growth.slopes; // Smaller seeds may follow.
+        } else if (++doubts > most_doubts) {
+            record = doubts = wariness = 0;
+            pause_until = 4 * ::min(control.accepted + 1, INT_MAX / 4);
+            return step;
+        }
+        if (accepted) wariness = wary_steps;
+        // The growth may be of a result that is wrong for other reasons.
+        return step * ::fminf(::fmaxf(__fdividef(best_pace, growth.pace), 0.1f), wary_factor);
+    }
+};
+
+template <bool IsSpared> struct SeedsUnless : Seeds {};
+template <> struct SeedsUnless<true> {};
+
+template <class Method, class = double> constexpr bool watches_seeds = false;
+template <class Method>
+constexpr bool watches_seeds<Method, decltype(((Method *)0)->memory.seeds.record)> = true;
 
 } // namespace gk::ode

@@ -90,9 +90,6 @@ template <class Method, int Spare> struct SignCheck {
     struct Outcome {
         Tally doubted; // the alarming descents that have not been shown true
         Tally cleared; // those that this test has shown true
-        friend __device__ Outcome merge(Outcome a, Outcome b) {
-            return {merge(a.doubted, b.doubted), merge(a.cleared, b.cleared)};
-        }
     };
 
     // The state to be tested, as a curve for measure_defect().
@@ -137,7 +134,9 @@ template <class Method, int Spare> struct SignCheck {
         } else {
             Tally found = {};
             if (!is_sparing<Method> && lookout.sees_no_descent(method.store)) return found;
-            lookout.add_descents(method, end - t, found);
+            bool is_due = !is_sparing<Method> || slots_of<decltype(method.store)> <= 1;
+            if (!is_due) method.store.each([&](Site site) { is_due |= is_marked(site); });
+            if (is_due) lookout.add_descents(method, end - t, found);
             return method.store.team.total(found);
         }
     }
@@ -160,7 +159,7 @@ template <class Method, int Spare> struct SignCheck {
             auto take = [&](Site site, Number slope) {
                 put(site, Real(end - t) / own_mass(method, site) * slope);
             };
-            return evaluate(method.store, method.source, stage, make, take);
+            return evaluate_rarely(method.store, method.source, stage, make, take);
         }
     }
 
@@ -183,7 +182,9 @@ template <class Method, int Spare> struct SignCheck {
         method.store.for_patches([&] { for_items<Real>(method.store, visit, use); });
         if (!is_complete) return false;
         method.source.forget_last();
-        outcome = method.store.team.total(outcome);
+        // A total of another type would be more code to compile.
+        outcome = {method.store.team.total(outcome.doubted),
+                   method.store.team.total(outcome.cleared)};
         return true;
     }
 

@@ -190,4 +190,23 @@ __device__ __forceinline__ bool evaluate(Store &store, Source &source, Stage sta
     return true;
 }
 
+// The same for rare work. Where a thread has several sites in its registers, they share one copy of
+// the right-hand side.
+template <class Store, class Source, class Make, class Take>
+__device__ __forceinline__ bool evaluate_rarely(Store &store, Source &source, Stage stage,
+                                                Make make, Take take) {
+    if constexpr (!is_implicit || slots_of<Store> <= 1 || source_fills_output) {
+        return evaluate(store, source, stage, make, take);
+    } else {
+        store.each([&](Site site) { store.publish(SPARE, site, make(site)); });
+        source.prepare(store, stage);
+        Number slopes[slots_of<Store>] = {};
+        store.each_in_turn(
+            SPARE, [&](int slot, Site site) { slopes[slot] = source.slope(store, stage, site); });
+        store.each([&](Site site) { take(site, slopes[site.slot]); });
+        store.exchange();
+        return true;
+    }
+}
+
 } // namespace gk::ode

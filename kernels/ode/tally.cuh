@@ -58,11 +58,19 @@ template <class R> __device__ __forceinline__ double larger_modulus(complex<R> a
     return unit * root(larger_modulus(norm(wide_a), norm(wide_b)) + 0x1p-1000);
 }
 
+constexpr bool scales_tolerances = is_implicit && size > 128; // see stillness.cuh
+
+__device__ __forceinline__ double rtol_of(const Tolerances &given, int index) {
+    return given.rtols ? given.rtols[index] * (scales_tolerances ? given.rtol : 1) : given.rtol;
+}
+__device__ __forceinline__ double atol_of(const Tolerances &given, int index) {
+    return given.atols ? given.atols[index] * (scales_tolerances ? given.atol : 1) : given.atol;
+}
+
 // atol + rtol * max(|y0|, |y1|). The host keeps atol above 0.
 __device__ __forceinline__ double error_scale(const Tolerances &given, int index, Number y0,
                                               Number y1) {
-    double rtol = given.rtols ? given.rtols[index] : given.rtol;
-    double atol = given.atols ? given.atols[index] : given.atol;
+    const double rtol = rtol_of(given, index), atol = atol_of(given, index);
     return atol + rtol * larger_modulus(y0, y1);
 }
 

@@ -10,6 +10,14 @@ constexpr double epsilon = is_same<Real, float> ? 0x1p-23 : 0x1p-52;
 constexpr int parts = is_complex<Number> ? 2 : 1;
 constexpr long long unknowns = 1LL * parts * size;
 
+// Near enough to the modulus for choosing a pivot.
+template <class Scalar> __device__ __forceinline__ Real magnitude(Scalar x) {
+    if constexpr (is_complex<Scalar>)
+        return ::fabs(x.real()) + ::fabs(x.imag());
+    else
+        return ::fabs(x);
+}
+
 // With a complex shift, each unknown has a real and an imaginary part of its own.
 struct Pair {
     Number re, im;

@@ -1,9 +1,9 @@
-"""An implicit step must not damp a component that is below atol and should grow."""
+"""A step must not damp what is far below the tolerances and should grow."""
 
 import numpy as np
 import pytest
-from ode.stiff_problems import assert_close
-from scipy import optimize
+from ode.stiff_problems import IMPLICIT, assert_close, robertson
+from scipy import integrate, linalg, optimize, special
 from support import sanitized, sweep
 
 import gpukern as gk
@@ -11,6 +11,7 @@ import gpukern as gk
 pytestmark = pytest.mark.usefixtures("device")
 
 RATES = gk.ode.Each(np.geomspace(3, 1e5, 40))
+STIFF = [*IMPLICIT, "BDF"]
 
 
 def outbreak(t, y, rate):
@@ -69,3 +70,165 @@ def test_a_stable_activator_costs_few_steps():
     ends = gk.ode.solve_ensemble(slope, (0, 100), [1e-10, 0, 1], "Rodas5P", args=(RATES,))
     assert ends.nlu.max() < 100
     assert_close(ends.y[:, :, -1], np.tile([0, 0, np.exp(-0.1)], (40, 1)), atol=1e-6)
+
+
+def ring(u):
+    return np.roll(u, 1) - 2 * u + np.roll(u, -1)
+
+
+def end_of(slope, end, start, method, **options):
+    sol = gk.ode.solve_ivp(slope, (0, end), start, method, **options)
+    assert sol.success, sol.message
+    return sol.y[:, -1]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")  # in a rejected attempt
+@pytest.mark.parametrize("trace", sweep([False], [True]))
+@pytest.mark.parametrize("method", sweep(["BDF"], IMPLICIT))
+def test_a_seed_beside_other_kinetics_emerges_on_time(method, trace):
+    """Robertson's radical is small too, and far larger than the seed."""
+
+    def slope(t, y):
+        return [*robertson(t, y), y[3] * (1 - y[3])]
+
+    sol = gk.ode.solve_ivp(
+        slope, (0, 100), [1, 0, 0, 1e-20], method, [20 * np.log(10), 100], trace=trace
+    )
+    assert_close(sol.y[3], [0.5, 1], atol=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["RKC2"], STIFF))
+@pytest.mark.parametrize("dtype", sweep([float], [np.float32]))
+def test_a_seed_in_a_field_beside_one_that_moves(method, dtype):
+    def slope(t, y):
+        u, v = y.reshape(2, -1)
+        return np.concatenate([20 * ring(u) + u * (1 - u), 20 * ring(v) - v / 100])
+
+    seeds = 1e-14 * np.random.default_rng(1).random(150)
+    start = np.concatenate([seeds, np.ones(150)]).astype(dtype)
+    expected = integrate.solve_ivp(slope, (0, 35), start, rtol=1e-6, atol=1e-22).y[:, -1]
+    assert expected[:150].min() > 0.8
+    assert_close(end_of(slope, 35, start, method), expected, atol=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Radau"], ["Rodas5P", "BDF"]))
+def test_a_laser_starts_from_noise(method):
+    def slope(t, y):
+        return [(1 + 10j) * y[0] - abs(y[0]) ** 2 * y[0], -y[1] / 100]
+
+    field = end_of(slope, 24, [1e-10j, 1], method)[0]
+    assert_close(abs(field) ** 2, special.expit(2 * (24 + np.log(1e-10))), atol=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep([], STIFF))
+def test_a_real_oscillation_grows_and_a_damped_one_costs_little(method):
+    def slope(t, y, gain, stiffness):
+        return [y[1], gain * y[1] - stiffness * y[0], -y[2] / 100]
+
+    expected = linalg.expm(100 * np.array([[0, 1], [-1, 0.4]])) @ [1e-10, 0]
+    found = end_of(slope, 100, [1e-10, 0, 1], method, args=(0.4, 1.0))[:2]
+    assert_close(found, expected, atol=0.2 * np.hypot(*expected))
+    sol = gk.ode.solve_ivp(slope, (0, 100), [1e-14, 0, 1], method, args=(-10.0, 1e8))
+    assert sol.success
+    assert len(sol.steps.t) < {"Rodas5P": 20, "Radau": 150, "BDF": 400}[method]  # in 10^5 periods
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau"]))
+@pytest.mark.parametrize("kind", sweep(["constraint"], ["diagonal", "elements"]))
+def test_a_seed_with_a_mass(kind, method):
+    def growth(u):
+        return 100 * u * (1 - u)
+
+    elements = np.array([[2.0, 1], [1, 2]])
+    slope, mass, start, expected = {
+        "constraint": (lambda t, y: [y[1], y[1] - growth(y[0])], [1, 0], [1e-12, 0], [1, 0]),
+        "diagonal": (lambda t, y: [1e-5 * growth(y[0]), -y[1]], [1e-5, 1], [1e-12, 1], [1, 0]),
+        "elements": (lambda t, y: elements @ growth(y), elements, [1e-12, 1e-14], [1, 1]),
+    }[kind]
+    assert_close(end_of(slope, 20, start, method, mass=mass), expected, atol=1e-3)
+
+
+def bistable(t, y, rate):
+    return [rate * y[0] * (y[0] - 0.5) * (1 - y[0]), -y[1] / 10]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau", "BDF"]))
+def test_a_start_just_off_an_unstable_state(method):
+    for offset, expected in [(1e-8, 1), (-1e-8, 0), (0, 0.5)]:
+        start = [0.5 + offset, 1]
+        ends = gk.ode.solve_ensemble(bistable, (0, 100), start, method, args=(RATES,))
+        assert ends.success
+        assert_close(ends.y[:, 0, -1], np.full(40, expected), atol=1e-3)
+
+
+def turing(t, y):
+    u, v = y.reshape(2, -1)
+    return np.concatenate([4 * ring(u) + 0.1 - u + u * u * v, 160 * ring(v) + 0.9 - u * u * v])
+
+
+def landau(t, u):
+    return (30 + 15j) * ring(u) + (1 + 2j) * u - abs(u) ** 2 * u
+
+
+def waves(t, y):
+    u, v = y.reshape(2, -1)
+    return np.concatenate([100 * ring(u) + v, 100 * ring(v) + (1 - u * u) * v / 2 - 4 * u])
+
+
+def allen_cahn(t, y):
+    u = y.reshape(34, 34) - 2
+    around = sum(np.roll(u, shift, axis) for axis in (0, 1) for shift in (1, -1))
+    return (20 * (around - 4 * u) + u - u**3).ravel()
+
+
+# The state of rest, the size of the noise, and a time when the pattern has just formed.
+FIELDS = {
+    turing: (np.repeat([1, 0.9], 80), 1e-6, 45),
+    landau: (np.zeros(160, complex), 1e-9, 24),
+    waves: (np.zeros(160), 1e-9, 85),
+    allen_cahn: (np.full(34 * 34, 2.0), 1e-6, 18),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("slope", "method"),
+    sweep(
+        [(turing, "BDF")],
+        [(turing, "Rodas5P"), (turing, "RKC2"), (waves, "Radau"), (allen_cahn, "BDF")]
+        + [(landau, method) for method in STIFF],
+    ),
+)
+def test_a_pattern_forms_from_noise(slope, method):
+    rest, noise, end = FIELDS[slope]
+    start = rest + noise * np.random.default_rng(2).normal(size=rest.size)
+    expected = integrate.solve_ivp(slope, (0, end), start, rtol=1e-10, atol=1e-16, t_eval=[end])
+    amplitude = np.abs(expected.y[:, 0] - rest).max()
+    assert amplitude > 0.1
+    # The tolerances are scaled whether they are numbers or arrays.
+    atol = np.full(rest.size, 1e-6) if method == "BDF" else 1e-6
+    assert_close(
+        end_of(slope, end, start, method, atol=atol), expected.y[:, 0], atol=amplitude / 10
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep([], [*STIFF, "RKC2"]))
+def test_what_decays_to_nothing_costs_few_steps(method):
+    def slope(t, u, pulse):
+        return 1e3 * ring(u) - u + pulse * np.exp(-((t - 30) ** 2))
+
+    bump = np.exp(-300 * np.linspace(-0.5, 0.5, 200) ** 2)
+    noise = 1e-8 * np.random.default_rng(3).normal(size=200)
+    for start, pulse in [(bump, 0.0), (noise, 0.0), (0 * bump, 1e-3)]:
+        with sanitized():
+            sol = gk.ode.solve_ivp(slope, (0, 1000), start, method, args=(pulse,))
+        assert sol.success
+        assert len(sol.steps.t) < (50 if method in IMPLICIT else 150)
+        assert_close(sol.y[:, -1], np.zeros(200), atol=1e-6)

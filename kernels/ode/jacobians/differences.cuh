@@ -66,8 +66,8 @@ template <class Put> class Sweeps {
         Tally scales = {};
         each_owned(store, [&](Site site) {
             const Tolerances &given = at.tolerances;
-            const double atol = given.atols ? given.atols[site.index] : given.atol;
-            const double rtol = given.rtols ? given.rtols[site.index] : given.rtol;
+            const double atol = atol_of(given, site.index);
+            const double rtol = rtol_of(given, site.index);
             scatter(site, at.state(store, site), [&](int unknown, Real y) {
                 moves[unknown] = first_move(y, atol);
                 scales.add(::fmax(double(::fabs(y)), atol * reciprocal(rtol)), unknown);

@@ -15,7 +15,6 @@ class BlockLU {
   public:
     static constexpr bool reads_entries = true;
     static constexpr bool outlives_launch = Matrix::outlives_launch && Rows::outlives_launch;
-    unsigned long long reversed = 0;
 
     template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
         const Space &space = system.store.space;
@@ -33,8 +32,7 @@ class BlockLU {
         if (vanished < 0) finish(a, swapped, Rows::in(space));
         __syncthreads();
         if (vanished >= 0) return singular_in(vanished);
-        const Tally cancelled = system.store.team.total(inspect(a, swapped, shift));
-        reversed = int(cancelled.sum) % 2 ? ~0ULL : 0;
+        const Tally cancelled = system.store.team.total(inspect(a));
         return singular_in(least_pivot * cancelled.peak() >= 1 ? cancelled.index() : -1);
     }
 
@@ -162,12 +160,9 @@ class BlockLU {
         }
     }
 
-    // The peak is how many times larger than a pivot the terms were that made it. The sum counts
-    // the changes of the determinant's sign.
-    __device__ __forceinline__ static Tally inspect(const Scalar *a, const int *swapped,
-                                                    Scalar shift) {
+    // The peak is how many times larger than a pivot the terms were that made it.
+    __device__ __forceinline__ static Tally inspect(const Scalar *a) {
         Tally found = {};
-        int changes = 0;
 #pragma unroll 1
         for (int own = rank(); own < n; own += Threads) {
             Real terms = 0;
@@ -175,9 +170,7 @@ class BlockLU {
             for (int k = 0; k < own; ++k)
                 terms += magnitude(a[k * Pitch + own] * a[own * Pitch + k]);
             found.add(terms, own);
-            changes += is_reversed(a[own * Pitch + own], shift) + (swapped[own] != own);
         }
-        found.sum = changes;
         return found;
     }
 

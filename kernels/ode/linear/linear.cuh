@@ -8,8 +8,7 @@
 //   is_iterative            only there if true. Such a solver that reads no entries has
 //                           fastest_rate(store), a guess at J's spectral radius
 //   reversed                only there if it can tell of a mode that grows faster than a real
-//                           shift: a bit for each unknown, modulo 64, that may be in that. It is
-//                           set by a diagonal pivot's sign, or all are by the determinant's
+//                           shift: a bit for each unknown, modulo 64, whose pivot shows that
 //
 //   Solved setup(system, Scalar shift)
 //   Solved solve(system, make, take, tolerance)
@@ -64,18 +63,6 @@ __device__ __forceinline__ float inverse_of(float x) { return 1 / x; }
 __device__ __forceinline__ double inverse_of(double x) { return reciprocal(x); }
 template <class R> __device__ __noinline__ complex<R> inverse_of(complex<R> z) {
     return complex<R>(1) / z;
-}
-
-template <class Scalar> __device__ __forceinline__ bool is_reversed(Scalar pivot, Scalar shift) {
-    return bool(::signbit(real(pivot))) != bool(::signbit(real(shift)));
-}
-
-// Near enough to the modulus for choosing a pivot.
-template <class Scalar> __device__ __forceinline__ Real magnitude(Scalar x) {
-    if constexpr (is_complex<Scalar>)
-        return ::fabs(x.real()) + ::fabs(x.imag());
-    else
-        return ::fabs(x);
 }
 
 // As with `least_pivot`, but by a diagonal entry of the inverse and the size of the matrix's own.

@@ -14,7 +14,6 @@ template <class Scalar, class Matrix, class Vector, class Swaps> class ThreadLU 
   public:
     static constexpr bool reads_entries = true;
     static constexpr bool outlives_launch = Matrix::outlives_launch && Swaps::outlives_launch;
-    unsigned long long reversed = 0;
 
     template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
         Scalar *a = matrix.in(system.store.space);
@@ -23,13 +22,7 @@ template <class Scalar, class Matrix, class Vector, class Swaps> class ThreadLU 
             for (int column = 0; column < n; ++column) a[row * n + column] = 0;
             system.each_term(shift, row, [&](int column, Scalar x) { a[row * n + column] += x; });
         }
-        int *swapped = swaps.in(system.store.space);
-        const int vanished = factor(a, swapped);
-        reversed = 0;
-#pragma unroll 1
-        for (int k = 0; k < n && vanished < 0; ++k)
-            if (is_reversed(a[k * n + k], shift) != (swapped[k] != k)) reversed = ~reversed;
-        return singular_in(vanished);
+        return singular_in(factor(a, swaps.in(system.store.space)));
     }
 
     template <class System, class Make, class Take>

@@ -6,6 +6,14 @@
 
 namespace gk::ode {
 
+// Whether growth has taken over about half of the shift from a pivot. Integers compare faster.
+template <class Scalar> __device__ __forceinline__ bool is_reversed(Scalar pivot, Scalar shift) {
+    if constexpr (goes_forward && is_same<Scalar, double>)
+        return __double2hiint(pivot) < __double2hiint(shift) - (1 << 20);
+    else
+        return (real(pivot) < real(shift) / 2) == (real(shift) > 0);
+}
+
 // clang-format off
 template <class Scalar> class UnrolledLU {
     Scalar w[%(ENTRY_COUNT)s];

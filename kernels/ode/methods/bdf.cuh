@@ -85,6 +85,8 @@ struct Memory {
     bool follows_mesh;
     bool has_failed; // since the order was last chosen
     Distrust<> distrust;
+    Seeds seeds;
+    StillnessIfLarge stillness;
 };
 
 template <class Store, class Source> struct Method {
@@ -93,7 +95,8 @@ template <class Store, class Source> struct Method {
     static constexpr bool has_long_steps = is_iterative<RealSolver>;
     static_assert(!is_on_host || RealSolver::outlives_launch, "for a check that waits");
     static constexpr bool checks_signs = true;
-    static constexpr bool watches_seeds = shows_growth;
+    static constexpr float seed_pace = 0.25f;
+    static constexpr int free_vector = RESIDUAL;
     Store store;
     Source source;
     Memory memory;
@@ -140,6 +143,10 @@ template <class Store, class Source> struct Method {
         return fastest_rate_of<RealSolver>(store, memory.jacobian);
     }
     __device__ static bool extend() { return true; }
+    __device__ Number start_slope(Site site) {
+        return history().slope(site) * Real(reciprocal(h()));
+    }
+    __device__ Number sloped_state(Site site) { return store.get(ITERATE, site); }
     __device__ Number result_slope(Site site) { return store.get(SLOPE, site); }
 
     __device__ __forceinline__ Number coefficient(int power, Site site) {
@@ -408,8 +415,8 @@ template <class Store, class Source> struct Method {
             errors.second.add(weighted_square(higher, weight), site.index);
         });
         errors = store.team.total(errors);
-        // Where the steps are given, the least error wins.
-        const int apart = memory.follows_mesh ? 0 : 1;
+        // Where the steps are given, or held for a seed, the least error wins.
+        const int apart = memory.follows_mesh || memory.seeds.wariness > 0 ? 0 : 1;
         const float lower = factor_for(squared_norm(errors.first), own - apart);
         const float higher = factor_for(squared_norm(errors.second), own + apart);
         if (own > 1 && lower >= factor) factor = lower, order = own - 1;

@@ -77,7 +77,7 @@ template <> struct Distrust<true> {
     template <class System>
     __device__ __forceinline__ static Number direction(System &system, Site site) {
         const Tolerances &given = system.at.tolerances;
-        const double atol = given.atols ? given.atols[site.index] : given.atol;
+        const double atol = atol_of(given, site.index);
         const Number y = system.at.state(system.store, site);
         const Real own = y == Number(0) ? Real(atol) : real(y) < 0 ? -magnitude(y) : magnitude(y);
         return gather(site, [&](int unknown) {

@@ -44,6 +44,15 @@ template <class Store, int First> struct History {
         return sum;
     }
 
+    // Its derivative now, times the step.
+    __device__ __forceinline__ Number slope(Site site) const {
+        Number sum = 0;
+#pragma unroll
+        for (int rank = most_order; rank >= 1; --rank)
+            if (rank <= order) sum += Real(1.0 / rank) * get(rank, site);
+        return sum;
+    }
+
     // Takes that step, to a result that differs from the prediction by `correction`.
     __device__ __forceinline__ void advance(Site site, Number correction) {
         Number sum = correction;

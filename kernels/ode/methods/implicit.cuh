@@ -3,6 +3,8 @@
 
 #include "../descents.cuh"
 #include "../linear/linear.cuh"
+#include "../seeds.cuh"
+#include "../stillness.cuh"
 #include "first_step.cuh"
 #include "polynomial.cuh"
 
@@ -14,9 +16,6 @@ constexpr bool looks_inside = interpolates || keeps_polynomials || event_count >
 // A stiff component is right at the end of a step of any size, so an error estimate says nothing
 // of the interpolant. An ensemble that does not use that saves the check.
 constexpr bool checks_inside = looks_inside || !is_ensemble;
-
-// For seeds.cuh. With a mass or a complex state, a pivot's sign tells nothing of a component.
-constexpr bool shows_growth = tells_reversals<RealSolver> && !has_mass && !is_complex<Number>;
 
 template <class Store>
 __device__ __forceinline__ void keep_as_result(Store &store, Site site, Number result) {
@@ -49,8 +48,9 @@ __device__ __forceinline__ Real rounding_of(Real terms) { return Real(16 * epsil
 template <class System> __device__ __forceinline__ Real row_mass(System &system, Site site) {
     Real mass = has_mass ? 0 : 1;
     if constexpr (has_mass)
-        MassPattern::each_in_row(system.store.space, parts * site.index,
-                                 [&](int entry, int) { mass += ::fabs(system.mass(entry)); });
+        MassPattern::each_in_row(system.store.space, parts * site.index, [&](int entry, int) {
+            mass += ::fabs(mass_entries(system.store.space)[entry].mass);
+        });
     return mass;
 }
 

@@ -35,8 +35,12 @@
 //                           read more often
 //   checks_signs            a constant, if the driver is to look for false changes of sign. Then
 //                           result_slope(site) gives the right-hand side at the result, or near it
-//   watches_seeds           a constant, if its `solver` has the `reversed` pivots that seeds.cuh
-//   needs evaluates_only_ends     a constant, if no stage lies inside a step
+//   seed_pace               a constant, with `seeds` in its memory: the step times a rate of growth
+//                           that it follows well. Then start_slope(site) gives the slope at the
+//                           state, and sloped_state(site) where result_slope() was taken. An
+//                           implicit method names a `free_vector`, which no replay overwrites
+//   watches_pivots          a constant, if its `solver` has the `reversed` that pivots.cuh needs
+//   evaluates_only_ends     a constant, if no stage lies inside a step
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
 // solvers of linear/linear.cuh. It needs no is_near_stability_limit(), replay() or step().

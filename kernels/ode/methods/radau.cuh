@@ -73,13 +73,16 @@ struct Memory {
     bool is_fresh; // It was taken at this state.
     bool was_rejected;
     Distrust<> distrust;
+    Seeds seeds;
+    StillnessIfLarge stillness;
 };
 
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 3, degree = 3, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
     static constexpr bool checks_signs = true, mixes_slopes = has_mass && !mass_is_diagonal;
-    static constexpr bool watches_seeds = shows_growth;
+    static constexpr float seed_pace = 1;
+    static constexpr int free_vector = WORK;
     Store store;
     Source source;
     Memory memory;
@@ -117,6 +120,8 @@ template <class Store, class Source> struct Method {
         return fastest_rate_of<RealSolver>(store, memory.jacobian);
     }
     __device__ static bool extend() { return true; }
+    __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }
+    __device__ Number sloped_state(Site site) { return store.result(site); }
     __device__ Number result_slope(Site site) { return store.get(NEXT_SLOPE, site); }
 
     __device__ __forceinline__ Number coefficient(int power, Site site) {
@@ -235,7 +240,7 @@ template <class Store, class Source> struct Method {
             const Number a = (store.get(OLD, site) - bow - skew) * ratio;
             const Number b = -(bow + Real(2) * skew) * ratio * ratio;
             const Number c = -skew * ratio * ratio * ratio;
-            const double atol = given.atols ? given.atols[site.index] : given.atol;
+            const double atol = atol_of(given, site.index);
             const Real own = magnitude(store.state(site));
             const bool is_wild =
                 own < atol && 2 * (magnitude(a) + magnitude(b) + magnitude(c)) > own;

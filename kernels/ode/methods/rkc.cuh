@@ -2,6 +2,8 @@
 // near the negative real axis. A stage is one barrier and one pass, on the same few vectors.
 #pragma once
 
+#include "../seeds.cuh"
+#include "../stillness.cuh"
 #include "chebyshev.cuh"
 #include "first_step.cuh"
 #include "polynomial.cuh"
@@ -45,6 +47,7 @@ struct Progress {
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 2, degree = 3, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = true, checks_signs = true;
+    static constexpr float seed_pace = 0.25f;
     Store store;
     Source source;
     struct {
@@ -56,6 +59,8 @@ template <class Store, class Source> struct Method {
         bool is_known;   // the rate
         bool was_rejected;
         WhileWaiting<Progress> progress;
+        Seeds seeds;
+        StillnessIfLarge stillness;
     } memory;
     double t = 0, end = 0; // of the attempt
     int stages = 0;
@@ -97,6 +102,8 @@ template <class Store, class Source> struct Method {
     __device__ double fastest_rate() const { return memory.rate; }
     __device__ bool is_near_stability_limit() const { return stages > 0.9 * most_stages; }
     __device__ static bool extend() { return true; }
+    __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }
+    __device__ Number sloped_state(Site site) { return store.result(site); }
     __device__ Number result_slope(Site site) { return store.get(NEXT_SLOPE, site); }
 
     // Hermite's cubic. The estimate holds h times the slopes' errors to the tolerances too.
@@ -158,7 +165,7 @@ template <class Store, class Source> struct Method {
         const float damping = ::fmaxf(float(-h() * wave.real_part), 0); // Growth undoes nothing.
         // Beyond 1, only the angle counts: the steps would shrink to where a damped wave is stable.
         const float gain = size < 1 ? size * size * size / 8 - damping : 0.125f - damping / size;
-        const double rtol = given.rtols ? given.rtols[memory.worst] : given.rtol;
+        const double rtol = rtol_of(given, memory.worst);
         const float allowed = 10 * ::sqrtf(::fminf(::fmaxf(float(rtol), 1e-10f), 1e-4f));
         const float added = ::fminf(memory.age * gain / allowed, 0.4f);
         memory.harm = size > 0 ? ::fmaxf(memory.harm + added, 0) : memory.harm / 2;

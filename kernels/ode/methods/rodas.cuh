@@ -37,7 +37,8 @@ enum Vector {
                           : DRIFT,               // for differences
     UNWEIGHTED,                                // to be multiplied by M
     OUTPUTS = UNWEIGHTED + (has_mass ? 1 : 0), // The host's slopes must last, one for each pass.
-    VECTORS = OUTPUTS + (is_on_host ? passes : 0),
+    LASTING = is_on_host ? OUTPUTS + passes : WORK, // No replay overwrites it.
+    VECTORS = OUTPUTS + (is_on_host ? passes + 1 : 0),
 };
 
 struct Needs {
@@ -55,17 +56,25 @@ struct Progress {
     Search search;
 };
 
+// With a mass or a complex state, a pivot's sign tells nothing of a component.
+constexpr bool has_telling_pivots =
+    is_ensemble && tells_reversals<RealSolver> && !has_mass && !is_complex<Number>;
+
 struct Memory {
     WhileWaiting<Progress> progress;
     float last_fitting; // the last step's size for an error of 1; 0 if there is none
     Distrust<> distrust;
+    SeedsUnless<has_telling_pivots> seeds;
+    StillnessIfLarge stillness;
 };
 
 template <class Store, class Source> struct Method {
     static constexpr int error_order = 4, degree = 4, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
     static constexpr bool checks_signs = true, mixes_slopes = has_mass && !mass_is_diagonal;
-    static constexpr bool watches_seeds = shows_growth;
+    static constexpr bool watches_pivots = has_telling_pivots;
+    static constexpr float seed_pace = 1;
+    static constexpr int free_vector = LASTING;
     Store store;
     Source source;
     Memory memory;
@@ -134,6 +143,8 @@ template <class Store, class Source> struct Method {
         return fastest_rate_of<RealSolver>(store, jacobian);
     }
     __device__ static bool extend() { return true; }
+    __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }
+    __device__ Number sloped_state(Site site) { return store.result(site); }
     __device__ Number result_slope(Site site) { return store.get(NEXT_SLOPE, site); }
 
     __device__ __forceinline__ Number coefficient(int power, Site site) {

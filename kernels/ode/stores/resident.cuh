@@ -13,6 +13,7 @@ template <class Team, class Needs, int Slots>
 struct Resident : ResidentBase<Team, Needs>,
                   Registers<Needs, Slots>,
                   Persistent<Resident<Team, Needs, Slots>, Needs> {
+    static constexpr int dealt_slots = Slots;
     __device__ explicit Resident(const Space &space) : ResidentBase<Team, Needs>(space) {}
 
     // A spare slot repeats the last component: a branch would keep the slots from overlapping.
@@ -20,6 +21,14 @@ struct Resident : ResidentBase<Team, Needs>,
 #pragma unroll
         for (int slot = 0; slot < Slots; ++slot)
             f(Site{slot, ::min(Team::rank() + slot * Team::count(), size - 1)});
+    }
+    // A loop over the owned slots, for f(slot, site). That site serves only to view the buffer.
+    template <class F> __device__ __forceinline__ void each_in_turn(int buffer, F f) {
+#pragma unroll 1
+        for (int slot = 0, index = Team::rank(); index < size; ++slot, index += Team::count()) {
+            this->latest[0] = read(cells(buffer)[index]);
+            f(slot, Site{0, index});
+        }
     }
     __device__ static bool owns(Site site) {
         return Team::rank() + site.slot * Team::count() < size;

@@ -91,8 +91,13 @@ template <class Store, class F> __device__ __forceinline__ void each_owned(Store
     });
 }
 
+// Of a store that deals the components out to its threads' registers in turn.
+template <class Store, class = const int> constexpr int slots_of = 0;
+template <class Store>
+constexpr int slots_of<Store, decltype(Store::dealt_slots)> = Store::dealt_slots;
+
 // For rare work. visit(put) is to call put(site, item) for each site, and then use(index, item)
-// gets those that are owned. Where a thread has all sites in its registers, and more than
+// gets those that are owned. Where a thread has its sites in its registers, and more than
 // `MostCopies`, that is a loop, since a copy for each site compiles slowly.
 template <class Item, int MostCopies = 0, class Store, class Visit, class Use>
 __device__ __forceinline__ void for_items(Store &store, Visit visit, Use use) {
@@ -101,6 +106,13 @@ __device__ __forceinline__ void for_items(Store &store, Visit visit, Use use) {
         visit([&](Site site, Item item) { items[site.index] = item; });
 #pragma unroll 1
         for (int index = 0; index < size; ++index) use(index, items[index]);
+    } else if constexpr (is_implicit && slots_of<Store> > MostCopies && slots_of<Store> > 1) {
+        Item items[slots_of<Store>];
+        visit([&](Site site, Item item) { items[site.slot] = item; });
+#pragma unroll 1
+        for (int slot = 0, index = store.team.rank(); index < size;
+             ++slot, index += store.team.count())
+            use(index, items[slot]);
     } else {
         visit([&](Site site, Item item) {
             if (store.owns(site)) use(site.index, item);

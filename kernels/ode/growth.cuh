@@ -1,0 +1,146 @@
+// How fast a seed grows in a stiff method's attempt; see seeds.cuh.
+//
+// The suspects are the components that the attempt moves too little for its error control, and
+// whose slopes change too fast for it. The test is to put them back to where they started. The
+// effect on their slopes is J times their change, with nothing that only drives them, and so gives
+// their own rate of growth.
+#pragma once
+
+#include "descents.cuh"
+#include "inquiry.cuh"
+#include "seeds.cuh"
+
+namespace gk::ode {
+
+// The vector `Spare` is free for a source that fills its output.
+template <class Method, int Spare> struct GrowthCheck {
+    Method &method;
+    const Job &job;
+    double t, end;
+
+    // Gives false to wait for the host.
+    __device__ __forceinline__ bool find(const Control &control, Growth &growth) {
+        auto &store = method.store;
+        Seeds &seeds = method.memory.seeds;
+        // An explicit method damps no seed, so it may look a few steps late.
+        const bool is_thorough = seeds.is_thorough(control, ::fabs(end - t));
+        if (control.accepted < seeds.pause_until || !(is_implicit || is_thorough)) return true;
+        if constexpr (mixes_slopes<Method>) weigh_changes();
+        if (!seeds.inquiry.has_begun() &&
+            __builtin_expect(!mark_suspects(is_thorough && (is_implicit || size <= 128)), true))
+            return true;
+
+        Inquiry now = seeds.inquiry.resumed();
+        const double step = ::fabs(end - t);
+        const double shortest =
+            16 * ::fmax(0x1p-48 * ::fabs(t) + 1e-30 * step, may_switch ? job.min_step : 0);
+        const Limits limits = {least_pace, float(step * rough_reciprocal(::fabs(job.t_end - t))),
+                               float(step * rough_reciprocal(shortest))};
+#pragma unroll 1
+        while (!now.is_over) {
+            if (!test(now)) return seeds.inquiry.keep(now), false;
+#pragma unroll 1
+            for (double &sum : now.sums) sum = store.team.total(Tally{sum}).sum;
+            now.template conclude<asks_again>(limits, step);
+        }
+        seeds.inquiry.keep(now);
+        growth = now.growth;
+        return true;
+    }
+
+  private:
+    static constexpr float least_pace = Method::seed_pace / 2;
+    // A second opinion takes the free vector, and the inverse of the mass.
+    static constexpr bool asks_again = is_implicit && !mixes_slopes<Method>;
+
+    __device__ Mark &mark(Site site) const {
+        using Team = typename decltype(Method::store)::Team;
+        return static_cast<Mark *>(job.marks)[Team::member() * size + site.index];
+    }
+
+    // With a mass that is not diagonal, the changes are kept in the method's free vector.
+    __device__ __forceinline__ void weigh_changes() {
+        auto &store = method.store;
+        auto plain = [&](Site site) { return store.result(site) - store.state(site); };
+        times_mass(store, plain,
+                   [&](Site site, Number x) { store.set(Method::free_vector, site, x); });
+    }
+
+    __device__ __forceinline__ Move move_at(Site site) {
+        auto &store = method.store;
+        const Real h = Real(end - t), mass = own_mass(method, site);
+        const Number y0 = store.state(site), y1 = store.result(site);
+        const Number slope = h * method.result_slope(site);
+        Move move = {y0,          y1, mass * (y1 - y0), slope, slope - h * method.start_slope(site),
+                     ::fabs(mass)};
+        if constexpr (mixes_slopes<Method>)
+            move.change = store.get(Method::free_vector, site), move.mass = row_mass(method, site);
+        return move;
+    }
+
+    // Gives whether any seems to grow.
+    __device__ __forceinline__ bool mark_suspects(bool may_be_large) {
+        Tally found = {};
+        auto visit = [&](auto put) {
+            method.store.each([&](Site site) { put(site, move_at(site)); });
+        };
+        for_items<Move>(method.store, visit, [&](int index, const Move &move) {
+            const double atol = atol_of(job.tolerances, index),
+                         rtol = rtol_of(job.tolerances, index);
+            const bool is_quiet = move.is_quiet(atol, rtol),
+                       is_fast = move.is_fast(move.swing, least_pace);
+            // Growth may pass through an algebraic unknown, so those go along with the others.
+            mark({0, index}).is_true[0] = is_quiet & (is_fast | (move.mass == 0));
+            if (is_quiet & is_fast & move.is_along(move.swing) &
+                (may_be_large | move.is_small(atol)))
+                found.sum = 1;
+        });
+        return method.store.team.total(found).sum > 0;
+    }
+
+    __device__ __forceinline__ bool test(Inquiry &now) {
+        auto &store = method.store;
+        auto taken_back = [&](Site site) {
+            const bool is_suspect = mark(site).is_true[now.tests % 2];
+            const Number change = is_suspect ? store.result(site) - store.state(site) : Number(0);
+            // For a second opinion: what the first test's effect had beside the suspects' own
+            // growth.
+            if constexpr (asks_again)
+                if (now.scale != 0) {
+                    const Real mass = own_mass(method, site);
+                    if (mass == 0) return Number(0);
+                    const Number effect = store.get(Method::free_vector, site) / mass;
+                    return (effect - now.rate_as_number() * change) * now.scale;
+                }
+            return change;
+        };
+        auto make = [&](Site site) { return method.sloped_state(site) - taken_back(site); };
+        struct Item {
+            Move move;
+            Number change, effect;
+        };
+        bool is_complete = true;
+        auto visit = [&](auto put) {
+            auto take = [&](Site site, Number slope) {
+                const Move move = move_at(site);
+                const Number change =
+                    asks_again ? own_mass(method, site) * taken_back(site) : move.change;
+                // A large component's rounding would drown a seed.
+                Number effect = Real(end - t) * (method.result_slope(site) - slope);
+                const Real terms = magnitude(move.slope) + move.mass * magnitude(move.y1);
+                if (magnitude(effect) < Real(4 * epsilon) * terms) effect = 0;
+                put(site, Item{move, change, effect});
+                if constexpr (asks_again) store.set(Method::free_vector, site, effect);
+            };
+            is_complete = evaluate_rarely(store, method.source, {end, SPARE, Spare, 0}, make, take);
+        };
+        for_items<Item>(store, visit, [&](int index, const Item &item) {
+            now.template add<asks_again>(mark({0, index}).is_true, item.move, item.change,
+                                         item.effect, atol_of(job.tolerances, index), least_pace);
+        });
+        if (is_complete) method.source.forget_last();
+        return is_complete;
+    }
+};
+
+} // namespace gk::ode
