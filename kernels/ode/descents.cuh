@@ -59,8 +59,9 @@ template <class Method> constexpr bool is_sparing = decltype(Method::store)::Tea
 struct Lookout {
     Tolerances given;
     Mark *marks;
-    Signs signs;    // the member's
-    bool may_doubt; // Otherwise nothing SINKS.
+    Signs signs;       // the member's
+    bool may_doubt;    // Otherwise nothing SINKS.
+    bool is_near_pole; // So no fall is too small for that.
 
     __device__ double atol(int index) const { return atol_of(given, index); }
 
@@ -124,7 +125,8 @@ struct Lookout {
         // The ripples ahead of a front are tiny, and come out of nothing. A large system always has
         // some that do not.
         const bool is_noticeable = y1 < 2 * y0 && -y1 > 1e-4 * atol(index);
-        const bool sinks = is_noticeable || (size <= 128 && -y1 < 1000 * y0);
+        const bool sinks = is_noticeable || (has_poles && is_near_pole && y1 < y0) ||
+                           (size <= 128 && -y1 < 1000 * y0);
         if (sinks && may_doubt) return SINKS;
         return crosses && own == STRAY && (sinks || signs >= SIGNED) ? CREEPS : DIPS;
     }

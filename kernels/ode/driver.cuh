@@ -248,6 +248,12 @@ class Driver {
                 if constexpr (may_switch) switching.note_pole();
             }
         }
+        if constexpr (checks_constraints<Method>) {
+            if (accepted && !method.check_result(job.tolerances, trial)) {
+                if (trial.is_waiting) return false;
+                accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
+            }
+        }
         Growth growth = {};
         if constexpr (watches_seeds<Method>) {
             GrowthCheck<Method, Needs::vectors> check = {method, job, t, end};
@@ -262,7 +268,7 @@ class Driver {
                 if (__builtin_expect(verdict.mistake != STAYS, false)) {
                     if (verdict.mistake == RUNS_AWAY)
                         control.status = is_lenient<Method> ? STIFF_RAN_AWAY : RAN_AWAY;
-                    control.doubts = verdict.mistake == SINKS ? control.doubts + 1 : 0;
+                    control.doubts = doubts_after(verdict.mistake, control.doubts);
                     accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
                     trial.squared_error = 4, trial.worst = verdict.worst;
                 }
@@ -347,7 +353,8 @@ class Driver {
         const bool may_doubt = !is_lenient<Method> && control.doubts < most_doubts &&
                                shorter > job.min_step && !is_too_small(job, t, shorter);
         Mark *marks = static_cast<Mark *>(job.marks) + Team::member() * size;
-        return {job.tolerances, marks, Signs(control.signs), may_doubt};
+        return {job.tolerances, marks, Signs(control.signs), may_doubt,
+                has_poles && control.doubts < 0};
     }
 
     __device__ __forceinline__ bool needs_sign_check() {

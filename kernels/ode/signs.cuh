@@ -18,6 +18,14 @@ constexpr int most_doubts = 100;
 constexpr int most_sign_tests = 16;  // of one attempt
 constexpr int has_passed_signs = -1; // for Control::sign_tests
 
+// A false plunge may have passed a pole, which can lie far within the noise. Then the count begins
+// below 0, and until it gets there every fall is doubted.
+__device__ __forceinline__ signed char doubts_after(Descent mistake, signed char doubts) {
+    return static_cast<signed char>(mistake == SINKS                  ? doubts + 1
+                                    : has_poles && mistake == PLUNGES ? -most_doubts
+                                                                      : 0);
+}
+
 // With "auto", a Runge-Kutta method looks even where the model has no poles, since it is expected
 // to meet stiffness. To stay quick, it stops once a crossing is true, and spares a grid the wait.
 template <class Method>

@@ -5,7 +5,7 @@ import pytest
 from ode import stiff_problems as stiff
 from ode.stiff_problems import IMPLICIT, PUBLISHED, assert_close, solve_trio, wave
 from scipy import linalg, sparse
-from support import EXHAUSTIVE, sanitized
+from support import EXHAUSTIVE, sanitized, sweep
 
 import gpukern as gk
 from gpukern.ode._mass import read_mass
@@ -178,3 +178,23 @@ def test_steps_leave_no_sliver_at_the_end(method):
     sol = gk.ode.solve_ivp(lambda t, y: -y, (0, 1), [1.0, -1], method, **options)
     assert sol.success
     assert_close(sol.y[:, -1], np.exp(-0.5) * np.array([1, -1]), atol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau"]))
+@pytest.mark.parametrize(("sites", "trace"), sweep([(1, True)], [(1, False), (100, True)]))
+def test_a_constraint_that_is_nearly_singular_is_not_passed(method, sites, trace):
+    """The substrate 1 - x runs out at t = 1, in an even number of sites or in one."""
+
+    def slope(t, y, constant):
+        x, z = y.reshape(2, -1)
+        return np.concatenate([z, z * (constant + (1 - x)) - (1 - x)])
+
+    start, mass = np.repeat([0.0, 1], sites), np.repeat([1, 0], sites)
+    for constant in [1e-4, 1e-6, 1e-9]:
+        with sanitized():
+            sol = gk.ode.solve_ivp(
+                slope, (0, 3), start, method, args=(constant,), mass=mass, trace=trace
+            )
+        assert sol.success
+        assert_close(sol.y[:, -1], start[::-1], atol=1e-3)

@@ -114,7 +114,7 @@ def test_a_seed_in_a_field_beside_one_that_moves(method, dtype):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", sweep(["Radau"], ["Rodas5P", "BDF"]))
+@pytest.mark.parametrize("method", sweep([], STIFF))
 def test_a_laser_starts_from_noise(method):
     def slope(t, y):
         return [(1 + 10j) * y[0] - abs(y[0]) ** 2 * y[0], -y[1] / 100]
@@ -139,7 +139,7 @@ def test_a_real_oscillation_grows_and_a_damped_one_costs_little(method):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau"]))
-@pytest.mark.parametrize("kind", sweep(["constraint"], ["diagonal", "elements"]))
+@pytest.mark.parametrize("kind", sweep([], ["constraint", "diagonal", "elements"]))
 def test_a_seed_with_a_mass(kind, method):
     def growth(u):
         return 100 * u * (1 - u)
@@ -200,9 +200,10 @@ FIELDS = {
 @pytest.mark.parametrize(
     ("slope", "method"),
     sweep(
-        [(turing, "BDF")],
-        [(turing, "Rodas5P"), (turing, "RKC2"), (waves, "Radau"), (allen_cahn, "BDF")]
-        + [(landau, method) for method in STIFF],
+        [(landau, "BDF")],
+        [(turing, "RKC2"), (waves, "Radau"), (allen_cahn, "BDF")]
+        + [(turing, method) for method in STIFF]
+        + [(landau, method) for method in IMPLICIT],
     ),
 )
 def test_a_pattern_forms_from_noise(slope, method):

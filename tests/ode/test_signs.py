@@ -213,3 +213,12 @@ def test_only_a_model_with_poles_pays_for_the_test(slope, has_poles):
     y = gk.zeros(4)
     sources = _system.read_sources(component(slope, ", double a"), y, None, ())
     assert _system.describe(_system.problem_for(sources, y)).survey.has_poles == has_poles
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Radau"], ["BDF", "Rodas5P"]))
+def test_a_substrate_whose_pole_lies_far_within_atol(method):
+    for constant in np.geomspace(3e-12, 1e-10, 12):
+        sol = stiff.solve_trio(stiff.UPTAKE, (0, 2), [1, 0, 0], method, constant)
+        assert sol.success
+        assert_close(sol.y[:, -1], [0, 0, 1], atol=1e-5)

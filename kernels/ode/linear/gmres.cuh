@@ -78,7 +78,7 @@ class GMRES {
 
   public:
     static constexpr bool reads_entries = Preconditioner::reads_entries, is_iterative = true;
-    static constexpr bool outlives_launch = Notes::outlives_launch;
+    static constexpr bool outlives_launch = Notes::outlives_launch, multiplies_entries = ByEntries;
 
     template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
         Note &note = note_of(system.store);

@@ -30,6 +30,12 @@ namespace gk::ode {
 template <class Solver, class = const bool> constexpr bool is_iterative = false;
 template <class Solver> constexpr bool is_iterative<Solver, decltype(Solver::is_iterative)> = true;
 
+// A preconditioner may do without a wide coupling.
+template <class Solver, class = const bool> constexpr bool has_all_entries = true;
+template <class Solver>
+constexpr bool has_all_entries<Solver, decltype(Solver::multiplies_entries)> =
+    Solver::multiplies_entries;
+
 template <class Solver, class = unsigned long long> constexpr bool tells_reversals = false;
 template <class Solver> constexpr bool tells_reversals<Solver, decltype(Solver::reversed)> = true;
 

@@ -43,7 +43,8 @@
 //   evaluates_only_ends     a constant, if no stage lies inside a step
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
-// solvers of linear/linear.cuh. It needs no is_near_stability_limit(), replay() or step().
+// solvers of linear/linear.cuh. With constraints, its check_result(tolerances, trial) may yet fail
+// an attempt. It needs no is_near_stability_limit(), replay() or step().
 //
 // A function that must wait for the host gives false, or `waiting`. The same attempt is then made
 // again in the next launch, as it is after a pause. So each evaluation in it needs an output vector
@@ -119,6 +120,11 @@ constexpr bool evaluates_only_ends<Method, decltype(Method::evaluates_only_ends)
 template <class Method, class = const bool> constexpr bool checks_signs = false;
 template <class Method>
 constexpr bool checks_signs<Method, decltype(Method::checks_signs)> = Method::checks_signs;
+
+// See singularities.cuh.
+template <class Method, class = void> constexpr bool checks_constraints = false;
+template <class Method>
+constexpr bool checks_constraints<Method, decltype(void(&Method::check_result))> = has_constraints;
 
 // See distrust.cuh.
 template <class Method, class = int> constexpr bool distrusts_jacobian = false;

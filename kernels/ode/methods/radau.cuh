@@ -8,6 +8,7 @@
 
 #include "consistency.cuh"
 #include "distrust.cuh"
+#include "singularities.cuh"
 
 namespace gk::ode::radau {
 
@@ -60,6 +61,7 @@ struct Progress {
     Tally errors;
     Status failure;
     Search search;
+    bool is_regular; // see singularities.cuh
 };
 
 struct Memory {
@@ -119,6 +121,11 @@ template <class Store, class Source> struct Method {
     __device__ __forceinline__ double fastest_rate() {
         return fastest_rate_of<RealSolver>(store, memory.jacobian);
     }
+    __device__ __forceinline__ bool check_result(const Tolerances &tolerances, Trial &trial) {
+        Progress passing = {};
+        return check_constraints<NEXT_SLOPE, WORK, VECTORS>(
+            around(tolerances), end, memory.progress.or_else(passing).is_regular, trial);
+    }
     __device__ static bool extend() { return true; }
     __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }
     __device__ Number sloped_state(Site site) { return store.result(site); }
@@ -144,6 +151,8 @@ template <class Store, class Source> struct Method {
         memory.progress = {};
         memory.jacobians = memory.factorisations = 0;
         memory.was_rejected = !accepted;
+        // An old Jacobian may be why the constraints seemed singular.
+        if (has_constraints && !accepted && error < 1) memory.has_jacobian &= memory.is_fresh;
         if (accepted) {
             store.commit();
             memory.distrust.count_step();

@@ -5,6 +5,7 @@
 #include "consistency.cuh"
 #include "distrust.cuh"
 #include "rodas_tableau.cuh"
+#include "singularities.cuh"
 
 namespace gk::ode::rodas {
 
@@ -54,6 +55,7 @@ struct Progress {
     int of_jacobian;
     bool is_examined;
     Search search;
+    bool is_regular; // see singularities.cuh
 };
 
 // With a mass or a complex state, a pivot's sign tells nothing of a component.
@@ -141,6 +143,11 @@ template <class Store, class Source> struct Method {
 
     __device__ __forceinline__ double fastest_rate() {
         return fastest_rate_of<RealSolver>(store, jacobian);
+    }
+    __device__ __forceinline__ bool check_result(const Tolerances &tolerances, Trial &trial) {
+        Progress passing = {};
+        return check_constraints<NEXT_SLOPE, WORK, VECTORS>(
+            around(tolerances), end, memory.progress.or_else(passing).is_regular, trial);
     }
     __device__ static bool extend() { return true; }
     __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }
