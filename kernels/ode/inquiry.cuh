@@ -1,4 +1,4 @@
-// The arithmetic of growth.cuh. It is rare work, so it is not inlined.
+// The arithmetic of growth.cuh, which knows nothing of stores and methods.
 #pragma once
 
 #include "methods/method.cuh"
@@ -77,8 +77,8 @@ struct Inquiry {
 
     // `is_suspect` is for the even and the odd tests.
     template <bool AsksAgain>
-    __device__ __noinline__ void add(bool *is_suspect, Move move, Number change, Number effect,
-                                     double atol, float least_pace) {
+    __device__ __forceinline__ void add(bool *is_suspect, Move move, Number change, Number effect,
+                                        double atol, float least_pace) {
         const bool was_suspect = is_suspect[tests % 2], is_algebraic = move.mass == 0;
         const bool is_left = was_suspect & move.is_fast(effect, least_pace) &
                              move.is_along(effect) & move.is_along(move.swing);
@@ -97,7 +97,7 @@ struct Inquiry {
     }
 
     // Ends a test, once the sums are the team's.
-    template <bool AsksAgain> __device__ __noinline__ void conclude(Limits limits, double step) {
+    template <bool AsksAgain> __device__ __forceinline__ void conclude(Limits limits, double step) {
         const bool was_second = AsksAgain && scale != 0;
         if (was_second)
             take_second_opinion();
