@@ -5,7 +5,7 @@ import pytest
 from ode import stiff_problems as stiff
 from ode.problems import beyond_registers, component
 from ode.stiff_problems import IMPLICIT, PUBLISHED, assert_close, solve_trio
-from scipy import integrate
+from scipy import integrate, linalg
 from support import EXHAUSTIVE, sweep
 
 import gpukern as gk
@@ -222,3 +222,19 @@ def test_a_substrate_whose_pole_lies_far_within_atol(method):
         sol = stiff.solve_trio(stiff.UPTAKE, (0, 2), [1, 0, 0], method, constant)
         assert sol.success
         assert_close(sol.y[:, -1], [0, 0, 1], atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_rejected_plunge_is_forgotten():
+    """A long chain of decays, of which a thread has several. One that plunged in a rejected step
+    must not be blamed when another dips."""
+    rates = np.geomspace(1e4, 0.1, 600)
+    matrix, start = np.diag(rates[:-1], -1) - np.diag(rates), np.eye(600)[0]
+
+    def slope(t, y):
+        return np.roll(rates * y, 1) * (1 - start) - rates * y
+
+    sol = gk.ode.solve_ivp(slope, (0, 1e4), start, "BDF", t_eval=[3, 1e4], atol=1e-4)
+    assert sol.success
+    assert_close(sol.y[:, 0], linalg.expm(3 * matrix)[:, 0], atol=1e-2)
+    assert_close(sol.y[:, 1], np.zeros(600), atol=1e-4)

@@ -96,8 +96,8 @@ template <class Store, class = const int> constexpr int slots_of = 0;
 template <class Store>
 constexpr int slots_of<Store, decltype(Store::dealt_slots)> = Store::dealt_slots;
 
-// For rare work. visit(put) is to call put(site, item) for each site, and then use(index, item)
-// gets those that are owned. Where a thread has its sites in its registers, and more than
+// For rare work. visit(put) is to call put(site, item) for each owned site, and then use(index,
+// item) gets those that are owned. Where a thread has its sites in its registers, and more than
 // `MostCopies`, that is a loop, since a copy for each site compiles slowly.
 template <class Item, int MostCopies = 0, class Store, class Visit, class Use>
 __device__ __forceinline__ void for_items(Store &store, Visit visit, Use use) {
