@@ -172,26 +172,22 @@ template <class Method, int Spare> struct SignCheck {
     }
 
     __device__ __forceinline__ bool test_at_zero(Outcome &outcome) {
-        struct Item {
-            Real change;
-            bool is_marked; // Otherwise its mark is of an earlier attempt.
-        };
         bool is_complete = true;
         auto visit = [&](auto put) {
             is_complete = evaluate_at_zero([&](Site site, Number change) {
-                put(site, Item{real(change), is_marked(site)});
+                if (is_marked(site)) put(site, real(change));
             });
         };
-        auto use = [&](int index, Item item) {
-            const Descent descent = item.is_marked ? descent_at(index) : STAYS;
+        auto use = [&](int index, Real change) {
+            const Descent descent = descent_at(index);
             if (descent < DIPS) return;
             const bool was_true = is_proven(index);
-            const bool is_true = was_true || !(item.change >= -least_fall(index, descent));
+            const bool is_true = was_true || !(change >= -least_fall(index, descent));
             lookout.marks[index].is_true[(tests + 1) % 2] = is_true;
             if (is_true && !was_true) outcome.cleared.add(descent, index);
             if (!is_true && is_alarming(descent)) outcome.doubted.add(descent, index);
         };
-        method.store.for_patches([&] { for_items<Item>(method.store, visit, use); });
+        method.store.for_patches([&] { for_items<Real>(method.store, visit, use); });
         if (!is_complete) return false;
         method.source.forget_last();
         // A total of another type would be more code to compile.

@@ -48,7 +48,7 @@ if EXHAUSTIVE:
 def test_a_step_is_the_pade_approximant(device, monkeypatch, offer, source, size, dtype):
     monkeypatch.setattr(_linear, "_DIRECT", [offer])
     random, unit = np.random.default_rng(size), np.eye(size)
-    parts = random.normal(size=(2, 2, size, size)) / size**0.5
+    parts = random.normal(size=(2, 2, size, size)) / size**0.5 / 2  # Fast growth cuts the step.
     matrices = (parts[0] + 1j * parts[1] if dtype[0] == "c" else parts[0]).astype(dtype)
     matrices[1] *= random.random((size, size)) < 3 / size
     # Rows of M and J in another order need pivots, and leave the solution as it is.

@@ -96,9 +96,9 @@ template <class Store, class = const int> constexpr int slots_of = 0;
 template <class Store>
 constexpr int slots_of<Store, decltype(Store::dealt_slots)> = Store::dealt_slots;
 
-// For rare work. visit(put) is to call put(site, item) for each owned site, and then use(index,
-// item) gets those that are owned. Where a thread has its sites in its registers, and more than
-// `MostCopies`, that is a loop, since a copy for each site compiles slowly.
+// For rare work. visit(put) calls put(site, item), and then use(index, item) gets those that are
+// owned. A thread that is alone must put every site. Where a thread has its sites in its registers,
+// and more than `MostCopies`, that is a loop, since a copy for each site compiles slowly.
 template <class Item, int MostCopies = 0, class Store, class Visit, class Use>
 __device__ __forceinline__ void for_items(Store &store, Visit visit, Use use) {
     if constexpr (Store::Team::most_threads == 1 && !Store::is_in_memory && size > MostCopies) {
@@ -108,11 +108,12 @@ __device__ __forceinline__ void for_items(Store &store, Visit visit, Use use) {
         for (int index = 0; index < size; ++index) use(index, items[index]);
     } else if constexpr (is_implicit && slots_of<Store> > MostCopies && slots_of<Store> > 1) {
         Item items[slots_of<Store>];
-        visit([&](Site site, Item item) { items[site.slot] = item; });
+        unsigned given = 0; // a bit for each slot
+        visit([&](Site site, Item item) { items[site.slot] = item, given |= 1 << site.slot; });
 #pragma unroll 1
         for (int slot = 0, index = store.team.rank(); index < size;
              ++slot, index += store.team.count())
-            use(index, items[slot]);
+            if (given >> slot & 1) use(index, items[slot]);
     } else {
         visit([&](Site site, Item item) {
             if (store.owns(site)) use(site.index, item);
