@@ -26,7 +26,6 @@ enum Descent : signed char {
     ESCAPES,      // It leaves the noise...
     RUNS_AWAY,    // ...in a step that is short enough to trust.
     PLUNGES,      // It crosses 0 and goes beyond the tolerances.
-    IS_DAMPED,    // whatever its sign; see pivots.cuh
 };
 
 // One for each component, in job.marks. Only rare paths touch them, and they start as garbage.

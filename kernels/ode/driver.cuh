@@ -6,7 +6,6 @@
 #include "growth.cuh"
 #include "observations.cuh"
 #include "pieces.cuh"
-#include "pivots.cuh"
 #include "poles.cuh"
 #include "signs.cuh"
 #include "spans.cuh"
@@ -36,6 +35,7 @@ class Driver {
     Switching<Method> switching;
     Sides sides;
     Control control;
+    Seeds *seeds = nullptr;      // the method's, or a copy for this launch
     int attempts = 0, steps = 0; // in this launch
 
   public:
@@ -49,6 +49,13 @@ class Driver {
         if (!load()) return;
         Scan own_scan;
         if constexpr (takes_steps && event_count > 0) events.load(own_scan, control);
+        Seeds own_seeds;
+        if constexpr (hints_at_seeds<Method>) {
+            keep_out_of_registers(own_seeds = method.memory.seeds);
+            seeds = &own_seeds;
+        } else if constexpr (watches_seeds<Method>) {
+            seeds = &method.memory.seeds;
+        }
         const bool was_running = control.status == RUNNING;
         if (was_running) {
             const long long deadline = nanoseconds() + job.slice;
@@ -69,6 +76,7 @@ class Driver {
             } while (has_acted() && control.status == RUNNING && !job.acts_on_host &&
                      !must_pause(deadline));
         }
+        if constexpr (hints_at_seeds<Method>) method.memory.seeds = own_seeds, seeds = nullptr;
         save(was_running);
     }
 
@@ -154,7 +162,7 @@ class Driver {
         control.status = start.status == RUNNING && job.t0 == job.t_end ? FINISHED : start.status;
         if (is_again && start.status == BAD_STATE) control.status = BAD_ACTION;
         control.worst = start.worst;
-        control.step = start.step;
+        control.step = gentle_first_step<Method>(start);
         control.nfev = start.evaluations + (may_switch || has_actions ? control.nfev : 0);
         control.has_started = true;
         if constexpr (has_constraints) {
@@ -256,9 +264,13 @@ class Driver {
         }
         Growth growth = {};
         if constexpr (watches_seeds<Method>) {
-            GrowthCheck<Method, Needs::vectors> check = {method, job, t, end};
-            if (accepted && !check.find(control, growth)) return false;
-            if (growth.pace > 2 * Method::seed_pace) accepted = false, trial.squared_error = 4;
+            GrowthCheck<Method, Needs::vectors> check = {method, *seeds, job, t, end};
+            if (accepted && check.is_due()) {
+                if (!check.find(control, growth)) return false;
+                if (growth.pace > 2 * Method::seed_pace) accepted = false, trial.squared_error = 4;
+                if constexpr (hints_at_seeds<Method>) // It spares the usual step a branch.
+                    step = held_for_seeds(step, growth, end - t, accepted);
+            }
         }
         if constexpr (watches_signs<Method>) {
             if (accepted && needs_sign_check()) {
@@ -312,9 +324,8 @@ class Driver {
             if (!is_bound || own < step) step = own;
             if (has_pieces && !is_aimed && least > step) step = least;
         }
-        if constexpr (watches_seeds<Method>)
-            step = ::fmin(step, method.memory.seeds.conclude(growth, Method::seed_pace,
-                                                             ::fabs(end - t), control, accepted));
+        if constexpr (watches_seeds<Method> && !hints_at_seeds<Method>)
+            step = held_for_seeds(step, growth, end - t, accepted);
         control.step = step;
         if (is_on_host) control.sign_tests = 0;
         control.worst = trial.worst;
@@ -347,6 +358,12 @@ class Driver {
         }
     }
 
+    __device__ __forceinline__ double held_for_seeds(double step, const Growth &growth, double h,
+                                                     bool accepted) {
+        return ::fmin(step,
+                      seeds->conclude(growth, Method::seed_pace, ::fabs(h), control, accepted));
+    }
+
     __device__ __forceinline__ Lookout lookout(double t, double end) const {
         // Rejections for a mere doubt must not end the solve.
         const double shorter = ::fabs(end - t) / 16;
@@ -359,18 +376,12 @@ class Driver {
 
     __device__ __forceinline__ bool needs_sign_check() {
         if (looks_at_first<Method> && control.signs == SWINGING) return false;
-        bool is_plain = is_plainly_positive(method.store); // One branch serves both rare tests.
-        if constexpr (watches_pivots<Method>) is_plain &= method.solver.reversed == 0;
-        return __builtin_expect(!is_plain, false);
+        return __builtin_expect(!is_plainly_positive(method.store), false);
     }
 
     __device__ __forceinline__ Verdict check_signs(double t, double end) {
-        const auto signs = Signs(control.signs);
-        if constexpr (watches_pivots<Method>)
-            if (const int seed = find_damped_seed(method, job.tolerances, control); seed >= 0)
-                return {signs, IS_DAMPED, seed};
         // A replay could not repeat the check, since the outputs use the same spare vector.
-        if (is_on_host && control.sign_tests == has_passed_signs) return {signs};
+        if (is_on_host && control.sign_tests == has_passed_signs) return {Signs(control.signs)};
         const int tests = is_on_host ? control.sign_tests : 0;
         SignCheck<Method, Needs::vectors> check = {method, lookout(t, end), t, end, tests};
         const Verdict verdict = check.judge();

@@ -12,28 +12,52 @@
 
 namespace gk::ode {
 
+// For what only rare paths use. An object whose address has escaped must be in memory.
+template <class T> __device__ __forceinline__ void keep_out_of_registers(T &object) {
+    asm volatile("" : : "l"(&object));
+}
+
+// A start near to rest may be a seed, which one long step would wipe out before any test.
+template <class Method> __device__ __forceinline__ double gentle_first_step(const Start &start) {
+    if constexpr (is_implicit && watches_seeds<Method> && !hints_at_seeds<Method> &&
+                  !has_constraints)
+        if (start.own_time > 0 && start.rate * start.own_time < largest_seed)
+            return ::fmin(start.step, start.own_time / 2);
+    return start.step;
+}
+
 // The vector `Spare` is free for a source that fills its output.
 template <class Method, int Spare> struct GrowthCheck {
     Method &method;
+    Seeds &seeds;
     const Job &job;
     double t, end;
+
+    __device__ __forceinline__ bool is_due() const {
+        if constexpr (hints_at_seeds<Method>)
+            return __builtin_expect((seeds.wariness > 0) | method.solver.shows_growth, false);
+        return true;
+    }
 
     // Gives false to wait for the host.
     __device__ __forceinline__ bool find(const Control &control, Growth &growth) {
         auto &store = method.store;
-        Seeds &seeds = method.memory.seeds;
         // An explicit method damps no seed, so it may look a few steps late.
         const bool is_thorough = seeds.is_thorough(control, ::fabs(end - t));
         if (control.accepted < seeds.pause_until || !(is_implicit || is_thorough)) return true;
+        const double step = ::fabs(end - t);
+        const double shortest =
+            16 * ::fmax(0x1p-48 * ::fabs(t) + 1e-30 * step, may_switch ? job.min_step : 0);
+        if constexpr (hints_at_seeds<Method>) // This stands in for gentle_first_step().
+            if (control.accepted == 0 && method.solver.shows_growth && step > shortest)
+                return growth.pace = INFINITY, true;
         if constexpr (mixes_slopes<Method>) weigh_changes();
         if (!seeds.inquiry.has_begun() &&
             __builtin_expect(!mark_suspects(is_thorough && (is_implicit || size <= 128)), true))
             return true;
 
         Inquiry now = seeds.inquiry.resumed();
-        const double step = ::fabs(end - t);
-        const double shortest =
-            16 * ::fmax(0x1p-48 * ::fabs(t) + 1e-30 * step, may_switch ? job.min_step : 0);
+        if constexpr (hints_at_seeds<Method>) keep_out_of_registers(now);
         const Limits limits = {least_pace, float(step * rough_reciprocal(::fabs(job.t_end - t))),
                                float(step * rough_reciprocal(shortest))};
 #pragma unroll 1

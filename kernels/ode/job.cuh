@@ -60,8 +60,6 @@ struct Control {
     signed char rejections;    // in a row, if there are constraints
     signed char signs, doubts; // see signs.cuh
     bool has_acted;            // so that the state is to be replaced; see actions.cuh
-    signed char seed_doubts;   // This and the next are for pivots.cuh.
-    short seed_exponent;
 };
 
 // For a right-hand side on the host: put f(time, work vector `input`) in work vector `output`.

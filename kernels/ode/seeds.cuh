@@ -49,7 +49,8 @@ struct Seeds {
     __device__ __forceinline__ double conclude(const Growth &growth, float best_pace, double step,
                                                const Control &control, bool accepted) {
         inquiry = {};
-        if (accepted && (is_thorough(control, step) || step < last_size)) last_size = float(step);
+        if (size > 128 && accepted && (is_thorough(control, step) || step < last_size))
+            last_size = float(step);
         if (growth.pace == 0) {
             if (wariness == 0)
                 return record = 0, size > 128 && growth.is_unsure
@@ -59,25 +60,30 @@ struct Seeds {
             return wary_factor * ::fmax(step, control.step);
         }
         const double gain = 1 + ::fminf(growth.rate, 0.1f);
-        if (accepted && growth.slopes > gain * ::fmax(growth.before, record)) {
+        // Of a rejected attempt, only the start is true.
+        const bool is_record = accepted ? growth.slopes > gain * ::fmax(growth.before, record)
+                                        : growth.before > gain * record;
+        if (is_record) {
             if (record > 0) doubts = 0;
-            record = growth.has_emerged ? DBL_MIN : growth.slopes; // Smaller seeds may follow.
+            record = accepted ? growth.slopes : growth.before;
+            if (accepted && growth.has_emerged) record = DBL_MIN; // Smaller seeds may follow.
         } else if (++doubts > most_doubts) {
             record = doubts = wariness = 0;
             pause_until = 4 * ::min(control.accepted + 1, INT_MAX / 4);
             return step;
         }
-        if (accepted) wariness = wary_steps;
+        wariness = wary_steps;
         // The growth may be of a result that is wrong for other reasons.
         return step * ::fminf(::fmaxf(__fdividef(best_pace, growth.pace), 0.1f), wary_factor);
     }
 };
 
-template <bool IsSpared> struct SeedsUnless : Seeds {};
-template <> struct SeedsUnless<true> {};
-
 template <class Method, class = double> constexpr bool watches_seeds = false;
 template <class Method>
 constexpr bool watches_seeds<Method, decltype(((Method *)0)->memory.seeds.record)> = true;
+
+template <class Method, class = const bool> constexpr bool hints_at_seeds = false;
+template <class Method>
+constexpr bool hints_at_seeds<Method, decltype(Method::hints_at_seeds)> = Method::hints_at_seeds;
 
 } // namespace gk::ode

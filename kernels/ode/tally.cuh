@@ -80,6 +80,18 @@ __device__ __forceinline__ double error_weight(const Tolerances &given, int inde
     return reciprocal(error_scale(given, index, y0, y1));
 }
 
+// The same to 20 bits. So the upper halves of two doubles tell which is larger, and they compare
+// faster as floats. Unlike the above, it does not tell whether y1 is finite.
+template <class T>
+__device__ __forceinline__ double rough_error_weight(const Tolerances &given, int index, T y0,
+                                                     T y1) {
+    if constexpr (is_same<T, double>) {
+        auto upper = [](T y) { return ::fabs(__int_as_float(__double2hiint(y))); };
+        y0 = y1 = __hiloint2double(__float_as_int(::fmaxf(upper(y0), upper(y1))), 0);
+    }
+    return rough_reciprocal(error_scale(given, index, y0, y1));
+}
+
 // The same where speed matters little, so that all such places share one copy.
 __device__ __noinline__ inline double shared_error_weight(Tolerances given, int index, Number y0,
                                                           Number y1) {

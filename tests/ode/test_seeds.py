@@ -167,6 +167,46 @@ def test_a_start_just_off_an_unstable_state(method):
         assert_close(ends.y[:, 0, -1], np.full(40, expected), atol=1e-3)
 
 
+def brusselator(y):
+    return [1 + y[0] ** 2 * y[1] - 3.4 * y[0], 2.4 * y[0] - y[0] ** 2 * y[1]]
+
+
+def repressilator(y):
+    return np.concatenate([10 / (1 + np.roll(y[3:], 1) ** 2) - y[:3], y[:3] - y[3:]])
+
+
+def lorenz(y):
+    return [10 * (y[1] - y[0]), y[0] * (38.5 - y[2]) - y[1], y[0] * y[1] - 8 / 3 * y[2]]
+
+
+# Each has a pair of eigenvalues with a positive real part there.
+FOCI = {brusselator: [1, 2.4], repressilator: [2.0] * 6, lorenz: [10, 10, 37.5]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau", "BDF"]))
+@pytest.mark.parametrize("model", sweep([repressilator], [brusselator, lorenz]))
+def test_an_oscillation_sets_in_at_any_speed(model, method):
+    """Each member stops once it is a hundredth away from rest. If a swing falls just short of
+    that, it takes a period more, which is up to a third of the time."""
+    rest, speeds = np.array(FOCI[model]), np.geomspace(1e-2, 1e7, 10)
+
+    def slope(t, y, speed):
+        return [speed * term for term in model(y)]
+
+    def away(t, y, speed):
+        return np.sum((y / rest - 1) ** 2) - 1e-4
+
+    away.terminal = True
+    for seed in (1e-4, 1e-8):
+        start = rest * (1 + seed * np.cos(2 * np.arange(rest.size) + 1))
+        tight = {"args": (1,), "events": away, "rtol": 1e-12, "atol": 1e-14}
+        onset = integrate.solve_ivp(slope, (0, 1e3), start, "DOP853", **tight).t[-1]
+        span, each = (0, gk.ode.Each(1e3 / speeds)), gk.ode.Each(speeds)
+        ends = gk.ode.solve_ensemble(slope, span, start, method, args=(each,), events=away)
+        assert_close(ends.t_events[0][:, 0] * speeds, np.full(10, onset), rtol=0.4)
+
+
 def turing(t, y):
     u, v = y.reshape(2, -1)
     return np.concatenate([4 * ring(u) + 0.1 - u + u * u * v, 160 * ring(v) + 0.9 - u * u * v])

@@ -55,12 +55,15 @@ def _code(pattern: Pattern, steps: list[_Step], has_mass: bool) -> dict[str, obj
     for entry, ((row, column), name) in enumerate(names.items()):
         diagonal = f"shift * system.mass({row}) " if has_mass else "shift "
         factor.append(f"{name} = {diagonal if row == column else ''}- system.jacobian({entry});")
-    terms: list[list[str]] = [[] for _ in steps]  # each pivot's sizes along the way
+    terms: list[list[str]] = [[] for _ in steps]  # each pivot's values along the way
     forward: list[str] = []
     backward: list[str] = []
     for pivot, rows, columns in steps:
         inverse = names[pivot, pivot]
-        factor.append(f"invert({inverse}, {pivot}, {' + '.join(terms[pivot]) or 0});")
+        if terms[pivot]:
+            factor.append(f"shows_growth |= is_strengthened({inverse}, {terms[pivot][0]});")
+        sizes = " + ".join(f"magnitude({term})" for term in terms[pivot])
+        factor.append(f"invert({inverse}, {pivot}, {sizes or 0});")
         for row in rows:
             multiple = names[row, pivot]
             factor.append(f"{multiple} *= {inverse};")
@@ -68,7 +71,7 @@ def _code(pattern: Pattern, steps: list[_Step], has_mass: bool) -> dict[str, obj
             for column in columns:
                 if row == column:
                     terms[row].append(f"before{row}_{pivot}")
-                    factor.append(f"const Real {terms[row][-1]} = magnitude({names[row, row]});")
+                    factor.append(f"const Scalar {terms[row][-1]} = {names[row, row]};")
                 operator = "-=" if (row, column) in names else "= -"
                 name = names.setdefault((row, column), f"w[{len(names)}]")
                 factor.append(f"{name} {operator} {multiple} * {names[pivot, column]};")

@@ -7,8 +7,8 @@
 //                           repeats it in the next launch, and does not count that
 //   is_iterative            only there if true. Such a solver that reads no entries has
 //                           fastest_rate(store), a guess at J's spectral radius
-//   reversed                only there if it can tell of a mode that grows faster than a real
-//                           shift: a bit for each unknown, modulo 64, whose pivot shows that
+//   shows_growth            only there if it can tell: whether there may be a mode that grows,
+//                           and is about as fast as a real shift or faster
 //
 //   Solved setup(system, Scalar shift)
 //   Solved solve(system, make, take, tolerance)
@@ -36,8 +36,8 @@ template <class Solver>
 constexpr bool has_all_entries<Solver, decltype(Solver::multiplies_entries)> =
     Solver::multiplies_entries;
 
-template <class Solver, class = unsigned long long> constexpr bool tells_reversals = false;
-template <class Solver> constexpr bool tells_reversals<Solver, decltype(Solver::reversed)> = true;
+template <class Solver, class = bool> constexpr bool tells_growth = false;
+template <class Solver> constexpr bool tells_growth<Solver, decltype(Solver::shows_growth)> = true;
 
 // Two for the price of one total.
 struct Tallies {

@@ -6,12 +6,22 @@
 
 namespace gk::ode {
 
-// Whether growth has taken over about half of the shift from a pivot. Integers compare faster.
-template <class Scalar> __device__ __forceinline__ bool is_reversed(Scalar pivot, Scalar shift) {
+// A mode that grows too fast for the shift shows in the pivots. Plain growth takes about half of
+// the shift from one, or more. Integers compare faster.
+template <class Scalar> __device__ __forceinline__ bool is_weakened(Scalar pivot, Scalar shift) {
     if constexpr (goes_forward && is_same<Scalar, double>)
         return __double2hiint(pivot) < __double2hiint(shift) - (1 << 20);
     else
         return (real(pivot) < real(shift) / 2) == (real(shift) > 0);
+}
+
+// An oscillation needs negative feedback, which adds about half to the diagonal entry, or more.
+template <class Scalar>
+__device__ __forceinline__ bool is_strengthened(Scalar pivot, Scalar entry) {
+    if constexpr (goes_forward && is_same<Scalar, double>)
+        return unsigned(__double2hiint(pivot)) > unsigned(__double2hiint(entry)) + (1 << 19);
+    else
+        return magnitude(pivot) > Real(1.5) * magnitude(entry);
 }
 
 // clang-format off
@@ -20,14 +30,14 @@ template <class Scalar> class UnrolledLU {
 
   public:
     static constexpr bool reads_entries = true, outlives_launch = false;
-    unsigned long long reversed = 0;
+    bool shows_growth = false;
 
     template <class System> __device__ __forceinline__ Solved setup(System &system, Scalar shift) {
         int vanished = -1;
-        reversed = 0;
+        shows_growth = false;
         auto invert = [&](Scalar &pivot, int unknown, Real terms) {
             if (magnitude(pivot) <= least_pivot * terms) vanished = unknown;
-            if (is_reversed(pivot, shift)) reversed |= 1ULL << unknown;
+            shows_growth |= is_weakened(pivot, shift);
             pivot = inverse_of(pivot);
         };
         %(FACTOR)s

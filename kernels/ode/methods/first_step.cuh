@@ -66,7 +66,9 @@ __device__ __forceinline__ Start take_first_slope(Store &store, Source &source, 
             double estimate = fastest <= 1e-15 ? ::fmax(1e-6, 1e-3 * trial)
                                                : any_inverse_root<ErrorOrder + 1>(100 * fastest);
             double step = ::fmin(100 * trial, estimate > 0 ? estimate : trial);
-            return {false, RUNNING, 0, ::fmin(step, span), 2};
+            Start start = {false, RUNNING, 0, ::fmin(step, span), 2};
+            start.rate = rate, start.own_time = trial * rate * rough_reciprocal(change);
+            return start;
         }
         states = store.team.total(states);
         if (states.has_nan()) return {false, BAD_STATE, states.index(), 0, 1};

@@ -39,8 +39,8 @@
 //                           that it follows well. Then start_slope(site) gives the slope at the
 //                           state, and sloped_state(site) where result_slope() was taken. An
 //                           implicit method names a `free_vector`, which no replay overwrites
-//   watches_pivots          a constant, if its `solver` has the `reversed` that pivots.cuh needs
-//   evaluates_only_ends     a constant, if no stage lies inside a step
+//   hints_at_seeds          a constant, if the test is only for attempts whose `solver`
+//   shows_growth evaluates_only_ends     a constant, if no stage lies inside a step
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
 // solvers of linear/linear.cuh. With constraints, its check_result(tolerances, trial) may yet fail
@@ -87,6 +87,8 @@ struct Start {
     double step;   // the size of the first attempt
     int evaluations;
     int jacobians; // each with a factorisation
+    // The first slope in tolerances, and the time in which it changes by as much; 0 if unknown.
+    double rate, own_time;
 };
 
 struct Trial {

@@ -58,15 +58,11 @@ struct Progress {
     bool is_regular; // see singularities.cuh
 };
 
-// With a mass or a complex state, a pivot's sign tells nothing of a component.
-constexpr bool has_telling_pivots =
-    is_ensemble && tells_reversals<RealSolver> && !has_mass && !is_complex<Number>;
-
 struct Memory {
     WhileWaiting<Progress> progress;
     float last_fitting; // the last step's size for an error of 1; 0 if there is none
     Distrust<> distrust;
-    SeedsUnless<has_telling_pivots> seeds;
+    Seeds seeds;
     StillnessIfLarge stillness;
 };
 
@@ -74,7 +70,9 @@ template <class Store, class Source> struct Method {
     static constexpr int error_order = 4, degree = 4, extension_cost = 0;
     static constexpr bool measures_defects = true, has_long_steps = is_iterative<RealSolver>;
     static constexpr bool checks_signs = true, mixes_slopes = has_mass && !mass_is_diagonal;
-    static constexpr bool watches_pivots = has_telling_pivots;
+    // With a mass or a complex state, a pivot tells nothing of a component.
+    static constexpr bool hints_at_seeds =
+        is_ensemble && tells_growth<RealSolver> && !has_mass && !is_complex<Number>;
     static constexpr float seed_pace = 1;
     static constexpr int free_vector = LASTING;
     Store store;
@@ -101,7 +99,7 @@ template <class Store, class Source> struct Method {
         trial.jacobians = trial.factorisations = counted;
         const double rate = reciprocal(h());
         const Solved solved = solver.setup(system, Real(rate * (1 / gamma)));
-        if (!solved) return failed(trial, solved);
+        if (!solved && !runs_straight) return give_up(trial, solved);
 
         Tally errors = {}, inside = {};
         Real terms = 0; // One sum for all of a thread's sites saves registers.
@@ -134,11 +132,11 @@ template <class Store, class Source> struct Method {
         }
         trial.evaluations = stages;
 
-        inspect_result(system, Real(rate * (1 / gamma)), terms, errors);
+        inspect_result(system, Real(rough_reciprocal(gamma * h())), terms, errors);
         errors = store.finish_attempt(errors);
         if constexpr (checks_inside) errors = worse_of(errors, store.team.total(inside));
         squared_error = float(squared_norm(errors));
-        return judged(trial, errors);
+        return solved ? judged(trial, errors) : failed(trial, solved);
     }
 
     __device__ __forceinline__ double fastest_rate() {
@@ -183,6 +181,18 @@ template <class Store, class Source> struct Method {
     }
 
   private:
+    // Where all is in registers, a way out of the attempt costs more than one that is wasted.
+    static constexpr bool runs_straight = is_cheap && !Store::parks;
+
+    __device__ __forceinline__ Trial give_up(Trial trial, Solved solved) {
+        if constexpr (is_cheap) // Otherwise the last results would hold registers until here.
+            store.each([&](Site site) {
+                keep_as_result(store, site, Number(0));
+                store.set(NEXT_SLOPE, site, 0);
+            });
+        return failed(trial, solved);
+    }
+
     __device__ double h() const { return end - t; }
 
     __device__ __forceinline__ auto around(const Tolerances &tolerances) {
@@ -375,8 +385,7 @@ template <class Store, class Source> struct Method {
 
     __device__ __forceinline__ void add_error(Tally &errors, Site site, Number y, Number error,
                                               const Tolerances &tolerances) {
-        const double weight =
-            rough_reciprocal(error_scale(tolerances, site.index, y, store.result(site)));
+        const double weight = rough_error_weight(tolerances, site.index, y, store.result(site));
         if (store.owns(site)) errors.add(weighted_square(error, weight), site.index);
     }
 };

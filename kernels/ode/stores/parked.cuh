@@ -10,6 +10,7 @@ namespace gk::ode {
 template <class Team, class Needs, int Slots>
 struct Parked : PrivateBase<Parked<Team, Needs, Slots>, Team, Needs> {
     using Base = PrivateBase<Parked, Team, Needs>;
+    static constexpr bool parks = true;
     // A block is one warp, so that as many as possible share a multiprocessor.
     static constexpr int threads = 32, room = 48 * 1024 / (threads * size * int(sizeof(Number)));
     static constexpr int parked = Needs::parked < room ? Needs::parked : room - 1;

@@ -50,7 +50,7 @@ template <class TeamType, int WorkVectors> struct StoreBase {
     using Team = TeamType;
     // What the host allocates: so many vectors for each member, and bytes for the launch.
     static constexpr int work_vectors = WorkVectors, scratch_bytes = Team::scratch_bytes;
-    static constexpr bool keeps_all = true, is_in_memory = false;
+    static constexpr bool keeps_all = true, is_in_memory = false, parks = false;
     Team team;
     const Space &space;
 
