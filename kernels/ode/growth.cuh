@@ -17,10 +17,11 @@ template <class T> __device__ __forceinline__ void keep_out_of_registers(T &obje
     asm volatile("" : : "l"(&object));
 }
 
-// A start near to rest may be a seed, which one long step would wipe out before any test.
+// A start near to rest may be a seed, which one long step would wipe out before any test. But a
+// constraint that is a sum of rows cannot bear tiny steps.
 template <class Method> __device__ __forceinline__ double gentle_first_step(const Start &start) {
     if constexpr (is_implicit && watches_seeds<Method> && !hints_at_seeds<Method> &&
-                  !has_constraints)
+                  !(has_constraints && mixes_slopes<Method>))
         if (start.own_time > 0 && start.rate * start.own_time < largest_seed)
             return ::fmin(start.step, start.own_time / 2);
     return start.step;
