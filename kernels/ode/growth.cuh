@@ -53,8 +53,10 @@ template <class Method, int Spare> struct GrowthCheck {
             if (control.accepted == 0 && method.solver.shows_growth && step > shortest)
                 return growth.pace = INFINITY, true;
         if constexpr (mixes_slopes<Method>) weigh_changes();
+        const bool is_eager = seeds.is_eager(step);
         if (!seeds.inquiry.has_begun() &&
-            __builtin_expect(!mark_suspects(is_thorough && (is_implicit || size <= 128)), true))
+            __builtin_expect(!mark_suspects(is_thorough && (is_implicit || size <= 128), is_eager),
+                             true))
             return true;
 
         Inquiry now = seeds.inquiry.resumed();
@@ -66,7 +68,7 @@ template <class Method, int Spare> struct GrowthCheck {
             if (!test(now)) return seeds.inquiry.keep(now), false;
 #pragma unroll 1
             for (double &sum : now.sums) sum = store.team.total(Tally{sum}).sum;
-            now.template conclude<asks_again>(limits, step);
+            now.template conclude<asks_again>(limits, step, is_eager);
         }
         seeds.inquiry.keep(now);
         growth = now.growth;
@@ -104,7 +106,7 @@ template <class Method, int Spare> struct GrowthCheck {
     }
 
     // Gives whether any seems to grow.
-    __device__ __forceinline__ bool mark_suspects(bool may_be_large) {
+    __device__ __forceinline__ bool mark_suspects(bool may_be_large, bool is_eager) {
         Tally found = {};
         auto visit = [&](auto put) {
             method.store.each([&](Site site) { put(site, move_at(site)); });
@@ -116,7 +118,7 @@ template <class Method, int Spare> struct GrowthCheck {
                        is_fast = move.is_fast(move.swing, least_pace);
             // Growth may pass through an algebraic unknown, so those go along with the others.
             mark({0, index}).is_true[0] = is_quiet & (is_fast | (move.mass == 0));
-            if (is_quiet & is_fast & move.is_along(move.swing) &
+            if (is_quiet & is_fast & (is_eager | move.is_along(move.swing)) &
                 (may_be_large | move.is_small(atol)))
                 found.sum = 1;
         });

@@ -97,7 +97,8 @@ struct Inquiry {
     }
 
     // Ends a test, once the sums are the team's.
-    template <bool AsksAgain> __device__ __forceinline__ void conclude(Limits limits, double step) {
+    template <bool AsksAgain>
+    __device__ __forceinline__ void conclude(Limits limits, double step, bool is_eager) {
         const bool was_second = AsksAgain && scale != 0;
         if (was_second)
             take_second_opinion();
@@ -106,7 +107,9 @@ struct Inquiry {
         for (double &sum : sums) sum = 0;
         const bool grows = growth.rate > limits.least_rate && growth.pace > limits.least_pace &&
                            growth.pace < limits.most_pace;
-        if (AsksAgain && !was_second && scale > 0 && (grows || (tests == 0 && has_others))) return;
+        if (AsksAgain && !was_second && scale > 0 &&
+            (grows || (tests == 0 && (has_others || is_eager))))
+            return;
         scale = 0;
         if (!grows) growth.pace = 0, growth.is_unsure = has_others;
         // Those that decay may outweigh a seed, so the next test leaves them out.

@@ -45,12 +45,19 @@ struct Seeds {
                control.accepted % (is_implicit ? 4 : 16) == 0;
     }
 
+    // One phase of an oscillation may not look like growth at all. A small system can afford to
+    // test any, in the steps that would damp it first.
+    __device__ __forceinline__ bool is_eager(double step) const {
+        return is_implicit && size <= 128 &&
+               (wariness > 0 || float(step) > wary_factor * last_size);
+    }
+
     // Ends an attempt of that size. Gives the most that the next may have.
     __device__ __forceinline__ double conclude(const Growth &growth, float best_pace, double step,
                                                const Control &control, bool accepted) {
         inquiry = {};
-        if (size > 128 && accepted && (is_thorough(control, step) || step < last_size))
-            last_size = float(step);
+        const bool has_looked = size > 128 ? is_thorough(control, step) : is_eager(step);
+        if (accepted && (has_looked || step < last_size)) last_size = float(step);
         if (growth.pace == 0) {
             if (wariness == 0)
                 return record = 0, size > 128 && growth.is_unsure

@@ -207,6 +207,22 @@ def test_an_oscillation_sets_in_at_any_speed(model, method):
         assert_close(ends.t_events[0][:, 0] * speeds, np.full(10, onset), rtol=0.4)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Radau"], ["Rodas5P"]))
+@pytest.mark.parametrize("mass", sweep([None], [[1, 1, 0]]))
+def test_an_oscillation_sets_in_beside_a_decay_or_a_constraint(mass, method):
+    def slope(t, y, speed):
+        third = y[0] * y[1] - y[2] if mass else -speed * y[2] / 100
+        return [*(speed * term for term in brusselator(y)), third]
+
+    speeds, start = np.geomspace(1e-2, 1e7, 16), [1.00005, 2.39976, 2.4]
+    span, each = (0, gk.ode.Each(76 / speeds)), gk.ode.Each(speeds)
+    ends = gk.ode.solve_ensemble(slope, span, start, method, args=(each,)).y[:, :2, -1]
+    tight = {"t_eval": np.linspace(90, 100, 1000), "rtol": 1e-10, "atol": 1e-12}
+    cycle = integrate.solve_ivp(lambda t, y: brusselator(y), (0, 100), start[:2], **tight).y.T
+    assert_close(np.abs(ends[:, None] - cycle).max(axis=2).min(axis=1), np.zeros(16), atol=0.05)
+
+
 def turing(t, y):
     u, v = y.reshape(2, -1)
     return np.concatenate([4 * ring(u) + 0.1 - u + u * u * v, 160 * ring(v) + 0.9 - u * u * v])
