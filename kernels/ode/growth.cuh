@@ -12,6 +12,10 @@
 
 namespace gk::ode {
 
+template <class Method, class = void> constexpr bool keeps_jacobian = false;
+template <class Method>
+constexpr bool keeps_jacobian<Method, decltype(void(&Method::slope_rounding))> = true;
+
 // For what only rare paths use. An object whose address has escaped must be in memory.
 template <class T> __device__ __forceinline__ void keep_out_of_registers(T &object) {
     asm volatile("" : : "l"(&object));
@@ -100,6 +104,10 @@ template <class Method, int Spare> struct GrowthCheck {
         const Number slope = h * method.result_slope(site);
         Move move = {y0,          y1, mass * (y1 - y0), slope, slope - h * method.start_slope(site),
                      ::fabs(mass)};
+        // At rest, the rounding of large terms that cancel would pass for growth.
+        if constexpr (keeps_jacobian<Method>)
+            if (magnitude(move.swing) < ::fabs(h) * method.slope_rounding(site, job.tolerances))
+                move.swing = 0;
         if constexpr (mixes_slopes<Method>)
             move.change = store.get(Method::free_vector, site), move.mass = row_mass(method, site);
         return move;

@@ -30,6 +30,8 @@ struct Seeds {
     // An oscillation shows its growth only now and then, so steps grow slowly for a while.
     static constexpr int wary_steps = 8;
     static constexpr float wary_factor = 1.5f;
+    // Noise would set records for ever if they were forgotten sooner after that.
+    static constexpr int calm_steps = 16;
     // In a field, a mode that grows must get time to outgrow those that decay.
     static constexpr float unsure_factor = 2.5f;
 
@@ -59,12 +61,13 @@ struct Seeds {
         const bool has_looked = size > 128 ? is_thorough(control, step) : is_eager(step);
         if (accepted && (has_looked || step < last_size)) last_size = float(step);
         if (growth.pace == 0) {
-            if (wariness == 0)
-                return record = 0, size > 128 && growth.is_unsure
-                                       ? unsure_factor * ::fmax(step, control.step)
-                                       : INFINITY;
-            if (accepted) --wariness;
-            return wary_factor * ::fmax(step, control.step);
+            const bool is_wary = wariness > 0;
+            if (wariness == -calm_steps)
+                record = 0;
+            else if (accepted)
+                --wariness;
+            if (!is_wary && !(size > 128 && growth.is_unsure)) return INFINITY;
+            return (is_wary ? wary_factor : unsure_factor) * ::fmax(step, control.step);
         }
         const double gain = 1 + ::fminf(growth.rate, 0.1f);
         // Of a rejected attempt, only the start is true.

@@ -146,6 +146,10 @@ template <class Store, class Source> struct Method {
     __device__ Number start_slope(Site site) {
         return history().slope(site) * Real(reciprocal(h()));
     }
+    __device__ __forceinline__ Real slope_rounding(Site site, const Tolerances &tolerances) {
+        auto system = around(tolerances);
+        return rounding_of(own_terms(system, site, store.result(site)));
+    }
     __device__ Number sloped_state(Site site) { return store.get(ITERATE, site); }
     __device__ Number result_slope(Site site) { return store.get(SLOPE, site); }
 

@@ -39,6 +39,7 @@
 //                           that it follows well. Then start_slope(site) gives the slope at the
 //                           state, and sloped_state(site) where result_slope() was taken. An
 //                           implicit method names a `free_vector`, which no replay overwrites
+//   slope_rounding(site, tolerances)      for that, if it keeps a Jacobian that tells
 //   hints_at_seeds          a constant, if the test is only for attempts whose `solver`
 //   shows_growth evaluates_only_ends     a constant, if no stage lies inside a step
 //

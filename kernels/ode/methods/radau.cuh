@@ -128,6 +128,10 @@ template <class Store, class Source> struct Method {
     }
     __device__ static bool extend() { return true; }
     __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }
+    __device__ __forceinline__ Real slope_rounding(Site site, const Tolerances &tolerances) {
+        auto system = around(tolerances);
+        return rounding_of(own_terms(system, site, store.result(site)));
+    }
     __device__ Number sloped_state(Site site) { return store.result(site); }
     __device__ Number result_slope(Site site) { return store.get(NEXT_SLOPE, site); }
 
