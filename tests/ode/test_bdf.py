@@ -192,3 +192,7 @@ def test_the_rounding_at_an_equilibrium_does_not_hold_the_steps_back():
     sol = gk.ode.solve_ivp(binding, (0, 1e3), [1, 0.7, 0], "BDF", rtol=1e-6, atol=1e-9)
     assert_close(sol.y[2, -1], np.roots([1, -2.03, 0.7]).min(), rtol=1e-6)
     assert len(sol.t) < 300
+    starts = np.linspace([1, 0.5, 0], [1, 0.9, 0], 64)  # Each rounds in its own way.
+    ends = gk.ode.solve_ensemble(binding, (0, 1e3), starts, "BDF", rtol=1e-6, atol=1e-9)
+    assert ends.success
+    assert ends.nfev.max() < 600

@@ -1,12 +1,10 @@
 """Whole solves of stiff systems that are too large for a dense Jacobian."""
 
-import gc
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from ode.stiff_problems import assert_close, robertson
-from support import EXHAUSTIVE, sweep
+from support import EXHAUSTIVE, output_of, sweep
 
 import gpukern as gk
 from gpukern.ode import _build, _engine, _linear, _methods, _system
@@ -190,13 +188,19 @@ def test_gmres_keeps_the_signs_of_components_below_their_tolerance(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_large_pattern_does_not_stay_on_the_device():
-    def held():
-        gc.collect()
-        found = (x for holder in gc.get_objects() for x in gc.get_referents(holder))
-        return sum({id(x): x.nbytes for x in found if type(x) is gk.DeviceArray}.values())
+def test_a_large_pattern_does_not_stay_on_the_device(device):
+    """In a process of its own, whose heap has nothing from other tests."""
+    code = """
+    import gc
+    import numpy as np
+    import gpukern as gk
 
-    before = held()
     sol = gk.ode.solve_ivp(lambda t, y: -y, (0, 1e-6), np.ones(30_000), "BDF", t_eval=[1e-6])
-    assert_close(sol.y, np.exp(-1e-6), rtol=1e-9)
-    assert held() - before < 30_000
+    gc.collect()
+    found = (x for holder in gc.get_objects() for x in gc.get_referents(holder))
+    held = sum({id(x): x.nbytes for x in found if type(x) is gk.DeviceArray}.values())
+    print(np.abs(sol.y - np.exp(-1e-6)).max(), held)
+    """
+    error, held = map(float, output_of(code, device).split())
+    assert error < 1e-9
+    assert held < 30_000
