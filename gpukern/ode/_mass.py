@@ -11,6 +11,8 @@ from gpukern.ode._patterns import Pattern
 
 # Its rank takes a dense factorisation of the rows that share a column with another.
 MOST_COUPLED_ROWS = 2048
+# Up to here a singular mass gets a dense LU, so its pattern may widen.
+MOST_DENSE_UNKNOWNS = 256
 
 Indices = NDArray[np.integer[Any]]
 
@@ -18,7 +20,7 @@ Indices = NDArray[np.integer[Any]]
 class MassShape(NamedTuple):
     """What a kernel is compiled for."""
 
-    pattern: Pattern  # over the real unknowns, of the matrix and the constraints together
+    pattern: Pattern  # over the real unknowns, of all three matrices of a MassEntry together
     has_constraints: bool
     # Each row whose constraint takes in another row of f, with that row.
     mixed_rows: tuple[tuple[int, int], ...]
@@ -55,6 +57,9 @@ class _Entries(NamedTuple):
 
     def where(self, mask: NDArray[np.bool_]) -> "_Entries":
         return _Entries(self.rows[mask], self.columns[mask], self.values[mask])
+
+    def transposed(self) -> "_Entries":
+        return _Entries(self.columns, self.rows, self.values)
 
 
 def _given(mass: Any, y0: State) -> _Entries:
@@ -139,18 +144,35 @@ def _dependencies(coupled: _Entries) -> _Entries:
     return _Entries(rows[redundant[which]], rows[others], values)
 
 
+def _with_empty_rows(dependencies: _Entries, matrix: _Entries, size: int) -> _Entries:
+    """A row of zeros is redundant by itself."""
+    empty = np.flatnonzero(np.bincount(matrix.rows, minlength=size) == 0)
+    plain = _Entries(empty, empty, np.ones(len(empty)))
+    return _Entries(*map(np.hstack, zip(plain, dependencies, strict=True)))
+
+
+def _freedoms(matrix: _Entries, size: int, count: int, is_factored: bool) -> _Entries:
+    """Columns for the `count` directions that the matrix turns to 0, or none if that is dear."""
+    columns = matrix.transposed()
+    coupled = _coupled(columns, size)
+    extent = max(len(np.unique(coupled.rows)), len(np.unique(coupled.columns)))
+    if not count or extent > MOST_COUPLED_ROWS or not (is_factored or size <= MOST_DENSE_UNKNOWNS):
+        coupled = coupled.where(np.zeros(len(coupled.rows), bool))
+    found = _with_empty_rows(_dependencies(coupled), columns, size)
+    return found.where(np.full(len(found.rows), len(np.unique(found.rows)) == count)).transposed()
+
+
 def read_mass(mass: Any, y0: State) -> Mass:
     size = y0.shape[-1] * (2 if y0.dtype.kind == "c" else 1)
     matrix = _over_unknowns(_given(mass, y0))
-    empty = np.flatnonzero(np.bincount(matrix.rows, minlength=size) == 0)
     mixed = _dependencies(_coupled(matrix, size))
-    plain = _Entries(empty, empty, np.ones(len(empty)))
-    constraints = _Entries(*map(np.hstack, zip(plain, mixed, strict=True)))
+    constraints = _with_empty_rows(mixed, matrix, size)
+    freedoms = _freedoms(matrix, size, len(np.unique(constraints.rows)), len(mixed.rows) > 0)
 
-    rows, columns, _ = map(np.hstack, zip(matrix, constraints, strict=True))
+    rows, columns, _ = map(np.hstack, zip(matrix, constraints, freedoms, strict=True))
     pattern = Pattern.of_entries(size, rows, columns)
-    values = np.zeros((pattern.entries, 2), matrix.values.dtype)
-    for side, part in enumerate((matrix, constraints)):
+    values = np.zeros((pattern.entries, 3), matrix.values.dtype)
+    for side, part in enumerate((matrix, constraints, freedoms)):
         values[pattern.entries_at(part.rows, part.columns), side] = part.values
     pairs = tuple(zip(mixed.rows.tolist(), mixed.columns.tolist(), strict=True))
     return Mass(MassShape(pattern, len(constraints.rows) > 0, pairs), values)

@@ -125,7 +125,7 @@ def test_the_forms_of_a_mass_matrix():
     for mass in ([True, True, False], gk.asarray(LAST_IS_ALGEBRAIC), doubled):
         other = read_mass(mass, y0)
         assert other.shape == dense.shape
-        assert_close(other.values, [[1, 0], [1, 0], [0, 1]])
+        assert_close(other.values, [[1, 0, 0], [1, 0, 0], [0, 1, 1]])
 
 
 def test_a_large_mass_matrix_is_not_factored():
@@ -198,3 +198,53 @@ def test_a_constraint_that_is_nearly_singular_is_not_passed(method, sites, trace
             )
         assert sol.success
         assert_close(sol.y[:, -1], start[::-1], atol=1e-3)
+
+
+SHEAR = np.array([[1, 0.5], [-0.3, 1]])
+# Matrices that combine a system's equations, and its unknowns.
+DISGUISES = {
+    "both": (SHEAR, SHEAR),
+    "equations": (SHEAR, np.eye(2)),
+    "order": (np.eye(2)[::-1], np.eye(2)),
+    "unknowns": (np.eye(2), SHEAR),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau"]))
+@pytest.mark.parametrize(
+    ("name", "sites"),
+    sweep([("both", 1)], [("both", 6), ("equations", 1), ("order", 1), ("unknowns", 1)]),
+)
+def test_a_singular_constraint_is_not_passed_in_any_form(method, name, sites):
+    rows, columns = (np.kron(matrix, np.eye(sites)) for matrix in DISGUISES[name])
+
+    def slope(t, y):
+        x, z = (columns @ y).reshape(2, -1)
+        return rows @ np.concatenate([1 - 2 * z, z * (1e-6 + x) - x])
+
+    start = np.linalg.solve(columns, np.ones(2 * sites))
+    with sanitized():
+        sol = gk.ode.solve_ivp(
+            slope, (0, 3), start, method, mass=rows * np.repeat([1, 0], sites) @ columns
+        )
+    assert sol.success
+    assert_close(columns @ sol.y[:, -1], np.repeat([1e-6, 0.5], sites), atol=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau"]))
+@pytest.mark.parametrize("mixing", sweep([0.4], [0]))
+@pytest.mark.parametrize("trace", sweep([False], [True]))
+def test_constraints_may_turn(method, mixing, trace):
+    """Each derivative changes sign twice in a turn, but their matrix stays regular."""
+    rows = np.eye(3) + mixing * np.roll(np.eye(3), 1, 0)
+
+    def slope(t, y):
+        c, s, u, v = np.cos(t), np.sin(t), y[1] - 1, y[2] - 1e-6
+        return rows @ np.stack([y[1] - y[0], c * u - s * v, s * u + c * v])
+
+    sol = gk.ode.solve_ivp(slope, (0, 20), [0.0, 1, 0], method, mass=rows * [1, 0, 0], trace=trace)
+    assert sol.success
+    assert np.diff(sol.t[sol.t > 1])[:-1].min() > 0.01  # No step creeps up to such a change.
+    assert_close(sol.y[:, -1], [1, 1, 1e-6], atol=1e-3)

@@ -137,6 +137,22 @@ template <class Store, class Source, class Point> struct Linearised {
     }
 };
 
+// Calls f(column, term) for a row of C J, and gives whether that row has a constraint.
+template <class System, class F>
+__device__ __forceinline__ bool each_constraint_term(const System &system, int row, F f) {
+    const Space &space = system.store.space;
+    bool is_constraint = false;
+    MassPattern::each_in_row(space, row, [&](int entry, int other) {
+        const Real weight = mass_entries(space)[entry].constraint;
+        if (weight == 0) return;
+        is_constraint = true;
+        Pattern::each_in_row(space, other, [&](int place, int column) {
+            f(column, weight * system.jacobian(place));
+        });
+    });
+    return is_constraint;
+}
+
 // An exact provider does not go through the source, so the time is brought into the piece here.
 template <class Store, class Source, class Point>
 __device__ __forceinline__ auto linearised(Store &store, Source &source, Point at,

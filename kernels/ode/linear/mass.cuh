@@ -6,16 +6,16 @@
 namespace gk::ode {
 
 // Where M is singular, C f(t, y) = 0 are its constraints. Their rows are those that M could do
-// without.
+// without. Each column of F that is not 0 is a direction that M y does not feel.
 struct MassEntry {
-    Real mass, constraint; // M's and C's
+    Real mass, constraint, freedom; // M's, C's and F's
 };
 
 __device__ __forceinline__ const MassEntry *mass_entries(const Space &space) {
     return static_cast<const MassEntry *>(space.mass);
 }
 
-// take(site, M v) for each site, where v(site) gives a Number; or that with the constraints' C. It
+// take(site, M v) for each site, where v(site) gives a Number; or that with C or F. It
 // may use the SPARE buffer.
 template <Real MassEntry::*Which = &MassEntry::mass, class Store, class Vector, class Take>
 __device__ __forceinline__ void times_mass(Store &store, Vector v, Take take) {

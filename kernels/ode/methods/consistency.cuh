@@ -12,19 +12,11 @@ namespace gk::ode {
 template <class System> struct Constrained : System {
     template <class Scalar, class F>
     __device__ __forceinline__ void each_term(Scalar, int row, F f) const {
-        const Space &space = this->store.space;
-        bool is_constraint = false;
-        MassPattern::each_in_row(space, row, [&](int entry, int other) {
-            const Real weight = mass_entries(space)[entry].constraint;
-            if (weight == 0) return;
-            is_constraint = true;
-            Pattern::each_in_row(space, other, [&](int place, int column) {
-                f(column, Scalar(-weight * this->jacobian(place)));
-            });
+        if (each_constraint_term(*this, row, [&](int column, Real x) { f(column, Scalar(-x)); }))
+            return;
+        MassPattern::each_in_row(this->store.space, row, [&](int entry, int column) {
+            f(column, Scalar(this->mass(entry)));
         });
-        if (is_constraint) return;
-        MassPattern::each_in_row(
-            space, row, [&](int entry, int column) { f(column, Scalar(this->mass(entry))); });
     }
 };
 

@@ -37,6 +37,8 @@ struct Needs {
     }
 };
 
+constexpr ConstraintVectors for_constraints = {NEXT_SLOPE, WORK, SIDES, LAST_SLOPE, VECTORS, PROBE};
+
 constexpr int most_iterations = 6;
 // Of a step. A stiff component's cubic goes through its start and the nodes, and strays most here.
 constexpr double checkpoint = 0.86;
@@ -123,8 +125,8 @@ template <class Store, class Source> struct Method {
     }
     __device__ __forceinline__ bool check_result(const Tolerances &tolerances, Trial &trial) {
         Progress passing = {};
-        return check_constraints<NEXT_SLOPE, WORK, VECTORS>(
-            around(tolerances), end, memory.progress.or_else(passing).is_regular, trial);
+        return check_constraints<for_constraints>(
+            around(tolerances), solver, end, memory.progress.or_else(passing).is_regular, trial);
     }
     __device__ static bool extend() { return true; }
     __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }

@@ -51,6 +51,9 @@ struct Needs {
     }
 };
 
+constexpr ConstraintVectors for_constraints = {NEXT_SLOPE, WORK,    LAST_SIDE,
+                                               LAST_K,     VECTORS, LASTING};
+
 struct Progress {
     int of_jacobian;
     bool is_examined;
@@ -144,8 +147,8 @@ template <class Store, class Source> struct Method {
     }
     __device__ __forceinline__ bool check_result(const Tolerances &tolerances, Trial &trial) {
         Progress passing = {};
-        return check_constraints<NEXT_SLOPE, WORK, VECTORS>(
-            around(tolerances), end, memory.progress.or_else(passing).is_regular, trial);
+        return check_constraints<for_constraints>(
+            around(tolerances), solver, end, memory.progress.or_else(passing).is_regular, trial);
     }
     __device__ static bool extend() { return true; }
     __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }

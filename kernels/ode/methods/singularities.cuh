@@ -1,67 +1,126 @@
 // Steps that pass over a point where a constraint leaves its algebraic unknown free, as
 // z (K + x) - x does at x = -K. The solution is smooth on both sides, so the error estimate may be
 // tiny; compare poles.cuh. But the constraint's derivative by that unknown changes sign.
+//
+// So the test nudges the result in each direction that M y does not feel. A constraint has flipped
+// if that moves it the other way than the attempt's Jacobian says. Where constraints share their
+// unknowns, as in a frame that turns, that may be harmless. So a second round has nudges that
+// should move only those that flipped.
 #pragma once
 
 #include "implicit.cuh"
 
 namespace gk::ode {
 
-// A small move of an algebraic unknown, away from 0.
-template <class System> __device__ __forceinline__ Number nudge(System &system, Site site) {
-    constexpr Real share = is_same<Real, float> ? 1e-2 : 1e-5;
-    const Real z = real(system.store.result(site));
-    const Real size = share * (::fabs(z) + Real(atol_of(system.at.tolerances, site.index)));
-    return row_mass(system, site) == 0 ? ::copysign(size, z) : 0;
-}
+// The vectors of the method that the test may use.
+struct ConstraintVectors {
+    int slope;           // at the result
+    int effects, nudges; // free
+    int flips;           // free; what was expected of a constraint that has flipped, or else 0
+    int spare, lasting;  // for the output of a source, in each round
+};
 
-// Compares what the nudges do to each constraint at the result with what the attempt's Jacobian
-// says. A row whose terms partly cancel may change sign harmlessly, and is left out. The vector
-// Slope has the slope at the result; Work is free, and Spare is for a source that fills its output.
-template <int Slope, int Work, int Spare, class System>
-__device__ __forceinline__ Solved find_singularity(System system, double end) {
-    auto &store = system.store;
-    auto make = [&](Site site) { return store.result(site) + nudge(system, site); };
-    auto keep = [&](Site site, Number slope) {
-        store.set(Work, site, slope - store.get(Slope, site));
-    };
-    if (!evaluate_rarely(store, system.source, {end, SPARE, Spare, 0}, make, keep)) return {true};
-    system.source.forget_last();
-    store.each([&](Site site) { store.publish(SPARE, site, nudge(system, site)); });
-    store.exchange();
-    Tally flips = {}; // The sum is NaN if the nudges change M y, so that they tell nothing.
-    store.with_whole(SPARE, [&](State nudges) {
-        auto nudge_of = [&](int column) { return real(in_range(nudges, column / parts)); };
-        each_owned(store, [&](Site site) {
-            const int row = parts * site.index;
-            if constexpr (!mass_is_diagonal)
-                MassPattern::each_in_row(store.space, row, [&](int entry, int column) {
-                    if (system.mass(entry) * nudge_of(column) != 0) flips.sum = NAN;
-                });
-            if (row_mass(system, site) != 0) return;
-            Real expected = 0, terms = 0;
-            Pattern::each_in_row(store.space, row, [&](int entry, int column) {
-                const Real term = system.jacobian(entry) * nudge_of(column);
-                expected += column % parts == 0 ? term : 0, terms += ::fabs(term);
-            });
-            const Real found = real(store.get(Work, site));
-            const bool is_flipped = expected > 0 ? found < 0 : found > 0;
-            const Real rounding = rounding_of(own_terms(system, site, store.result(site)));
-            if (is_flipped && 2 * ::fabs(expected) > terms && ::fabs(found) > rounding)
-                flips.add(1, site.index);
+template <const ConstraintVectors &Vectors, class System> struct SingularityCheck {
+    System system;
+    RealSolver &solver;
+    double end;
+
+    __device__ __forceinline__ Solved find() {
+        auto &store = system.store;
+        store.each([&](Site site) {
+            store.set(NUDGES, site, own_nudge(site)), store.set(FLIPS, site, 1);
         });
-    });
-    flips = store.team.total(flips);
-    return {false, flips.sum > 0 ? HIGH_INDEX : RUNNING, flips.index()};
-}
+        Tally flips = {};
+        int rounds = 0;
+#pragma unroll 1
+        do {
+            if (rounds > 0 && !aim_at_flips()) break;
+            if (!take_effects(rounds)) return {true};
+            ++rounds;
+            flips = find_flips();
+        } while (flips.sum > 0 && rounds < 2);
+        for (; rounds > 0; --rounds) system.source.forget_last();
+        return {false, flips.sum > 0 ? HIGH_INDEX : RUNNING, flips.index()};
+    }
 
-// The same once for each attempt, however often that waits for the host. If it gives false, the
-// trial tells why.
-template <int Slope, int Work, int Spare, class System>
-__device__ __forceinline__ bool check_constraints(System system, double end, bool &has_passed,
-                                                  Trial &trial) {
+  private:
+    static constexpr int EFFECTS = Vectors.effects, NUDGES = Vectors.nudges, FLIPS = Vectors.flips;
+    static constexpr int SLOPE = Vectors.slope, OUTPUT = Vectors.spare, LASTING = Vectors.lasting;
+    static constexpr Real share = is_same<Real, float> ? 1e-2 : 1e-5;
+
+    // It leads away from 0.
+    __device__ __forceinline__ Number own_nudge(Site site) {
+        const Real z = real(system.store.result(site));
+        return ::copysign(share * (::fabs(z) + Real(atol_of(system.at.tolerances, site.index))), z);
+    }
+
+    __device__ __forceinline__ bool aim_at_flips() {
+        auto &store = system.store;
+        auto make = [&](Site site) { return -store.get(FLIPS, site); };
+        auto take = [&](Site site, Number nudge) { store.set(NUDGES, site, nudge); };
+        return bool(
+            solver.solve(system, make, take, 1e-3 * share / rtol_of(system.at.tolerances, 0)));
+    }
+
+    // Leaves of the nudges what M y does not feel, and finds their effects on the constraints.
+    // Gives false to wait for the host.
+    __device__ __forceinline__ bool take_effects(int round) {
+        auto &store = system.store;
+        auto nudge = [&](Site site) { return store.get(NUDGES, site); };
+        times_mass<&MassEntry::freedom>(store, nudge,
+                                        [&](Site site, Number x) { store.set(NUDGES, site, x); });
+        auto make = [&](Site site) { return store.result(site) + nudge(site); };
+        auto put = [&](Site site, Number effect) { store.set(EFFECTS, site, effect); };
+        auto keep = [&](Site site, Number slope) { put(site, slope - store.get(SLOPE, site)); };
+        const Stage stage = {end, SPARE, is_on_host && round > 0 ? LASTING : OUTPUT, 0};
+        if (!evaluate_rarely(store, system.source, stage, make, keep)) return false;
+        times_mass<&MassEntry::constraint>(
+            store, [&](Site site) { return store.get(EFFECTS, site); }, put);
+        return true;
+    }
+
+    // Among those that FLIPS has. A second pass acquits any whose effect may be rounding.
+    __device__ __forceinline__ Tally find_flips() {
+        auto &store = system.store;
+#pragma unroll 1
+        for (bool is_second = false;; is_second = true) {
+            store.each([&](Site site) {
+                store.publish(SPARE, site,
+                              is_second ? store.result(site) : store.get(NUDGES, site));
+            });
+            store.exchange();
+            Tally flips = {};
+            store.with_whole(SPARE, [&](State whole) {
+                each_owned(store, [&](Site site) {
+                    const Real found = real(store.get(EFFECTS, site));
+                    const Real held = real(store.get(FLIPS, site));
+                    if (held == 0) return;
+                    Real expected = 0, terms = 0;
+                    each_constraint_term(system, parts * site.index, [&](int column, Real factor) {
+                        const Real term =
+                            factor * part_of(in_range(whole, column / parts), column % parts);
+                        expected += term, terms += ::fabs(term);
+                    });
+                    const bool stands =
+                        is_second ? ::fabs(found) > rounding_of(terms)
+                                  : (found > 0 ? expected < 0 : found < 0 && expected > 0);
+                    store.set(FLIPS, site, !stands ? 0 : is_second ? held : expected);
+                    if (stands) flips.add(1, site.index);
+                });
+            });
+            flips = store.team.total(flips);
+            if (is_second || flips.sum == 0) return flips;
+        }
+    }
+};
+
+// Once for each attempt, however often that waits for the host. If it gives false, the trial tells
+// why.
+template <const ConstraintVectors &Vectors, class System>
+__device__ __forceinline__ bool check_constraints(System system, RealSolver &solver, double end,
+                                                  bool &has_passed, Trial &trial) {
     if (has_passed || !has_all_entries<RealSolver>) return true;
-    const Solved found = find_singularity<Slope, Work, Spare>(system, end);
+    const Solved found = SingularityCheck<Vectors, System>{system, solver, end}.find();
     has_passed = bool(found);
     if (!has_passed) trial = failed(trial, found), trial.squared_error = 4;
     return has_passed;
