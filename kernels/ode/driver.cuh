@@ -239,7 +239,7 @@ class Driver {
         if constexpr (finds_descents<Method>) method.lookout = lookout(t, end);
         Trial trial = take_trial(t, end, wants_stiffness);
         if (trial.is_waiting) return false;
-        if constexpr (may_switch) switching.examine(trial, control);
+        if constexpr (may_switch) switching.examine(trial, control, ::fabs(end - t));
         if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
                                                      control.after_rejection);

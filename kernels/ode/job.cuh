@@ -177,10 +177,10 @@ enum Kind { EXPLICIT, STABILISED, IMPLICIT };
 
 // The part of the span that a member solves with one method; see switching.cuh.
 struct Leg {
-    int first_step; // those accepted before it
-    int signs;      // that another method would do better
-    int wanted;     // a Kind
-    bool has_paid;
+    int first_step;            // those accepted before it
+    int signs;                 // that another method would do better
+    int wanted;                // a Kind
+    bool has_paid, is_held;    // see switching.cuh
     signed char reluctance[2]; // to leave an explicit method, and a stiff one
 };
 

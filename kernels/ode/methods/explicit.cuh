@@ -68,8 +68,9 @@ template <class Store, class Source> struct Method {
     double t = 0, end = 0;    // of the attempt
     bool heeds_waves = false; // Otherwise only a fast decay counts as near the stability limit.
     double excess_rate = 0;   // this thread's share; see add_changes
-    double overlap = 0, square = 0, travelled = 0; // likewise, if the method may be changed
-    Lookout lookout;                               // from the driver, if it finds_descents
+    double overlap = 0, square = 0, travelled = 0,
+           gain = 0; // likewise, if the method may be changed
+    Lookout lookout; // from the driver, if it finds_descents
     Tally descents;
 
     __device__ __forceinline__ Start start(const Job &job) {
@@ -80,7 +81,7 @@ template <class Store, class Source> struct Method {
                                              bool wants_stiffness) {
         t = from, end = to;
         TwoTallies errors = {};
-        excess_rate = overlap = square = travelled = 0;
+        excess_rate = overlap = square = travelled = gain = 0;
         if constexpr (finds_descents) descents = {};
         auto wrap_up = [&](Site site) {
             if constexpr (compensates) {
@@ -134,6 +135,9 @@ template <class Store, class Source> struct Method {
 
     // The squared length of the step's change, in units of the tolerances.
     __device__ __forceinline__ double travel() { return store.team.total(Tally{travelled}).sum; }
+
+    // Whether the slope has grown more than tenfold in the step.
+    __device__ __forceinline__ bool has_surged() { return store.team.total(Tally{gain}).sum > 0; }
 
     __device__ __forceinline__ bool extend() { return !Store::keeps_all || take_extra_slopes(); }
     __device__ Number result_slope(Site site) { return store.get(FIRST + last, site); }
@@ -192,6 +196,8 @@ template <class Store, class Source> struct Method {
             overlap += real(conj(state) * slope) * weight * weight;
             square += norm(state) * weight * weight;
             travelled += norm(cast<Wide>(store.published(RESULT, site) - y)) * weight * weight;
+            gain += weighted_square(result_slope(site), weight) -
+                    100 * weighted_square(store.get(FIRST, site), weight);
         }
     }
 
