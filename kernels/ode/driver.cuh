@@ -265,8 +265,12 @@ class Driver {
         Growth growth = {};
         if constexpr (watches_seeds<Method>) {
             GrowthCheck<Method, Needs::vectors> check = {method, *seeds, job, t, end};
-            if (accepted && check.is_due()) {
-                if (!check.find(control, growth)) return false;
+            if (accepted && check.is_due(control)) {
+                auto find = [&] { return check.find(control, growth); };
+                if constexpr (hints_at_seeds<Method>) // It never waits.
+                    with_set_aside(control, find);
+                else if (!find())
+                    return false;
                 if (growth.pace > 2 * Method::seed_pace) accepted = false, trial.squared_error = 4;
                 if constexpr (hints_at_seeds<Method>) // It spares the usual step a branch.
                     step = held_for_seeds(step, growth, end - t, accepted);

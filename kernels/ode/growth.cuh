@@ -3,10 +3,11 @@
 // The suspects are the components that the attempt moves too little for its error control, and
 // whose slopes change too fast for it. The test is to put them back to where they started. The
 // effect on their slopes is J times their change, with nothing that only drives them, and so gives
-// their own rate of growth.
+// their own rate of growth. An implicit method first looks for it with methods/modes.cuh.
 #pragma once
 
 #include "descents.cuh"
+#include "hints.cuh"
 #include "inquiry.cuh"
 #include "seeds.cuh"
 
@@ -15,11 +16,6 @@ namespace gk::ode {
 template <class Method, class = void> constexpr bool keeps_jacobian = false;
 template <class Method>
 constexpr bool keeps_jacobian<Method, decltype(void(&Method::slope_rounding))> = true;
-
-// For what only rare paths use. An object whose address has escaped must be in memory.
-template <class T> __device__ __forceinline__ void keep_out_of_registers(T &object) {
-    asm volatile("" : : "l"(&object));
-}
 
 // A start near to rest may be a seed, which one long step would wipe out before any test. But a
 // constraint that is a sum of rows cannot bear tiny steps.
@@ -38,9 +34,9 @@ template <class Method, int Spare> struct GrowthCheck {
     const Job &job;
     double t, end;
 
-    __device__ __forceinline__ bool is_due() const {
+    __device__ __forceinline__ bool is_due(const Control &control) const {
         if constexpr (hints_at_seeds<Method>)
-            return __builtin_expect((seeds.wariness > 0) | method.solver.shows_growth, false);
+            return __builtin_expect(has_hint(method, seeds, control), false);
         return true;
     }
 
@@ -53,11 +49,14 @@ template <class Method, int Spare> struct GrowthCheck {
         const double step = ::fabs(end - t);
         const double shortest =
             16 * ::fmax(0x1p-48 * ::fabs(t) + 1e-30 * step, may_switch ? job.min_step : 0);
-        if constexpr (hints_at_seeds<Method>) // This stands in for gentle_first_step().
+        const bool is_eager = seeds.is_eager(step);
+        if constexpr (hints_at_seeds<Method>) {
+            // This stands in for gentle_first_step().
             if (control.accepted == 0 && method.solver.shows_growth && step > shortest)
                 return growth.pace = INFINITY, true;
+            if (!bears_out_hint(method, seeds, control, step)) return true;
+        }
         if constexpr (mixes_slopes<Method>) weigh_changes();
-        const bool is_eager = seeds.is_eager(step);
         if (!seeds.inquiry.has_begun() &&
             __builtin_expect(!mark_suspects(is_thorough && (is_implicit || size <= 128), is_eager),
                              true))
@@ -67,6 +66,8 @@ template <class Method, int Spare> struct GrowthCheck {
         if constexpr (hints_at_seeds<Method>) keep_out_of_registers(now);
         const Limits limits = {least_pace, float(step * rough_reciprocal(::fabs(job.t_end - t))),
                                float(step * rough_reciprocal(shortest))};
+        if constexpr (is_implicit)
+            if (!seeds.inquiry.has_begun() && (size <= 128 || is_eager)) look_at_modes(now, limits);
 #pragma unroll 1
         while (!now.is_over) {
             if (!test(now)) return seeds.inquiry.keep(now), false;
@@ -86,7 +87,9 @@ template <class Method, int Spare> struct GrowthCheck {
 
     __device__ Mark &mark(Site site) const {
         using Team = typename decltype(Method::store)::Team;
-        return static_cast<Mark *>(job.marks)[Team::member() * size + site.index];
+        long long member = Team::member();
+        if constexpr (hints_at_seeds<Method>) member = afresh(member);
+        return static_cast<Mark *>(job.marks)[member * size + site.index];
     }
 
     // With a mass that is not diagonal, the changes are kept in the method's free vector.
@@ -111,6 +114,17 @@ template <class Method, int Spare> struct GrowthCheck {
         if constexpr (mixes_slopes<Method>)
             move.change = store.get(Method::free_vector, site), move.mass = row_mass(method, site);
         return move;
+    }
+
+    // A mode that surely grows ends the inquiry before it has begun.
+    __device__ __forceinline__ void look_at_modes(Inquiry &now, Limits limits) {
+        auto &store = method.store;
+        const Growth found = method.growth_of_modes(job.tolerances, [&](Site site) {
+            return mark(site).is_true[0] ? store.result(site) - store.state(site) : Number(0);
+        });
+        now.may_have_mode = limits.admit(found);
+        if (now.may_have_mode && !found.is_unsure) now.growth = found, now.is_over = true;
+        if constexpr (mixes_slopes<Method>) weigh_changes();
     }
 
     // Gives whether any seems to grow.

@@ -43,11 +43,16 @@ struct Growth {
     double before;    // ...and that at the start of the step
     bool has_emerged; // above atol
     bool is_unsure;   // Some seem to grow, though not together.
+    bool is_of_modes; // It is from methods/modes.cuh.
 };
 
 // Growth counts if its pace is between the first and the last, and its rate is above the second.
 struct Limits {
     float least_pace, least_rate, most_pace;
+
+    __device__ bool admit(const Growth &growth) const {
+        return growth.rate > least_rate && growth.pace > least_pace && growth.pace < most_pace;
+    }
 };
 
 // How far the tests of an attempt have got. It starts as zeros.
@@ -70,7 +75,8 @@ struct Inquiry {
     double share;  // 1 over the squared norm of the suspects' changes
     Real scale;    // of a second opinion that is due; otherwise 0
     int tests;
-    bool has_others; // for another test
+    bool has_others;    // for another test
+    bool may_have_mode; // that grows
     bool is_over;
 
     __device__ Number rate_as_number() const { return cast<Number>(quotient); }
@@ -105,13 +111,12 @@ struct Inquiry {
         else
             take_quotient<AsksAgain>(step);
         for (double &sum : sums) sum = 0;
-        const bool grows = growth.rate > limits.least_rate && growth.pace > limits.least_pace &&
-                           growth.pace < limits.most_pace;
+        const bool grows = limits.admit(growth);
         if (AsksAgain && !was_second && scale > 0 &&
             (grows || (tests == 0 && (has_others || is_eager))))
             return;
         scale = 0;
-        if (!grows) growth.pace = 0, growth.is_unsure = has_others;
+        if (!grows) growth.pace = 0, growth.is_unsure = has_others || may_have_mode;
         // Those that decay may outweigh a seed, so the next test leaves them out.
         is_over = ++tests == most_tests || grows || !has_others;
     }

@@ -25,7 +25,7 @@ template <> struct KeptInquiry<false> {
 // Part of a stiff method's `memory`.
 struct Seeds {
     // A stable system can look like growth too. Then the slopes set no records, and after so many
-    // doubts the tests pause.
+    // doubts the tests pause. A mode is seldom false, so a method with short steps gives it longer.
     static constexpr int most_doubts = 24;
     // An oscillation shows its growth only now and then, so steps grow slowly for a while.
     static constexpr int wary_steps = 8;
@@ -36,10 +36,11 @@ struct Seeds {
     static constexpr float unsure_factor = 2.5f;
 
     KeptInquiry<> inquiry;
-    double record;   // of Growth::slopes
-    float last_size; // of the last attempt that had a thorough look, or of a shorter one since
-    int pause_until; // so many steps are taken
-    short doubts, wariness;
+    double records[2]; // of Growth::slopes, which each of the two tests measures in its own way
+    float last_size;   // of the last attempt that had a thorough look, or of a shorter one since
+    int pause_until;   // so many steps are taken
+    short doubts;      // in quarters
+    short wariness;
 
     // Some component of a large system is always about to turn round, which makes it a suspect.
     __device__ __forceinline__ bool is_thorough(const Control &control, double step) const {
@@ -47,11 +48,10 @@ struct Seeds {
                control.accepted % (is_implicit ? 4 : 16) == 0;
     }
 
-    // One phase of an oscillation may not look like growth at all. A small system can afford to
-    // test any, in the steps that would damp it first.
+    // One phase of an oscillation may not look like growth at all. So any is tested, in the steps
+    // that would damp it first.
     __device__ __forceinline__ bool is_eager(double step) const {
-        return is_implicit && size <= 128 &&
-               (wariness > 0 || float(step) > wary_factor * last_size);
+        return is_implicit && (wariness > 0 || float(step) > wary_factor * last_size);
     }
 
     // Ends an attempt of that size. Gives the most that the next may have.
@@ -63,12 +63,13 @@ struct Seeds {
         if (growth.pace == 0) {
             const bool is_wary = wariness > 0;
             if (wariness == -calm_steps)
-                record = 0;
+                records[0] = records[1] = 0;
             else if (accepted)
                 --wariness;
             if (!is_wary && !(size > 128 && growth.is_unsure)) return INFINITY;
             return (is_wary ? wary_factor : unsure_factor) * ::fmax(step, control.step);
         }
+        double record = growth.is_of_modes ? records[1] : records[0];
         const double gain = 1 + ::fminf(growth.rate, 0.1f);
         // Of a rejected attempt, only the start is true.
         const bool is_record = accepted ? growth.slopes > gain * ::fmax(growth.before, record)
@@ -77,8 +78,10 @@ struct Seeds {
             if (record > 0) doubts = 0;
             record = accepted ? growth.slopes : growth.before;
             if (accepted && growth.has_emerged) record = DBL_MIN; // Smaller seeds may follow.
-        } else if (++doubts > most_doubts) {
-            record = doubts = wariness = 0;
+            records[0] = growth.is_of_modes ? records[0] : record;
+            records[1] = growth.is_of_modes ? record : records[1];
+        } else if ((doubts += growth.is_of_modes ? int(4 * best_pace) : 4) > 4 * most_doubts) {
+            records[0] = records[1] = doubts = wariness = 0;
             pause_until = 4 * ::min(control.accepted + 1, INT_MAX / 4);
             return step;
         }
@@ -88,9 +91,9 @@ struct Seeds {
     }
 };
 
-template <class Method, class = double> constexpr bool watches_seeds = false;
+template <class Method, class = float> constexpr bool watches_seeds = false;
 template <class Method>
-constexpr bool watches_seeds<Method, decltype(((Method *)0)->memory.seeds.record)> = true;
+constexpr bool watches_seeds<Method, decltype(((Method *)0)->memory.seeds.last_size)> = true;
 
 template <class Method, class = const bool> constexpr bool hints_at_seeds = false;
 template <class Method>

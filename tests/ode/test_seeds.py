@@ -167,6 +167,19 @@ def test_a_start_just_off_an_unstable_state(method):
         assert_close(ends.y[:, 0, -1], np.full(40, expected), atol=1e-3)
 
 
+def leaving(rest):
+    def away(t, y, *args):
+        return np.sum((y[: rest.size] / rest - 1) ** 2) - 1e-4
+
+    away.terminal = True
+    return away
+
+
+def onset_of(slope, start, away, *args):
+    tight = {"args": args, "events": away, "rtol": 1e-12, "atol": 1e-15, "max_step": 0.2}
+    return integrate.solve_ivp(slope, (0, 1e3), start, "LSODA", **tight).t[-1]
+
+
 def brusselator(y):
     return [1 + y[0] ** 2 * y[1] - 3.4 * y[0], 2.4 * y[0] - y[0] ** 2 * y[1]]
 
@@ -194,14 +207,10 @@ def test_an_oscillation_sets_in_at_any_speed(model, method):
     def slope(t, y, speed):
         return [speed * term for term in model(y)]
 
-    def away(t, y, speed):
-        return np.sum((y / rest - 1) ** 2) - 1e-4
-
-    away.terminal = True
+    away = leaving(rest)
     for seed in (1e-4, 1e-8):
         start = rest * (1 + seed * np.cos(2 * np.arange(rest.size) + 1))
-        tight = {"args": (1,), "events": away, "rtol": 1e-12, "atol": 1e-14}
-        onset = integrate.solve_ivp(slope, (0, 1e3), start, "DOP853", **tight).t[-1]
+        onset = onset_of(slope, start, away, 1)
         span, each = (0, gk.ode.Each(1e3 / speeds)), gk.ode.Each(speeds)
         ends = gk.ode.solve_ensemble(slope, span, start, method, args=(each,), events=away)
         assert_close(ends.t_events[0][:, 0] * speeds, np.full(10, onset), rtol=0.4)
@@ -221,6 +230,105 @@ def test_an_oscillation_sets_in_beside_a_decay_or_a_constraint(mass, method):
     tight = {"t_eval": np.linspace(90, 100, 1000), "rtol": 1e-10, "atol": 1e-12}
     cycle = integrate.solve_ivp(lambda t, y: brusselator(y), (0, 100), start[:2], **tight).y.T
     assert_close(np.abs(ends[:, None] - cycle).max(axis=2).min(axis=1), np.zeros(16), atol=0.05)
+
+
+def intermediate(y, k):
+    """The Brusselator's rate x^2 y is a variable of its own."""
+    return [1 + y[2] - 3.4 * y[0], 2.4 * y[0] - y[2], k * (y[0] ** 2 * y[1] - y[2])]
+
+
+def buffered(y, k):
+    """Half of the Brusselator's x is bound, which hides its feedback from the pivots."""
+    x, made = brusselator(y)
+    return [2 * x - k * (y[0] - y[2]), made, k * (y[0] - y[2])]
+
+
+def dimers(y, k):
+    messengers, proteins, pairs = y[:3], y[3:6], y[6:]
+    made = 10 / (1 + np.roll(pairs, 1)) - messengers
+    return np.concatenate([made, messengers - proteins, k * (proteins**2 - pairs)])
+
+
+def beside_others(y, k):
+    """A slow wave, and a sum of the seed."""
+    return [*intermediate(y, k), y[4] / 50, -y[3] / 50, 5 * (y[0] - 1)]
+
+
+# The unstable state, and the start of the other components.
+WITH_FAST_VARIABLES = {
+    intermediate: ([1, 2.4, 2.4], []),
+    buffered: ([1, 2.4, 1], []),
+    dimers: ([2] * 6 + [4] * 3, []),
+    beside_others: ([1, 2.4, 2.4], [1, 0, 0]),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["auto"], STIFF))
+@pytest.mark.parametrize("model", sweep([buffered], [intermediate, dimers, beside_others]))
+def test_an_oscillation_sets_in_through_a_far_faster_variable(model, method):
+    rest, others = map(np.array, WITH_FAST_VARIABLES[model])
+    speeds, ratios = (x.ravel() for x in np.meshgrid([1e-2, 1, 1e3, 1e7], [1e4, 1e6, 1e9]))
+    away = leaving(rest)
+
+    def slope(t, y, speed, ratio):
+        return [speed * term for term in model(y, ratio)]
+
+    for seed in (1e-5, 1e-9):
+        start = np.hstack([rest * (1 + seed * abs(np.cos(2 * np.arange(rest.size) + 1))), others])
+        span, each = (0, gk.ode.Each(1e5 / speeds)), (gk.ode.Each(speeds), gk.ode.Each(ratios))
+        with sanitized():
+            ends = gk.ode.solve_ensemble(slope, span, start, method, args=each, events=away)
+        onset = onset_of(slope, start, away, 1, 1e4)
+        assert_close(ends.t_events[0][:, 0] * speeds, np.full(12, onset), rtol=0.25)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Radau"], ["Rodas5P"]))
+@pytest.mark.parametrize("mixing", sweep([0.5], [0]))
+@pytest.mark.parametrize("trace", sweep([True], [False]))
+def test_an_oscillation_sets_in_through_a_constraint(method, mixing, trace):
+    rest, rows = np.array([1, 2.4, 2.4]), np.eye(3) + mixing * np.roll(np.eye(3), 1, 0)
+    start, away = rest * (1 + 1e-8 * np.array([0.5, -1, 0])), leaving(rest)
+    options = {"mass": rows * [1, 1, 0], "events": away, "trace": trace}
+    sol = gk.ode.solve_ivp(
+        lambda t, y: rows @ np.stack(intermediate(y, 1)), (0, 1e3), start, method, **options
+    )
+    assert_close(sol.t[-1], onset_of(lambda t, y: intermediate(y, 1e4), start, away), rtol=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep([], STIFF))
+@pytest.mark.parametrize("grid", sweep([], [(40,), (12, 12)]))
+def test_a_field_oscillates_through_a_fast_variable_beside_one_that_moves(grid, method):
+    """Only its longest waves grow. The line has a band solver, and the square GMRES."""
+
+    def slope(t, y):
+        fields = y.reshape(4, *grid)
+        near = sum(np.roll(fields, s, 1 + a) - fields for a in range(len(grid)) for s in (1, -1))
+        x, made, fast = intermediate(fields, 100)
+        return np.stack([x + near[0] / 10, made + near[1] / 10, fast, -fields[3] / 30]).ravel()
+
+    sites = np.prod(grid)
+    rest = np.repeat([1, 2.4, 2.4], sites)
+    noise = 1e-9 * np.random.default_rng(4).normal(size=rest.size)
+    start, away = np.hstack([rest * (1 + noise), np.ones(sites)]), leaving(rest)
+    tight = {"events": away, "rtol": 1e-12, "atol": 1e-15, "max_step": 0.02}
+    onset = integrate.solve_ivp(slope, (0, 500), start, **tight).t[-1]
+    assert_close(gk.ode.solve_ivp(slope, (0, 500), start, method, events=away).t[-1], onset, 0.15)
+
+
+@pytest.mark.parametrize("rate", sweep([1.0], [1e6, -1.0]))
+def test_a_seed_emerges_on_time_with_no_stiffness(rate):
+    seeds = np.array([1e-7, 1e-12, 1e-30])
+    ends = gk.ode.solve_ensemble(
+        lambda t, y, rate: rate * y * (1 - y),
+        (0, gk.ode.Each(-special.logit(seeds) / rate)),
+        seeds[:, None],
+        "auto",
+        args=(rate,),
+    )
+    assert_close(ends.y[:, 0, -1], np.full(3, 0.5), atol=0.03)
 
 
 def turing(t, y):

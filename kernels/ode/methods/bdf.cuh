@@ -167,6 +167,12 @@ template <class Store, class Source> struct Method {
                                                    const Tolerances &tolerances, Take take) {
         return damp_defect<IMPLIED>(around(tolerances), solver, memory.shift, curve, stage, take);
     }
+    template <class Seed>
+    __device__ __forceinline__ Growth growth_of_modes(const Tolerances &tolerances, Seed seed) {
+        return mode_search<CHANGE, RESIDUAL, IMPLIED>(around(tolerances), solver, memory.shift,
+                                                      seed_pace / 2)
+            .growth_of(seed);
+    }
 
     __device__ __forceinline__ double conclude(bool accepted, double) {
         if (accepted) {

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "../descents.cuh"
+#include "../hints.cuh"
 #include "../linear/linear.cuh"
 #include "../seeds.cuh"
 #include "../stillness.cuh"
 #include "first_step.cuh"
+#include "modes.cuh"
 #include "polynomial.cuh"
 
 namespace gk::ode {

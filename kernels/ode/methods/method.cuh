@@ -40,8 +40,9 @@
 //                           state, and sloped_state(site) where result_slope() was taken. An
 //                           implicit method names a `free_vector`, which no replay overwrites
 //   slope_rounding(site, tolerances)      for that, if it keeps a Jacobian that tells
-//   hints_at_seeds          a constant, if the test is only for attempts whose `solver`
-//   shows_growth evaluates_only_ends     a constant, if no stage lies inside a step
+//   Growth growth_of_modes(tolerances, seed)       for that, if it is implicit; see modes.cuh
+//   hints_at_seeds          a constant, if that test is only for some attempts; see hints.cuh
+//   evaluates_only_ends     a constant, if no stage lies inside a step
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
 // solvers of linear/linear.cuh. With constraints, its check_result(tolerances, trial) may yet fail

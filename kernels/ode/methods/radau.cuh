@@ -150,6 +150,12 @@ template <class Store, class Source> struct Method {
                                                    const Tolerances &tolerances, Take take) {
         return damp_defect<WORK>(around(tolerances), solver, real_shift / h(), curve, stage, take);
     }
+    template <class Seed>
+    __device__ __forceinline__ Growth growth_of_modes(const Tolerances &tolerances, Seed seed) {
+        return mode_search<LAST_SLOPE, WORK, SIDES>(around(tolerances), solver, real_shift / h(),
+                                                    seed_pace / 2)
+            .growth_of(seed);
+    }
 
     __device__ __forceinline__ double conclude(bool accepted, double) {
         const double step = ::fabs(h()), error = ::sqrt(squared_norm(now.errors));

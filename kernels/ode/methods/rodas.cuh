@@ -83,6 +83,7 @@ template <class Store, class Source> struct Method {
     Memory memory;
     double t = 0, end = 0; // of the attempt
     float squared_error = 0;
+    bool is_resolved = true; // see hints.cuh
     Entries jacobian;
     RealSolver solver;
 
@@ -95,7 +96,7 @@ template <class Store, class Source> struct Method {
 
     __device__ __forceinline__ Trial attempt(double from, double to, const Tolerances &tolerances,
                                              bool) {
-        t = from, end = to;
+        t = from, end = to, is_resolved = true;
         auto system = around(tolerances);
         if (!differentiate(system)) return waiting<Trial>();
         Trial trial = {};
@@ -152,6 +153,7 @@ template <class Store, class Source> struct Method {
     }
     __device__ static bool extend() { return true; }
     __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }
+    __device__ Number error_of(Site site) { return store.get(LAST_K, site); }
     __device__ Number sloped_state(Site site) { return store.result(site); }
     __device__ Number result_slope(Site site) { return store.get(NEXT_SLOPE, site); }
 
@@ -168,6 +170,26 @@ template <class Store, class Source> struct Method {
     __device__ __forceinline__ bool measure_defect(const Curve &curve, Stage stage,
                                                    const Tolerances &tolerances, Take take) {
         return damp_defect<WORK>(around(tolerances), solver, 1 / (gamma * h()), curve, stage, take);
+    }
+    template <class Seed>
+    __device__ __forceinline__ Growth growth_of_modes(const Tolerances &tolerances, Seed seed) {
+        auto system = around(tolerances);
+        const double shift = 1 / (gamma * h());
+        auto search = [&](RealSolver &factors) {
+            return mode_search<LAST_K, LAST_SIDE, WORK>(system, factors, shift, seed_pace / 2)
+                .growth_of(seed);
+        };
+        if constexpr (!hints_at_seeds) {
+            return search(solver);
+        } else { // To keep the factors in registers until here would slow every step.
+            store.each([&](Site site) { store.set_state(site, afresh(store.state(site))); });
+            int progress = 0;
+            system.update(progress);
+            solver.setup(system, Real(shift));
+            RealSolver in_memory = solver;
+            keep_out_of_registers(in_memory);
+            return search(in_memory);
+        }
     }
 
     // Where the steps keep shrinking, every other one would be rejected. So the controller's step
@@ -322,6 +344,9 @@ template <class Store, class Source> struct Method {
             keep_as_result(store, site, store.get(CHORD, site));
         add_error(errors, site, y, k, tolerances);
         store.set(LAST_K, site, k);
+        if constexpr (hints_at_seeds)
+            is_resolved &= is_finite_and_positive(magnitude(store.result(site) - y) -
+                                                  least_resolution * magnitude(k));
     }
 
     // Adds what the estimate does not show to the errors. WORK has the slope at the result.
@@ -333,15 +358,15 @@ template <class Store, class Source> struct Method {
         };
         // By the last stage's equation, its side is at most the sum below. So only twice that, or
         // a slope that is not finite, needs a closer look.
-        bool is_plain = true, is_positive = true;
+        bool is_plain = true;
         store.each([&](Site site) {
             const Real own = shift * row_mass(system, site) * magnitude(store.get(LAST_K, site));
             is_plain &= is_finite_and_positive(2 * (own + effect(site)) + rounding_of(terms) -
                                                magnitude(store.get(LAST_SIDE, site)));
-            is_positive &= is_finite_and_positive(real(store.result(site)));
+            is_plain &= is_complex<Number>
+                            ? isfinite(store.result(site))
+                            : is_finite_and_positive(::fabs(real(store.result(site))));
         });
-        if (is_complex<Number> || !is_positive)
-            store.each([&](Site site) { is_plain &= isfinite(store.result(site)); });
         int outside = -1, stalled = -1;
         if (__builtin_expect(!is_plain, false))
             store.each([&](Site site) {
