@@ -39,8 +39,8 @@ struct Seeds {
     double records[2]; // of Growth::slopes, which each of the two tests measures in its own way
     float last_size;   // of the last attempt that had a thorough look, or of a shorter one since
     int pause_until;   // so many steps are taken
-    short doubts;      // in quarters
-    short wariness;
+    float doubts;
+    int wariness;
 
     // Some component of a large system is always about to turn round, which makes it a suspect.
     __device__ __forceinline__ bool is_thorough(const Control &control, double step) const {
@@ -80,8 +80,8 @@ struct Seeds {
             if (accepted && growth.has_emerged) record = DBL_MIN; // Smaller seeds may follow.
             records[0] = growth.is_of_modes ? records[0] : record;
             records[1] = growth.is_of_modes ? record : records[1];
-        } else if ((doubts += growth.is_of_modes ? int(4 * best_pace) : 4) > 4 * most_doubts) {
-            records[0] = records[1] = doubts = wariness = 0;
+        } else if ((doubts += growth.is_of_modes ? best_pace : 1) > most_doubts) {
+            records[0] = records[1] = 0, doubts = 0, wariness = 0;
             pause_until = 4 * ::min(control.accepted + 1, INT_MAX / 4);
             return step;
         }

@@ -246,5 +246,5 @@ def test_constraints_may_turn(method, mixing, trace):
 
     sol = gk.ode.solve_ivp(slope, (0, 20), [0.0, 1, 0], method, mass=rows * [1, 0, 0], trace=trace)
     assert sol.success
-    assert np.diff(sol.t[sol.t > 1])[:-1].min() > 0.01  # No step creeps up to such a change.
+    assert len(sol.steps.t) < {"Rodas5P": 100, "Radau": 200}[method]
     assert_close(sol.y[:, -1], [1, 1, 1e-6], atol=1e-3)

@@ -90,9 +90,9 @@ template <class Store, class Source> struct Method {
     Store store;
     Source source;
     Memory memory;
-    double t = 0, end = 0;  // of the attempt
-    bool is_set_up = false; // in this launch
+    double t = 0, end = 0; // of the attempt
     Progress now;
+    bool is_set_up = false; // in this launch
     RealSolver solver;
     ComplexSolver complex_solver;
 
