@@ -62,6 +62,9 @@ class _Entries(NamedTuple):
         return _Entries(self.columns, self.rows, self.values)
 
 
+_NO_ENTRIES = _Entries(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+
+
 def _given(mass: Any, y0: State) -> _Entries:
     if isinstance(mass, Repeated):
         one = _given(mass.mass, y0[..., : y0.shape[-1] // mass.copies])
@@ -151,15 +154,24 @@ def _with_empty_rows(dependencies: _Entries, matrix: _Entries, size: int) -> _En
     return _Entries(*map(np.hstack, zip(plain, dependencies, strict=True)))
 
 
-def _freedoms(matrix: _Entries, size: int, count: int, is_factored: bool) -> _Entries:
-    """Columns for the `count` directions that the matrix turns to 0, or none if that is dear."""
-    columns = matrix.transposed()
-    coupled = _coupled(columns, size)
-    extent = max(len(np.unique(coupled.rows)), len(np.unique(coupled.columns)))
-    if not count or extent > MOST_COUPLED_ROWS or not (is_factored or size <= MOST_DENSE_UNKNOWNS):
-        coupled = coupled.where(np.zeros(len(coupled.rows), bool))
-    found = _with_empty_rows(_dependencies(coupled), columns, size)
-    return found.where(np.full(len(found.rows), len(np.unique(found.rows)) == count)).transposed()
+def _is_symmetric(matrix: _Entries) -> bool:
+    by_row = np.lexsort((matrix.columns, matrix.rows))
+    by_column = np.lexsort((matrix.rows, matrix.columns))
+    pairs = zip(matrix, matrix.transposed(), strict=True)
+    return all(np.array_equal(own[by_row], other[by_column]) for own, other in pairs)
+
+
+def _freedoms(matrix: _Entries, size: int, constraints: _Entries, is_mixed: bool) -> _Entries:
+    """A column for each direction that the matrix turns to 0, or none if those are dear to find."""
+    count, columns = len(np.unique(constraints.rows)), matrix.transposed()
+    if not count or (is_mixed and _is_symmetric(matrix)):
+        return constraints.transposed()
+    found = _with_empty_rows(_NO_ENTRIES, columns, size)
+    if len(found.rows) < count and (is_mixed or size <= MOST_DENSE_UNKNOWNS):
+        coupled = _coupled(columns, size)
+        if max(len(np.unique(coupled.rows)), len(np.unique(coupled.columns))) <= MOST_COUPLED_ROWS:
+            found = _with_empty_rows(_dependencies(coupled), columns, size)
+    return found.transposed() if len(np.unique(found.rows)) == count else _NO_ENTRIES
 
 
 def read_mass(mass: Any, y0: State) -> Mass:
@@ -167,7 +179,7 @@ def read_mass(mass: Any, y0: State) -> Mass:
     matrix = _over_unknowns(_given(mass, y0))
     mixed = _dependencies(_coupled(matrix, size))
     constraints = _with_empty_rows(mixed, matrix, size)
-    freedoms = _freedoms(matrix, size, len(np.unique(constraints.rows)), len(mixed.rows) > 0)
+    freedoms = _freedoms(matrix, size, constraints, len(mixed.rows) > 0)
 
     rows, columns, _ = map(np.hstack, zip(matrix, constraints, freedoms, strict=True))
     pattern = Pattern.of_entries(size, rows, columns)

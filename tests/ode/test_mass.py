@@ -248,3 +248,22 @@ def test_constraints_may_turn(method, mixing, trace):
     assert sol.success
     assert len(sol.steps.t) < {"Rodas5P": 100, "Radau": 200}[method]
     assert_close(sol.y[:, -1], [1, 1, 1e-6], atol=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau"]))
+@pytest.mark.parametrize("order", sweep([[0, 1]], [[1, 0]]), ids=str)
+def test_an_equilibrium_with_a_trace_of_one_side(method, order):
+    """Nearly all is adsorbed, and so the total decays as that does."""
+
+    def slope(t, y, constant):
+        free, bound = y[order]
+        return [-bound / 10, bound - free / (constant + free)]
+
+    for constant in (1e-6, 1e-12):
+        start = np.array([constant, 0.5])[order]
+        sol = gk.ode.solve_ivp(
+            slope, (0, 10), start, method, args=(constant,), mass=[[1, 1], [0, 0]]
+        )
+        assert sol.success
+        assert_close(sol.y[order, -1], [0, 0.5 / np.e], atol=1e-3)

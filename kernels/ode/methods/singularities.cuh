@@ -62,6 +62,19 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
             solver.solve(system, make, take, 1e-3 * share / rtol_of(system.at.tolerances, 0)));
     }
 
+    // A direction may join a large component to a tiny one, which it must not carry past 0.
+    __device__ __forceinline__ void keep_from_zero() {
+        constexpr double most_of_way = 0.1;
+        auto &store = system.store;
+        Tally ways = {};
+        each_owned(store, [&](Site site) {
+            const Real y = real(store.result(site)), way = -real(store.get(NUDGES, site)) / y;
+            if (y != 0 && way > 0) ways.add(way, site.index);
+        });
+        const Real scale = Real(most_of_way / ::fmax(most_of_way, store.team.total(ways).peak()));
+        store.each([&](Site site) { store.set(NUDGES, site, scale * store.get(NUDGES, site)); });
+    }
+
     // Leaves of the nudges what M y does not feel, and finds their effects on the constraints.
     // Gives false to wait for the host.
     __device__ __forceinline__ bool take_effects(int round) {
@@ -69,6 +82,7 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
         auto nudge = [&](Site site) { return store.get(NUDGES, site); };
         times_mass<&MassEntry::freedom>(store, nudge,
                                         [&](Site site, Number x) { store.set(NUDGES, site, x); });
+        if (!mass_is_diagonal && round > 0) keep_from_zero();
         auto make = [&](Site site) { return store.result(site) + nudge(site); };
         auto put = [&](Site site, Number effect) { store.set(EFFECTS, site, effect); };
         auto keep = [&](Site site, Number slope) { put(site, slope - store.get(SLOPE, site)); };
