@@ -313,6 +313,8 @@ class Driver {
 
         if (!is_ensemble && job.log && Team::rank() == 0)
             job.log[attempts] = {t, end, trial.squared_error, accepted};
+        if constexpr (may_switch)
+            if (accepted) switching.note_step(trial);
         ++attempts;
         ++control.attempts;
         control.nfev += trial.evaluations;

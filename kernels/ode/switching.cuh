@@ -105,17 +105,20 @@ template <class Method> class Switching {
     __device__ __forceinline__ void examine(Trial &trial, Control &control, double size) {
         if constexpr (!is_stiff) {
             if (!(trial.squared_error < 1)) return;
-            const bool was_held = is_held;
-            is_held = trial.squared_error > 1e-3;
-            if (__builtin_expect(!is_due & was_held, true)) return;
-            const bool has_surged = !was_held && method.has_surged() && may_shorten(control, size);
+            if (__builtin_expect(!is_due & is_held, true)) return;
+            const bool has_surged = !is_held && method.has_surged() && may_shorten(control, size);
             const bool is_fast = is_due && method.is_near_stability_limit();
             const double rate = has_surged || is_fast ? method.real_rate() : 0;
             if (has_surged && rate > seed_rate)
-                trial.squared_error = 1e6, is_held = false;
+                trial.squared_error = 1e6;
             else if (is_due)
                 count_sign(trial, control, is_fast ? rate : 0);
         }
+    }
+
+    // Once an attempt is accepted.
+    __device__ __forceinline__ void note_step(const Trial &trial) {
+        if constexpr (!is_stiff) is_held = trial.squared_error > 1e-3;
     }
 
     // A step has passed over one. Close before it, the problem is stiff.
