@@ -54,6 +54,9 @@ struct Seeds {
         return is_implicit && (wariness > 0 || float(step) > wary_factor * last_size);
     }
 
+    // In the attempt before this. A Jacobian that is kept might show it for ever.
+    __device__ bool has_found_growth() const { return wariness == wary_steps; }
+
     // Ends an attempt of that size. Gives the most that the next may have.
     __device__ __forceinline__ double conclude(const Growth &growth, float best_pace, double step,
                                                const Control &control, bool accepted) {

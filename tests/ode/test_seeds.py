@@ -72,6 +72,20 @@ def test_a_stable_activator_costs_few_steps():
     assert_close(ends.y[:, :, -1], np.tile([0, 0, np.exp(-0.1)], (40, 1)), atol=1e-6)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["BDF"], IMPLICIT))
+def test_stiff_damped_springs_cost_few_steps(method):
+    """Their speeds far exceed their positions, which makes a fit of one mode look good."""
+    stiffness = 1e6 * np.array([[2.0, -1], [-1, 1]])
+
+    def slope(t, y):
+        return np.concatenate([y[2:], np.sin(t) * np.eye(2)[0] - stiffness @ y[:2] - 100 * y[2:]])
+
+    sol = gk.ode.solve_ivp(slope, (0, 10), np.zeros(4), method)
+    assert len(sol.steps.t) < 100
+    assert_close(sol.y[:2, -1], np.linalg.solve(stiffness, [np.sin(10), 0]), atol=5e-8)
+
+
 def ring(u):
     return np.roll(u, 1) - 2 * u + np.roll(u, -1)
 

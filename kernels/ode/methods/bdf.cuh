@@ -187,6 +187,8 @@ template <class Store, class Source> struct Method {
             const bool has_chosen = memory.equal_steps >= memory.order;
             memory.equal_steps = has_chosen ? 0 : memory.equal_steps + 1;
             memory.has_failed &= !has_chosen;
+            if (has_chosen && memory.seeds.has_found_growth() && may_renew())
+                memory.has_jacobian = false;
             memory.order = order, memory.has_faint_part = has_faint_part;
         }
         memory.has_failed |= now.phase == FAILED;

@@ -18,7 +18,7 @@ struct Mode {
     double squared_misfit; // of its equation, for a vector of length 1
 };
 
-// The products of three vectors u, v = K u and w = K v, in units of atol.
+// The products of three vectors u, v = K u and w = K v.
 struct Plane {
     enum { UU, UV, UW, VV, VW, WW, SUMS };
     double sums[SUMS];
@@ -66,9 +66,7 @@ template <int U, int V, int W, class System, class Solver> struct ModeSearch {
             if (!take_next_power()) return {};
             if (pass <= DROP_SLOW_MODES) drop_slow(pass);
             if (pass % passes_between_fits != passes_between_fits - 1) continue;
-            const Plane plane = measure();
-            const Mode mode = plane.strongest_mode(precision);
-            const Growth growth = growth_in(mode, plane.sums[Plane::UU], pass - 3);
+            const Growth growth = fit(pass - 3);
             // An oscillation that grows may hide among others that decay.
             const bool may_hide =
                 growth.is_unsure && growth.pace > least_pace && growth.pace > -1.5f * growth.rate;
@@ -115,7 +113,29 @@ template <int U, int V, int W, class System, class Solver> struct ModeSearch {
         });
     }
 
-    __device__ __forceinline__ Plane measure() {
+    // Of u, which is (K - 1) times that `power` of K times the seed. Units may hide the misfit of a
+    // component, as of a position beside a speed. So growth must also show with all of equal size.
+    __device__ __forceinline__ Growth fit(int power) {
+        Growth growth = {};
+        keep_out_of_registers(growth);
+#pragma unroll 1
+        for (bool is_balanced = false;; is_balanced = true) {
+            const Plane plane = measure(is_balanced);
+            const Mode mode = plane.strongest_mode(precision);
+            const Growth found = growth_in(mode, plane.sums[Plane::UU], power);
+            if (is_balanced) {
+                // A field has too many modes for that.
+                const bool is_clean =
+                    size > 128 || 400 * mode.squared_misfit < mode.re * mode.re + mode.squared_im;
+                growth.is_unsure = found.is_unsure || !(found.rate > 0) || !is_clean;
+                return growth;
+            }
+            growth = found;
+            if (growth.is_unsure || !(growth.rate > 0 && growth.pace > least_pace)) return growth;
+        }
+    }
+
+    __device__ __forceinline__ Plane measure(bool is_balanced) {
         auto &store = system.store;
         struct Item {
             Number u, v, w;
@@ -129,7 +149,10 @@ template <int U, int V, int W, class System, class Solver> struct ModeSearch {
         keep_out_of_registers(plane);
         for_items<Item>(store, visit, [&](int index, const Item &item) {
             const double atol = ::fmax(atol_of(system.at.tolerances, index), 1e-40);
-            const double weight = magnified * rough_reciprocal(atol);
+            const double own = magnitude(item.u) + magnitude(item.v) + magnitude(item.w);
+            // Each is in units of atol, or else of its own size.
+            const double weight =
+                is_balanced ? rough_reciprocal(own + 1e-290) : magnified * rough_reciprocal(atol);
             plane.add(cast<Wide>(item.u) * weight, cast<Wide>(item.v) * weight,
                       cast<Wide>(item.w) * weight);
         });
@@ -138,8 +161,7 @@ template <int U, int V, int W, class System, class Solver> struct ModeSearch {
         return plane;
     }
 
-    // `filtered` is the squared length of u, which is (K - 1) times that `power` of K times the
-    // seed.
+    // `filtered` is the squared length of u.
     __device__ __forceinline__ Growth growth_in(Mode mode, double filtered, int power) const {
         // A rate is positive if its eigenvalue lies outside the circle through 0 and 1.
         const double square = mode.re * mode.re + mode.squared_im, excess = square - mode.re;

@@ -171,6 +171,8 @@ template <class Store, class Source> struct Method {
             memory.last_step = step, memory.last_error = ::fmax(error, 1e-8);
             memory.is_fresh = false;
             memory.has_jacobian = now.iterations <= 2 || now.rate <= 1e-3;
+            if (memory.seeds.has_found_growth() && !is_jacobian_constant)
+                memory.has_jacobian = false;
             if (memory.has_jacobian && factor < 1.2) factor = 1; // That keeps the matrices.
         }
         return ::fmin(step, 0x1p1000) * factor;
