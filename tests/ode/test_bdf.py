@@ -171,6 +171,7 @@ def test_a_complex_system_on_a_block_with_events_and_pauses(device, monkeypatch)
     assert_close(paused.y, ours.y, atol=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", sweep(["f4"], ["f8"]))
 def test_an_ensemble(monkeypatch, dtype):
     times, rates = np.linspace(0, 5, 7), gk.ode.Each(np.logspace(0, 6, 40))

@@ -55,6 +55,7 @@ def test_published_problems(method, name, which):
     assert len(sol.steps) < 800
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "name", "function"),
     [
@@ -202,6 +203,7 @@ def kicked(t, y):
     return [-1e4 * (y[0] - np.where(t < 1, 1, 3 * y[2])), pulse, -y[2] / 10]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "trace"),
     [

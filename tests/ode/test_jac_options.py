@@ -41,6 +41,7 @@ def counting(calls, result=MATRIX):
     return jac
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_njev_is_the_calls_of_a_function(method):
     calls = []
@@ -98,6 +99,7 @@ def test_cuda_c_takes_differences_if_jac_cannot_be_traced():
         solve(LINEAR, jac=counting([]), trace=True)
 
 
+@pytest.mark.slow
 def test_an_entry_outside_the_pattern_is_told_and_spoils_nothing():
     with pytest.warns(RuntimeWarning, match="outside its pattern"):
         sol = solve(trace=False, jac=lambda t, y: MATRIX, jac_sparsity=[[1, 1], [0, 1]])
@@ -120,6 +122,7 @@ MISTAKES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "mass"),
     sweep([("Radau", None)], [("BDF", None), ("Rodas5P", None), ("Rodas5P", [1, 1])]),

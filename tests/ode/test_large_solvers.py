@@ -139,6 +139,7 @@ def test_bands(chosen, team, pattern, dtype):
     assert_close(found, wanted, atol=(1e-8 if is_double else 1e-5) * abs(wanted).max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [3, pytest.param(9, marks=pytest.mark.slow)])
 def test_a_band_with_a_singular_group_or_tiny_pivots_fails_the_step(chosen, width):
     pattern, group = banded(203, width, width - 1), range(99, 99 + width)
@@ -173,6 +174,7 @@ def diffusion(pattern, dtype=float):
     return sp.csr_array(matrix - sp.diags(matrix.sum(1)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("team", "pattern", "dtype", "tells"),
     [

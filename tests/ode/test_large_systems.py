@@ -40,6 +40,7 @@ def laplacian(w):
     return len(w) ** 2 * (around - 4 * w)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", methods("BDF"))
 def test_the_brusselator_on_a_square(method):
     x = np.arange(32) / 32

@@ -70,6 +70,7 @@ def test_a_step_is_the_pade_approximant(device, monkeypatch, offer, source, size
         assert_close(y1, expected, atol=1e-12 if dtype in ("f8", "c16") else 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("offer", "source", "size", "dtype"), CASES.values(), ids=CASES)
 def test_a_pivot_that_is_only_rounding_is_singular(device, monkeypatch, offer, source, size, dtype):
     """The components' sum is conserved, so the matrix is regular only by its shift."""

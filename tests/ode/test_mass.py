@@ -29,6 +29,7 @@ def test_robertson_with_its_conservation_law(method):
     assert_close(sol.y[:, 0], y0)
 
 
+@pytest.mark.slow
 @methods
 def test_both_kinds_of_unknown_keep_their_order(method):
     def errors(h):
@@ -100,6 +101,7 @@ MASSES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", IMPLICIT if EXHAUSTIVE else IMPLICIT[1:])
 @pytest.mark.parametrize("trace", [True, False] if EXHAUSTIVE else [False])
 @pytest.mark.parametrize("name", MASSES if EXHAUSTIVE else list(MASSES)[:1])
@@ -171,6 +173,7 @@ def test_finite_elements_with_constrained_ends(method):
     assert_close(sol.y, np.outer(y0, np.exp(rate * sol.t)), atol=1e-6)
 
 
+@pytest.mark.slow
 @methods
 def test_steps_leave_no_sliver_at_the_end(method):
     """Ten steps of 0.1 end at 1 - 1e-16, and in what is left M / h would swamp the constraint."""
