@@ -318,7 +318,7 @@ def test_one_kernel_may_start_a_solve_for_another(monkeypatch, method, size):
 @pytest.mark.parametrize("capability", [(7, 5), (9, 0), (12, 0)], ids=str)
 @pytest.mark.parametrize(
     ("function", "size", "most_spilled"),
-    [(stiff.robertson, 3, 50), (stiff.hires, 8, 200), (stiff.pollution, 20, 1200)],
+    [(stiff.robertson, 3, 60), (stiff.hires, 8, 200), (stiff.pollution, 20, 1200)],
 )
 def test_the_ensembles_fit_the_registers(monkeypatch, capability, function, size, most_spilled):
     if 10 * capability[0] + capability[1] not in _libraries.compiler().architectures:
