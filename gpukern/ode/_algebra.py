@@ -1,5 +1,6 @@
 """Joining a Jacobian's provider and a linear solver, for an implicit method."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -45,11 +46,13 @@ class Algebra(NamedTuple):
             "HAS_MASS": mass is not None,
             "MASS_IS_DIAGONAL": mass is None or mass.is_diagonal,
             "MASS_PATTERN": "Pattern",
+            "FREEDOM_PATTERN": "Pattern",
         }
         if mass:
-            matrices["MASS_PATTERN"] = pattern_type(
-                mass.pattern, workspace, literal=offer.is_literal, coloured=False
-            )
+            type_of = functools.partial(pattern_type, literal=offer.is_literal, coloured=False)
+            matrices["MASS_PATTERN"] = type_of(mass.pattern, workspace)
+            if mass.has_constraints and not mass.is_diagonal:
+                matrices["FREEDOM_PATTERN"] = type_of(mass.freedoms, workspace)
         before = filled_in("jacobians/patterns.cuh") | filled_in("jacobians/matrices.cuh", matrices)
         before |= {**provider.before, **offer.headers, **filled_in("linear/solvers.cuh", solvers)}
         return provider._replace(before=before)

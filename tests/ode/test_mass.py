@@ -138,6 +138,52 @@ def test_a_large_mass_matrix_is_not_factored():
         read_mass(mass - 3 * sparse.eye_array(size), np.ones(size))
 
 
+def assert_null_spaces_of(mass, count, rounding=1e-12):
+    size = mass.shape[0]
+    shape, values = read_mass(mass, np.ones(size))
+    constraints, freedoms = (
+        sparse.csr_array((x[: p.entries], p.columns, p.starts), (size, size))
+        for x, p in ((values[:, 1], shape.pattern), (values[:, 2], shape.freedoms))
+    )
+    # Ones on the diagonal, with zeros in each other's places, make the vectors independent.
+    for vectors, matrix in ((constraints, mass), (freedoms.T.tocsr(), mass.T)):
+        own = np.flatnonzero(vectors.diagonal())
+        assert len(own) == count
+        assert abs(vectors[own][:, own] - sparse.eye_array(count)).sum() < 1e-9
+        left, terms = (x.sum(axis=1) for x in (abs(vectors @ matrix), abs(vectors) @ abs(matrix)))
+        assert (left <= rounding * terms).all()
+
+
+def test_blocks_of_any_shape_and_rank_in_any_order():
+    random = np.random.default_rng(0)
+    shapes = [(random.integers(1, 50), *random.integers(0, 4, 2)) for _ in range(120)]
+    blocks = [random.normal(size=(k + m, k)) @ random.normal(size=(k, k + n)) for k, m, n in shapes]
+    mass = sparse.block_diag([block * 10.0 ** random.integers(-9, 9) for block in blocks], "csr")
+    size = max(mass.shape) + 3
+    mass.resize(size, size)
+    mass = sparse.csr_array(mass)[random.permutation(size)][:, random.permutation(size)]
+    assert_null_spaces_of(mass, size - sum(k for k, _, _ in shapes))
+
+
+def test_very_many_floating_capacitors():
+    farads = sparse.diags_array(np.geomspace(1e-12, 1, 50_000))
+    assert_null_spaces_of(sparse.kron([[1, -1], [-1, 1]], farads, "csr"), 50_000)
+
+
+def test_the_freedoms_of_finite_elements_with_fixed_ends_widen_no_band():
+    size = 10_000
+    mass = sparse.diags_array([1.0, 4, 1], offsets=[-1, 0, 1], shape=(size, size)).tolil()
+    mass[0], mass[-1] = 0, 0
+    assert_null_spaces_of(sparse.csr_array(mass), 2)
+    assert read_mass(mass, np.ones(size)).shape.pattern.longest_row == 3
+
+
+def test_too_many_large_blocks_are_refused():
+    chain = sparse.diags_array([1.0, 1, 1], offsets=[-1, 0, 1], shape=(1000, 1000))
+    with pytest.raises(ValueError, match="couples 40,000 rows, in blocks of up to 1,000"):
+        read_mass(sparse.block_diag([chain] * 40), np.ones(40_000))
+
+
 @pytest.mark.parametrize(
     ("method", "mass", "error", "text"),
     [
@@ -217,7 +263,10 @@ DISGUISES = {
 @pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau"]))
 @pytest.mark.parametrize(
     ("name", "sites"),
-    sweep([("both", 1)], [("both", 6), ("equations", 1), ("order", 1), ("unknowns", 1)]),
+    [
+        *sweep([("both", 1)], [("both", 6), ("equations", 1), ("order", 1), ("unknowns", 1)]),
+        ("unknowns", 130),
+    ],
 )
 def test_a_singular_constraint_is_not_passed_in_any_form(method, name, sites):
     rows, columns = (np.kron(matrix, np.eye(sites)) for matrix in DISGUISES[name])

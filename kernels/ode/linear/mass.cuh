@@ -8,7 +8,8 @@ namespace gk::ode {
 // Where M is singular, C f(t, y) = 0 are its constraints. Their rows are those that M could do
 // without. Each column of F that is not 0 is a direction that M y does not feel.
 struct MassEntry {
-    Real mass, constraint, freedom; // M's, C's and F's
+    Real mass, constraint; // M's and C's, by MassPattern
+    Real freedom;          // F's, by FreedomPattern
 };
 
 __device__ __forceinline__ const MassEntry *mass_entries(const Space &space) {
@@ -17,7 +18,8 @@ __device__ __forceinline__ const MassEntry *mass_entries(const Space &space) {
 
 // take(site, M v) for each site, where v(site) gives a Number; or that with C or F. It
 // may use the SPARE buffer.
-template <Real MassEntry::*Which = &MassEntry::mass, class Store, class Vector, class Take>
+template <Real MassEntry::*Which = &MassEntry::mass, class Places = MassPattern, class Store,
+          class Vector, class Take>
 __device__ __forceinline__ void times_mass(Store &store, Vector v, Take take) {
     const MassEntry *entries = mass_entries(store.space);
     // A constraint's row must not take a NaN from a slope that it has no part in.
@@ -39,7 +41,7 @@ __device__ __forceinline__ void times_mass(Store &store, Vector v, Take take) {
         store.with_whole(SPARE, [&](State whole) {
             auto in_row = [&](int row) {
                 Real sum = 0;
-                MassPattern::each_in_row(store.space, row, [&](int entry, int column) {
+                Places::each_in_row(store.space, row, [&](int entry, int column) {
                     const Number x = in_range(whole, column / parts);
                     sum += term(entry, part_of(x, column & (parts - 1)));
                 });

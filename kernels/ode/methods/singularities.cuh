@@ -80,8 +80,8 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
     __device__ __forceinline__ bool take_effects(int round) {
         auto &store = system.store;
         auto nudge = [&](Site site) { return store.get(NUDGES, site); };
-        times_mass<&MassEntry::freedom>(store, nudge,
-                                        [&](Site site, Number x) { store.set(NUDGES, site, x); });
+        times_mass<&MassEntry::freedom, FreedomPattern>(
+            store, nudge, [&](Site site, Number x) { store.set(NUDGES, site, x); });
         if (!mass_is_diagonal && round > 0) keep_from_zero();
         auto make = [&](Site site) { return store.result(site) + nudge(site); };
         auto put = [&](Site site, Number effect) { store.set(EFFECTS, site, effect); };
@@ -133,7 +133,7 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
 template <const ConstraintVectors &Vectors, class System>
 __device__ __forceinline__ bool check_constraints(System system, RealSolver &solver, double end,
                                                   bool &has_passed, Trial &trial) {
-    if (has_passed || !has_all_entries<RealSolver>) return true;
+    if (has_passed) return true;
     const Solved found = SingularityCheck<Vectors, System>{system, solver, end}.find();
     has_passed = bool(found);
     if (!has_passed) trial = failed(trial, found), trial.squared_error = 4;
