@@ -264,12 +264,11 @@ class Driver {
         }
         Growth growth = {};
         if constexpr (watches_seeds<Method>) {
-            GrowthCheck<Method, Needs::vectors> check = {method, *seeds, job, t, end};
+            auto check = growth_check<Needs::vectors>(method, *seeds, job, t, end);
             if (accepted && check.is_due(control)) {
-                auto find = [&] { return check.find(control, growth); };
                 if constexpr (hints_at_seeds<Method>) // It never waits.
-                    with_set_aside(control, find);
-                else if (!find())
+                    with_set_aside(control, [&] { return find_hinted_growth(t, end, growth); });
+                else if (!check.find(control, growth))
                     return false;
                 if (growth.pace > 2 * Method::seed_pace) accepted = false, trial.squared_error = 4;
                 if constexpr (hints_at_seeds<Method>) // It spares the usual step a branch.
@@ -364,6 +363,20 @@ class Driver {
         }
     }
 
+    // Gives f(method), or f of a copy for which that compiles sooner.
+    template <class F> __device__ __forceinline__ auto rarely(F f) {
+        if constexpr (decltype(Method::store)::parks)
+            return method.with_looped_copy(f);
+        else
+            return f(method);
+    }
+
+    __device__ __forceinline__ bool find_hinted_growth(double t, double end, Growth &growth) {
+        return rarely([&](auto &own) {
+            return growth_check<Needs::vectors>(own, *seeds, job, t, end).find(control, growth);
+        });
+    }
+
     __device__ __forceinline__ double held_for_seeds(double step, const Growth &growth, double h,
                                                      bool accepted) {
         return ::fmin(step,
@@ -389,10 +402,16 @@ class Driver {
         // A replay could not repeat the check, since the outputs use the same spare vector.
         if (is_on_host && control.sign_tests == has_passed_signs) return {Signs(control.signs)};
         const int tests = is_on_host ? control.sign_tests : 0;
-        SignCheck<Method, Needs::vectors> check = {method, lookout(t, end), t, end, tests};
-        const Verdict verdict = check.judge();
-        if (is_on_host) control.sign_tests = verdict.is_waiting ? check.tests : has_passed_signs;
-        return verdict;
+        const Lookout own_lookout = lookout(t, end);
+        if constexpr (decltype(Method::store)::parks) // It spares a signed model the copy.
+            if (own_lookout.sees_no_descent(method.store)) return {own_lookout.signs};
+        return rarely([&](auto &own) {
+            auto check = sign_check<Needs::vectors>(own, own_lookout, t, end, tests);
+            const Verdict verdict = check.judge();
+            if (is_on_host)
+                control.sign_tests = verdict.is_waiting ? check.tests : has_passed_signs;
+            return verdict;
+        });
     }
 
     // Where a constraint is a sum of rows, it drowns in the rounding of M / h if a step is tiny.

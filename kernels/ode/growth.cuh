@@ -192,4 +192,10 @@ template <class Method, int Spare> struct GrowthCheck {
     }
 };
 
+template <int Spare, class Method>
+__device__ __forceinline__ auto growth_check(Method &method, Seeds &seeds, const Job &job, double t,
+                                             double end) {
+    return GrowthCheck<Method, Spare>{method, seeds, job, t, end};
+}
+
 } // namespace gk::ode

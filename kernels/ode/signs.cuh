@@ -220,4 +220,10 @@ template <class Method, int Spare> struct SignCheck {
     }
 };
 
+template <int Spare, class Method>
+__device__ __forceinline__ auto sign_check(Method &method, Lookout lookout, double t, double end,
+                                           int tests) {
+    return SignCheck<Method, Spare>{method, lookout, t, end, tests};
+}
+
 } // namespace gk::ode

@@ -2,6 +2,7 @@
 // each stage. Its numbers are in rodas_tableau.cuh.
 #pragma once
 
+#include "../stores/looped.cuh"
 #include "consistency.cuh"
 #include "distrust.cuh"
 #include "rodas_tableau.cuh"
@@ -192,6 +193,22 @@ template <class Store, class Source> struct Method {
         }
     }
 
+    // Gives f(copy), for a copy of the attempt that has its slopes and its error, but no matrices.
+    template <class F> __device__ __forceinline__ auto with_looped_copy(F f) {
+        using Copy = Looped<typename Store::Team, VECTORS>;
+        typename Copy::Cells cells;
+        Method<Copy, Source> copy = {Copy(store.space, cells), source, {}, t, end};
+        store.each([&](Site site) {
+            cells.states[site.slot] = store.state(site),
+            cells.results[site.slot] = store.result(site);
+            copy.store.set(SLOPE, site, start_slope(site));
+            copy.store.set(NEXT_SLOPE, site, result_slope(site));
+            if constexpr (hints_at_seeds) copy.store.set(LAST_K, site, error_of(site));
+        });
+        if constexpr (hints_at_seeds) copy.solver.shows_growth = solver.shows_growth;
+        return f(copy);
+    }
+
     // Where the steps keep shrinking, every other one would be rejected. So the controller's step
     // follows that trend (Gustafsson, 1994).
     __device__ __forceinline__ double conclude(bool accepted, double step) {
@@ -368,18 +385,25 @@ template <class Store, class Source> struct Method {
                             : is_finite_and_positive(::fabs(real(store.result(site))));
         });
         int outside = -1, stalled = -1;
-        if (__builtin_expect(!is_plain, false))
+        struct Item {
+            Number y, result, slope, side, k;
+            Real effect;
+        };
+        auto visit = [&](auto put) {
             store.each([&](Site site) {
-                const Number y = store.state(site);
-                const double weight =
-                    error_weight(system.at.tolerances, site.index, y, store.result(site));
-                if (effect(site) < least_effect(system, site, store.get(LAST_SIDE, site),
-                                                store.get(LAST_K, site), y, weight, shift, terms))
-                    stalled = site.index;
-                // A result beyond the right-hand side's domain would leave no way on.
-                if (!isfinite(store.get(WORK, site)) || !isfinite(store.result(site)))
-                    outside = site.index;
+                put(site, Item{store.state(site), store.result(site), store.get(WORK, site),
+                               store.get(LAST_SIDE, site), store.get(LAST_K, site), effect(site)});
             });
+        };
+        auto look = [&](int index, const Item &at) {
+            const double weight = error_weight(system.at.tolerances, index, at.y, at.result);
+            if (at.effect <
+                least_effect(system, {0, index}, at.side, at.k, at.y, weight, shift, terms))
+                stalled = index;
+            // A result beyond the right-hand side's domain would leave no way on.
+            if (!isfinite(at.slope) || !isfinite(at.result)) outside = index;
+        };
+        if (__builtin_expect(!is_plain, false)) for_items<Item, 8>(store, visit, look);
         if constexpr (may_be_wrong) allow_for_misfit(system, shift, terms, errors, stalled);
         copy_work_to(NEXT_SLOPE);
         if (__builtin_expect(stalled < 0 && outside < 0, true)) return;

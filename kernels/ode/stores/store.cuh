@@ -50,7 +50,7 @@ template <class TeamType, int WorkVectors> struct StoreBase {
     using Team = TeamType;
     // What the host allocates: so many vectors for each member, and bytes for the launch.
     static constexpr int work_vectors = WorkVectors, scratch_bytes = Team::scratch_bytes;
-    static constexpr bool keeps_all = true, is_in_memory = false, parks = false;
+    static constexpr bool keeps_all = true, is_in_memory = false, parks = false, has_loops = false;
     Team team;
     const Space &space;
 
@@ -101,7 +101,8 @@ constexpr int slots_of<Store, decltype(Store::dealt_slots)> = Store::dealt_slots
 // and more than `MostCopies`, that is a loop, since a copy for each site compiles slowly.
 template <class Item, int MostCopies = 0, class Store, class Visit, class Use>
 __device__ __forceinline__ void for_items(Store &store, Visit visit, Use use) {
-    if constexpr (Store::Team::most_threads == 1 && !Store::is_in_memory && size > MostCopies) {
+    if constexpr (Store::Team::most_threads == 1 && !Store::is_in_memory && !Store::has_loops &&
+                  size > MostCopies) {
         Item items[size];
         visit([&](Site site, Item item) { items[site.index] = item; });
 #pragma unroll 1
