@@ -10,6 +10,7 @@
 #include "signs.cuh"
 #include "spans.cuh"
 #include "stillness.cuh"
+#include "surges.cuh"
 #include "switching.cuh"
 
 namespace gk::ode {
@@ -234,12 +235,16 @@ class Driver {
             return false;
         }
         const StiffnessTest stiffness(method, job, control, end);
-        bool wants_stiffness = stiffness.is_wanted;
+        bool wants_stiffness = stiffness.is_wanted | may_surge<Method>(control);
         if constexpr (may_switch) wants_stiffness |= switching.wants_stiffness(control, end);
         if constexpr (finds_descents<Method>) method.lookout = lookout(t, end);
         Trial trial = take_trial(t, end, wants_stiffness);
         if (trial.is_waiting) return false;
-        if constexpr (may_switch) switching.examine(trial, control, ::fabs(end - t));
+        if constexpr (tells_waves<Method>)
+            if (__builtin_expect(may_surge<Method>(control), false) &&
+                is_too_long_for_seed(method, job, control, trial, ::fabs(end - t)))
+                trial.squared_error = 1e6;
+        if constexpr (may_switch) switching.examine(trial, control);
         if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
                                                      control.after_rejection);
@@ -312,8 +317,6 @@ class Driver {
 
         if (!is_ensemble && job.log && Team::rank() == 0)
             job.log[attempts] = {t, end, trial.squared_error, accepted};
-        if constexpr (may_switch)
-            if (accepted) switching.note_step(trial);
         ++attempts;
         ++control.attempts;
         control.nfev += trial.evaluations;
@@ -342,7 +345,8 @@ class Driver {
             control.status = find_failure(trial, stiffness);
             if constexpr (may_switch) control.status = switching.judge(control, ::fabs(end - t));
         }
-        if (interpolates && accepted) control.last_peak = ::sqrtf(float(trial.squared_peak));
+        if ((interpolates || tells_waves<Method>)&&accepted)
+            control.last_squared_peak = float(trial.squared_peak);
         if constexpr (!chooses_steps<Method>) method.conclude(accepted);
         method.source.forget_all();
         return true;

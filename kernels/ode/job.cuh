@@ -43,9 +43,9 @@ enum Signs : signed char {
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
 struct Control {
     double t;
-    double step;     // the size of the next attempt; 0 before the start
-    long long nfev;  // as SciPy counts: not those that a tile, a pause or a check repeats or adds
-    float last_peak; // the error of the last step's worst component, if there are outputs to check
+    double step;    // the size of the next attempt; 0 before the start
+    long long nfev; // as SciPy counts: not those that a tile, a pause or a check repeats or adds
+    float last_squared_peak; // of the last step's errors; see outputs.cuh and surges.cuh
     int status;
     int attempts, accepted;
     int njev, nlu;
@@ -180,7 +180,7 @@ struct Leg {
     int first_step;            // those accepted before it
     int signs;                 // that another method would do better
     int wanted;                // a Kind
-    bool has_paid, is_held;    // see switching.cuh
+    bool has_paid;             // see switching.cuh
     signed char reluctance[2]; // to leave an explicit method, and a stiff one
 };
 

@@ -11,7 +11,6 @@ namespace gk::ode {
 // the first attempts, it is tested only now and then until there is one.
 constexpr int signs_of_stiffness = 6, first_tests = 12;
 constexpr double unstable_rate = 1.15; // in units of its stability limit
-constexpr double seed_rate = 0.7;      // likewise; a faster growth is not followed well
 constexpr double least_travel = 100;   // of a step that accuracy limits: ten tolerances, squared
 // A stiff method's leg ends after so many tests in a row, which are so many steps apart.
 constexpr int signs_of_calm = 4, steps_between_tests = 8;
@@ -37,7 +36,6 @@ template <class Method> class Switching {
     Method &method;
     int signs = 0;
     bool is_due = false, is_stalled = false, has_paid = false;
-    bool is_held = false; // by the error control, in the last step
     Kind wanted = EXPLICIT;
 
   public:
@@ -50,7 +48,6 @@ template <class Method> class Switching {
     __device__ __forceinline__ void load(Control &control, bool is_resumed) {
         signs = job.legs[Team::member()].signs;
         has_paid = is_stiff && job.legs[Team::member()].has_paid;
-        is_held = !is_stiff && job.legs[Team::member()].is_held;
         if (is_resumed || control.status != SWITCHING) return;
         control.status = RUNNING;
         control.has_started = control.after_rejection = control.has_looked_stiff = false;
@@ -60,7 +57,7 @@ template <class Method> class Switching {
     // By the team's first thread, at the end of a launch in which the member ran.
     __device__ __forceinline__ void save(const Control &control, Summary &summary) const {
         Leg next = leg();
-        next.signs = signs, next.has_paid = has_paid, next.is_held = is_held;
+        next.signs = signs, next.has_paid = has_paid;
         if (control.status == SWITCHING) {
             const int steps = control.accepted - next.first_step;
             // A leg that did not pay doubles the signs that the next of its kind must wait for.
@@ -86,7 +83,7 @@ template <class Method> class Switching {
         if constexpr (!is_stiff) {
             is_due = (signs > 0) | (control.attempts < first_tests) | (control.attempts % 16 == 0) |
                      control.after_rejection;
-            if (__builtin_expect(!is_due, true)) return !is_held;
+            if (__builtin_expect(!is_due, true)) return false;
             // No method would take longer steps than max_step.
             is_due = !job.mesh && has_far_to_go(job, control.t, end) &&
                      2 * ::fabs(end - control.t) < job.max_step;
@@ -94,31 +91,18 @@ template <class Method> class Switching {
             if (is_stalled && signs == 0) signs = 1; // Test until a step is accepted.
             if (control.after_rejection && signs == 0) is_due &= is_suspect(control);
             if (!is_due) signs = 0;
-            return is_due || !is_held;
+            return is_due;
         }
         return false;
     }
 
     // A loose tolerance would let an unstable step pass, which may throw the solution off for good,
-    // as by making a concentration negative. So that is rejected. So is a step that is too long for
-    // the growth of a seed (seeds.cuh), which would then emerge late.
-    __device__ __forceinline__ void examine(Trial &trial, Control &control, double size) {
-        if constexpr (!is_stiff) {
-            if (!(trial.squared_error < 1)) return;
-            if (__builtin_expect(!is_due & is_held, true)) return;
-            const bool has_surged = !is_held && method.has_surged() && may_shorten(control, size);
-            const bool is_fast = is_due && method.is_near_stability_limit();
-            const double rate = has_surged || is_fast ? method.real_rate() : 0;
-            if (has_surged && rate > seed_rate)
-                trial.squared_error = 1e6;
-            else if (is_due)
-                count_sign(trial, control, is_fast ? rate : 0);
-        }
-    }
-
-    // Once an attempt is accepted.
-    __device__ __forceinline__ void note_step(const Trial &trial) {
-        if constexpr (!is_stiff) is_held = trial.squared_error > 1e-3;
+    // as by making a concentration negative. So that is rejected.
+    __device__ __forceinline__ void examine(Trial &trial, Control &control) {
+        if constexpr (!is_stiff)
+            if (__builtin_expect(is_due & (trial.squared_error < 1), false))
+                count_sign(trial, control,
+                           method.is_near_stability_limit() ? method.real_rate() : 0);
     }
 
     // A step has passed over one. Close before it, the problem is stiff.
@@ -170,10 +154,6 @@ template <class Method> class Switching {
         signs = is_sign ? signs + 1 : ::max(signs - 2, 0);
         control.has_looked_stiff |= signs > 1;
         if (::fabs(rate) > unstable_rate) trial.squared_error = 100;
-    }
-
-    __device__ __forceinline__ bool may_shorten(const Control &control, double size) const {
-        return !job.mesh && size > 16 * job.min_step && !is_too_small(job, control.t, size / 16);
     }
 
     // Neither at this step nor at the mean of all.

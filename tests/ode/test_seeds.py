@@ -332,17 +332,35 @@ def test_a_field_oscillates_through_a_fast_variable_beside_one_that_moves(grid, 
     assert_close(gk.ode.solve_ivp(slope, (0, 500), start, method, events=away).t[-1], onset, 0.15)
 
 
-@pytest.mark.parametrize("rate", sweep([1.0], [1e6, -1.0]))
-def test_a_seed_emerges_on_time_with_no_stiffness(rate):
+@pytest.mark.parametrize("method", sweep(["RK45"], ["auto", "Tsit5", "DOP853"]))
+@pytest.mark.parametrize(("rate", "max_step"), sweep([(1.0, np.inf)], [(1e6, 1), (-1.0, 5)]))
+def test_a_seed_emerges_on_time_with_no_stiffness(rate, max_step, method):
     seeds = np.array([1e-7, 1e-12, 1e-30])
     ends = gk.ode.solve_ensemble(
         lambda t, y, rate: rate * y * (1 - y),
         (0, gk.ode.Each(-special.logit(seeds) / rate)),
         seeds[:, None],
-        "auto",
+        method,
         args=(rate,),
+        max_step=max_step,
     )
     assert_close(ends.y[:, 0, -1], np.full(3, 0.5), atol=0.03)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["RK23"], ["RK45", "DOP853"]))
+@pytest.mark.parametrize(("size", "trace"), sweep([(300, True)], [(2, False), (50_000, True)]))
+def test_a_field_of_seeds_emerges_on_time_with_an_explicit_method(size, trace, method):
+    seeds = 1e-15 * (2 + np.sin(np.arange(size)))
+    with sanitized():
+        sol = gk.ode.solve_ivp(lambda t, y: y * (1 - y), (0, 25), seeds, method, [25], trace=trace)
+    assert_close(np.log(sol.y[:, 0] / seeds), np.full(size, 25), 0.06 if method == "RK23" else 0.01)
+
+
+@pytest.mark.slow
+def test_a_power_of_the_time_is_not_taken_for_a_seed():
+    problem = lambda t, y: [t**2, t**3], (0, 10), [0.0, 0], "RK23"
+    assert gk.ode.solve_ivp(*problem).nfev == integrate.solve_ivp(*problem).nfev
 
 
 def turing(t, y):

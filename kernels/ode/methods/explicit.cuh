@@ -58,6 +58,7 @@ template <class Store, class Source> struct Method {
     static constexpr Loop usual_loop = is_cheap              ? UNROLLED
                                        : Store::is_in_memory ? ROLLED
                                                              : SWITCHED;
+    static constexpr bool has_twin_stages = nodes[last - 1] == 1; // at the end of the step
     // Elsewhere, a crossing that is far beyond the tolerances shows in the error estimate.
     static constexpr bool checks_signs = has_poles;
     static constexpr bool finds_descents = has_poles && !is_on_host && Store::Team::is_grid;
@@ -68,8 +69,7 @@ template <class Store, class Source> struct Method {
     double t = 0, end = 0;    // of the attempt
     bool heeds_waves = false; // Otherwise only a fast decay counts as near the stability limit.
     double excess_rate = 0;   // this thread's share; see add_changes
-    double overlap = 0, square = 0, travelled = 0,
-           gain = 0; // likewise, if the method may be changed
+    double overlap = 0, square = 0, travelled = 0, gain = 0, before = 0; // likewise
     Lookout lookout; // from the driver, if it finds_descents
     Tally descents;
 
@@ -81,7 +81,7 @@ template <class Store, class Source> struct Method {
                                              bool wants_stiffness) {
         t = from, end = to;
         TwoTallies errors = {};
-        excess_rate = overlap = square = travelled = gain = 0;
+        excess_rate = overlap = square = travelled = gain = before = 0;
         if constexpr (finds_descents) descents = {};
         auto wrap_up = [&](Site site) {
             if constexpr (compensates) {
@@ -127,7 +127,7 @@ template <class Store, class Source> struct Method {
     __device__ __forceinline__ bool is_near_stability_limit() {
         return store.team.total(Tally{excess_rate}).sum > 0;
     }
-    // Re z in units of the limit, for switching.cuh.
+    // Re z in units of the limit.
     __device__ __forceinline__ double real_rate() {
         return store.team.total(Tally{overlap}).sum *
                reciprocal(store.team.total(Tally{square}).sum);
@@ -138,6 +138,14 @@ template <class Store, class Source> struct Method {
 
     // Whether the slope has grown more than tenfold in the step.
     __device__ __forceinline__ bool has_surged() { return store.team.total(Tally{gain}).sum > 0; }
+
+    // Whether that real_rate() accounts for the surge. Without two stages at one time, a slope such
+    // as t^2 gives a rate too, but one that is far too low.
+    __device__ __forceinline__ bool is_surge_from(double rate) {
+        if constexpr (has_twin_stages) return true;
+        const float most = 4 * __expf(::fminf(float(2 * stability_limit * rate), 80));
+        return store.team.total(Tally{gain - (most - 100) * before}).sum < 0;
+    }
 
     __device__ __forceinline__ bool extend() { return !Store::keeps_all || take_extra_slopes(); }
     __device__ Number result_slope(Site site) { return store.get(FIRST + last, site); }
@@ -192,13 +200,13 @@ template <class Store, class Source> struct Method {
         const Number y = store.state(site);
         const double weight = shared_error_weight(given, site.index, y, y);
         excess_rate += excess * weight * weight;
-        if constexpr (may_switch) {
-            overlap += real(conj(state) * slope) * weight * weight;
-            square += norm(state) * weight * weight;
+        overlap += real(conj(state) * slope) * weight * weight;
+        square += norm(state) * weight * weight;
+        const double first = weighted_square(store.get(FIRST, site), weight);
+        gain += weighted_square(result_slope(site), weight) - 100 * first;
+        if constexpr (!has_twin_stages) before += first;
+        if constexpr (may_switch)
             travelled += norm(cast<Wide>(store.published(RESULT, site) - y)) * weight * weight;
-            gain += weighted_square(result_slope(site), weight) -
-                    100 * weighted_square(store.get(FIRST, site), weight);
-        }
     }
 
     // The buffers alternate, so that the last stage has the RESULT.

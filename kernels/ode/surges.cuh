@@ -1,0 +1,32 @@
+// A Runge-Kutta method damps no seed (seeds.cuh). But in a long step one grows too slowly, and so
+// would emerge late. Steps get that long only while no error holds them back.
+#pragma once
+
+#include "stiffness.cuh"
+
+namespace gk::ode {
+
+// In units of the method's stability limit. A faster growth is not followed well.
+constexpr double seed_rate = 0.7;
+
+// Whether the method is to measure the next attempt for the test below.
+template <class Method> __device__ __forceinline__ bool may_surge(const Control &control) {
+    return tells_waves<Method> && control.last_squared_peak < 1e-3f;
+}
+
+// For an attempt of that size. Its slope has surged, and not because it is driven. Then so has its
+// error, which spares the totals in steps that max_step holds.
+template <class Method>
+__device__ __forceinline__ bool is_too_long_for_seed(Method &method, const Job &job,
+                                                     const Control &control, const Trial &trial,
+                                                     double size) {
+    if (!(trial.squared_error < 1 && trial.squared_peak >= 4 * control.last_squared_peak))
+        return false;
+    const bool may_shorten =
+        !job.mesh && size > 16 * job.min_step && !is_too_small(job, control.t, size / 16);
+    if (!method.has_surged() || !may_shorten) return false;
+    const double rate = method.real_rate();
+    return rate > seed_rate && method.is_surge_from(rate);
+}
+
+} // namespace gk::ode
