@@ -345,8 +345,9 @@ class Driver {
             control.status = find_failure(trial, stiffness);
             if constexpr (may_switch) control.status = switching.judge(control, ::fabs(end - t));
         }
-        if ((interpolates || tells_waves<Method>)&&accepted)
-            control.last_squared_peak = float(trial.squared_peak);
+        if (interpolates && accepted) control.last_peak = ::sqrtf(float(trial.squared_peak));
+        if (tells_waves<Method> && accepted)
+            control.last_squared_error = float(trial.squared_error);
         if constexpr (!chooses_steps<Method>) method.conclude(accepted);
         method.source.forget_all();
         return true;

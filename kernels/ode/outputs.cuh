@@ -86,8 +86,8 @@ template <class Method, class Needs> struct Outputs {
         control.written = row;
         if (!checks) return {is_waiting};
         defects = method.store.team.total(defects);
-        const double allowed = allowed_defect<Method::degree>(::sqrtf(float(squared_peak)),
-                                                              ::sqrtf(control.last_squared_peak));
+        const double allowed =
+            allowed_defect<Method::degree>(::sqrtf(float(squared_peak)), control.last_peak);
         const double excess = defects.peak() / (allowed * allowed);
         return {is_waiting, excess, excess >= 1 ? job.times[defects.index()] : end};
     }

@@ -11,7 +11,7 @@ constexpr double seed_rate = 0.7;
 
 // Whether the method is to measure the next attempt for the test below.
 template <class Method> __device__ __forceinline__ bool may_surge(const Control &control) {
-    return tells_waves<Method> && control.last_squared_peak < 1e-3f;
+    return tells_waves<Method> && control.last_squared_error < 1e-3f;
 }
 
 // For an attempt of that size. Its slope has surged, and not because it is driven. Then so has its
@@ -20,7 +20,7 @@ template <class Method>
 __device__ __forceinline__ bool is_too_long_for_seed(Method &method, const Job &job,
                                                      const Control &control, const Trial &trial,
                                                      double size) {
-    if (!(trial.squared_error < 1 && trial.squared_peak >= 4 * control.last_squared_peak))
+    if (!(trial.squared_error < 1 && trial.squared_error >= 4 * control.last_squared_error))
         return false;
     const bool may_shorten =
         !job.mesh && size > 16 * job.min_step && !is_too_small(job, control.t, size / 16);
