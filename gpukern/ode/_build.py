@@ -330,12 +330,17 @@ def _loader(system: System, task: Task, plan: Blueprint) -> Callable[..., Kernel
     )
 
 
-def _may_start_apart(system: System, task: Task) -> bool:
-    """An ensemble would feel the trip through memory. Two kernels would not share variables, and
-    an action is followed by a start."""
-    is_one_solve = not (task.one_step or task.ensemble or task.has_actions)
+def _may_start_apart(system: System, method: Method, task: Task, processors: int) -> bool:
+    """Two kernels would not share variables, and an action is followed by a start."""
+    if task.one_step or task.has_actions or system.survey.written_variables:
+        return False
     is_by_component = system.form in (Form.COMPONENT, Form.PREPARED)
-    return is_one_solve and is_by_component and not system.survey.written_variables
+    if not task.ensemble:
+        return is_by_component
+    # Most ensembles would feel the trip through memory. Their events are set up with the start.
+    if system.events or not (method.parks_vectors and (is_by_component or system.is_traced)):
+        return False
+    return _choose(system, method, task, processors)[1].store == Store.PARKED
 
 
 def _gains_by_starting_apart(device: Device) -> bool:
@@ -357,8 +362,10 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     _refuse_old_device(device)
     system = _system.describe(problem)
     _refuse_shared_variables(system, method, task)
-    is_split = _may_start_apart(system, task) and _gains_by_starting_apart(device)
     processors = device.attributes["multiprocessor_count"]
+    is_split = _gains_by_starting_apart(device) and _may_start_apart(
+        system, method, task, processors
+    )
     plan = blueprint(system, method, task, processors, Part.STEPS if is_split else Part.ALL)
 
     def load_starter() -> Kernel | None:
@@ -368,7 +375,7 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
             return None
         # What it is to output makes no difference to the start, so solves share that kernel.
         plain = Task(task.norm, has_breakpoints=task.has_breakpoints, mass=task.mass)
-        first = blueprint(system, method, plain, processors, Part.START)
+        first = blueprint(system, method, task if task.ensemble else plain, processors, Part.START)
         return _loader(system, task, first)(meanwhile=layouts)
 
     # Python runs one thread at a time, so the longest compile begins before all other work.

@@ -140,9 +140,10 @@ class Driver {
     __device__ __forceinline__ void leave() {
         if constexpr (may_switch)
             if (control.status == SWITCHING) return switching.leave_state();
-        if constexpr (takes_start && observes)
+        constexpr bool fills = takes_start || is_ensemble;
+        if constexpr (fills && observes)
             observations.fill_rest(control);
-        else if constexpr (takes_start)
+        else if constexpr (fills)
             outputs.fill_rest(control);
     }
 
