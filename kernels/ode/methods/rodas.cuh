@@ -373,12 +373,15 @@ template <class Store, class Source> struct Method {
         auto effect = [&](Site site) {
             return magnitude(store.get(WORK, site) - store.get(LAST_SLOPE, site));
         };
-        // By the last stage's equation, its side is at most the sum below. So only twice that, or
-        // a slope that is not finite, needs a closer look.
+        // By the last stage's equation, its side is at most the sum below. So only twice that,
+        // beyond what is harmless, or a slope that is not finite, needs a closer look.
         bool is_plain = true;
         store.each([&](Site site) {
             const Real own = shift * row_mass(system, site) * magnitude(store.get(LAST_K, site));
-            is_plain &= is_finite_and_positive(2 * (own + effect(site)) + rounding_of(terms) -
+            const Real least =
+                rounding_of(terms) + ::fabs(shift) * row_mass(system, site) *
+                                         Real(harmless * atol_of(system.at.tolerances, site.index));
+            is_plain &= is_finite_and_positive(2 * (own + effect(site)) + least -
                                                magnitude(store.get(LAST_SIDE, site)));
             is_plain &= is_complex<Number>
                             ? isfinite(store.result(site))
