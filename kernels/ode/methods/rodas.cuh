@@ -98,7 +98,7 @@ template <class Store, class Source> struct Method {
     __device__ __forceinline__ Trial attempt(double from, double to, const Tolerances &tolerances,
                                              bool) {
         t = from, end = to, is_resolved = true;
-        auto system = around(tolerances);
+        auto system = around(tolerances, jacobian);
         if (!differentiate(system)) return waiting<Trial>();
         Trial trial = {};
         trial.jacobians = trial.factorisations = counted;
@@ -149,8 +149,9 @@ template <class Store, class Source> struct Method {
     }
     __device__ __forceinline__ bool check_result(const Tolerances &tolerances, Trial &trial) {
         Progress passing = {};
-        return check_constraints<for_constraints>(
-            around(tolerances), solver, end, memory.progress.or_else(passing).is_regular, trial);
+        return check_constraints<for_constraints>(around(tolerances, jacobian), solver, end,
+                                                  memory.progress.or_else(passing).is_regular,
+                                                  trial);
     }
     __device__ static bool extend() { return true; }
     __device__ Number start_slope(Site site) { return store.get(SLOPE, site); }
@@ -170,11 +171,13 @@ template <class Store, class Source> struct Method {
     template <class Curve, class Take>
     __device__ __forceinline__ bool measure_defect(const Curve &curve, Stage stage,
                                                    const Tolerances &tolerances, Take take) {
-        return damp_defect<WORK>(around(tolerances), solver, 1 / (gamma * h()), curve, stage, take);
+        return damp_defect<WORK>(around(tolerances, jacobian), solver, 1 / (gamma * h()), curve,
+                                 stage, take);
     }
     template <class Seed>
     __device__ __forceinline__ Growth growth_of_modes(const Tolerances &tolerances, Seed seed) {
-        auto system = around(tolerances);
+        Entries fresh; // A Looped store's indices must not take the whole method into memory.
+        auto system = around(tolerances, hints_at_seeds ? fresh : jacobian);
         const double shift = 1 / (gamma * h());
         auto search = [&](RealSolver &factors) {
             return mode_search<LAST_K, LAST_SIDE, WORK>(system, factors, shift, seed_pace / 2)
@@ -237,9 +240,9 @@ template <class Store, class Source> struct Method {
 
     __device__ double h() const { return end - t; }
 
-    __device__ __forceinline__ auto around(const Tolerances &tolerances) {
+    __device__ __forceinline__ auto around(const Tolerances &tolerances, Entries &entries) {
         return linearised(store, source, Point<the_state, SLOPE, PROBE>{t, h(), tolerances},
-                          jacobian);
+                          entries);
     }
 
     template <class System> __device__ __forceinline__ bool differentiate(System &system) {
