@@ -292,6 +292,7 @@ class Driver {
                     control.doubts = doubts_after(verdict.mistake, control.doubts);
                     accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
                     trial.squared_error = 4, trial.worst = verdict.worst;
+                    if constexpr (may_switch && has_poles) switching.note_pole();
                 }
             }
         }

@@ -149,7 +149,8 @@ template <class Method> class Switching {
     __device__ Leg leg() const { return job.is_later_leg ? job.legs[Team::member()] : Leg{}; }
 
     __device__ __forceinline__ void count_sign(Trial &trial, Control &control, double rate) {
-        // The stages may show no stiffness where a term saturates within the tolerances.
+        // The stages may show no stiffness where a term saturates within the tolerances. Then the
+        // steps chatter.
         const bool is_sign = rate < -0.5 || (is_stalled && method.travel() < least_travel);
         signs = is_sign ? signs + 1 : ::max(signs - 2, 0);
         control.has_looked_stiff |= signs > 1;

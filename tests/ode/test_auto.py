@@ -9,7 +9,7 @@ from ode.problems import BLOW_UP, PAIR, RELAXATION, ROBERTSON, VAN_DER_POL, beyo
 from ode.rings import FALLING, RING, on_ring, wave
 from ode.stiff_problems import assert_close
 from scipy import integrate
-from support import EXHAUSTIVE, sanitized
+from support import EXHAUSTIVE, sanitized, sweep
 
 import gpukern as gk
 from gpukern.ode import _build, _engine
@@ -51,6 +51,20 @@ def test_stiffness_that_the_stages_do_not_show_is_no_failure():
         sol = gk.ode.solve_ivp(saturating, (0, 5), [0.0], "auto", atol=atol, step_limit=5000)
         assert sol.success, (atol, sol.message)
         assert abs(sol.y[0, -1] - 1e-6) < atol
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", sweep([19], [1, 150]))
+@pytest.mark.parametrize("uptake", [lambda x: x / (1 + x), np.tanh], ids=["enzyme", "friction"])
+def test_steps_that_chatter_about_a_saturating_term_give_way(uptake, size):
+    def slope(t, y, width, supply):
+        return np.concatenate([[7 * (supply - uptake(y[0] / width))], 1 - y[1:]])
+
+    widths, supplies = (x.ravel() for x in np.meshgrid([1e-7, 3e-7, 1e-6, 3e-6], [0, 1e-3]))
+    each = gk.ode.Each(widths), gk.ode.Each(supplies)
+    ends = gk.ode.solve_ensemble(slope, (0, 30), np.ones(size), "auto", args=each, step_limit=4000)
+    assert ends.success, ends.message
+    assert abs(ends.y[:, 0, -1] - supplies * widths).max() < 1e-5
 
 
 def test_too_long_a_span_is_no_stiffness():

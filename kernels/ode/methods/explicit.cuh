@@ -133,7 +133,8 @@ template <class Store, class Source> struct Method {
                reciprocal(store.team.total(Tally{square}).sum);
     }
 
-    // The squared length of the step's change, in units of the tolerances.
+    // The squared length of the step's change, less that of a quarter of what its first slope aims
+    // at. It is in units of the tolerances.
     __device__ __forceinline__ double travel() { return store.team.total(Tally{travelled}).sum; }
 
     // Whether the slope has grown more than tenfold in the step.
@@ -206,7 +207,8 @@ template <class Store, class Source> struct Method {
         gain += weighted_square(result_slope(site), weight) - 100 * first;
         if constexpr (!has_twin_stages) before += first;
         if constexpr (may_switch)
-            travelled += norm(cast<Wide>(store.published(RESULT, site) - y)) * weight * weight;
+            travelled +=
+                weighted_square(store.published(RESULT, site) - y, weight) - h() * h() / 16 * first;
     }
 
     // The buffers alternate, so that the last stage has the RESULT.
