@@ -122,8 +122,8 @@ template <class Method, int Spare> struct GrowthCheck {
         const Growth found = method.growth_of_modes(job.tolerances, [&](Site site) {
             return mark(site).is_true[0] ? store.result(site) - store.state(site) : Number(0);
         });
-        now.may_have_mode = limits.admit(found);
-        if (now.may_have_mode && !found.is_unsure) now.growth = found, now.is_over = true;
+        now.may_hide_growth = limits.admit(found);
+        if (now.may_hide_growth && !found.is_unsure) now.growth = found, now.is_over = true;
         if constexpr (mixes_slopes<Method>) weigh_changes();
     }
 

@@ -57,7 +57,10 @@ struct Limits {
 
 // How far the tests of an attempt have got. It starts as zeros.
 struct Inquiry {
-    static constexpr int most_tests = size <= 128 ? 4 : 2;
+    // Each test rids a chain that is only driven of just its first link. So after the plain ones, a
+    // step that lengthens has more. Those also leave out the largest suspects, until a seed shows.
+    static constexpr int plain_tests = size <= 128 ? 4 : 2, most_tests = plain_tests + 16;
+    static constexpr double ceiling_factor = 0.03; // from one to the next
     // Squared norms and products, in units of atol. A product has `parts`.
     enum {
         CHANGES,                 // that a test takes back
@@ -71,12 +74,13 @@ struct Inquiry {
     };
     double sums[SUMS];
     Growth growth;
-    Wide quotient; // Rayleigh's
-    double share;  // 1 over the squared norm of the suspects' changes
-    Real scale;    // of a second opinion that is due; otherwise 0
+    Wide quotient;  // Rayleigh's
+    double share;   // 1 over the squared norm of the suspects' changes
+    double ceiling; // for a suspect's squared change, after the plain tests
+    Real scale;     // of a second opinion that is due; otherwise 0
     int tests;
-    bool has_others;    // for another test
-    bool may_have_mode; // that grows
+    bool has_others;      // for another test
+    bool may_hide_growth; // in a mode, or among those that the plain tests left
     bool is_over;
 
     __device__ Number rate_as_number() const { return cast<Number>(quotient); }
@@ -86,12 +90,14 @@ struct Inquiry {
     __device__ __forceinline__ void add(bool *is_suspect, Move move, Number change, Number effect,
                                         double atol, float least_pace) {
         const bool was_suspect = is_suspect[tests % 2], is_algebraic = move.mass == 0;
-        const bool is_left = was_suspect & move.is_fast(effect, least_pace) &
+        // With weights that followed the state, a wave would seem to grow as it travels.
+        const double weight = magnified * rough_reciprocal(move.mass * ::fmax(atol, 1e-40));
+        const bool is_low =
+            (tests < plain_tests) | (weighted_square(move.change, weight) < ceiling);
+        const bool is_left = was_suspect & is_low & move.is_fast(effect, least_pace) &
                              move.is_along(effect) & move.is_along(move.swing);
         if (scale == 0) is_suspect[(tests + 1) % 2] = is_algebraic ? was_suspect : is_left;
         if (is_algebraic || !(was_suspect || AsksAgain)) return;
-        // With weights that followed the state, a wave would seem to grow as it travels.
-        const double weight = magnified * rough_reciprocal(move.mass * ::fmax(atol, 1e-40));
         const Wide tested = cast<Wide>(change) * weight, felt = cast<Wide>(effect) * weight;
         sums[CHANGES] += norm(tested), sums[EFFECTS] += norm(felt);
         add_to(PRODUCT, conj(tested) * felt);
@@ -116,9 +122,10 @@ struct Inquiry {
             (grows || (tests == 0 && (has_others || is_eager))))
             return;
         scale = 0;
-        if (!grows) growth.pace = 0, growth.is_unsure = has_others || may_have_mode;
+        may_hide_growth |= ++tests == plain_tests && has_others;
+        if (!grows) growth.pace = 0, growth.is_unsure = may_hide_growth;
         // Those that decay may outweigh a seed, so the next test leaves them out.
-        is_over = ++tests == most_tests || grows || !has_others;
+        is_over = tests == (is_eager ? most_tests : plain_tests) || grows || !has_others;
     }
 
   private:
@@ -138,6 +145,8 @@ struct Inquiry {
     // little stiff noise adds much to that. An explicit method damps no oscillation.
     template <bool AsksAgain> __device__ __forceinline__ void take_quotient(double step) {
         share = reciprocal(sums[CHANGES]), has_others = sums[OTHERS] > 0;
+        ceiling =
+            ceiling_factor * (tests < plain_tests ? sums[CHANGES] : ::fmin(sums[CHANGES], ceiling));
         quotient = get(PRODUCT) * share;
         const double square = sums[EFFECTS] * share, per_step = rough_reciprocal(step * step);
         const float rate = float(real(quotient)), whole = rough_root(square);

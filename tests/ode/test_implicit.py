@@ -10,7 +10,7 @@ from ode import stiff_problems as stiff
 from ode.problems import component, watching
 from ode.stiff_problems import IMPLICIT, PUBLISHED, TRIO, assert_close, solve_trio, wave
 from scipy import integrate
-from support import EXHAUSTIVE, sanitized
+from support import EXHAUSTIVE, sanitized, sweep
 
 import gpukern as gk
 from gpukern import _libraries
@@ -300,6 +300,35 @@ def test_stages_in_shared_memory(monkeypatch, size, dtype):
     assert_close(sol.t_events, other.t_events, atol=1e-3)
 
 
+def seed_and_substrate(t, y, rate):
+    """With a chain of followers, for which a thread has too few registers."""
+    own = [rate * y[0] * (1 - y[0]), -y[1] / (1e-6 + y[1]), (rate - 1) * y[2] ** 2 / 1e3]
+    return np.concatenate([own, np.logspace(0, 3, 17) * (y[2:-1] - y[3:])])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("starts_apart", sweep([True], [False]))
+def test_members_with_their_stages_in_shared_memory_are_guarded(monkeypatch, starts_apart):
+    plans, blueprint = [], _build.blueprint
+    monkeypatch.setattr(_build, "blueprint", lambda *x: plans.append(blueprint(*x)) or plans[-1])
+    monkeypatch.setattr(_build, "_gains_by_starting_apart", lambda device: starts_apart)
+    _build.build.cache_clear()
+    y0, onset = np.tile(np.r_[1e-12, np.ones(19)], (4, 1)), np.log(1e12)
+    y0[2, 2] = 1e200
+    rates = Each([1.0, 10, 10, 1e3])  # The third cannot start, and the last blows up at t = 1.
+    with sanitized():
+        ends = gk.ode.solve_ensemble(
+            seed_and_substrate, (0, onset), y0, "Rodas5P", [0.5, onset / 10, onset], args=(rates,)
+        )
+    assert [plan.strategy.store for plan in plans] == [_strategy.Store.PARKED] * (1 + starts_apart)
+    assert ends.status.tolist() == [0, 0, -1, -1]
+    assert_close([ends.y[0, 0, 2], ends.y[1, 0, 1]], [0.5, 0.5], atol=0.05)
+    assert_close(ends.y[:2, 1], [[0.5, 0, 0]] * 2, atol=1e-3)
+    assert_close(ends.y[3, 2, 0], 1 / (1 - 0.999 * 0.5), rtol=1e-2)
+    assert np.isnan(ends.y[2]).all()
+    assert np.isnan(ends.y[3, :, 1:]).all()
+
+
 @exhaustive
 @both
 @pytest.mark.parametrize("size", [4, 40])
@@ -318,7 +347,7 @@ def test_one_kernel_may_start_a_solve_for_another(monkeypatch, method, size):
 @pytest.mark.parametrize("capability", [(7, 5), (9, 0), (12, 0)], ids=str)
 @pytest.mark.parametrize(
     ("function", "size", "most_spilled"),
-    [(stiff.robertson, 3, 60), (stiff.hires, 8, 200), (stiff.pollution, 20, 1200)],
+    [(stiff.robertson, 3, 60), (stiff.hires, 8, 200), (stiff.pollution, 20, 1000)],
 )
 def test_the_ensembles_fit_the_registers(monkeypatch, capability, function, size, most_spilled):
     if 10 * capability[0] + capability[1] not in _libraries.compiler().architectures:
@@ -327,7 +356,7 @@ def test_the_ensembles_fit_the_registers(monkeypatch, capability, function, size
     monkeypatch.setattr(_build, "blueprint", lambda *x: plans.append(blueprint(*x)) or plans[-1])
     _build.build.cache_clear()
     gk.ode.solve_ensemble(function, (0, 0), np.ones(size), "Rodas5P", args=(Each([1.0]),))
-    used = plans[-1].unit.compile(capability, typed=False).kernels["gk_solve"].resources
+    used = plans[0].unit.compile(capability, typed=False).kernels["gk_solve"].resources
     assert used.spill_store_bytes <= most_spilled
 
 

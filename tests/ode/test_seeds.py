@@ -363,6 +363,21 @@ def test_a_power_of_the_time_is_not_taken_for_a_seed():
     assert gk.ode.solve_ivp(*problem).nfev == integrate.solve_ivp(*problem).nfev
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["Radau", "BDF"]))
+@pytest.mark.parametrize("links", sweep([17], [200]))
+def test_a_seed_is_not_hidden_by_a_chain_that_begins_to_move(method, links):
+    def slope(t, y, rate):
+        chain = np.logspace(0, 2, links) * (y[1:-1] - y[2:])
+        return np.concatenate([[rate * y[0] * (1 - y[0]), 0.01], chain])
+
+    rates = np.array([8.0, 9, 10, 12, 30, 1000])
+    span, y0 = (0, gk.ode.Each(40 / rates)), np.r_[1e-20, np.ones(links + 1)]
+    with sanitized():
+        ends = gk.ode.solve_ensemble(slope, span, y0, method, args=(gk.ode.Each(rates),))
+    assert_close(np.log(ends.y[:, 0, -1] / 1e-20), np.full(6, 40), rtol=0.03)
+
+
 def turing(t, y):
     u, v = y.reshape(2, -1)
     return np.concatenate([4 * ring(u) + 0.1 - u + u * u * v, 160 * ring(v) + 0.9 - u * u * v])
