@@ -73,10 +73,10 @@ template <class Method, int Spare> struct GrowthCheck {
             if (!test(now)) return seeds.inquiry.keep(now), false;
 #pragma unroll 1
             for (double &sum : now.sums) sum = store.team.total(Tally{sum}).sum;
-            now.template conclude<asks_again>(limits, step, is_eager);
+            now.template conclude<asks_again>(limits, step, is_eager, seeds.lengthens(step));
         }
         seeds.inquiry.keep(now);
-        growth = now.growth;
+        growth = now.fastest;
         return true;
     }
 
@@ -123,7 +123,7 @@ template <class Method, int Spare> struct GrowthCheck {
             return mark(site).is_true[0] ? store.result(site) - store.state(site) : Number(0);
         });
         now.may_hide_growth = limits.admit(found);
-        if (now.may_hide_growth && !found.is_unsure) now.growth = found, now.is_over = true;
+        if (now.may_hide_growth && !found.is_unsure) now.fastest = found, now.is_over = true;
         if constexpr (mixes_slopes<Method>) weigh_changes();
     }
 

@@ -74,6 +74,7 @@ struct Inquiry {
     };
     double sums[SUMS];
     Growth growth;
+    Growth fastest; // of the tests so far
     Wide quotient;  // Rayleigh's
     double share;   // 1 over the squared norm of the suspects' changes
     double ceiling; // for a suspect's squared change, after the plain tests
@@ -110,7 +111,8 @@ struct Inquiry {
 
     // Ends a test, once the sums are the team's.
     template <bool AsksAgain>
-    __device__ __forceinline__ void conclude(Limits limits, double step, bool is_eager) {
+    __device__ __forceinline__ void conclude(Limits limits, double step, bool is_eager,
+                                             bool lengthens) {
         const bool was_second = AsksAgain && scale != 0;
         if (was_second)
             take_second_opinion();
@@ -124,8 +126,11 @@ struct Inquiry {
         scale = 0;
         may_hide_growth |= ++tests == plain_tests && has_others;
         if (!grows) growth.pace = 0, growth.is_unsure = may_hide_growth;
-        // Those that decay may outweigh a seed, so the next test leaves them out.
-        is_over = tests == (is_eager ? most_tests : plain_tests) || grows || !has_others;
+        // Those that decay may outweigh a seed, so the next test leaves them out. Growth that is
+        // slow enough to let a far longer step pass may hide one too.
+        const bool settles = grows && (!lengthens || growth.pace > 4 * limits.least_pace);
+        is_over = tests == (is_eager ? most_tests : plain_tests) || settles || !has_others;
+        if (growth.pace >= fastest.pace) fastest = growth;
     }
 
   private:

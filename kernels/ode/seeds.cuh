@@ -53,6 +53,10 @@ struct Seeds {
     __device__ __forceinline__ bool is_eager(double step) const {
         return is_implicit && (wariness > 0 || float(step) > wary_factor * last_size);
     }
+    // By more than a wary step may.
+    __device__ __forceinline__ bool lengthens(double step) const {
+        return is_implicit && float(step) > 1.01f * wary_factor * last_size;
+    }
 
     // In the attempt before this. A Jacobian that is kept might show it for ever.
     __device__ bool has_found_growth() const { return wariness == wary_steps; }
