@@ -58,8 +58,8 @@ struct Limits {
 // How far the tests of an attempt have got. It starts as zeros.
 struct Inquiry {
     // Each test rids a chain that is only driven of just its first link. So after the plain ones, a
-    // step that lengthens has more. Those also leave out the largest suspects, until a seed shows.
-    static constexpr int plain_tests = size <= 128 ? 4 : 2, most_tests = plain_tests + 16;
+    // step that lengthens has more. If too many suspects are left for those, the largest go too.
+    static constexpr int plain_tests = size <= 128 ? 4 : 2, most_tests = plain_tests + 20;
     static constexpr double ceiling_factor = 0.03; // from one to the next
     // Squared norms and products, in units of atol. A product has `parts`.
     enum {
@@ -80,7 +80,7 @@ struct Inquiry {
     double ceiling; // for a suspect's squared change, after the plain tests
     Real scale;     // of a second opinion that is due; otherwise 0
     int tests;
-    bool has_others;      // for another test
+    int others;           // that the last test left for another
     bool may_hide_growth; // in a mode, or among those that the plain tests left
     bool is_over;
 
@@ -119,7 +119,7 @@ struct Inquiry {
         else
             take_quotient<AsksAgain>(step);
         for (double &sum : sums) sum = 0;
-        const bool grows = limits.admit(growth);
+        const bool grows = limits.admit(growth), has_others = others > 0;
         if (AsksAgain && !was_second && scale > 0 &&
             (grows || (tests == 0 && (has_others || is_eager))))
             return;
@@ -146,12 +146,18 @@ struct Inquiry {
     }
     __device__ static float rough_root(double x) { return rough_power(float(x), 0.5f); }
 
+    __device__ __forceinline__ void count_others() {
+        const int left = int(sums[OTHERS]);
+        const bool will_run_out = left < others && left + tests < most_tests;
+        const double top = tests < plain_tests ? sums[CHANGES] : ::fmin(sums[CHANGES], ceiling);
+        others = left, ceiling = will_run_out ? INFINITY : ceiling_factor * top;
+    }
+
     // With no second opinion, only the effects' size tells of a real state's oscillation, and a
     // little stiff noise adds much to that. An explicit method damps no oscillation.
     template <bool AsksAgain> __device__ __forceinline__ void take_quotient(double step) {
-        share = reciprocal(sums[CHANGES]), has_others = sums[OTHERS] > 0;
-        ceiling =
-            ceiling_factor * (tests < plain_tests ? sums[CHANGES] : ::fmin(sums[CHANGES], ceiling));
+        share = reciprocal(sums[CHANGES]);
+        count_others();
         quotient = get(PRODUCT) * share;
         const double square = sums[EFFECTS] * share, per_step = rough_reciprocal(step * step);
         const float rate = float(real(quotient)), whole = rough_root(square);
