@@ -28,6 +28,7 @@ namespace gk::ode {
 using Team = BlockTeam<64>;
 using Pattern = FullPattern<false>;
 using MassPattern = TabledPattern<Table<int, 0>, Table<int, 64>, Table<int, 512>, 1>;
+using FreedomPattern = MassPattern;
 using Entries = InMemory<Team, Real, 0>;
 constexpr bool has_mass = true, mass_is_diagonal = false;
 constexpr bool is_jacobian_given = true, is_jacobian_constant = false;

@@ -85,6 +85,7 @@ double __longlong_as_double(long long);
 float sqrtf(float);
 float fmaxf(float, float);
 float fminf(float, float);
+float __expf(float);
 float __fdividef(float, float);
 float __powf(float, float);
 int __syncthreads_or(int);

@@ -380,6 +380,7 @@ class Driver {
 
     __device__ __forceinline__ bool find_hinted_growth(double t, double end, Growth &growth) {
         return rarely([&](auto &own) {
+            own.solver.shows_growth = method.solver.shows_growth;
             return growth_check<Needs::vectors>(own, *seeds, job, t, end).find(control, growth);
         });
     }

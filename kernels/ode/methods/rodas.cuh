@@ -208,7 +208,6 @@ template <class Store, class Source> struct Method {
             copy.store.set(NEXT_SLOPE, site, result_slope(site));
             if constexpr (hints_at_seeds) copy.store.set(LAST_K, site, error_of(site));
         });
-        if constexpr (hints_at_seeds) copy.solver.shows_growth = solver.shows_growth;
         return f(copy);
     }
 
