@@ -126,7 +126,6 @@ def _by_factors(matrix: Entries, blocks: Indices, size: int) -> Iterator[NullSpa
             "too many to find its rank. Each row that is not 0 should have a diagonal entry that "
             "outweighs its others together"
         )
-    rounding = 4 * np.finfo(matrix.values.dtype).eps * min(extents.sum(), LARGEST_BLOCK) ** 0.5
     shapes = heights * (size + 1) + widths
     order = np.argsort(shapes)
     for alike in np.split(order, np.flatnonzero(np.diff(shapes[order])) + 1):
@@ -135,6 +134,7 @@ def _by_factors(matrix: Entries, blocks: Indices, size: int) -> Iterator[NullSpa
         rows, columns = np.zeros_like(stack[:, :, 0], int), np.zeros_like(stack[:, 0], int)
         row, column = row_numbers[alike], column_numbers[alike]
         rows[block, row], columns[block, column], stack[block, row, column] = matrix.where(alike)
+        rounding = 4 * np.finfo(matrix.values.dtype).eps * max(stack.shape[1:]) ** 0.5
         yield from _of_stack(stack, rows, columns, rounding)
 
 

@@ -74,6 +74,7 @@ template <class Method, int Spare> struct GrowthCheck {
 #pragma unroll 1
             for (double &sum : now.sums) sum = store.team.total(Tally{sum}).sum;
             now.template conclude<asks_again>(limits, step, is_eager, seeds.lengthens(step));
+            if (!now.is_over && is_ruled_out(now)) now.is_over = true;
         }
         seeds.inquiry.keep(now);
         growth = now.fastest;
@@ -125,6 +126,17 @@ template <class Method, int Spare> struct GrowthCheck {
         now.may_hide_growth = limits.admit(found);
         if (now.may_hide_growth && !found.is_unsure) now.fastest = found, now.is_over = true;
         if constexpr (mixes_slopes<Method>) weigh_changes();
+    }
+
+    // It spares the front of a diffusing field all but the plain tests. For a lone thread, it would
+    // take long to compile, and save little.
+    __device__ __forceinline__ bool is_ruled_out(const Inquiry &now) {
+        if constexpr (is_implicit && is_sparing<Method>) {
+            if (now.tests != Inquiry::plain_tests || now.scale != 0) return false;
+            auto is_suspect = [&](Site site) { return mark(site).is_true[now.tests % 2]; };
+            return method.growth_bound(is_suspect) < least_pace / 8;
+        }
+        return false;
     }
 
     // Gives whether any seems to grow.

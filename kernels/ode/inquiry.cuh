@@ -6,8 +6,7 @@
 
 namespace gk::ode {
 
-constexpr double largest_seed = 100;  // in units of the tolerance
-constexpr double magnified = 0x1p300; // so that a tiny seed's squares do not vanish
+constexpr double largest_seed = 100; // in units of the tolerance
 
 // Of one component over an attempt.
 struct Move {

@@ -14,7 +14,7 @@ template <class Method> __device__ __forceinline__ bool may_surge(const Control 
     return tells_waves<Method> && control.last_squared_error < 1e-3f;
 }
 
-// For an attempt of that size. Its slope has surged, and not because it is driven. Then so has its
+// For an attempt of that size. Its slope has surged, and seemingly by feedback. Then so has its
 // error, which spares the totals in steps that max_step holds.
 template <class Method>
 __device__ __forceinline__ bool is_too_long_for_seed(Method &method, const Job &job,

@@ -98,6 +98,8 @@ __device__ __noinline__ inline double shared_error_weight(Tolerances given, int 
     return error_weight(given, index, y0, y1);
 }
 
+constexpr double magnified = 0x1p300; // a factor for a weight, so that tiny squares do not vanish
+
 __device__ __forceinline__ double weighted_square(Number error, double weight) {
     return norm(cast<Wide>(error) * weight);
 }

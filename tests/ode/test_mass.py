@@ -165,6 +165,13 @@ def test_blocks_of_any_shape_and_rank_in_any_order():
     assert_null_spaces_of(mass, size - sum(k for k, _, _ in shapes))
 
 
+def test_a_blocks_rank_does_not_depend_on_the_others():
+    with_stray, singular = [[1 + 2e-5, -1], [-1, 1]], [[1, 0.5], [0, 0]]
+    mass = sparse.block_diag([with_stray] * 200 + [singular] * 500)
+    values = read_mass(mass, np.ones(1400, np.float32)).values
+    assert np.count_nonzero(values[:, 1]) == 500
+
+
 def test_very_many_floating_capacitors():
     farads = sparse.diags_array(np.geomspace(1e-12, 1, 50_000))
     assert_null_spaces_of(sparse.kron([[1, -1], [-1, 1]], farads, "csr"), 50_000)

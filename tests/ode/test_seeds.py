@@ -358,6 +358,26 @@ def test_a_field_of_seeds_emerges_on_time_with_an_explicit_method(size, trace, m
 
 
 @pytest.mark.slow
+def test_a_seed_whose_square_vanishes_grows_too():
+    sol = gk.ode.solve_ivp(lambda t, y: y * (1 - y), (0, 400), [1e-200])
+    assert_close(np.log(sol.y[0, -1] / 1e-200), 400, rtol=0.01)
+
+
+@pytest.mark.slow
+def test_heat_that_enters_a_rod_is_not_searched_at_length():
+    calls = []
+
+    def slope(t, u):
+        calls.append(t)
+        return 10 * np.diff(u, 2, prepend=u[0], append=u[-1])
+
+    y0, options = 1.0 * (np.arange(300) < 3), {"trace": False, "lband": 1, "uband": 1}
+    sol = gk.ode.solve_ivp(slope, (0, 100), y0, "Radau", **options)
+    assert sol.success
+    assert len(calls) < sol.nfev + 10 * len(sol.steps.t)
+
+
+@pytest.mark.slow
 def test_a_power_of_the_time_is_not_taken_for_a_seed():
     problem = lambda t, y: [t**2, t**3], (0, 10), [0.0, 0], "RK23"
     assert gk.ode.solve_ivp(*problem).nfev == integrate.solve_ivp(*problem).nfev

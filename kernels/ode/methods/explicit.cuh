@@ -201,14 +201,15 @@ template <class Store, class Source> struct Method {
         const Number y = store.state(site);
         const double weight = shared_error_weight(given, site.index, y, y);
         excess_rate += excess * weight * weight;
-        overlap += real(conj(state) * slope) * weight * weight;
-        square += norm(state) * weight * weight;
-        const double first = weighted_square(store.get(FIRST, site), weight);
-        gain += weighted_square(result_slope(site), weight) - 100 * first;
+        const double lens = magnified * weight; // for a seed
+        overlap += real(conj(state * lens) * (slope * lens));
+        square += norm(state * lens);
+        const double first = weighted_square(store.get(FIRST, site), lens);
+        gain += weighted_square(result_slope(site), lens) - 100 * first;
         if constexpr (!has_twin_stages) before += first;
         if constexpr (may_switch)
-            travelled +=
-                weighted_square(store.published(RESULT, site) - y, weight) - h() * h() / 16 * first;
+            travelled += weighted_square(store.published(RESULT, site) - y, weight) -
+                         weighted_square(store.get(FIRST, site), h() / 4 * weight);
     }
 
     // The buffers alternate, so that the last stage has the RESULT.

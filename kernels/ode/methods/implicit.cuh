@@ -123,6 +123,26 @@ __device__ __forceinline__ double fastest_rate_of(Store &store, Entries &jacobia
         return Solver::fastest_rate(store);
 }
 
+// A bound on the rate of growth times h, among the components that is_among(site) picks, from
+// Gershgorin's discs. Diffusion, transport and decay give 0. It may be infinite.
+template <class Store, class IsAmong>
+__device__ __forceinline__ double growth_bound_of(Store &store, Entries &jacobian, double h,
+                                                  IsAmong is_among) {
+    if (has_mass || !has_all_entries<RealSolver>) return INFINITY;
+    Tally bounds = {};
+    each_owned(store, [&](Site site) {
+        if (!is_among(site)) return;
+        scatter(site, Number(0), [&](int row, double bound) {
+            Pattern::each_in_row(store.space, row, [&](int entry, int column) {
+                const double term = h * jacobian.in(store.space)[entry];
+                bound += column == row ? term : ::fabs(term);
+            });
+            if (bound > 0) bounds.add(bound, row);
+        });
+    });
+    return store.team.total(bounds).peak();
+}
+
 // The Trial of an attempt that a linear solver has cut short.
 __device__ __forceinline__ Trial failed(Trial trial, Solved solved) {
     trial.is_waiting = solved.is_waiting;
