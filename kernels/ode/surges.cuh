@@ -20,13 +20,11 @@ template <class Method>
 __device__ __forceinline__ bool is_too_long_for_seed(Method &method, const Job &job,
                                                      const Control &control, const Trial &trial,
                                                      double size) {
-    if (!(trial.squared_error < 1 && trial.squared_error >= 4 * control.last_squared_error))
-        return false;
-    const bool may_shorten =
-        !job.mesh && size > 16 * job.min_step && !is_too_small(job, control.t, size / 16);
-    if (!method.has_surged() || !may_shorten) return false;
-    const double rate = method.real_rate();
-    return rate > seed_rate && method.is_surge_from(rate);
+    const bool has_error_surged =
+        (trial.squared_error < 1) & (trial.squared_error >= 4 * control.last_squared_error);
+    const double least_step = 0x1p-48 * ::fabs(control.t) + (may_switch ? job.min_step : 0);
+    const bool may_shorten = !job.mesh & (size > 16 * least_step);
+    return has_error_surged && may_shorten && method.has_surged(seed_rate);
 }
 
 } // namespace gk::ode

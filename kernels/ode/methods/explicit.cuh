@@ -137,15 +137,14 @@ template <class Store, class Source> struct Method {
     // at. It is in units of the tolerances.
     __device__ __forceinline__ double travel() { return store.team.total(Tally{travelled}).sum; }
 
-    // Whether the slope has grown more than tenfold in the step.
-    __device__ __forceinline__ bool has_surged() { return store.team.total(Tally{gain}).sum > 0; }
-
-    // Whether that real_rate() accounts for the surge. Without two stages at one time, a slope such
-    // as t^2 gives a rate too, but one that is far too low.
-    __device__ __forceinline__ bool is_surge_from(double rate) {
+    // Whether the slope has grown more than tenfold in the step, by a real_rate() above the least.
+    __device__ __forceinline__ bool has_surged(double least_rate) {
+        auto is_positive = [&](double share) { return store.team.total(Tally{share}).sum > 0; };
+        if (!is_positive(gain) || !is_positive(overlap - least_rate * square)) return false;
         if constexpr (has_twin_stages) return true;
-        const float most = 4 * __expf(::fminf(float(2 * stability_limit * rate), 80));
-        return store.team.total(Tally{gain - (most - 100) * before}).sum < 0;
+        // Otherwise a slope such as t^2 gives a rate too, but one far too low for its surge.
+        const float most = 4 * __expf(::fminf(float(2 * stability_limit * real_rate()), 80));
+        return is_positive((most - 100) * before - gain);
     }
 
     __device__ __forceinline__ bool extend() { return !Store::keeps_all || take_extra_slopes(); }
