@@ -158,15 +158,17 @@ def test_blocks_of_any_shape_and_rank_in_any_order():
     random = np.random.default_rng(0)
     shapes = [(random.integers(1, 50), *random.integers(0, 4, 2)) for _ in range(120)]
     blocks = [random.normal(size=(k + m, k)) @ random.normal(size=(k, k + n)) for k, m, n in shapes]
-    mass = sparse.block_diag([block * 10.0 ** random.integers(-9, 9) for block in blocks], "csr")
+    mass = sparse.block_diag(
+        [sparse.coo_array(x * 10.0 ** random.integers(-9, 9)) for x in blocks], "csr"
+    )
     size = max(mass.shape) + 3
     mass.resize(size, size)
-    mass = sparse.csr_array(mass)[random.permutation(size)][:, random.permutation(size)]
+    mass = mass[random.permutation(size)][:, random.permutation(size)]
     assert_null_spaces_of(mass, size - sum(k for k, _, _ in shapes))
 
 
 def test_a_blocks_rank_does_not_depend_on_the_others():
-    with_stray, singular = [[1 + 2e-5, -1], [-1, 1]], [[1, 0.5], [0, 0]]
+    with_stray, singular = map(sparse.coo_array, ([[1 + 2e-5, -1], [-1, 1]], [[1, 0.5], [0, 0]]))
     mass = sparse.block_diag([with_stray] * 200 + [singular] * 500)
     values = read_mass(mass, np.ones(1400, np.float32)).values
     assert np.count_nonzero(values[:, 1]) == 500
