@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 CHEAP_INSTRUCTIONS = 120
 CHEAP_INSTRUCTIONS_IN_ENSEMBLE = 500  # whose time goes to solving
 MOST_CHEAP_COMPONENTS = 16  # of a function for all; those of more share this allowance
+# A stiff ensemble with fewer would feel its trip through memory, as any other ensemble would.
+LEAST_COMPONENTS_TO_START_APART = 8
 OWN_SHARED_BYTES = 4096  # at most, for a block's totals
 MOST_KEPT_TABLE_BYTES = 256 << 10  # on the device, by a solver in the cache
 # The default norm lets no component's error exceed this many times the tolerance.
@@ -330,17 +332,16 @@ def _loader(system: System, task: Task, plan: Blueprint) -> Callable[..., Kernel
     )
 
 
-def _may_start_apart(system: System, method: Method, task: Task, processors: int) -> bool:
+def _may_start_apart(system: System, method: Method, task: Task) -> bool:
     """Two kernels would not share variables, and an action is followed by a start."""
     if task.one_step or task.has_actions or system.survey.written_variables:
         return False
     is_by_component = system.form in (Form.COMPONENT, Form.PREPARED)
     if not task.ensemble:
         return is_by_component
-    # Most ensembles would feel the trip through memory. Their events are set up with the start.
-    if system.events or not (method.parks_vectors and (is_by_component or system.is_traced)):
-        return False
-    return _choose(system, method, task, processors)[1].store == Store.PARKED
+    has_long_steps = method.is_implicit and system.problem.size >= LEAST_COMPONENTS_TO_START_APART
+    # An ensemble's events are set up with its start.
+    return has_long_steps and not system.events and (is_by_component or system.is_traced)
 
 
 def _gains_by_starting_apart(device: Device) -> bool:
@@ -363,9 +364,7 @@ def build(problem: Problem, method: Method, task: Task) -> Solver:
     system = _system.describe(problem)
     _refuse_shared_variables(system, method, task)
     processors = device.attributes["multiprocessor_count"]
-    is_split = _gains_by_starting_apart(device) and _may_start_apart(
-        system, method, task, processors
-    )
+    is_split = _may_start_apart(system, method, task) and _gains_by_starting_apart(device)
     plan = blueprint(system, method, task, processors, Part.STEPS if is_split else Part.ALL)
 
     def load_starter() -> Kernel | None:
