@@ -127,7 +127,8 @@ struct Lookout {
         const bool sinks = is_noticeable || (has_poles && is_near_pole && y1 < y0) ||
                            (size <= 128 && -y1 < 1000 * y0);
         if (sinks && may_doubt) return SINKS;
-        return crosses && own == STRAY && (sinks || signs >= SIGNED) ? CREEPS : DIPS;
+        // The first crossing of all is tested however tiny, since it may be a seed's.
+        return crosses && own == STRAY && (sinks || signs != STRAY) ? CREEPS : DIPS;
     }
 };
 

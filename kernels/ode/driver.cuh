@@ -10,7 +10,6 @@
 #include "signs.cuh"
 #include "spans.cuh"
 #include "stillness.cuh"
-#include "surges.cuh"
 #include "switching.cuh"
 
 namespace gk::ode {
@@ -236,14 +235,14 @@ class Driver {
             return false;
         }
         const StiffnessTest stiffness(method, job, control, end);
-        bool wants_stiffness = stiffness.is_wanted | may_surge<Method>(control);
+        bool wants_stiffness = stiffness.is_wanted;
         if constexpr (may_switch) wants_stiffness |= switching.wants_stiffness(control, end);
         if constexpr (finds_descents<Method>) method.lookout = lookout(t, end);
         Trial trial = take_trial(t, end, wants_stiffness);
         if (trial.is_waiting) return false;
         if constexpr (tells_waves<Method>)
-            if (__builtin_expect(may_surge<Method>(control), false) &&
-                is_too_long_for_seed(method, job, control, trial, ::fabs(end - t)))
+            if (__builtin_expect(method.has_surged, false) && trial.squared_error < 1 &&
+                may_shorten(t, end))
                 trial.squared_error = 1e6;
         if constexpr (may_switch) switching.examine(trial, control);
         if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
@@ -348,8 +347,6 @@ class Driver {
             if constexpr (may_switch) control.status = switching.judge(control, ::fabs(end - t));
         }
         if (interpolates && accepted) control.last_peak = ::sqrtf(float(trial.squared_peak));
-        if (tells_waves<Method> && accepted)
-            control.last_squared_error = float(trial.squared_error);
         if constexpr (!chooses_steps<Method>) method.conclude(accepted);
         method.source.forget_all();
         return true;
@@ -368,6 +365,12 @@ class Driver {
                 trial.squared_error *= rough_reciprocal(share * share);
             return trial;
         }
+    }
+
+    // For a seed's sake, which must not end the solve.
+    __device__ __forceinline__ bool may_shorten(double t, double end) const {
+        const double least = 0x1p-48 * ::fabs(t) + (may_switch ? job.min_step : 0);
+        return !job.mesh & (::fabs(end - t) > 16 * least);
     }
 
     // Gives f(method), or f of a copy for which that compiles sooner.

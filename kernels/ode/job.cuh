@@ -46,7 +46,6 @@ struct Control {
     double step;     // the size of the next attempt; 0 before the start
     long long nfev;  // as SciPy counts: not those that a tile, a pause or a check repeats or adds
     float last_peak; // the error of the last step's worst component, if there are outputs to check
-    float last_squared_error; // of a Runge-Kutta method's last step; see surges.cuh
     int status;
     int attempts, accepted;
     int njev, nlu;

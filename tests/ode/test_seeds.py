@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ode.problems import beyond_registers
 from ode.stiff_problems import IMPLICIT, assert_close, robertson
 from scipy import integrate, linalg, optimize, special
 from support import sanitized, sweep
@@ -355,6 +356,85 @@ def test_a_field_of_seeds_emerges_on_time_with_an_explicit_method(size, trace, m
     with sanitized():
         sol = gk.ode.solve_ivp(lambda t, y: y * (1 - y), (0, 25), seeds, method, [25], trace=trace)
     assert_close(np.log(sol.y[:, 0] / seeds), np.full(size, 25), 0.06 if method == "RK23" else 0.01)
+
+
+def beside_a_clock(t, y):
+    return [y[0] * (1 - y[0]), 1]
+
+
+def beside_a_wave(t, y):
+    return [y[0] * (1 - y[0]), y[2] / 20, -y[1] / 20]
+
+
+def saddle(t, y):
+    return [10 * (y[1] - y[0]), y[0] * (28 - y[2]) - y[1], y[0] * y[1] - 8 / 3 * y[2]]
+
+
+def epidemic(t, y):
+    ill, exposed, healthy = y
+    return [1.5 * exposed - 0.6 * ill, 3 * healthy * ill - 1.5 * exposed, -3 * healthy * ill]
+
+
+def laser(t, y):
+    return [(1 + 2j - abs(y[0]) ** 2) * y[0], 1]
+
+
+# The first component is the seed. The saddle's and the epidemic's drag a fast decay along.
+COMPANY = {
+    beside_a_clock: [1e-20, 0],
+    beside_a_wave: [1e-20, 1, 0],
+    saddle: [1e-30, 0, 0],
+    epidemic: [1e-20, 0, 1],
+    laser: [1e-20j, 0],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("slope", "method", "trace"),
+    sweep(
+        [(beside_a_clock, "RK45", True), (saddle, "DOP853", True), (epidemic, "RK45", False)],
+        [
+            *((slope, "RK45", True) for slope in (beside_a_wave, saddle, laser)),
+            *((beside_a_clock, "RK23", True), (epidemic, "Tsit5", True), (laser, "auto", True)),
+        ],
+    ),
+)
+def test_an_explicit_method_follows_a_seed_in_company(slope, method, trace):
+    def emerges(t, y):
+        return abs(y[0]) - 0.01
+
+    emerges.terminal = True
+    problem, tight = (slope, (0, 1e3), COMPANY[slope]), {"rtol": 1e-10, "atol": 1e-50}
+    expected = integrate.solve_ivp(*problem, events=emerges, first_step=0.01, **tight).t[-1]
+    sol = gk.ode.solve_ivp(*problem, method, events=emerges, trace=trace)
+    assert_close(sol.t[-1], expected, rtol=0.06)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("size", "is_local", "dtype", "sign"),
+    sweep(
+        [(904, True, float, 1)],
+        [
+            *((200, True, np.float32, -1), (1028, False, complex, 1), (20_000, True, float, -1)),
+            *((None, True, float, 1), (None, False, np.float32, 1)),
+        ],
+    ),
+)
+def test_every_store_finds_one_seed_among_movers(device, size, is_local, dtype, sign):
+    size = size or beyond_registers(device)
+    neighbour = "y.wrap(i - 1)" if is_local else "y[(i + y.size() / 2) % y.size()]"
+    source = f"""
+    __device__ %(T)s rhs(int i, double t, gk::State y, int sign, int at) {{
+        const %(T)s one = 1, none = 0, direction = sign;
+        return direction * (i == at ? y[i] * (one - y[i]) : one + none * {neighbour});
+    }}"""
+    for at in (0, size // 3, size - 1):
+        y0 = np.where(np.arange(size) == at, 1e-15, 0).astype(dtype)
+        with sanitized():
+            sol = gk.ode.solve_ivp(source, (0, 25 * sign), y0, t_eval=[25 * sign], args=(sign, at))
+        assert_close(np.log(sol.y[at, 0] / 1e-15), 25, rtol=0.01)
 
 
 @pytest.mark.slow

@@ -105,6 +105,21 @@ def test_what_rightly_grows_negative_from_below_atol_is_not_refused(method):
     assert_close(np.log(sizes / 1e-8), 10, atol=1)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sweep(["Rodas5P"], ["RK45", "auto", "BDF"]))
+@pytest.mark.parametrize("sites", sweep([1], [100]))
+def test_a_seed_that_crosses_0_while_tiny_is_not_refused(method, sites):
+    def van_der_pol(t, y):
+        x, speed = y.reshape(2, -1)
+        return np.concatenate([speed, 3 * (1 - x * x) * speed - x])
+
+    for seed in (1e-20, 1e-12):
+        y0 = np.repeat([seed, 0], sites)
+        sol = gk.ode.solve_ivp(van_der_pol, (0, 40), y0, method, trace=method != "RK45")
+        assert sol.success, sol.message
+        assert_close([sol.y[0].min(), sol.y[0].max()], [-2.02, 2.02], atol=0.05)
+
+
 @pytest.mark.skipif(not EXHAUSTIVE, reason="compiles for long")
 def test_the_ripples_ahead_of_a_front_cost_no_steps():
     def heat(t, u):

@@ -4,6 +4,7 @@
 #include "../descents.cuh"
 #include "explicit_interpolant.cuh"
 #include "first_step.cuh"
+#include "readings.cuh"
 
 namespace gk::ode::explicit_rk {
 
@@ -18,13 +19,6 @@ template <bool Two> struct Tallies { using type = Tally; };
 template <> struct Tallies<true> { using type = TwoTallies; };
 using Estimates = Tallies<blends_errors>::type;
 
-struct Findings {
-    Estimates errors;
-    Tally descents;
-};
-__device__ __forceinline__ Findings merge(Findings a, Findings b) {
-    return {merge(a.errors, b.errors), merge(a.descents, b.descents)};
-}
 __device__ __forceinline__ Tally &first_of(Tally &errors) { return errors; }
 __device__ __forceinline__ Tally &first_of(TwoTallies &errors) { return errors.fine; }
 
@@ -58,7 +52,6 @@ template <class Store, class Source> struct Method {
     static constexpr Loop usual_loop = is_cheap              ? UNROLLED
                                        : Store::is_in_memory ? ROLLED
                                                              : SWITCHED;
-    static constexpr bool has_twin_stages = nodes[last - 1] == 1; // at the end of the step
     // Elsewhere, a crossing that is far beyond the tolerances shows in the error estimate.
     static constexpr bool checks_signs = has_poles;
     static constexpr bool finds_descents = has_poles && !is_on_host && Store::Team::is_grid;
@@ -68,9 +61,9 @@ template <class Store, class Source> struct Method {
     } memory;
     double t = 0, end = 0;    // of the attempt
     bool heeds_waves = false; // Otherwise only a fast decay counts as near the stability limit.
-    double excess_rate = 0;   // this thread's share; see add_changes
-    double overlap = 0, square = 0, travelled = 0, gain = 0, before = 0; // likewise
-    Lookout lookout; // from the driver, if it finds_descents
+    Readings readings = {};   // this thread's share
+    bool has_surged = false;  // The attempt is too long for a seed.
+    Lookout lookout;          // from the driver, if it finds_descents
     Tally descents;
 
     __device__ __forceinline__ Start start(const Job &job) {
@@ -81,7 +74,8 @@ template <class Store, class Source> struct Method {
                                              bool wants_stiffness) {
         t = from, end = to;
         TwoTallies errors = {};
-        excess_rate = overlap = square = travelled = gain = before = 0;
+        readings = {};
+        unsigned long long voters = 0; // a bit for each slot
         if constexpr (finds_descents) descents = {};
         auto wrap_up = [&](Site site) {
             if constexpr (compensates) {
@@ -97,16 +91,24 @@ template <class Store, class Source> struct Method {
             added.fine.add(weighted_square(error, weight), site.index);
             if (blends_errors) added.coarse.add(weighted_square(coarse_error, weight), site.index);
             if (store.owns(site)) errors = added;
+            const bool has_vote =
+                may_surge(y, store.get(FIRST, site), result_slope(site), h(), weight);
             // In memory, that saves a pass. In registers, its branch would part the components.
             if constexpr (Store::is_in_memory) {
-                if (wants_stiffness) add_changes(site, tolerances);
+                if (wants_stiffness | has_vote) take_reading(site, tolerances, has_vote);
                 wrap_up(site);
+            } else {
+                voters |= (has_vote & store.owns(site) ? 1ULL : 0) << site.slot;
             }
         };
         auto finish_patch = [&] {
             if constexpr (!Store::is_in_memory) {
-                if (__builtin_expect(wants_stiffness, false))
-                    each_owned(store, [&](Site site) { add_changes(site, tolerances); });
+                if (__builtin_expect(wants_stiffness | (voters != 0), false))
+                    each_owned(store, [&](Site site) {
+                        const bool has_vote = voters >> site.slot & 1;
+                        if (wants_stiffness | has_vote) take_reading(site, tolerances, has_vote);
+                    });
+                voters = 0;
                 store.each(wrap_up);
             }
             if constexpr (finds_descents) lookout.add_descents(*this, h(), descents);
@@ -125,26 +127,18 @@ template <class Store, class Source> struct Method {
     }
 
     __device__ __forceinline__ bool is_near_stability_limit() {
-        return store.team.total(Tally{excess_rate}).sum > 0;
+        return store.team.total(Tally{readings.excess}).sum > 0;
     }
     // Re z in units of the limit.
     __device__ __forceinline__ double real_rate() {
-        return store.team.total(Tally{overlap}).sum *
-               reciprocal(store.team.total(Tally{square}).sum);
+        return store.team.total(Tally{readings.overlap}).sum *
+               reciprocal(store.team.total(Tally{readings.square}).sum);
     }
 
     // The squared length of the step's change, less that of a quarter of what its first slope aims
     // at. It is in units of the tolerances.
-    __device__ __forceinline__ double travel() { return store.team.total(Tally{travelled}).sum; }
-
-    // Whether the slope has grown more than tenfold in the step, by a real_rate() above the least.
-    __device__ __forceinline__ bool has_surged(double least_rate) {
-        auto is_positive = [&](double share) { return store.team.total(Tally{share}).sum > 0; };
-        if (!is_positive(gain) || !is_positive(overlap - least_rate * square)) return false;
-        if constexpr (has_twin_stages) return true;
-        // Otherwise a slope such as t^2 gives a rate too, but one far too low for its surge.
-        const float most = 4 * __expf(::fminf(float(2 * stability_limit * real_rate()), 80));
-        return is_positive((most - 100) * before - gain);
+    __device__ __forceinline__ double travel() {
+        return store.team.total(Tally{readings.travelled}).sum;
     }
 
     __device__ __forceinline__ bool extend() { return !Store::keeps_all || take_extra_slopes(); }
@@ -187,28 +181,15 @@ template <class Store, class Source> struct Method {
   private:
     __device__ double h() const { return end - t; }
 
-    // Two slopes at nearly the same state give z, which is h times the system's largest rate
-    // (Hairer and Wanner, Solving Ordinary Differential Equations II, section IV.2). In units of
-    // the limit, the sum is positive left of Re z = -0.5, or for waves, outside a circle through
-    // that and 0.7i.
-    __device__ __forceinline__ void add_changes(Site site, const Tolerances &given) {
-        const Wide slope = cast<Wide>(combine(SLOPE_CHANGE, last + 1, site));
-        const Wide state = stability_limit * cast<Wide>(combine(STATE_CHANGE, last + 1, site));
-        const double excess = (heeds_waves ? norm(slope) - 0.25 * norm(state) : 0) -
-                              0.48 * real(conj(state) * slope) - 0.24 * norm(state);
-        // Without a weight, a large slow component would hide a small fast one.
-        const Number y = store.state(site);
-        const double weight = shared_error_weight(given, site.index, y, y);
-        excess_rate += excess * weight * weight;
-        const double lens = magnified * weight; // for a seed
-        overlap += real(conj(state * lens) * (slope * lens));
-        square += norm(state * lens);
-        const double first = weighted_square(store.get(FIRST, site), lens);
-        gain += weighted_square(result_slope(site), lens) - 100 * first;
-        if constexpr (!has_twin_stages) before += first;
-        if constexpr (may_switch)
-            travelled += weighted_square(store.published(RESULT, site) - y, weight) -
-                         weighted_square(store.get(FIRST, site), h() / 4 * weight);
+    __device__ __forceinline__ void take_reading(Site site, const Tolerances &given,
+                                                 bool has_vote) {
+        const Course course = {store.state(site),
+                               store.published(RESULT, site),
+                               store.get(FIRST, site),
+                               result_slope(site),
+                               combine(SLOPE_CHANGE, last + 1, site),
+                               combine(STATE_CHANGE, last + 1, site)};
+        readings = with_reading(readings, course, h(), given, site.index, heeds_waves, has_vote);
     }
 
     // The buffers alternate, so that the last stage has the RESULT.
@@ -301,22 +282,24 @@ template <class Store, class Source> struct Method {
         return y + Real(h()) * sum;
     }
 
+    // A seed, or a descent that matters, is rare. So the errors' total only tells whether there may
+    // be one, in the sign of its peak, and then the team waits again.
     template <class Errors> __device__ __forceinline__ Errors finish(Errors errors) {
-        if constexpr (finds_descents) {
-            // A descent that matters is rare. So the errors' total only tells whether there is one,
-            // in the sign of its peak, and then the grid waits again.
-            Errors flagged = errors;
-            if (descents.peak() > (lookout.signs == POSITIVE ? STAYS : DIPS))
-                first_of(flagged).largest |= 1ULL << 63;
-            flagged = store.finish_attempt(flagged);
-            Findings total = {flagged, {}};
-            if (__builtin_expect(first_of(flagged).largest >> 63, false))
-                total = store.team.total(Findings{errors, descents});
-            descents = total.descents;
-            return total.errors;
-        } else {
-            return store.finish_attempt(errors);
+        has_surged = readings.votes > 0;
+        if constexpr (Store::Team::most_threads == 1) return store.finish_attempt(errors);
+        const Tally own = {readings.votes, first_of(errors).largest};
+        const bool has_descent =
+            finds_descents && descents.peak() > (lookout.signs == POSITIVE ? STAYS : DIPS);
+        if (has_surged | has_descent) first_of(errors).largest |= 1ULL << 63;
+        errors = store.finish_attempt(errors);
+        Tally all_descents = {};
+        if (__builtin_expect(first_of(errors).largest >> 63, false)) {
+            const Tally all = store.team.total(own);
+            has_surged = all.sum > 0, first_of(errors).largest = all.largest;
+            if constexpr (finds_descents) all_descents = store.team.total(descents);
         }
+        if constexpr (finds_descents) descents = all_descents;
+        return errors;
     }
 
     __device__ __forceinline__ Trial judge(TwoTallies errors) {

@@ -1,0 +1,75 @@
+// A Runge-Kutta method damps no seed (seeds.cuh). But one grows too slowly in a step that is long
+// beside its time scale, and so would emerge late. Its sign is a slope that surges while it is too
+// small for the error control, at a rate that the stages show to be feedback.
+//
+// Far ahead of a front, a component that is only driven looks much the same. But there the surges
+// fade towards the front, where they are largest. So each votes with its size.
+#pragma once
+
+#include "../unknowns.cuh"
+#include "method.cuh"
+
+namespace gk::ode::explicit_rk {
+
+// Of one component in an attempt.
+struct Course {
+    Number y0, y1, first, last;        // states and slopes
+    Number slope_change, state_change; // between two stages; the latter is over the step
+};
+
+// About the binary logarithm, in these units, and with a bias.
+constexpr unsigned octave = 1 << 20, level_of_one = 1023 * octave;
+template <class T> __device__ __forceinline__ unsigned level(T x) {
+    if constexpr (is_complex<T>)
+        return ::max(level(x.real()), level(x.imag()));
+    else if constexpr (is_same<T, float>)
+        return ((__float_as_int(x) & INT_MAX) >> 3) + (level_of_one - 127 * octave);
+    else
+        return __double2hiint(x) & INT_MAX;
+}
+
+// Whether the slope has tripled, and at the start the component was below 16 tolerances or moved by
+// less than one. This is for every component in every step, so it leaves the slow arithmetic alone.
+__device__ __forceinline__ bool may_surge(Number y0, Number first, Number last, double h,
+                                          double weight) {
+    const unsigned move = level(first) + level(h) - level_of_one;
+    const int least = ::min(int(move + 4 * octave), int(level(y0)));
+    return (level(last) > level(first) + 3 * octave / 2) &
+           (least < int(2 * level_of_one + 4 * octave - level(weight)));
+}
+
+// For a component that may surge. It is positive if the step is too long for it.
+__device__ __forceinline__ double vote(const Course &course, double h, double weight) {
+    const double largest = magnitude(course.last), size = ::fabs(h) * largest * weight;
+    const double unit = rough_reciprocal(largest), per_step = unit * reciprocal(h);
+    auto scaled = [](Number x, double factor) { return cast<Wide>(x) * factor; };
+    const Wide first = scaled(course.first, unit), last = scaled(course.last, unit);
+    const Wide mean = scaled(course.y1 - course.y0, per_step);
+    const Wide apart = scaled(course.state_change, unit), felt = scaled(course.slope_change, unit);
+    // The step times the rate, as the stages have it and as the whole step has.
+    const Wide z = felt * reciprocal(norm(apart)) * conj(apart);
+    const float overall = ::sqrtf(__fdividef(float(norm(last - first)), float(norm(mean))));
+    // The squared misfits of a constant rate about any state, and of any rate about 0.
+    const double steady = norm(z * mean - (last - first));
+    const double proportional = norm(z * scaled(course.y1, per_step) - last);
+
+    // A power of the time surges by far more than its rate explains.
+    const float before = float(norm(first));
+    const bool is_explained = (overall > 40) | (before * __expf(2 * overall) > 0.6f);
+    const bool surges = (before < 0.01f) & is_explained;
+    // A seed may drag along a mode that decays faster. Then no one rate fits, but the stages differ
+    // by much of the slope. Such a mode alone fits exactly, and does no harm below the tolerances.
+    const bool is_feedback = (steady < 0.06) | (norm(felt) > 0.1);
+    const bool only_decays = (steady < 1e-16) & (real(z) < 0);
+    const bool is_fast = norm(z) > 0.5 * stability_limit * stability_limit;
+    const bool is_seed = surges & is_feedback & is_fast & !only_decays;
+    // No front fits so well, except in its farthest tail.
+    const bool fits = (::fmin(steady, proportional) < 1e-17) | (steady + proportional < 5e-9);
+    if (is_seed & fits & (size > 1e-50)) return 1e250;
+    // Any component has a slope that surges after it turns round. That must not hide a seed.
+    const bool is_from_zero = magnitude(course.y0) <= 4 * ::fabs(h) * magnitude(course.first);
+    const double say = is_from_zero ? 1e200 : steady < 0.36 ? 1 : 0;
+    return largest > 1e-290 ? size * say * (is_seed ? 1 : -2) : 0;
+}
+
+} // namespace gk::ode::explicit_rk
