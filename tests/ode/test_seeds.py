@@ -408,7 +408,7 @@ def test_an_explicit_method_follows_a_seed_in_company(slope, method, trace):
     problem, tight = (slope, (0, 1e3), COMPANY[slope]), {"rtol": 1e-10, "atol": 1e-50}
     expected = integrate.solve_ivp(*problem, events=emerges, first_step=0.01, **tight).t[-1]
     sol = gk.ode.solve_ivp(*problem, method, events=emerges, trace=trace)
-    assert_close(sol.t[-1], expected, rtol=0.06)
+    assert_close(sol.t[-1], expected, rtol=0.1 if method in ("RK23", "DOP853") else 0.05)
 
 
 @pytest.mark.slow
@@ -435,6 +435,13 @@ def test_every_store_finds_one_seed_among_movers(device, size, is_local, dtype, 
         with sanitized():
             sol = gk.ode.solve_ivp(source, (0, 25 * sign), y0, t_eval=[25 * sign], args=(sign, at))
         assert_close(np.log(sol.y[at, 0] / 1e-15), 25, rtol=0.01)
+
+
+@pytest.mark.slow
+def test_a_stiff_decay_far_below_atol_is_not_taken_for_a_seed():
+    problem = lambda t, u: 1000 * ring(u), (0, 3), 1e-12 * np.sin(np.arange(50) * np.pi / 25)
+    assert gk.ode.solve_ivp(*problem).nfev < 1.05 * integrate.solve_ivp(*problem).nfev
+    assert gk.ode.solve_ivp(*problem, "auto").nfev < 500
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@
 
 #include "../unknowns.cuh"
 #include "method.cuh"
+#include "tableau.cuh"
 
 namespace gk::ode::explicit_rk {
 
@@ -38,6 +39,9 @@ __device__ __forceinline__ bool may_surge(Number y0, Number first, Number last, 
            (least < int(2 * level_of_one + 4 * octave - level(weight)));
 }
 
+// With as few stages as RK23's, a decay can take over from a seed with no surge.
+constexpr double misfit_of_decay = last > 3 ? 0.06 : 1e-6;
+
 // For a component that may surge. It is positive if the step is too long for it.
 __device__ __forceinline__ double vote(const Course &course, double h, double weight) {
     const double largest = magnitude(course.last), size = ::fabs(h) * largest * weight;
@@ -57,17 +61,21 @@ __device__ __forceinline__ double vote(const Course &course, double h, double we
     const float before = float(norm(first));
     const bool is_explained = (overall > 40) | (before * __expf(2 * overall) > 0.6f);
     const bool surges = (before < 0.01f) & is_explained;
-    // A seed may drag along a mode that decays faster. Then no one rate fits, but the stages differ
-    // by much of the slope. Such a mode alone fits exactly, and does no harm below the tolerances.
-    const bool is_feedback = (steady < 0.06) | (norm(felt) > 0.1);
-    const bool only_decays = (steady < 1e-16) & (real(z) < 0);
-    const bool is_fast = norm(z) > 0.5 * stability_limit * stability_limit;
-    const bool is_seed = surges & is_feedback & is_fast & !only_decays;
+    const bool is_growth = (steady < 0.06) & (real(z) > 0.7 * stability_limit);
+    // A seed may turn, or drag along a mode that decays faster and takes over in a long step. Then
+    // feedback shows in stages that differ by much. But a fast decay alone, which fits one rate and
+    // falls at the start, is stiffness: rejecting its steps would hide that from "auto".
+    const bool is_from_zero = magnitude(course.y0) <= 4 * ::fabs(h) * magnitude(course.first);
+    const bool is_unstable = is_from_zero & ((steady < 0.06) | (norm(felt) > 0.1)) &
+                             (norm(z) > 0.5 * stability_limit * stability_limit);
+    const bool only_decays = (real(z) <= 0) & (steady <= misfit_of_decay) &
+                             (real(conj(scaled(course.y0, per_step)) * first) <= 0);
+    const bool is_seed = surges & (is_growth | (is_unstable & !only_decays));
     // No front fits so well, except in its farthest tail.
-    const bool fits = (::fmin(steady, proportional) < 1e-17) | (steady + proportional < 5e-9);
+    const bool fits = (::fmin(steady, proportional) < 1e-17) |
+                      ((steady + proportional < 5e-9) & (overall < 100));
     if (is_seed & fits & (size > 1e-50)) return 1e250;
     // Any component has a slope that surges after it turns round. That must not hide a seed.
-    const bool is_from_zero = magnitude(course.y0) <= 4 * ::fabs(h) * magnitude(course.first);
     const double say = is_from_zero ? 1e200 : steady < 0.36 ? 1 : 0;
     return largest > 1e-290 ? size * say * (is_seed ? 1 : -2) : 0;
 }
