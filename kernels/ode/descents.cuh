@@ -33,6 +33,7 @@ struct Mark {
     Signs signs;     // its own, once the member's are SIGNED or more; never POSITIVE
     Descent descent; // in this attempt; see is_sparing
     bool is_true[2]; // that descent, as far as the last even and the last odd test have shown
+    bool is_source;  // of growth, perhaps; see growth.cuh
 };
 
 // A complex state may have real components, as for populations beside amplitudes.

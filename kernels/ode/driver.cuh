@@ -275,7 +275,7 @@ class Driver {
                     with_set_aside(control, [&] { return find_hinted_growth(t, end, growth); });
                 else if (!check.find(control, growth))
                     return false;
-                if (growth.pace > 2 * Method::seed_pace) accepted = false, trial.squared_error = 4;
+                if (growth.outruns(Method::seed_pace)) accepted = false, trial.squared_error = 4;
                 if constexpr (hints_at_seeds<Method>) // It spares the usual step a branch.
                     step = held_for_seeds(step, growth, end - t, accepted);
             }

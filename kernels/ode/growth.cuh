@@ -74,7 +74,7 @@ template <class Method, int Spare> struct GrowthCheck {
 #pragma unroll 1
             for (double &sum : now.sums) sum = store.team.total(Tally{sum}).sum;
             now.template conclude<asks_again>(limits, step, is_eager, seeds.lengthens(step));
-            if (!now.is_over && is_ruled_out(now)) now.is_over = true;
+            if (!now.is_over) consult_rows(now);
         }
         seeds.inquiry.keep(now);
         growth = now.fastest;
@@ -128,15 +128,22 @@ template <class Method, int Spare> struct GrowthCheck {
         if constexpr (mixes_slopes<Method>) weigh_changes();
     }
 
-    // It spares the front of a diffusing field all but the plain tests. For a lone thread, it would
-    // take long to compile, and save little.
-    __device__ __forceinline__ bool is_ruled_out(const Inquiry &now) {
+    // After the plain tests, only a suspect whose row allows growth can start it. A diffusing field
+    // has none, and a few can be kept from the ceiling. For a lone thread, this would take long to
+    // compile, and save little.
+    __device__ __forceinline__ void consult_rows(Inquiry &now) {
         if constexpr (is_implicit && is_sparing<Method>) {
-            if (now.tests != Inquiry::plain_tests || now.scale != 0) return false;
-            auto is_suspect = [&](Site site) { return mark(site).is_true[now.tests % 2]; };
-            return method.growth_bound(is_suspect) < least_pace / 8;
+            if (now.tests != Inquiry::plain_tests || now.scale != 0) return;
+            Tally sources = {};
+            auto note = [&](Site site, double bound) {
+                Mark &own = mark(site);
+                own.is_source = own.is_true[now.tests % 2] && bound >= least_pace / 8;
+                sources.sum += own.is_source;
+            };
+            if (!method.bound_growth(note)) return;
+            const double count = method.store.team.total(sources).sum;
+            now.is_over = count == 0, now.keeps_sources = count <= Inquiry::most_sources;
         }
-        return false;
     }
 
     // Gives whether any seems to grow.
@@ -196,8 +203,10 @@ template <class Method, int Spare> struct GrowthCheck {
             is_complete = evaluate_rarely(store, method.source, {end, SPARE, Spare, 0}, make, take);
         };
         for_items<Item>(store, visit, [&](int index, const Item &item) {
-            now.template add<asks_again>(mark({0, index}).is_true, item.move, item.change,
-                                         item.effect, atol_of(job.tolerances, index), least_pace);
+            Mark &own = mark({0, index});
+            const bool is_kept = is_sparing<Method> && now.keeps_sources && own.is_source;
+            now.template add<asks_again>(own.is_true, is_kept, item.move, item.change, item.effect,
+                                         atol_of(job.tolerances, index), least_pace);
         });
         if (is_complete) method.source.forget_last();
         return is_complete;

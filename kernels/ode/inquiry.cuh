@@ -43,6 +43,11 @@ struct Growth {
     bool has_emerged; // above atol
     bool is_unsure;   // Some seem to grow, though not together.
     bool is_of_modes; // It is from methods/modes.cuh.
+
+    // So the attempt is rejected. Among the many modes of a large system, a pace may seem too low.
+    __device__ bool outruns(float best_pace) const {
+        return pace > (size > 128 && is_of_modes ? 1.4f : 2) * best_pace;
+    }
 };
 
 // Growth counts if its pace is between the first and the last, and its rate is above the second.
@@ -59,6 +64,7 @@ struct Inquiry {
     // Each test rids a chain that is only driven of just its first link. So after the plain ones, a
     // step that lengthens has more. If too many suspects are left for those, the largest go too.
     static constexpr int plain_tests = size <= 128 ? 4 : 2, most_tests = plain_tests + 20;
+    static constexpr int most_sources = 16;        // that those tests could still sift
     static constexpr double ceiling_factor = 0.03; // from one to the next
     // Squared norms and products, in units of atol. A product has `parts`.
     enum {
@@ -81,19 +87,20 @@ struct Inquiry {
     int tests;
     int others;           // that the last test left for another
     bool may_hide_growth; // in a mode, or among those that the plain tests left
+    bool keeps_sources;   // of growth, whatever the ceiling
     bool is_over;
 
     __device__ Number rate_as_number() const { return cast<Number>(quotient); }
 
     // `is_suspect` is for the even and the odd tests.
     template <bool AsksAgain>
-    __device__ __forceinline__ void add(bool *is_suspect, Move move, Number change, Number effect,
-                                        double atol, float least_pace) {
+    __device__ __forceinline__ void add(bool *is_suspect, bool is_kept, Move move, Number change,
+                                        Number effect, double atol, float least_pace) {
         const bool was_suspect = is_suspect[tests % 2], is_algebraic = move.mass == 0;
         // With weights that followed the state, a wave would seem to grow as it travels.
         const double weight = magnified * rough_reciprocal(move.mass * ::fmax(atol, 1e-40));
         const bool is_low =
-            (tests < plain_tests) | (weighted_square(move.change, weight) < ceiling);
+            (tests < plain_tests) | is_kept | (weighted_square(move.change, weight) < ceiling);
         const bool is_left = was_suspect & is_low & move.is_fast(effect, least_pace) &
                              move.is_along(effect) & move.is_along(move.swing);
         if (scale == 0) is_suspect[(tests + 1) % 2] = is_algebraic ? was_suspect : is_left;

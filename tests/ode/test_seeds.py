@@ -485,6 +485,20 @@ def test_a_seed_is_not_hidden_by_a_chain_that_begins_to_move(method, links):
     assert_close(np.log(ends.y[:, 0, -1] / 1e-20), np.full(6, 40), rtol=0.03)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "links"), sweep([("Rodas5P", 200)], [("BDF", 60)]))
+def test_a_seed_may_be_as_small_as_any_move_of_a_chain(method, links):
+    def slope(t, y, rate):
+        chain = np.logspace(0, 2, links) * (y[1:-1] - y[2:])
+        return np.concatenate([[rate * y[0] * (1 - y[0]), 0.01], chain])
+
+    rates, seeds = (x.ravel() for x in np.meshgrid([0.3, 3, 100], [1e-8, 1e-14, 1e-30]))
+    folds, y0 = np.log(0.01 / seeds), np.c_[seeds, np.ones((9, links + 1))]
+    span, each = (0, gk.ode.Each(folds / rates)), gk.ode.Each(rates)
+    ends = gk.ode.solve_ensemble(slope, span, y0, method, args=(each,))
+    assert_close(np.log(ends.y[:, 0, -1] / seeds), folds, rtol=0.08)
+
+
 def turing(t, y):
     u, v = y.reshape(2, -1)
     return np.concatenate([4 * ring(u) + 0.1 - u + u * u * v, 160 * ring(v) + 0.9 - u * u * v])

@@ -167,8 +167,8 @@ template <class Store, class Source> struct Method {
                                                    const Tolerances &tolerances, Take take) {
         return damp_defect<IMPLIED>(around(tolerances), solver, memory.shift, curve, stage, take);
     }
-    template <class IsAmong> __device__ __forceinline__ double growth_bound(IsAmong is_among) {
-        return growth_bound_of(store, memory.jacobian, h(), is_among);
+    template <class Take> __device__ __forceinline__ bool bound_growth(Take take) {
+        return bound_growth_by_rows(store, memory.jacobian, h(), take);
     }
     template <class Seed>
     __device__ __forceinline__ Growth growth_of_modes(const Tolerances &tolerances, Seed seed) {

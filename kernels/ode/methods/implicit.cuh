@@ -123,24 +123,24 @@ __device__ __forceinline__ double fastest_rate_of(Store &store, Entries &jacobia
         return Solver::fastest_rate(store);
 }
 
-// A bound on the rate of growth times h, among the components that is_among(site) picks, from
-// Gershgorin's discs. Diffusion, transport and decay give 0. It may be infinite.
-template <class Store, class IsAmong>
-__device__ __forceinline__ double growth_bound_of(Store &store, Entries &jacobian, double h,
-                                                  IsAmong is_among) {
-    if (has_mass || !has_all_entries<RealSolver>) return INFINITY;
-    Tally bounds = {};
+// Calls take(site, bound) with how far its rows' Gershgorin discs reach to the right, times h.
+// Diffusion, transport and decay give 0. It gives false if the entries do not tell.
+template <class Store, class Take>
+__device__ __forceinline__ bool bound_growth_by_rows(Store &store, Entries &jacobian, double h,
+                                                     Take take) {
+    if (has_mass || !has_all_entries<RealSolver>) return false;
     each_owned(store, [&](Site site) {
-        if (!is_among(site)) return;
+        double largest = 0;
         scatter(site, Number(0), [&](int row, double bound) {
             Pattern::each_in_row(store.space, row, [&](int entry, int column) {
                 const double term = h * jacobian.in(store.space)[entry];
                 bound += column == row ? term : ::fabs(term);
             });
-            if (bound > 0) bounds.add(bound, row);
+            largest = ::fmax(largest, bound);
         });
+        take(site, largest);
     });
-    return store.team.total(bounds).peak();
+    return true;
 }
 
 // The Trial of an attempt that a linear solver has cut short.

@@ -41,6 +41,7 @@
 //                           implicit method names a `free_vector`, which no replay overwrites
 //   slope_rounding(site, tolerances)      for that, if it keeps a Jacobian that tells
 //   Growth growth_of_modes(tolerances, seed)       for that, if it is implicit; see modes.cuh
+//   bool bound_growth(take)               likewise; see bound_growth_by_rows()
 //   hints_at_seeds          a constant, if that test is only for some attempts; see hints.cuh
 //   evaluates_only_ends     a constant, if no stage lies inside a step
 //

@@ -174,8 +174,8 @@ template <class Store, class Source> struct Method {
         return damp_defect<WORK>(around(tolerances, jacobian), solver, 1 / (gamma * h()), curve,
                                  stage, take);
     }
-    template <class IsAmong> __device__ __forceinline__ double growth_bound(IsAmong is_among) {
-        return growth_bound_of(store, jacobian, h(), is_among);
+    template <class Take> __device__ __forceinline__ bool bound_growth(Take take) {
+        return bound_growth_by_rows(store, jacobian, h(), take);
     }
     template <class Seed>
     __device__ __forceinline__ Growth growth_of_modes(const Tolerances &tolerances, Seed seed) {

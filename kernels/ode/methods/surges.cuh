@@ -8,7 +8,6 @@
 
 #include "../unknowns.cuh"
 #include "method.cuh"
-#include "tableau.cuh"
 
 namespace gk::ode::explicit_rk {
 
