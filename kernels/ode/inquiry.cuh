@@ -85,9 +85,10 @@ struct Inquiry {
     double ceiling; // for a suspect's squared change, after the plain tests
     Real scale;     // of a second opinion that is due; otherwise 0
     int tests;
-    int others;           // that the last test left for another
-    bool may_hide_growth; // in a mode, or among those that the plain tests left
-    bool keeps_sources;   // of growth, whatever the ceiling
+    int others;            // that the last test left for another
+    bool has_dropped_some; // in that test
+    bool may_hide_growth;  // in a mode, or among those that the plain tests left
+    bool keeps_sources;    // of growth, whatever the ceiling
     bool is_over;
 
     __device__ Number rate_as_number() const { return cast<Number>(quotient); }
@@ -133,8 +134,9 @@ struct Inquiry {
         may_hide_growth |= ++tests == plain_tests && has_others;
         if (!grows) growth.pace = 0, growth.is_unsure = may_hide_growth;
         // Those that decay may outweigh a seed, so the next test leaves them out. Growth that is
-        // slow enough to let a far longer step pass may hide one too.
-        const bool settles = grows && (!lengthens || growth.pace > 4 * limits.least_pace);
+        // slow enough to let a far longer step pass may hide one too, or be a diluted one.
+        const bool may_be_faster = lengthens || (keeps_sources && has_dropped_some);
+        const bool settles = grows && (!may_be_faster || growth.pace > 4 * limits.least_pace);
         is_over = tests == (is_eager ? most_tests : plain_tests) || settles || !has_others;
         if (growth.pace >= fastest.pace) fastest = growth;
     }
@@ -154,7 +156,8 @@ struct Inquiry {
 
     __device__ __forceinline__ void count_others() {
         const int left = int(sums[OTHERS]);
-        const bool will_run_out = left < others && left + tests < most_tests;
+        has_dropped_some = left < others;
+        const bool will_run_out = has_dropped_some && left + tests < most_tests;
         const double top = tests < plain_tests ? sums[CHANGES] : ::fmin(sums[CHANGES], ceiling);
         others = left, ceiling = will_run_out ? INFINITY : ceiling_factor * top;
     }
