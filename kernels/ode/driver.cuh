@@ -235,15 +235,13 @@ class Driver {
             return false;
         }
         const StiffnessTest stiffness(method, job, control, end);
-        bool wants_stiffness = stiffness.is_wanted;
+        const bool has_votes = wants_votes(::fabs(end - t));
+        bool wants_stiffness = stiffness.is_wanted | has_votes;
         if constexpr (may_switch) wants_stiffness |= switching.wants_stiffness(control, end);
         if constexpr (finds_descents<Method>) method.lookout = lookout(t, end);
         Trial trial = take_trial(t, end, wants_stiffness);
         if (trial.is_waiting) return false;
-        if constexpr (tells_waves<Method>)
-            if (__builtin_expect(method.has_surged, false) && trial.squared_error < 1 &&
-                may_shorten(t, end))
-                trial.squared_error = 1e6;
+        if constexpr (tells_waves<Method>) heed_votes(trial, t, ::fabs(end - t), has_votes);
         if constexpr (may_switch) switching.examine(trial, control);
         if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
@@ -367,10 +365,23 @@ class Driver {
         }
     }
 
-    // For a seed's sake, which must not end the solve.
-    __device__ __forceinline__ bool may_shorten(double t, double end) const {
+    // On seeds; see methods/surges.cuh. In a large system, the noise in a wave's tails would have
+    // many components vote in every step. So a team votes as its steps lengthen, and now and then.
+    __device__ __forceinline__ bool wants_votes(double step) const {
+        if constexpr (!tells_waves<Method> || Team::most_threads == 1) return false;
+        return (float(step) >= 1.4f * control.voted_step) | (control.attempts % 16 == 0);
+    }
+
+    // A rejection for a seed's sake must not end the solve.
+    __device__ __forceinline__ void heed_votes(Trial &trial, double t, double step,
+                                               bool has_votes) {
         const double least = 0x1p-48 * ::fabs(t) + (may_switch ? job.min_step : 0);
-        return !job.mesh & (::fabs(end - t) > 16 * least);
+        if (__builtin_expect(method.has_surged, false) && trial.squared_error < 1 && !job.mesh &&
+            step > 16 * least)
+            trial.squared_error = 1e6;
+        if constexpr (Team::most_threads > 1)
+            if ((has_votes & (trial.squared_error < 1)) | (float(step) < control.voted_step))
+                control.voted_step = float(step);
     }
 
     // Gives f(method), or f of a copy for which that compiles sooner.

@@ -43,9 +43,10 @@ enum Signs : signed char {
 // All that a member carries from launch to launch, besides its vectors, its Scan and its Piece.
 struct Control {
     double t;
-    double step;     // the size of the next attempt; 0 before the start
-    long long nfev;  // as SciPy counts: not those that a tile, a pause or a check repeats or adds
-    float last_peak; // the error of the last step's worst component, if there are outputs to check
+    double step;      // the size of the next attempt; 0 before the start
+    long long nfev;   // as SciPy counts: not those that a tile, a pause or a check repeats or adds
+    float last_peak;  // the error of the last step's worst component, if there are outputs to check
+    float voted_step; // the shortest since the last vote on seeds; see wants_votes()
     int status;
     int attempts, accepted;
     int njev, nlu;

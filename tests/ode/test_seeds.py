@@ -445,6 +445,19 @@ def test_a_stiff_decay_far_below_atol_is_not_taken_for_a_seed():
 
 
 @pytest.mark.slow
+def test_the_tails_of_a_wave_packet_are_not_taken_for_seeds():
+    x, spacing = np.linspace(-8, 8, 512, endpoint=False, retstep=True)
+
+    def slope(t, u):
+        return 1j * (ring(u) / (2 * spacing**2) - (x**2 / 2 + 10 * abs(u) ** 2) * u)
+
+    problem = slope, (0, 0.2), np.exp(-(x**2) / 2).astype(complex)
+    with np.errstate(all="ignore"):  # in a rejected attempt
+        expected = integrate.solve_ivp(*problem).nfev
+    assert gk.ode.solve_ivp(*problem, norm="rms").nfev < 1.05 * expected
+
+
+@pytest.mark.slow
 def test_a_seed_whose_square_vanishes_grows_too():
     sol = gk.ode.solve_ivp(lambda t, y: y * (1 - y), (0, 400), [1e-200])
     assert_close(np.log(sol.y[0, -1] / 1e-200), 400, rtol=0.01)

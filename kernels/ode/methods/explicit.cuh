@@ -55,15 +55,17 @@ template <class Store, class Source> struct Method {
     // Elsewhere, a crossing that is far beyond the tolerances shows in the error estimate.
     static constexpr bool checks_signs = has_poles;
     static constexpr bool finds_descents = has_poles && !is_on_host && Store::Team::is_grid;
+    // For seeds. A team has them looked for only where it wants the stiffness; see wants_votes().
+    static constexpr bool sifts_every_step = Store::Team::most_threads == 1;
     Store store;
     Source source;
     struct {
     } memory;
     double t = 0, end = 0;    // of the attempt
     bool heeds_waves = false; // Otherwise only a fast decay counts as near the stability limit.
-    Readings readings = {};   // this thread's share
-    bool has_surged = false;  // The attempt is too long for a seed.
-    Lookout lookout;          // from the driver, if it finds_descents
+    Readings<may_switch> readings = {}; // this thread's share
+    bool has_surged = false;            // The attempt is too long for a seed.
+    Lookout lookout;                    // from the driver, if it finds_descents
     Tally descents;
 
     __device__ __forceinline__ Start start(const Job &job) {
@@ -75,7 +77,7 @@ template <class Store, class Source> struct Method {
         t = from, end = to;
         TwoTallies errors = {};
         readings = {};
-        unsigned long long voters = 0; // a bit for each slot
+        bool has_voter = false;
         if constexpr (finds_descents) descents = {};
         auto wrap_up = [&](Site site) {
             if constexpr (compensates) {
@@ -91,26 +93,14 @@ template <class Store, class Source> struct Method {
             added.fine.add(weighted_square(error, weight), site.index);
             if (blends_errors) added.coarse.add(weighted_square(coarse_error, weight), site.index);
             if (store.owns(site)) errors = added;
-            const bool has_vote =
-                may_surge(y, store.get(FIRST, site), result_slope(site), h(), weight);
-            // In memory, that saves a pass. In registers, its branch would part the components.
-            if constexpr (Store::is_in_memory) {
-                if (wants_stiffness | has_vote) take_reading(site, tolerances, has_vote);
-                wrap_up(site);
-            } else {
-                voters |= (has_vote & store.owns(site) ? 1ULL : 0) << site.slot;
-            }
+            if constexpr (sifts_every_step)
+                has_voter |= may_surge(y, store.get(FIRST, site), result_slope(site), h(), weight);
+            if constexpr (Store::is_in_memory) wrap_up(site); // That saves a pass.
         };
         auto finish_patch = [&] {
-            if constexpr (!Store::is_in_memory) {
-                if (__builtin_expect(wants_stiffness | (voters != 0), false))
-                    each_owned(store, [&](Site site) {
-                        const bool has_vote = voters >> site.slot & 1;
-                        if (wants_stiffness | has_vote) take_reading(site, tolerances, has_vote);
-                    });
-                voters = 0;
-                store.each(wrap_up);
-            }
+            if (__builtin_expect(wants_stiffness | has_voter, false))
+                each_owned(store, [&](Site site) { take_reading(site, tolerances); });
+            if constexpr (!Store::is_in_memory) store.each(wrap_up);
             if constexpr (finds_descents) lookout.add_descents(*this, h(), descents);
         };
         bool is_complete = true;
@@ -181,15 +171,14 @@ template <class Store, class Source> struct Method {
   private:
     __device__ double h() const { return end - t; }
 
-    __device__ __forceinline__ void take_reading(Site site, const Tolerances &given,
-                                                 bool has_vote) {
+    __device__ __forceinline__ void take_reading(Site site, const Tolerances &given) {
         const Course course = {store.state(site),
                                store.published(RESULT, site),
                                store.get(FIRST, site),
                                result_slope(site),
                                combine(SLOPE_CHANGE, last + 1, site),
                                combine(STATE_CHANGE, last + 1, site)};
-        readings = with_reading(readings, course, h(), given, site.index, heeds_waves, has_vote);
+        readings = with_reading(readings, course, h(), given, site.index, heeds_waves);
     }
 
     // The buffers alternate, so that the last stage has the RESULT.

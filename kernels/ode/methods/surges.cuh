@@ -29,7 +29,7 @@ template <class T> __device__ __forceinline__ unsigned level(T x) {
 }
 
 // Whether the slope has tripled, and at the start the component was below 16 tolerances or moved by
-// less than one. This is for every component in every step, so it leaves the slow arithmetic alone.
+// less than one. A lone thread asks this in every step, so it leaves the slow arithmetic alone.
 __device__ __forceinline__ bool may_surge(Number y0, Number first, Number last, double h,
                                           double weight) {
     const unsigned move = level(first) + level(h) - level_of_one;
@@ -69,10 +69,11 @@ __device__ __forceinline__ double vote(const Course &course, double h, double we
                              (norm(z) > 0.5 * stability_limit * stability_limit);
     const bool only_decays = (real(z) <= 0) & (steady <= misfit_of_decay) &
                              (real(conj(scaled(course.y0, per_step)) * first) <= 0);
-    const bool is_seed = surges & (is_growth | (is_unstable & !only_decays));
+    const bool only_turns = real(z) * real(z) < 0.005 * norm(z); // as a wave does
+    const bool is_seed = surges & (is_growth | (is_unstable & !only_decays & !only_turns));
     // No front fits so well, except in its farthest tail.
-    const bool fits = (::fmin(steady, proportional) < 1e-17) |
-                      ((steady + proportional < 5e-9) & (overall < 100));
+    const bool fits =
+        (::fmin(steady, proportional) < 1e-17) | ((steady + proportional < 5e-9) & (overall < 100));
     if (is_seed & fits & (size > 1e-50)) return 1e250;
     // Any component has a slope that surges after it turns round. That must not hide a seed.
     const double say = is_from_zero ? 1e200 : steady < 0.36 ? 1 : 0;
