@@ -106,11 +106,11 @@ template <class Store, class Source> struct Method {
         bool is_complete = true;
         if constexpr (Store::keeps_all) { // One patch. Each call around the stages slows a compile.
             is_complete = run_stages<usual_loop, false>(measure);
-            finish_patch();
+            if (is_complete) finish_patch();
         } else {
             store.for_patches([&] {
                 is_complete = run_stages<usual_loop, true>(measure);
-                finish_patch();
+                if (is_complete) finish_patch();
             });
         }
         return is_complete ? judge(errors) : waiting<Trial>();
