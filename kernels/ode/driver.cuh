@@ -241,8 +241,8 @@ class Driver {
         if constexpr (finds_descents<Method>) method.lookout = lookout(t, end);
         Trial trial = take_trial(t, end, wants_stiffness);
         if (trial.is_waiting) return false;
-        if constexpr (tells_waves<Method>) heed_votes(trial, t, ::fabs(end - t), has_votes);
         if constexpr (may_switch) switching.examine(trial, control);
+        if constexpr (tells_waves<Method>) heed_votes(trial, t, ::fabs(end - t), has_votes);
         if (interpolates && control.has_met_pulse) trial.squared_error *= caution * caution;
         double step = next_step<Method::error_order>(::fabs(end - t), trial.squared_error,
                                                      control.after_rejection);
@@ -372,13 +372,17 @@ class Driver {
         return (float(step) >= 1.4f * control.voted_step) | (control.attempts % 16 == 0);
     }
 
-    // A rejection for a seed's sake must not end the solve.
+    // A rejection for a seed's sake must not end the solve. A steep forcing or a damped oscillation
+    // may win votes too, again and again, so there are only a few that are not sure.
     __device__ __forceinline__ void heed_votes(Trial &trial, double t, double step,
                                                bool has_votes) {
-        const double least = 0x1p-48 * ::fabs(t) + (may_switch ? job.min_step : 0);
-        if (__builtin_expect(method.has_surged, false) && trial.squared_error < 1 && !job.mesh &&
-            step > 16 * least)
-            trial.squared_error = 1e6;
+        if (__builtin_expect(method.has_surged(), false)) {
+            const double least = 0x1p-48 * ::fabs(t) + (may_switch ? job.min_step : 0);
+            const bool is_sure = method.has_surely_surged();
+            const bool is_allowed = is_sure | (control.vetoes < 16 + control.attempts / 128);
+            if (is_allowed & (trial.squared_error < 1) & !job.mesh & (step > 16 * least))
+                trial.squared_error = 1e6, control.vetoes += !is_sure;
+        }
         if constexpr (Team::most_threads > 1)
             if ((has_votes & (trial.squared_error < 1)) | (float(step) < control.voted_step))
                 control.voted_step = float(step);

@@ -50,6 +50,7 @@ struct Control {
     int status;
     int attempts, accepted;
     int njev, nlu;
+    int vetoes;  // rejections for what may have been a seed
     int outputs; // how many of the requested times lie in accepted steps
     int written; // and how many have a row, which the attempt may yet take back
     int worst;   // the component to blame for a failure

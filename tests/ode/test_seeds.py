@@ -458,6 +458,18 @@ def test_the_tails_of_a_wave_packet_are_not_taken_for_seeds():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("pairs", sweep([1], [100]))
+def test_an_oscillation_that_has_decayed_costs_few_rejections(pairs):
+    def spring(t, y):
+        x, speed = y.reshape(2, -1)
+        return np.concatenate([speed, -196 * x - 11.2 * speed])
+
+    problem = spring, (0, 1000), np.repeat([1.0, 0], pairs)
+    expected = integrate.solve_ivp(*problem).nfev
+    assert gk.ode.solve_ivp(*problem, norm="rms").nfev < 1.05 * expected
+
+
+@pytest.mark.slow
 def test_a_seed_whose_square_vanishes_grows_too():
     sol = gk.ode.solve_ivp(lambda t, y: y * (1 - y), (0, 400), [1e-200])
     assert_close(np.log(sol.y[0, -1] / 1e-200), 400, rtol=0.01)

@@ -63,8 +63,7 @@ template <class Store, class Source> struct Method {
     } memory;
     double t = 0, end = 0;    // of the attempt
     bool heeds_waves = false; // Otherwise only a fast decay counts as near the stability limit.
-    Readings<may_switch> readings = {}; // this thread's share
-    bool has_surged = false;            // The attempt is too long for a seed.
+    Readings<may_switch> readings = {}; // this thread's share, but the team's votes
     Lookout lookout;                    // from the driver, if it finds_descents
     Tally descents;
 
@@ -93,24 +92,31 @@ template <class Store, class Source> struct Method {
             added.fine.add(weighted_square(error, weight), site.index);
             if (blends_errors) added.coarse.add(weighted_square(coarse_error, weight), site.index);
             if (store.owns(site)) errors = added;
-            if constexpr (sifts_every_step)
-                has_voter |= may_surge(y, store.get(FIRST, site), result_slope(site), h(), weight);
-            if constexpr (Store::is_in_memory) wrap_up(site); // That saves a pass.
+            const bool has_vote = sifts_every_step && may_surge(y, store.get(FIRST, site),
+                                                                result_slope(site), h(), weight);
+            // In memory, that saves a pass. In registers, its branch would part the components.
+            if constexpr (Store::is_in_memory) {
+                if (wants_stiffness | has_vote) take_reading(site, tolerances);
+                wrap_up(site); // This may overwrite a slope.
+            }
+            has_voter |= has_vote;
         };
         auto finish_patch = [&] {
-            if (__builtin_expect(wants_stiffness | has_voter, false))
-                each_owned(store, [&](Site site) { take_reading(site, tolerances); });
-            if constexpr (!Store::is_in_memory) store.each(wrap_up);
+            if constexpr (!Store::is_in_memory) {
+                if (__builtin_expect(wants_stiffness | has_voter, false))
+                    each_owned(store, [&](Site site) { take_reading(site, tolerances); });
+                store.each(wrap_up);
+            }
             if constexpr (finds_descents) lookout.add_descents(*this, h(), descents);
         };
         bool is_complete = true;
         if constexpr (Store::keeps_all) { // One patch. Each call around the stages slows a compile.
             is_complete = run_stages<usual_loop, false>(measure);
-            if (is_complete) finish_patch();
+            finish_patch();
         } else {
             store.for_patches([&] {
                 is_complete = run_stages<usual_loop, true>(measure);
-                if (is_complete) finish_patch();
+                finish_patch();
             });
         }
         return is_complete ? judge(errors) : waiting<Trial>();
@@ -119,6 +125,9 @@ template <class Store, class Source> struct Method {
     __device__ __forceinline__ bool is_near_stability_limit() {
         return store.team.total(Tally{readings.excess}).sum > 0;
     }
+    // Whether the attempt is too long for a seed.
+    __device__ bool has_surged() const { return readings.votes > 0; }
+    __device__ bool has_surely_surged() const { return readings.votes > sure_vote / 2; }
     // Re z in units of the limit.
     __device__ __forceinline__ double real_rate() {
         return store.team.total(Tally{readings.overlap}).sum *
@@ -274,17 +283,16 @@ template <class Store, class Source> struct Method {
     // A seed, or a descent that matters, is rare. So the errors' total only tells whether there may
     // be one, in the sign of its peak, and then the team waits again.
     template <class Errors> __device__ __forceinline__ Errors finish(Errors errors) {
-        has_surged = readings.votes > 0;
         if constexpr (Store::Team::most_threads == 1) return store.finish_attempt(errors);
         const Tally own = {readings.votes, first_of(errors).largest};
         const bool has_descent =
             finds_descents && descents.peak() > (lookout.signs == POSITIVE ? STAYS : DIPS);
-        if (has_surged | has_descent) first_of(errors).largest |= 1ULL << 63;
+        if (has_surged() | has_descent) first_of(errors).largest |= 1ULL << 63;
         errors = store.finish_attempt(errors);
         Tally all_descents = {};
         if (__builtin_expect(first_of(errors).largest >> 63, false)) {
             const Tally all = store.team.total(own);
-            has_surged = all.sum > 0, first_of(errors).largest = all.largest;
+            readings.votes = all.sum, first_of(errors).largest = all.largest;
             if constexpr (finds_descents) all_descents = store.team.total(descents);
         }
         if constexpr (finds_descents) descents = all_descents;

@@ -40,6 +40,7 @@ __device__ __forceinline__ bool may_surge(Number y0, Number first, Number last, 
 
 // With as few stages as RK23's, a decay can take over from a seed with no surge.
 constexpr double misfit_of_decay = last > 3 ? 0.06 : 1e-6;
+constexpr double sure_vote = 1e250; // No others add up to that.
 
 // For a component that may surge. It is positive if the step is too long for it.
 __device__ __forceinline__ double vote(const Course &course, double h, double weight) {
@@ -71,13 +72,15 @@ __device__ __forceinline__ double vote(const Course &course, double h, double we
                              (real(conj(scaled(course.y0, per_step)) * first) <= 0);
     const bool only_turns = real(z) * real(z) < 0.005 * norm(z); // as a wave does
     const bool is_seed = surges & (is_growth | (is_unstable & !only_decays & !only_turns));
-    // No front fits so well, except in its farthest tail.
+    // No front fits so well, except in its farthest tail, which is tiny and very steep.
+    const bool is_exact = ::fmin(steady, proportional) < 1e-17;
     const bool fits =
-        (::fmin(steady, proportional) < 1e-17) | ((steady + proportional < 5e-9) & (overall < 100));
-    if (is_seed & fits & (size > 1e-50)) return 1e250;
+        overall < 100 ? is_exact | (steady + proportional < 5e-9) : is_exact & (size > 1e-50);
+    if (!(largest > 1e-290)) return 0;
+    if (is_seed & fits) return sure_vote;
     // Any component has a slope that surges after it turns round. That must not hide a seed.
     const double say = is_from_zero ? 1e200 : steady < 0.36 ? 1 : 0;
-    return largest > 1e-290 ? size * say * (is_seed ? 1 : -2) : 0;
+    return size * say * (is_seed ? 1 : -2);
 }
 
 } // namespace gk::ode::explicit_rk
