@@ -232,7 +232,9 @@ def test_workers_switch_as_one_device_does():
         rates = gk.ode.Each(np.geomspace(1, 1e6, 9))
         return gk.ode.solve_ensemble(fading, (0, 9), [0.0], "auto", args=(rates,), **options)
 
-    with concurrent.futures.ThreadPoolExecutor(2) as executor:
+    with concurrent.futures.ThreadPoolExecutor(
+        2, initializer=gk.current_device().__enter__
+    ) as executor:
         spread = run(executor=executor, batch_size=4)
     assert (spread.nlu[0], spread.nlu[-1] > 0) == (0, True)
     np.testing.assert_array_equal(spread.y, run().y)

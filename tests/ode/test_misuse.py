@@ -158,7 +158,7 @@ def test_writes_to_a_numpy_argument_arrive(device, wrap):
 )
 def test_writes_to_a_members_row_arrive(device, make, threads):
     latest = make((3, 2))
-    with ThreadPoolExecutor(threads or 1, initializer=gk.set_device, initargs=(device,)) as pool:
+    with ThreadPoolExecutor(threads or 1, initializer=device.__enter__) as pool:
         solve_ensemble(
             WRITER, (0, 3), [0.0], args=(Each(latest),), executor=pool if threads else None
         )
@@ -170,7 +170,7 @@ def test_writes_that_cannot_arrive_are_refused(device):
         solve_ensemble(WRITER, (0, 3), [0.0], args=(Each([[0.0], [0.0]]),))
     with pytest.raises(ValueError, match=r"wrote to args\[0\].*read-only"):
         solve_ivp(WRITER, (0, 3), [0.0], args=(np.broadcast_to(0.0, 1),))
-    with ThreadPoolExecutor(1, initializer=gk.set_device, initargs=(device,)) as pool:
+    with ThreadPoolExecutor(1, initializer=device.__enter__) as pool:
         for shared in (np.zeros(1), gk.zeros(1)):
             with pytest.raises(ValueError, match=r"wrote to .* to an executor"):
                 solve_ensemble(WRITER, (0, 3), np.zeros((2, 1)), args=(shared,), executor=pool)

@@ -272,7 +272,7 @@ def test_an_ensemble_on_an_executor_too(device, method, observe):
         expected = [observe(t, y, rates[member]) for t, y in zip(TIMES, states, strict=True)]
         assert_close(ours.observed[member], np.transpose(expected), 5e-3)
         assert_close(ours.y[member, :, 0], states[-1], 1e-3)
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, initializer=device.__enter__) as pool:
         spread = solve_ensemble(decay, (0, 2), [1.0, 2], executor=pool, batch_size=2, **options)
     for other in (spread, pickle.loads(pickle.dumps(ours))):
         np.testing.assert_array_equal(other.observed, ours.observed, strict=True)

@@ -142,7 +142,7 @@ def test_each_member_has_its_own_switches(monkeypatch):
     monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", -1)
     starts = np.array([0, 1, 2.5, 9.9995, 20])
     options = {"args": (PULSE, gk.ode.Each(starts)), "breakpoints": [5]}
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, initializer=gk.current_device().__enter__) as pool:
         for executor in (None, pool):
             sol = gk.ode.solve_ensemble(
                 LEVELS + SWITCHES, (0, 10), [0.0], executor=executor, **options

@@ -86,7 +86,7 @@ def test_a_solution_tells_what_ran():
         sol = gk.ode.solve_ivp(lambda t, y: -y, (0, 1), place([1.0, 2]), trace=False)
         assert (sol.form, sol.source, sol.method) == (form, None, "RK45")
     assert gk.ode.solve_ivp(lambda t, y: -y.get(), (0, 1), [1, 2]).form == "device"
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, initializer=gk.current_device().__enter__) as pool:
         for sol in (
             gk.ode.solve_ivp(PAIR, (0, 1), [2, 0], args=(0, 1)),
             gk.ode.solve_ensemble(PAIR, (0, 1), [[2, 0]], args=(0, 1)),

@@ -141,7 +141,7 @@ def members(fun, y0, rows):
 )
 def test_an_ensemble_here_and_on_an_executor(fun, y0, rows):
     here = gk.ode.solve_ensemble(fun, (0, 1), y0, args=(Each(rows),))
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(2, initializer=gk.current_device().__enter__) as pool:
         there = gk.ode.solve_ensemble(fun, (0, 1), y0, args=(Each(rows),), executor=pool)
     assert (here.form, there.form) == ("traced", "traced")
     assert_close(here.y, members(fun, y0, rows))

@@ -177,7 +177,7 @@ def test_members_have_their_own_and_an_executor_gives_the_same_bits():
     assert_close(ensemble.y, [relaxed(rate, 3)[0] for rate in rates])
     assert_close(ensemble.sensitivities, [relaxed(rate, 3)[1] for rate in rates])
     options["args"] = (Each(Vary(rates)), Vary(3))
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, initializer=gk.current_device().__enter__) as pool:
         spread = solve_ensemble(relaxing, (0, 2), [1], **options, executor=pool, batch_size=2)
     assert_close(pickle.loads(pickle.dumps(spread)).sensitivities, ensemble.sensitivities, 0)
 
