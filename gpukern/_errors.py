@@ -2,6 +2,9 @@
 
 import os
 import sys
+import warnings
+
+from numpy.exceptions import ComplexWarning
 
 _FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -48,6 +51,12 @@ def users_stacklevel() -> int:
     while frame.f_back and frame.f_code.co_filename.startswith(_FOLDER):
         frame, level = frame.f_back, level + 1
     return level
+
+
+def warn_of_imaginary_parts(name: str, advice: str = "") -> None:
+    """In place of NumPy's warning, which a function does not give when only its trace runs."""
+    message = f"{name} stores complex numbers as real ones, which discards their imaginary parts"
+    warnings.warn(message + advice, ComplexWarning, stacklevel=users_stacklevel())
 
 
 # Tracebacks and pickles should use the public names.

@@ -140,13 +140,33 @@ def test_a_real_y0_for_a_complex_model(fun, options):
     assert "make y0 complex" in text
 
 
-@pytest.mark.parametrize("place", [0, slice(None)])
-def test_complex_slopes_that_are_stored_in_a_real_array(place):
+@pytest.mark.parametrize("trace", [None, True, False])
+def test_a_python_complex_that_is_stored_in_a_real_array(trace):
+    """NumPy refuses it, so device arrays, which would convert it, must not be tried next."""
+
     def rotating(t, y):
         dy = np.zeros_like(y)
-        dy[place] = 1j * y[place]
+        dy[0] = 1j * y[0]
         return dy
 
-    with pytest.warns((ComplexWarning, gk.PerformanceWarning)) as caught:
-        solve_ivp(rotating, (0, 1), [1.0, 0])
-    assert any("make y0 complex" in str(x.message) for x in caught)
+    assert "make y0 complex" in raised(lambda: solve_ivp(rotating, (0, 1), [1.0, 0], trace=trace))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("y0", "rate", "kept"),
+    [(1.0, 1.0, float), (1.0, Vary(1.0), float), (1 + 0j, 1.0, float), (1.0, 1.0, int)],
+)
+def test_every_solve_warns_of_complex_slopes_in_a_real_array(y0, rate, kept):
+    def rotating(t, y, rate):
+        turn = np.zeros(1, kept)
+        turn[:] = 1j * y
+        return turn - rate * y
+
+    for _ in range(2):  # The second has the first one's trace, and never calls the function.
+        with pytest.warns(ComplexWarning) as caught:
+            sol = solve_ivp(rotating, (0, 1), [y0], args=(rate,))
+        (ours,) = [x for x in caught if str(x.message).startswith("rotating")]
+        assert ours.filename == __file__
+        assert ("make y0 complex" in str(ours.message)) == (type(y0) is float)
+        assert sol.y[0, -1] == pytest.approx(np.exp(-1), rel=1e-3)

@@ -293,3 +293,18 @@ def test_it_pickles_as_its_function_would():
 def test_importing_gpukern_leaves_the_tracer_alone():
     code = "import sys, gpukern; gpukern.fuse; print('gpukern._trace' in sys.modules)"
     assert output_of(code).strip() == "False"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [3, 2**16 + 1], ids=["checked", "too large to check"])
+def test_every_call_warns_of_discarded_imaginary_parts(device, size):
+    @gk.fuse
+    def lossy(z):
+        kept = np.zeros(len(z))
+        kept[:] = 2 * z
+        return kept
+
+    for _ in range(2):
+        with pytest.warns(np.exceptions.ComplexWarning):
+            kept = lossy(gk.full(size, 1 + 3j))
+        assert kept.get().tolist() == [2] * size

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpukern._array import asarray
 from gpukern._core import Device, DeviceArray, is_capturing
+from gpukern._errors import warn_of_imaginary_parts
 from gpukern._trace._checking import check
 from gpukern._trace._fuse._calls import FlatCall, is_array
 from gpukern._trace._fuse._preparing import prepare
@@ -58,6 +59,14 @@ def _uploading(run: Run, places: list[int], device: Device) -> Run:
     return upload_and_run
 
 
+def _warning(run: Run, name: str) -> Run:
+    def warn_and_run(values: Sequence[Any]) -> Any:
+        warn_of_imaginary_parts(name)
+        return run(values)
+
+    return warn_and_run
+
+
 class Builder:
     def __init__(self, function: FlatCall, name: str, *, for_any_shape: bool) -> None:
         self._function, self._name, self._for_any_shape = function, name, for_any_shape
@@ -85,6 +94,8 @@ class Builder:
         run = bind(*[_for_launch(x, device) for x in constants])
         if on_host := [k for k, x in enumerate(values) if type(x) is np.ndarray]:
             run = _uploading(run, on_host, device)
+        if structure.drops_imaginary_parts:
+            run = _warning(run, self._name)
         # Tables serve again only once they have arrived: a later call may be on another stream,
         # and a graph's uploads run only when it does.
         sizes = [x.nbytes for x in constants if _is_table(x)]

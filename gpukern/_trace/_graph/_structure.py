@@ -46,11 +46,12 @@ class Structure:
         """Another process has other hashes."""
         return Structure, (self.lines, self.outputs)
 
-    @property
+    @functools.cached_property
     def drops_imaginary_parts(self) -> bool:
         """By a conversion, and not by asking for the real part."""
         casts = (x for x in self.lines if x.op is Op.MAP and x.detail.name == "cast")
-        return any(x.dtype.kind == "f" and self.lines[x.inputs[0]].dtype.kind == "c" for x in casts)
+        of_complex = (x for x in casts if self.lines[x.inputs[0]].dtype.kind == "c")
+        return any(x.dtype.kind in "fiu" for x in of_complex)
 
     def roots(self) -> list[Node]:
         """The graph again, with a Slot in each constant."""

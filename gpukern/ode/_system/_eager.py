@@ -12,7 +12,7 @@ from gpukern._core import DeviceArray
 from gpukern._unassigned import describe_unassigned, mark_free_memory
 from gpukern.ode._inputs import refuse_mask
 from gpukern.ode._loans import Loan
-from gpukern.ode._system._refusal import Refusal, warn_at
+from gpukern.ode._system._refusal import FOR_COMPLEX, Refusal, is_about_complex, warn_at
 
 
 class _Kind(enum.Enum):
@@ -52,6 +52,10 @@ class EagerFunction:
         try:
             result = self._call(t, y)
         except Exception as error:
+            if is_about_complex(str(error)):  # Device arrays would discard the imaginary part.
+                if y.dtype.kind != "c":
+                    error.add_note(f"y0 is {y.dtype}; {FOR_COMPLEX}")
+                raise
             # Once it has worked, only a branch that needs the other kind is a reason to change.
             if self._has_worked and not self._suggests_other_kind(error):
                 raise

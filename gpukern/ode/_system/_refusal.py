@@ -14,11 +14,17 @@ OBSERVED_ON_HOST = (
     "The state is downloaded at every output time instead, and it is called with that; "
     "trace=False does that with no warning"
 )
+FOR_COMPLEX = "for a complex model, make y0 complex"
 _WARNED: dict[Any, Any] = {}  # so that a loop of steps shows a warning once
 
 
 def warn_at(file: str, line: int, message: str) -> None:
     warnings.warn_explicit(message, PerformanceWarning, file, line, registry=_WARNED)
+
+
+def is_about_complex(message: str) -> bool:
+    """Whether it is that of Python's TypeError for a `complex` where a float is needed."""
+    return message.endswith("a real number, not 'complex'")
 
 
 class Refusal(NamedTuple):

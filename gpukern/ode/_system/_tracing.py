@@ -3,7 +3,6 @@
 import functools
 import inspect
 import types
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from gpukern import _trace
 from gpukern._compile import C_TYPES, CType, number_type, pointer_to
+from gpukern._errors import warn_of_imaginary_parts
 from gpukern._trace import Graph, Kind, Model, Parameter, Structure, Untraceable, Variable
 from gpukern.ode._inputs import Each, State
 from gpukern.ode._system import _latest
@@ -26,9 +26,8 @@ from gpukern.ode._system._description import (
     Traced,
 )
 from gpukern.ode._system._events import Event
-from gpukern.ode._system._refusal import Refusal
+from gpukern.ode._system._refusal import FOR_COMPLEX, Refusal, is_about_complex
 
-FOR_COMPLEX = "for a complex model, make y0 complex"
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
 MAX_DENSE_JAC = 1024  # the size up to which a sparse result is traced, as a dense one
 # By a model's kind: its form, and what the solver passes first.
@@ -108,13 +107,6 @@ def _code_hash(function: Any) -> int:
         function = function.func
     code = getattr(function, "__code__", None) if inspect.isroutine(function) else None
     return hash(code or id(type(function)))
-
-
-def _warn_of_real_state(function: Any, dtype: np.dtype[Any]) -> None:
-    """NumPy's own warning does not say why np.zeros_like(y) is real."""
-    name, _, file, line, _ = Refusal.of(function, "")
-    message = f"{name} stores complex numbers as real ones. y0 is {dtype}; {FOR_COMPLEX}"
-    warnings.warn_explicit(message, np.exceptions.ComplexWarning, file, line)
 
 
 _DTYPES_OF_ROWS = frozenset(np.dtype(name) for name in C_TYPES if name != "float16")
@@ -257,8 +249,10 @@ class Tracing:
         if trace and code not in written.checked and (start := self._first_arguments(shape)):
             _trace.check(trace, called, start)
             written.checked.add(code)
-            if self._y0.dtype.kind != "c" and structure.drops_imaginary_parts:
-                _warn_of_real_state(function, self._y0.dtype)
+        if trace and structure.drops_imaginary_parts:
+            dtype = self._y0.dtype  # which may be why np.zeros_like(y) is real
+            advice = "" if dtype.kind == "c" else f". y0 is {dtype}; {FOR_COMPLEX}"
+            warn_of_imaginary_parts(Refusal.of(function, "").name, advice)
         given = dict(enumerate(self._args, 2))
         self.values += [x.value(constants, given) for x in written.parameters]
         return written.traced
@@ -281,7 +275,7 @@ def refusal_of(function: Any, error: Untraceable) -> Refusal:
     if error.mistake:
         place = f"{refusal.file}, line {refusal.line}"
         raise ValueError(f"{refusal.name} {error.mistake} ({place})") from None
-    if error.reason.endswith("a real number, not 'complex'"):
+    if is_about_complex(error.reason):
         return refusal._replace(reason=f"{error.reason}; {FOR_COMPLEX}")
     return refusal
 
