@@ -67,6 +67,34 @@ def test_steps_that_chatter_about_a_saturating_term_give_way(uptake, size):
     assert abs(ends.y[:, 0, -1] - supplies * widths).max() < 1e-5
 
 
+def circuit(t, y, frequency, damping, drive):
+    return [y[1], frequency**2 * (1 + drive * np.sin(t) - y[0]) - 2 * damping * frequency * y[1]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("damping", [0.02, 0.05, 0.2, 0.4])
+def test_a_fast_oscillation_that_has_died_down_is_stiffness(monkeypatch, damping):
+    """RK45 alone takes 300,000 evaluations or more."""
+    arguments = circuit, (0, 10), [0.0, 0], "auto"
+    sol = gk.ode.solve_ivp(*arguments, args=(1e4, damping, 0.5))
+    assert names(sol) == ["RK45", "Rodas5P"]
+    assert sol.nfev < 50_000
+    response = 0.5 * np.exp(10j) / (1 - 1e-8 + 2e-4j * damping)
+    assert_close(sol.y[:, -1], [1 + response.imag, response.real], 2e-3)
+
+    monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", 0)
+    paused = gk.ode.solve_ivp(*arguments, args=(1e4, damping, 0.5))
+    assert (paused.methods, paused.nfev) == (sol.methods, sol.nfev)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rtol", [1e-3, 1e-4, 1e-5, 1e-6])
+def test_a_fast_oscillation_that_is_followed_is_no_stiffness(rtol):
+    """In units of the tolerances, its speed is far larger than its position."""
+    options = {"args": (100.0, 0.0, 0.0), "rtol": rtol, "atol": rtol / 1000}
+    assert names(gk.ode.solve_ivp(circuit, (0, 50), [1.01, 0], "auto", **options)) == ["RK45"]
+
+
 def test_too_long_a_span_is_no_stiffness():
     sol = solve(VAN_DER_POL, 1, (0, 1e6), [2, 0], rtol=1e-6, step_limit=3000)
     assert (sol.status, names(sol)) == (-1, ["RK45"])
