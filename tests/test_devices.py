@@ -62,6 +62,7 @@ def test_import_touches_neither_driver_nor_compiler():
     import sys
     maps = open("/proc/self/maps").read()
     slow = {"cuda.pathfinder", "elftools", "html", "json", "gpukern._compile._linking"}
+    slow |= {"gpukern._array._numpy._viewing"}
     print("libcuda" in maps, "nvrtc" in maps, slow & set(sys.modules))
     """
     assert output_of(code) == "False False set()\n"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpukern._array._numpy import FUNCTIONS, traced_version
+from gpukern._array._numpy import entries, traced_version
 
 _OTHER_LIBRARY = "share the array with CuPy or PyTorch, as in cupy.from_dlpack(x)"
 _ON_DEVICE = "takes device arrays, and computes on the device"
@@ -29,7 +29,7 @@ def instead_of(name: str) -> str:
     found = vars(np).get(name)  # getattr would import a submodule
     if isinstance(found, type | float):
         return f"; use numpy.{name}"
-    if callable(found) and (found in FUNCTIONS or traced_version(found)):
+    if callable(found) and (found in entries() or traced_version(found)):
         return f"; numpy.{name} {_ON_DEVICE}"
     if isinstance(found, np.ufunc):
         return "; write it as a gk.Elementwise"

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from support import DTYPES, EXHAUSTIVE, assert_same, random_array
 
 import gpukern as gk
-from gpukern._array._numpy import FUNCTIONS
+from gpukern._array._numpy import entries
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -200,7 +200,7 @@ def test_a_write_arrives(case):
 
 def test_every_function_in_the_table_has_a_case():
     text = VIEWS + COPIES + ARITHMETIC + QUESTIONS + WRITES + "unstack("
-    assert [f.__name__ for f in FUNCTIONS if f"{f.__name__}(" not in text] == []
+    assert [f.__name__ for f in entries() if f"{f.__name__}(" not in text] == []
 
 
 @pytest.mark.parametrize(

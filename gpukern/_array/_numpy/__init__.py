@@ -1,18 +1,8 @@
 """What NumPy's own ufuncs and functions do when they are given device arrays."""
 
-# Each of these adds its functions to the table.
-from gpukern._array._numpy import (  # noqa: F401
-    _arranging,
-    _calculating,
-    _making,
-    _multiplying,
-    _reducing,
-    _selecting,
-    _viewing,
-)
+from gpukern._array._numpy._entries import entries as entries
 from gpukern._array._numpy._function_protocol import array_function as array_function
 from gpukern._array._numpy._methods import array_method as array_method
-from gpukern._array._numpy._table import FUNCTIONS as FUNCTIONS
 from gpukern._array._numpy._traced import (
     connect_tracer as connect_tracer,
     traced_version as traced_version,

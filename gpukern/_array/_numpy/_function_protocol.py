@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gpukern._array._numpy._entries import entries
 from gpukern._array._numpy._host import on_host
-from gpukern._array._numpy._table import FUNCTIONS, Lacking, as_array
+from gpukern._array._numpy._table import Lacking, as_array
 from gpukern._array._numpy._traced import run_traced
 from gpukern._core import DeviceArray
 
@@ -39,7 +40,7 @@ def array_function(
         if any(kind.__array_function__ is not np.ndarray.__array_function__ for kind in others):  # type: ignore[attr-defined]
             return NotImplemented
         return on_host(function, args, kwargs)
-    entry = FUNCTIONS.get(function)
+    entry = entries().get(function)
     with array.device:
         if entry and entry.takes(args, kwargs):
             try:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gpukern._array._numpy._table import FUNCTIONS, Lacking
+from gpukern._array._numpy._entries import entries
+from gpukern._array._numpy._table import Lacking
 from gpukern._array._views import place_of
 from gpukern._core import DeviceArray
 
 
 def _flatten(array: DeviceArray, order: str = "C") -> DeviceArray:
-    flat: DeviceArray = FUNCTIONS[np.ravel].run(array, order)
+    flat: DeviceArray = entries()[np.ravel].run(array, order)
     return flat.copy() if np.may_share_memory(flat, array) or not flat.size else flat
 
 
@@ -36,7 +37,7 @@ def array_method(
     """Where NumPy's function would download the array, its method refuses."""
     options = dict(kwargs or {})
     place = place_of(array, options.pop("stream", None))
-    run = _UNLIKE_THE_FUNCTION.get(name) or FUNCTIONS[getattr(np, name)].run
+    run = _UNLIKE_THE_FUNCTION.get(name) or entries()[getattr(np, name)].run
     try:
         with place:
             return run(array, *args, **options)
