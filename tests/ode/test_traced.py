@@ -96,7 +96,7 @@ def test_transforms_with_outputs_between_steps(chosen, monkeypatch, work, strate
 
 def test_a_driven_density_matrix_with_sparse_operators():
     lower = sparse.diags_array(np.sqrt(np.arange(1.0, 6)), offsets=1).tocsr()
-    number, times = lower.T @ lower, np.linspace(0, 1, 11)
+    number, times = lower.T @ lower, np.linspace(0, 1, 100)
 
     def lindblad(t, y):
         rho, h = y.reshape(6, 6), number + np.interp(t, times, times**2) * (lower + lower.T)

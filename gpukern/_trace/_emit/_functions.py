@@ -22,6 +22,7 @@ _FOR_ALL = {
     "maximum": "gk::max({}, {})",
     "minimum": "gk::min({}, {})",
     "positive": "{}",
+    "marked": "{}",
     "times_i": "gk::trace::times_i({})",
     "finite_or_zero": "gk::trace::finite_or_zero({})",
     "unit_circle": "gk::trace::unit_circle({})",

@@ -15,7 +15,7 @@ from gpukern._trace._emit._lowering import lower
 from gpukern._trace._emit._parameters import Parameter
 from gpukern._trace._emit._passes import Passes
 from gpukern._trace._emit._singularities import Saturation, has_poles, saturations
-from gpukern._trace._emit._writer import Reader, Writer
+from gpukern._trace._emit._writer import MAX_UNROLLED_LENGTH, Reader, Writer
 from gpukern._trace._graph import Node, Op, Structure, in_order
 
 TIME, STATE = 0, 1  # the numbers of those arguments
@@ -115,9 +115,11 @@ class _SiteReader:
         return f"y.wrap({writer.index(self.site + low)})" if low else "y[i]"
 
 
-def _alone(root: Node, readers: Mapping[Node, Reader]) -> Writer:
+def _alone(
+    root: Node, readers: Mapping[Node, Reader], most_unrolled: int = MAX_UNROLLED_LENGTH
+) -> Writer:
     """For one thread. Scalars come first, so that no loop computes them again."""
-    writer = Writer(readers)
+    writer = Writer(readers, most_unrolled)
     for node in in_order([root]):
         if node.size == 1 and node.op in (Op.MAP, Op.REDUCE):
             writer.element(node)
@@ -238,7 +240,8 @@ def _with_switches(model: Model, root: Node, inputs: _Inputs) -> Model:
     test = inputs.time and _switches.same_piece(root, inputs.time, later, inputs.state)
     if not test:
         return model
-    body = _alone(test, inputs.readers(_read_anywhere) | {later: _parameters.variable("later")})
+    readers = inputs.readers(_read_anywhere) | {later: _parameters.variable("later")}
+    body = _alone(test, readers, most_unrolled=4)  # A solver has several copies of it.
     body.line(f"return {body.element(test)};")
     text = inputs.function("__device__ bool is_same_piece", ["double t", "double later"], body)
     headers = tuple(sorted({*model.headers, *body.headers}))

@@ -1,26 +1,34 @@
-"""Finding the times at which a function jumps, such as `t > 30` or the end of `t % period`."""
+"""Finding the times at which a step must end: where a function jumps, such as `t > 30` or the end
+of `t % period`, and where a pulse peaks."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._graph import ORDERS, SAWS, STAIRS, Fold, Node, Op, in_order
+from gpukern._trace._emit import _pulses
+from gpukern._trace._graph import ORDERS, SAWS, STAIRS, Fold, Node, Op, Shape, dependents, in_order
 
 MAX_SWITCHES = 4096  # in one array; each is tested in every step
+# In a larger array that is not summed, pulses are a field's, which is seldom flat everywhere.
+MAX_PULSES = 16
+MAX_WAVES = 8  # More make a noise, and would end steps many times in each of its periods.
 
 _OF_SIGN = {"sign", "signbit", "heaviside"}
 # These are continuous, but turn back. A switch beyond one could go on and off within a step.
-_TURNS_AT_ZERO = {"absolute", "fabs", "square", "whole_power", "cosh", "hypot", "multiply"}
+_TURNS_AT_ZERO = {"absolute", "fabs", "square", "whole_power", "cosh", "hypot", "multiply"} | {
+    *("power", "float_power")
+}
 _WAVES = {"sin": "turns_of_sin", "cos": "turns_of_cos", "tan": "turns_of_sin"}
 _CORNERS = {"maximum", "minimum", "fmax", "fmin"}  # as in a ramp, where a pulse may begin
 
 
-def _jumps(node: Node) -> bool:
+def _jumps(node: Node, few: set[Node]) -> bool:
     if node.op is not Op.MAP or node.inputs[0].dtype.kind != "f":
         return False
     if node.detail.name in _CORNERS:
-        return node.size == 1
+        return node.size == 1 or node in few
     is_truncation = node.detail.name == "cast" and node.dtype.kind in "iu"
     return is_truncation or node.detail.name in ORDERS | _OF_SIGN | STAIRS | SAWS
 
@@ -31,24 +39,40 @@ def _side(a: Node, b: Node) -> list[Node]:
 
 
 def _turns(node: Node, timed: set[Node]) -> bool:
-    if node.op is not Op.MAP or node.inputs[0].dtype.kind != "f":
+    if node.op is not Op.MAP or node.inputs[0].dtype.kind not in "fc":
         return False
+    if node.inputs[0].dtype.kind == "c":
+        return node.detail.name in ("absolute", "exp")
     if node.detail.name == "multiply":  # as in (t - start) * (stop - t) > 0
         return timed.issuperset(node.inputs)
     return node.detail.name in _TURNS_AT_ZERO or node.detail.name in _WAVES
 
 
+def _complex_levels(node: Node) -> list[Node]:
+    (z,) = node.inputs
+    dtype = _graph.part_dtype(z.dtype)
+    real, imaginary = (_graph.elementwise(part, [z], dtype) for part in ("real", "imag"))
+    if node.function == "exp":
+        return [_graph.elementwise(_WAVES[name], [imaginary], dtype) for name in ("sin", "cos")]
+    return [side for x in (real, imaginary) for side in _side(x, _graph.constant(0, dtype))]
+
+
 def _levels(node: Node) -> list[Node]:
     """What is constant between two jumps or turns of the node, and differs across one."""
-    if node.op is Op.GATHER:
+    if node.op is Op.GATHER or node.function == "marked":
         return [node.inputs[1]]
     name, x = node.detail.name, node.inputs[0]
+    if x.dtype.kind == "c":
+        return _complex_levels(node)
     if name in ORDERS | _CORNERS:
         return _side(*node.inputs)
     if name in SAWS:
         return [_graph.elementwise("floor_divide", node.inputs, x.dtype)]
     if name in _WAVES:
         return [_graph.elementwise(_WAVES[name], [x], x.dtype)]
+    if reach := _pulses.REACHES.get(name):
+        marks = [_graph.constant(mark, x.dtype) for mark in (-reach, 0, reach)]
+        return [_graph.elementwise("greater", [x, mark], bool) for mark in marks]
     if name in _TURNS_AT_ZERO:
         return [side for x in node.inputs for side in _side(x, _graph.constant(0, x.dtype))]
     if name in _OF_SIGN:
@@ -80,9 +104,34 @@ def _is_large(node: Node, timed: set[Node]) -> bool:
 
 def _held_values(order: Sequence[Node], time: Node, state: Node | None) -> list[Node]:
     """Lookups by the time that jump from entry to entry. Those within a search or an interpolation
-    have int32 indices: a knot is no jump, and there are too many to stop at."""
+    have int32 indices: there are too many knots to stop at, so only a table's peaks are marked."""
     timed = _of_time_alone(order, time, state, _is_large)
-    return [x for x in order if _is_lookup(x, timed) and x.inputs[1].dtype == np.intp]
+    held = [x for x in order if _is_lookup(x, timed) and x.inputs[1].dtype == np.intp]
+    return held + [x for x in order if x in timed and x.function == "marked"]
+
+
+def _is_wave(node: Node) -> bool:
+    return node.function in _WAVES or (node.function == "exp" and node.dtype.kind == "c")
+
+
+def _with_few_turns(order: Sequence[Node], timed: set[Node]) -> list[Node]:
+    """The nodes in which to look for pulses."""
+    summed = in_order(x for x in order if x in timed and x.size <= MAX_PULSES)
+    few = [x for x in summed if x in timed and x.size <= MAX_SWITCHES]
+    waves = list(filter(_is_wave, few))
+    is_noise = sum(x.size for x in waves) > MAX_WAVES
+    noisy = dependents(order, waves if is_noise else [])
+    return [x for x in few if x not in noisy]
+
+
+def _of_pulses(few: Sequence[Node], timed: set[Node], operands: Sequence[Node]) -> list[Node]:
+    """Where those operands turn back, edges, and the flanks of what an exponential shapes."""
+    inside = set(in_order(operands))
+    turns = [x for x in few if x in inside and _turns(x, timed)]
+    shaping = inside | dependents(in_order(few), turns)  # A plain decay is neither.
+    real = [x for x in few if x.dtype.kind == "f"]
+    flanks = [x for x in real if x in shaping and x.function in _pulses.EXPONENTIALS]
+    return turns + flanks + [x for x in real if x.function in _pulses.EDGES]
 
 
 def _switches(root: Node, time: Node, state: Node | None) -> Iterator[Node]:
@@ -92,30 +141,37 @@ def _switches(root: Node, time: Node, state: Node | None) -> Iterator[Node]:
     for node in reversed(order):
         if node in as_values:
             as_values.update(node.inputs[:1] if node.op is Op.GATHER else node.inputs)
+    few = _with_few_turns(order, timed)
+    is_few = set(few)
     jumps = [
         node
         for node in order
-        if node in timed and _jumps(node) and node.size <= MAX_SWITCHES
+        if node in timed and _jumps(node, is_few) and node.size <= MAX_SWITCHES
         if node in as_values or node.detail.name not in ORDERS
     ]
     jumps += _held_values(order, time, state)
     yield from jumps
     yield from (node for node in in_order(jumps) if node in timed and _turns(node, timed))
+    yield from _of_pulses(few, timed, _pulses.sharpened(order, time, state))
+
+
+def _any(tests: Sequence[Node]) -> Node:
+    return functools.reduce(lambda a, b: _graph.elementwise("logical_or", [a, b], bool), tests)
 
 
 def same_piece(root: Node, time: Node, later: Node, state: Node | None) -> Node | None:
     """Whether the root has no switch from `time` to `later`. None if it never has one."""
-    levels = [x for node in _switches(root, time, state) for x in _levels(node) if x.size]
+    switches = dict.fromkeys(_switches(root, time, state))
+    levels = [x for node in switches for x in _levels(node) if x.size]
     if not levels:
         return None
     then = {time: later}
     for node in in_order(levels):
         then.setdefault(node, node.with_inputs(tuple(then[x] for x in node.inputs)))
-    differences = []
+    by_shape: dict[Shape, list[Node]] = {}  # so that they share a loop
     for level in levels:  # NaN is no switch.
-        differs = _graph.elementwise("logical_or", _side(level, then[level]), bool)
-        differences.append(_graph.reduce(Fold.MAX, differs, range(len(differs.shape))))
-    any_differs = differences[0]
-    for differs in differences[1:]:
-        any_differs = _graph.elementwise("logical_or", [any_differs, differs], bool)
-    return _graph.elementwise("logical_not", [any_differs], bool)
+        by_shape.setdefault(level.shape, []).extend(_side(level, then[level]))
+    differences = [
+        _graph.reduce(Fold.MAX, _any(sides), range(len(shape))) for shape, sides in by_shape.items()
+    ]
+    return _graph.elementwise("logical_not", [_any(differences)], bool)

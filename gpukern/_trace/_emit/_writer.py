@@ -34,8 +34,10 @@ ZERO = Index(0)
 class Writer:
     """The body of one function. `held` has its inputs, its constants and all else that it reads."""
 
-    def __init__(self, held: Mapping[Node, Reader]) -> None:
-        self._held = held
+    def __init__(
+        self, held: Mapping[Node, Reader], most_unrolled: int = MAX_UNROLLED_LENGTH
+    ) -> None:
+        self._held, self._most_unrolled = held, most_unrolled
         self._lines: list[str] = []
         self._names: collections.ChainMap[Any, str] = collections.ChainMap()  # of what is in scope
         self._numbers = itertools.count()
@@ -237,7 +239,7 @@ class Writer:
         x, total = node.inputs[0], self.new_name("total")
         length = x.shape[-1]
         self.line(f"{fold_type(node.detail, node.dtype)} {total} = {{}};")
-        if length <= (MAX_UNROLLED_LENGTH if index.is_constant else 3):
+        if length <= (self._most_unrolled if index.is_constant else 3):
             for k in range(length):
                 value = yield x, index * length + k
                 self.line(f"{total}.add({value});")

@@ -41,6 +41,8 @@ def _map(node: Node, *inputs: Array) -> Any:
             result = np.empty(node.shape, node.dtype)
             result.real, result.imag = inputs
             return result
+        case "marked":
+            return inputs[0]
         case "times_i":
             return 1j * inputs[0]
         case "finite_or_zero":

@@ -33,6 +33,7 @@ class Op(enum.Enum):
 class Function(NamedTuple):
     """One of NumPy's ufuncs or of scipy.special's, by name, or one of ours: "cast", "where",
     "real", "imag", "complex", "whole_power" and, in a derivative, "times_i" and "finite_or_zero".
+    "marked" gives its first input, and asks that a step end wherever its second one changes.
     """
 
     name: str

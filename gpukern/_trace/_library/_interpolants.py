@@ -12,6 +12,7 @@ from gpukern._trace import _graph, _values
 from gpukern._trace._library import _piecewise
 from gpukern._trace._library._adopting import Adopted, adopts, read_only
 from gpukern._trace._library._operands import copy_of, must_know, refuse_options, require
+from gpukern._trace._library._peaks import with_peaks_marked
 from gpukern._trace._library._piecewise import column
 from gpukern._trace._library._tables import held, interp, look_up, search
 from gpukern._trace._run import refuse
@@ -129,7 +130,7 @@ def _fitpack_spline(real: Any, x: Any, nu: Any = 0, ext: Any = None) -> Any:
 
 def _linear(knots: Any, table: Any, x: Any) -> Any:
     """It extrapolates."""
-    before = search(knots[1:-1], x, "left")
+    before = with_peaks_marked(search(knots[1:-1], x, "left"), table, knots, is_linear=True)
     near = [look_up(_graph.constant(knots), k) for k in (before, before + 1)]
     has_steps = (knots[1:] == knots[:-1]).any() and _piecewise.may_be_varied(x)
     read = held if has_steps else look_up
@@ -235,6 +236,7 @@ def _dense_output(real: Any, t: Any) -> Any:
     step = search(
         np.append(sign * ends[1:-1], np.full(rows - len(sizes), np.inf)), sign * t, "left"
     )
+    step = with_peaks_marked(step, polynomials[padded, 0])
     read = held if _has_jumps(ends, sizes, polynomials) else look_up
     start, size, terms = (
         read(_graph.constant(x[padded]), step) for x in (ends, sizes, polynomials)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpukern._trace import _graph
 from gpukern._trace._graph import Op
 from gpukern._trace._library._operands import copy_of
+from gpukern._trace._library._peaks import with_peaks_marked
 from gpukern._trace._library._tables import held, look_up, search
 from gpukern._trace._run import refuse
 
@@ -34,12 +35,18 @@ def _jumps(breaks: Table, coefficients: Any) -> bool:
     return bool(np.any(abs(ends - rows[-1, 1:]) > 1e-10 * sizes))
 
 
+def _at_breaks(breaks: Table, coefficients: Any) -> Table:
+    end = np.polyval([row[-1] for row in coefficients], breaks[-1] - breaks[-2])
+    return np.concatenate([coefficients[-1], [end]])
+
+
 def evaluate(breaks: Table, coefficients: Any, x: Any, extrapolate: Any) -> Any:
     """As scipy.interpolate.PPoly, whose highest power comes first. x's axes come first too."""
     x, first, last = copy_of(x, float), breaks[0], breaks[-1]
     if extrapolate == "periodic":
         x = first + (x - first) % (last - first)
     piece = search(breaks[1:-1], x, "right")
+    piece = with_peaks_marked(piece, _at_breaks(breaks, coefficients), breaks)
     offset = x - look_up(_graph.constant(breaks), piece)
     has_steps = len(coefficients) == 1 or (may_be_varied(x) and _jumps(breaks, coefficients))
     read = held if has_steps else look_up
