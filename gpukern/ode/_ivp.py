@@ -85,6 +85,9 @@ def _solution(setting: _Setting, path: Path, method: str, has_events: bool) -> S
     start, equations, control, log = setting.start, setting.equations, path.control, path.log
     source, status = equations.sources.rhs_text, Status(int(control["status"]))
     legs = path.legs or [Leg(setting.options.t0, method)]
+    message = explain_end(control, equations.form, source)
+    if status == Status.NOT_FINITE and setting.task.mass and setting.task.mass.has_constraints:
+        message += " That also happens where the constraints have no solution nearby, as at a fold."
     return Solution(
         t=path.t,
         y=start.deliver(path.states).T,
@@ -96,7 +99,7 @@ def _solution(setting: _Setting, path: Path, method: str, has_events: bool) -> S
         njev=getattr(equations.jac, "calls", int(control["njev"])),
         nlu=int(control["nlu"]),
         status={Status.FINISHED: 0, Status.STOPPED_BY_EVENT: 1}.get(status, -1),
-        message=explain_end(control, equations.form, source),
+        message=message,
         steps=Steps(
             t=log["t"].copy(),
             h=log["end"] - log["t"],

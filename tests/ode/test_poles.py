@@ -70,3 +70,39 @@ def test_a_pole_that_the_numerator_cancels_is_crossed():
     sol = gk.ode.solve_ivp(lambda t, y: (y * y - 1) / (y - 1), (0, 2), [0.0])
     assert sol.success
     assert_close(sol.y[0, -1], np.expm1(2), rtol=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trace", [True, False])
+@pytest.mark.parametrize("method", ["Rodas5P", "Radau"])
+def test_a_titration_keeps_to_the_positive_root(method, trace):
+    def titration(t, y):
+        base, acid = map(float, y)
+        return [1e-3, acid + base - 1e-14 / acid - 1e-3]
+
+    times = np.array([0.5, 1.5, 2])
+    options = {"mass": [1, 0], "atol": 1e-16, "trace": trace}
+    sol = gk.ode.solve_ivp(titration, (0, 2), [0, 1e-3], method, times, **options)
+    excess = 1e-3 * (1 - times)
+    assert_close(sol.y[1], 2e-14 / (np.sqrt(excess**2 + 4e-14) - excess), 1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trace", [True, False])
+def test_an_algebraic_unknown_may_cross_zero_beside_a_pole(trace):
+    def model(t, y):
+        return [1, y[1] / (2 + y[1]) - np.sin(y[0]) / 3]
+
+    options = {"mass": [1, 0], "rtol": 1e-6, "atol": 1e-9, "trace": trace}
+    sol = gk.ode.solve_ivp(model, (0, 20), [0.0, 0], "Rodas5P", **options)
+    assert_close(sol.y[1], 2 * np.sin(sol.t) / (3 - np.sin(sol.t)), atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_fold_is_named():
+    sol = gk.ode.solve_ivp(
+        lambda t, y: [1, y[1] ** 3 - y[1] - y[0]], (0, 4), [-2, -1.5], "Rodas5P", mass=[1, 0]
+    )
+    assert_close(sol.t[-1], 2 + 2 / 27**0.5, 1e-3)
+    assert not sol.success
+    assert "constraints" in sol.message

@@ -6,6 +6,9 @@
 // if that moves it the other way than the attempt's Jacobian says. Where constraints share their
 // unknowns, as in a frame that turns, that may be harmless. So a second round has nudges that
 // should move only those that flipped.
+//
+// A pole at 0, as in z - K / z, leaves that sign as it was. So an unknown that has crossed 0 is
+// nudged back to there, where the constraint must not be huge.
 #pragma once
 
 #include "implicit.cuh"
@@ -38,7 +41,7 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
             if (!take_effects(rounds)) return {true};
             ++rounds;
             flips = find_flips();
-        } while (flips.sum > 0 && rounds < 2);
+        } while (flips.sum > 0 && flips.peak() < certain && rounds < 2);
         for (; rounds > 0; --rounds) system.source.forget_last();
         return {false, flips.sum > 0 ? HIGH_INDEX : RUNNING, flips.index()};
     }
@@ -47,10 +50,16 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
     static constexpr int EFFECTS = Vectors.effects, NUDGES = Vectors.nudges, FLIPS = Vectors.flips;
     static constexpr int SLOPE = Vectors.slope, OUTPUT = Vectors.spare, LASTING = Vectors.lasting;
     static constexpr Real share = is_same<Real, float> ? 1e-2 : 1e-5;
+    static constexpr double certain = 2; // for a flip; others count as 1
+    // So much of a value is left of it at 0, where a function that is called might raise.
+    static constexpr Real remnant = is_same<Real, float> ? 1e-25 : 1e-80;
+    static constexpr Real huge = is_same<Real, float> ? 1e10 : 1e30;
 
-    // It leads away from 0.
+    // It leads away from 0, unless the attempt has crossed that.
     __device__ __forceinline__ Number own_nudge(Site site) {
         const Real z = real(system.store.result(site));
+        if (has_poles && mass_is_diagonal && z != 0 && real(system.store.state(site)) / z < 0)
+            return -z;
         return ::copysign(share * (::fabs(z) + Real(atol_of(system.at.tolerances, site.index))), z);
     }
 
@@ -83,7 +92,9 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
         times_mass<&MassEntry::freedom, FreedomPattern>(
             store, nudge, [&](Site site, Number x) { store.set(NUDGES, site, x); });
         if (!mass_is_diagonal && round > 0) keep_from_zero();
-        auto make = [&](Site site) { return store.result(site) + nudge(site); };
+        auto make = [&](Site site) {
+            return store.result(site) + nudge(site) + remnant * store.result(site);
+        };
         auto put = [&](Site site, Number effect) { store.set(EFFECTS, site, effect); };
         auto keep = [&](Site site, Number slope) { put(site, slope - store.get(SLOPE, site)); };
         const Stage stage = {end, SPARE, is_on_host && round > 0 ? LASTING : OUTPUT, 0};
@@ -115,11 +126,12 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
                             factor * part_of(in_range(whole, column / parts), column % parts);
                         expected += term, terms += ::fabs(term);
                     });
+                    const bool is_pole = ::fabs(found) > huge * (1 + terms);
+                    const bool has_flipped = found > 0 ? expected < 0 : found < 0 && expected > 0;
                     const bool stands =
-                        is_second ? ::fabs(found) > rounding_of(terms)
-                                  : (found > 0 ? expected < 0 : found < 0 && expected > 0);
+                        is_pole || (is_second ? ::fabs(found) > rounding_of(terms) : has_flipped);
                     store.set(FLIPS, site, !stands ? 0 : is_second ? held : expected);
-                    if (stands) flips.add(1, site.index);
+                    if (stands) flips.add(is_pole ? certain : 1, site.index);
                 });
             });
             flips = store.team.total(flips);
