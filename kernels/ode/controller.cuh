@@ -48,7 +48,9 @@ __device__ __forceinline__ double propose_end(const Job &job, const Control &con
     const int next = next_in_mesh(job, control);
     const double last = next == 0 ? job.t0 : job.mesh[next - 1];
     const bool is_split = control.after_rejection || control.t != last;
-    return is_split && is_before(job, end, job.mesh[next]) ? end : job.mesh[next];
+    // Two halves may fall short by rounding, and so tiny a step would ruin BDF's history.
+    const bool leaves_room = is_before(job, end + 0.01 * (end - control.t), job.mesh[next]);
+    return is_split && leaves_room ? end : job.mesh[next];
 }
 
 // In an endless span, steps may grow until they or the time are about to overflow.

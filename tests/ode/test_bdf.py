@@ -129,6 +129,19 @@ def test_the_global_error_across_a_jump():
     assert_close(sol.global_error[0], error, atol=0.25 * abs(error).max())
 
 
+@pytest.mark.slow
+def test_the_global_error_where_halved_steps_are_split_again():
+    """A split that left a sliver of its step ruined the history, for over half of these."""
+    y0, options = np.outer(np.linspace(0.5, 2, 32), [1, 0, 0]), {"global_error": True}
+    ensemble = gk.ode.solve_ensemble(robertson, (0, 1e5), y0, "BDF", **options)
+    exact = [
+        integrate.solve_ivp(robertson, (0, 1e5), y, "Radau", rtol=1e-8, atol=1e-12) for y in y0[::8]
+    ]
+    assert_close(ensemble.global_error, 0, atol=1e-3)
+    errors = ensemble.y[::8, :, -1] - [sol.y[:, -1] for sol in exact]
+    assert_close(ensemble.global_error[::8, :, -1], errors, atol=0.5 * abs(errors).max())
+
+
 @exhaustive
 def test_outputs_find_a_pulse_that_the_steps_pass_over():
     def pulse(t, y):
