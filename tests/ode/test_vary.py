@@ -384,6 +384,8 @@ def judge(fun, value=0.5):
         lambda t, y, p: np.nan_to_num(np.log(y - p)),
         lambda t, y, p: np.fmax(np.sqrt(y - p), -1),
         lambda t, y, p: y if p == 0.5 else 2 * p * y,
+        lambda t, y, p: np.interp(t, [0, p, p, 4], [0, 0, 1, 1]),
+        lambda t, y, p: np.where((x := (p - 0.5) * t) == 0, 1, np.expm1(x) / x),
     ],
 )
 def test_a_jump_that_moves_is_refused(fun):
@@ -427,6 +429,11 @@ def test_the_refusal_of_a_jump_names_its_line(line):
         lambda t, y, p: special.exprel(p * y) + np.sinc(y),
         lambda t, y, p: np.linalg.solve([[p, y[0]], [y[1], 3]], y) + special.logit(p * y),
         lambda t, y, p: np.linalg.inv(np.outer([*y, p], [1, *y]) + np.eye(3))[:2, 0],
+        lambda t, y, p: special.exprel((p - 0.6) * t) + np.sinc((p - 0.6) * y),
+        lambda t, y, p: np.linalg.solve([[2, p - 0.6], [p - 0.6, 2]], y),
+        lambda t, y, p: np.linalg.det([[100, y[0]], [p - 0.6, y[1]]]),
+        lambda t, y, p: np.interp(t, [0, p, 2 * p, 4], [0, 0, 1, 1]),
+        lambda t, y, p: np.where(p * t * np.arange(2) == 0, 1, p * y),
         guarded,
         lambda t, y, p: np.exp(-p / y) + 1 / (1 + p / y) + np.minimum(y / (p + y), 1),
         lambda t, y, p: np.tanh(p / (p + y**2)) + np.tanh(1 / y**2) + y * np.arctan(1 / y),

@@ -7,7 +7,7 @@ is a random number. So sides that agree do so for all states.
 """
 
 import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,6 +82,7 @@ class _Survey:
         self.order = order = in_order([self.root])
         arguments = [x for x in order if x.op is Op.INPUT]
         self.moving = dependents(order, [x for x in arguments if x.detail in (STATE, *varied)])
+        self.varying = dependents(order, [x for x in arguments if x.detail in varied])
         self.changing = dependents(order, [x for x in arguments if x.detail in (STATE, TIME)])
         self._flat = dependents(order, [x for x in self.moving if x.function in _FLAT])
         limited = [x for x in self.moving if x.function in COMPLEX_CUTS]
@@ -106,7 +107,7 @@ class _Survey:
             return node in self.changing and not self._may_be_nan.isdisjoint(operands)
         if node not in self.changing:  # It stays on its side for the whole solve, unless at a tie.
             return name in EQUALITIES or (node.dtype.kind == "b" and name not in ORDERS)
-        if name in EQUALITIES:  # A guard against 0 / 0 holds for an instant.
+        if name in EQUALITIES:  # A guard against 0 / 0 holds for an instant, or is a lasting tie.
             return self.moving.issuperset(operands) or not self._flat.isdisjoint(operands)
         if name == "copysign":
             return node.inputs[1] in self.moving
@@ -130,11 +131,24 @@ class _Survey:
 _survey = functools.lru_cache(maxsize=32)(_Survey)
 
 
+def _any_numbers(argument: Node) -> Any:
+    return np.random.default_rng(argument.detail).uniform(0.5, 1.5, argument.shape)
+
+
+def _sample(
+    graph: Graph, values: dict[int, Any], nodes: Sequence[Node], guess: Callable[[Node], Any]
+) -> list[Any]:
+    """The nodes' values, with a guess for each argument that is not among the `values`."""
+    guesses = {x.detail: guess(x) for x in in_order(nodes) if x.op is Op.INPUT}
+    return _graph.evaluate(nodes, guesses | values, _graph.with_constants(graph.constants))
+
+
 class _Sides:
     """The values of the nodes on the two sides of one suspect."""
 
-    def __init__(self, survey: _Survey, constants: Sequence[Any], size: float) -> None:
-        self._survey, self._constants, self._size = survey, constants, size
+    def __init__(self, survey: _Survey, graph: Graph, values: dict[int, Any], size: float) -> None:
+        self._survey, self._constants, self._size = survey, graph.constants, size
+        self._sample = functools.partial(_sample, graph, values)
         self._random = np.random.default_rng(0)
         self._values: dict[Node, Any] = {}  # of those that are the same on both
 
@@ -187,9 +201,7 @@ class _Sides:
     def _is_smooth_table(self, search: Node) -> bool:
         """A knot that is repeated makes a step."""
         table = _uncast(_uncast(search.inputs[0].inputs[1]).inputs[0])
-        if table.op is not Op.CONSTANT:
-            return True
-        return bool(np.diff(np.asarray(self._constants[table.detail.number])).all())
+        return bool(np.diff(self._sample([table], _any_numbers)[0]).all())
 
     def differ(self, suspect: _Suspect) -> bool:
         apart = {suspect.node: self._start(suspect.node)}
@@ -219,6 +231,22 @@ def _is_never_tied(node: Node, graph: Graph, values: dict[int, Any]) -> bool:
     if node.detail.name in EQUALITIES:
         return bool(np.all(operands[0] != operands[1]))
     return all(np.all(x != 0) for x in operands)
+
+
+def _is_lasting_tie(node: Node, survey: _Survey, graph: Graph, values: dict[int, Any]) -> bool:
+    """As `p * t == 0` is at p = 0. Some member may have that, if p is a varied Each."""
+    if node.function not in EQUALITIES or node.detail.is_seamless:
+        return False
+    if node not in survey.changing or node not in survey.varying or not is_inexact(node.inputs[0]):
+        return False
+
+    def guess(argument: Node) -> Any:
+        is_varied = argument in survey.varying
+        return np.zeros(argument.shape) if is_varied else _any_numbers(argument)
+
+    is_tied = np.equal(*_sample(graph, values, node.inputs, guess))
+    is_always_tied = np.equal(*_sample(graph, {}, node.inputs, _any_numbers))
+    return bool(np.any(is_tied & ~is_always_tied))
 
 
 def _is_power_of_zero(node: Node, survey: _Survey, graph: Graph) -> bool:
@@ -254,11 +282,13 @@ def _jumps(survey: _Survey, graph: Graph, values: dict[int, Any]) -> Iterator[tu
         if suspect.node not in survey.changing:
             if not _is_never_tied(suspect.node, graph, values):
                 yield "a test of a parameter for equality", suspect.node
-        elif any(_Sides(survey, graph.constants, size).differ(suspect) for size in _SIZES):
+        elif any(_Sides(survey, graph, values, size).differ(suspect) for size in _SIZES):
             yield _name_of(suspect), suspect.node
     for node in survey.order:
         if _is_power_of_zero(node, survey, graph):
             yield "a power of 0", node
+        if _is_lasting_tie(node, survey, graph, values):
+            yield "a test of a parameter for equality", node
     for pole in filter(Poles(survey.order, graph.constants, values).makes_jump, survey.poles):
         advice = "if x cannot, write np.maximum(x, 1e-30)"
         yield f"a denominator that may pass through 0 ({advice})", survey.poles[pole]

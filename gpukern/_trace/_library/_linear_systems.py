@@ -63,7 +63,7 @@ def _eliminate(rows: Rows) -> list[Any]:
         exchanges += _pivot(rows, column)
         for row in rows[column + 1 :]:
             # A singular matrix has the determinant 0, not 0 / 0.
-            factor = _choose(seamless(row[column] == 0), row[column], row[column] / top[column])
+            factor = _choose(seamless(top[column] == 0), row[column], row[column] / top[column])
             for k in range(column + 1, len(row)):
                 row[k] = row[k] - factor * top[k]
     return exchanges

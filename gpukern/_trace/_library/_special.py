@@ -93,7 +93,10 @@ def _logit(x: Any) -> Any:
 
 
 def _exprel(x: Any) -> Any:
-    return np.where(x == 0, 1, np.where(x == np.inf, x, np.expm1(x) / x))
+    # Near 0 the quotient's derivative would be mostly rounding.
+    series = 1 + x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5 * (1 + x / 6 * (1 + x / 7)))))
+    quotient = np.where(seamless(x == np.inf), x, np.expm1(x) / x)
+    return np.where(seamless(abs(x) < 0.01), series, quotient)
 
 
 _FORMULAS: dict[str, Formula] = {

@@ -35,7 +35,10 @@ def _angle(z: Any, deg: bool = False) -> Any:
 @implements(np.sinc)
 def _sinc(x: Any) -> Any:
     angle = np.pi * as_strong(x)
-    angle = np.where(angle == 0, 1e-20, angle)
+    if angle.dtype.kind == "c":
+        angle = np.where(angle == 0, 1e-20, angle)
+    else:  # It is even, and sensitivities allow a corner where they might refuse a test.
+        angle = np.maximum(abs(angle), 1e-20)
     return np.sin(angle) / angle
 
 
