@@ -272,6 +272,12 @@ def test_copies_are_independent():
     assert x.astype(float, copy=False) is x is x.to_device(x.device)
 
 
+def test_in_looks_at_every_element():
+    x = gk.asarray([[0, 2.5], [3, 4]])
+    assert [value in x for value in (3, 2.5, 1, None)] == [True, True, False, False]
+    assert 0 not in gk.zeros(0)
+
+
 def test_single_values_and_iteration():
     x = gk.asarray([[0, 2.5], [3, 4]])
     assert (len(x), float(x[0, 1]), int(x[1, 0]), complex(x[1, 1])) == (2, 2.5, 3, 4)

@@ -241,6 +241,15 @@ static PyGetSetDef array_properties[] = {
     {0},
 };
 
+/* As in NumPy, whether any element is equal. */
+static int contains(PyObject *self, PyObject *value) {
+    PyObject *found = PyObject_RichCompare(self, value, Py_EQ);
+    if (found && !PyBool_Check(found)) Py_SETREF(found, PyObject_CallMethod(found, "any", NULL));
+    int answer = found ? PyObject_IsTrue(found) : -1;
+    Py_XDECREF(found);
+    return answer;
+}
+
 GK_HOOK_METHOD(to_dlpack)
 GK_HOOK_METHOD(dlpack_device)
 GK_HOOK_METHOD(reduce_array)
@@ -338,6 +347,7 @@ static PyType_Slot array_slots[] = {
     {Py_mp_ass_subscript, gk_array_assign},
     {Py_sq_length, gk_array_length},
     {Py_sq_item, gk_array_item},
+    {Py_sq_contains, contains},
     {Py_tp_iter, gk_iterate_array},
     {Py_nb_bool, to_bool},
     {Py_nb_int, to_int},

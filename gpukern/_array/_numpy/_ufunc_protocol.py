@@ -116,6 +116,8 @@ def array_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> A
     try:
         if method == "at" and ufunc in (np.add, np.subtract):
             return add_at(ufunc, *inputs)
+        if method == "at":
+            raise Lacking("of such methods it has only add.at and subtract.at")
         return _traced_ufunc(
             name, ufunc if method == "__call__" else getattr(ufunc, method), inputs, options
         )
