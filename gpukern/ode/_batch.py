@@ -19,6 +19,7 @@ from gpukern.ode._inputs import (
     StepOptions,
     breakpoints_within,
     needs_interpolation,
+    row_of,
 )
 from gpukern.ode._job import Job
 from gpukern.ode._loans import read_only
@@ -130,11 +131,6 @@ class _Members(NamedTuple):
         )
 
 
-def _row(rows: Any, member: int) -> Any:
-    """A number must be on the host."""
-    return np.asarray(rows[member])[()] if rows.ndim == 1 else rows[member]
-
-
 def _solve_one(
     plan: Plan, y0: DeviceArray, args: Sequence[Any], span: Any, refusal: Refusal | None
 ) -> tuple[dict[str, Any], np.void, str]:
@@ -197,7 +193,7 @@ def _solve_in_turn(
     parts, controls = [], []
     with Progress(progress, "solve_ensemble") as bar:
         for member in range(count):
-            own = [_row(rows[k], member) if k in rows else x for k, x in enumerate(args)]
+            own = [row_of(rows[k], member) if k in rows else x for k, x in enumerate(args)]
             y0 = start.y[member] if start.y.ndim == 2 else start.y
             span = None if own_spans is None else own_spans[member]
             arrays, control, form = _solve_one(plan, y0, own, span, None if member else refusal)

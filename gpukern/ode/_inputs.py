@@ -31,6 +31,19 @@ class Each:
         return np.asarray(self.values) if shared is None else shared
 
 
+def are_python_ints(rows: "State") -> bool:
+    """Whether a model gets each as an int, for which `10 ** -k` is a fraction and not an error."""
+    return rows.ndim == 1 and rows.dtype == np.int64
+
+
+def row_of(rows: "State", member: int) -> Any:
+    """What a Python function gets of an Each. A number is on the host."""
+    if rows.ndim > 1:
+        return rows[member]
+    number = np.asarray(rows[member])[()]
+    return int(number) if are_python_ints(rows) else number
+
+
 class Vary:
     """An argument by which the solution is differentiated: a real number, an array or an Each.
 

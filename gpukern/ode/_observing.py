@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpukern._array import asarray
 from gpukern._core import DeviceArray
 from gpukern.ode._dense import interpolate
-from gpukern.ode._inputs import Each, refuse_mask
+from gpukern.ode._inputs import Each, refuse_mask, row_of
 from gpukern.ode._loans import read_only
 
 MOST_BYTES_AT_ONCE = 1 << 20  # of states that are downloaded, unless one is larger
@@ -94,7 +94,7 @@ def observe_members(
     rows = {k: np.asarray(x._rows()) for k, x in enumerate(args) if isinstance(x, Each)}
     (t0, y0), parts = start, []
     for member, some in enumerate(reached):
-        own = [rows[k][member] if k in rows else x for k, x in enumerate(args)]
+        own = [row_of(rows[k], member) if k in rows else x for k, x in enumerate(args)]
         observer = CalledObserver(function, own)
         observer.take(
             (times[member] if times.ndim == 2 else times)[some], states[member].get().T[some]

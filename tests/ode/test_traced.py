@@ -272,3 +272,21 @@ def test_the_products_of_a_small_system_are_not_spelled_out():
 
     sol = assert_as_scipy(von_neumann, np.eye(1, 16, dtype=complex)[0])
     assert len(sol.source.splitlines()) < 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trace", [True, False])
+def test_each_gives_python_its_integers(trace):
+    def model(t, y, k, n):
+        return -(10**-k) * n**4 * 1e-24 * y
+
+    args = Each([0, 1, 2]), Each(np.full(3, 10**6))
+    ensemble = gk.ode.solve_ensemble(model, (0, 1), [1.0], args=args, rtol=1e-8, trace=trace)
+    np.testing.assert_allclose(ensemble.y.ravel(), np.exp([-1, -0.1, -0.01]), 1e-5, equal_nan=False)
+
+
+@pytest.mark.slow
+def test_a_negative_power_of_numpys_integers_fails_where_numpy_raises():
+    exponents = np.array([0, -1, -2])
+    sol = gk.ode.solve_ivp(lambda t, y: -(10 ** exponents[int(t)]) * y, (0, 2.9), [1.0], trace=True)
+    assert (sol.status, sol.t[-1]) == (-1, 1)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._graph import Node, Shape
-from gpukern._trace._run import refuse
+from gpukern._trace._graph import Fold, Node, Shape
+from gpukern._trace._run import current, refuse
 from gpukern._trace._values._conversion import (
     as_array,
     as_operand,
@@ -53,15 +53,24 @@ def _loop(ufunc: np.ufunc, keys: tuple[Any, ...], dtype: Any, casting: Any) -> D
     return tuple(map(checked, loop))
 
 
+def _require_whole_result(exponents: Node) -> None:
+    if _graph.is_known(exponents):
+        if (exponents.detail < 0).any():
+            raise ValueError("Integers to negative integer powers are not allowed.")
+    elif exponents.size and (run := current.get(None)):
+        least = _graph.reduce(Fold.MIN, exponents, range(len(exponents.shape)))
+        zero = _graph.constant(0, least.dtype)
+        run.require(_graph.elementwise("greater_equal", [least, zero], bool))
+
+
 def compute(
     ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None, casting: str = "same_kind"
 ) -> Node:
     """The operands are from as_operand()."""
     loop = _loop(ufunc, tuple([dtype_key(x) for x in operands]), dtype, casting)
     nodes = [operand_node(x, loop[k]) for k, x in enumerate(operands)]
-    is_whole_power = ufunc is np.power and loop[1].kind == "i"
-    if is_whole_power and _graph.is_known(nodes[1]) and (nodes[1].detail < 0).any():
-        raise ValueError("Integers to negative integer powers are not allowed.")
+    if ufunc is np.power and loop[1].kind == "i":
+        _require_whole_result(nodes[1])
     return _graph.elementwise(ufunc.__name__, nodes, loop[-1])
 
 

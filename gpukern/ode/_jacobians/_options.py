@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukern.ode import _system
-from gpukern.ode._inputs import Each, JacobianOptions, State
+from gpukern.ode._inputs import Each, JacobianOptions, State, row_of
 from gpukern.ode._jacobians._differences import Differences
 from gpukern.ode._jacobians._given import Compiled, Uploaded
 from gpukern.ode._jacobians._host import CalledJac, Placing
@@ -43,7 +43,7 @@ def _band(name: str, value: Any) -> int:
 
 
 def _first_of(value: Any) -> Any:
-    return np.array(value._rows()[:1])[0] if isinstance(value, Each) else value
+    return row_of(np.array(value._rows()[:1]), 0) if isinstance(value, Each) else value
 
 
 def exact_recipe(sources: Sources, graph: Any) -> Recipe | None:

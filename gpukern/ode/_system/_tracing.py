@@ -13,7 +13,7 @@ from gpukern import _trace
 from gpukern._compile import C_TYPES, CType, number_type, pointer_to
 from gpukern._errors import warn_of_imaginary_parts
 from gpukern._trace import Graph, Kind, Model, Parameter, Structure, Untraceable, Variable
-from gpukern.ode._inputs import Each, State
+from gpukern.ode._inputs import Each, State, are_python_ints
 from gpukern.ode._system import _latest
 from gpukern.ode._system._description import (
     Call,
@@ -233,7 +233,8 @@ class Tracing:
         arguments = [time, Variable(shape, self._y0.dtype)]
         arguments += self._args
         for k, rows in self._rows.items():
-            arguments[k] = Variable(rows.shape[1:], rows.dtype.newbyteorder("="))
+            dtype = rows.dtype.newbyteorder("=")
+            arguments[k] = Variable(rows.shape[1:], dtype, are_python_ints(rows))
         for k, variable in self._varied.items():
             arguments[k] = variable
         recorded = _latest.recall(role, function, arguments)
