@@ -73,6 +73,15 @@ def test_each_member_meets_its_own_pulse():
     assert_close(ensemble.y[:, 0, -1], 2, 1e-2)
 
 
+def test_each_member_meets_the_corners_of_its_own_table():
+    def dosed(t, y, height, start):
+        return [np.interp(t, start + np.arange(3), [0, height, 0])]
+
+    heights, starts = np.linspace(1, 2, 20), np.linspace(20, 80, 20)
+    args = gk.ode.Each(heights), gk.ode.Each(starts)
+    assert_close(gk.ode.solve_ensemble(dosed, (0, 100), [0.0], args=args).y.ravel(), heights, 1e-9)
+
+
 def test_a_pulse_turns_a_whole_chain():
     def chain(t, y):
         return 1j * np.exp(-((t - 37) ** 2)) * (np.roll(y, 1) + np.roll(y, -1))

@@ -54,5 +54,6 @@ def with_peaks_marked(
         for column in table.reshape(len(table), columns).T:
             for part in (column.real, column.imag) if table.dtype.kind == "c" else (column,):
                 is_marked[_peaks(part.astype(float))] = True
-    passed = _graph.gather(_graph.constant(np.cumsum(is_marked, dtype=np.int32)), node)
+    counts = np.cumsum(np.r_[False, is_marked], dtype=np.int32)  # The index is -1 before the first.
+    passed = _graph.gather(_graph.constant(counts), node_of(index + 1))
     return stand_in(_graph.elementwise("marked", [node, passed], node.dtype))

@@ -8,7 +8,7 @@ import numpy as np
 from gpukern._trace import _graph
 from gpukern._trace._graph import Node
 from gpukern._trace._library._operands import copy_of, must_know, refuse_options
-from gpukern._trace._library._peaks import with_peaks_marked
+from gpukern._trace._library._peaks import MOST_CORNERS, with_peaks_marked
 from gpukern._trace._run import refuse
 from gpukern._trace._values import implements, node_of, stand_in
 
@@ -103,9 +103,10 @@ def interp(
     is_finite = _graph.is_known(values) and bool(np.isfinite(values.detail).all())
     after = search(stand_in(knots) if not _graph.is_known(knots) else knots.detail, x, "right")
     before = after - 1
-    if _graph.is_known(values):
+    if _graph.is_known(values) or values.size <= MOST_CORNERS:  # Those need no values.
+        heights = values.detail if _graph.is_known(values) else np.zeros(values.size)
         places = knots.detail if _graph.is_known(knots) else None
-        before = with_peaks_marked(before, values.detail, places, is_linear=True)
+        before = with_peaks_marked(before, heights, places, is_linear=True)
     near = tuple(copy_of(look_up(knots, index), float) for index in (before, after))
     low, high = (copy_of(look_up(values, index), dtype) for index in (before, after))
     if dtype.kind == "c":
