@@ -86,7 +86,6 @@ float sqrtf(float);
 float fmaxf(float, float);
 float fminf(float, float);
 float __expf(float);
-float __log2f(float);
 float __fdividef(float, float);
 float __powf(float, float);
 int __syncthreads_or(int);

@@ -182,8 +182,7 @@ struct Leg {
     int first_step;            // those accepted before it
     int signs;                 // that another method would do better
     int wanted;                // a Kind
-    float ringing;             // see switching.cuh
-    bool has_paid;             // likewise
+    bool has_paid;             // see switching.cuh
     signed char reluctance[2]; // to leave an explicit method, and a stiff one
 };
 

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "stiffness.cuh"
-#include "unknowns.cuh"
 
 namespace gk::ode {
 
@@ -13,12 +12,6 @@ namespace gk::ode {
 constexpr int signs_of_stiffness = 6, first_tests = 12;
 constexpr double unstable_rate = 1.15; // in units of its stability limit
 constexpr double least_travel = 100;   // of a step that accuracy limits: ten tolerances, squared
-// A fast oscillation that has died down holds the steps back too. One test tells little of that: a
-// rate's modulus swings tenfold with the phase. So the regular tests add up its binary logarithm,
-// less that of this many stability limits. Steps that follow a chaotic motion at rtol 1e-3 reach
-// 0.3 to 0.4. A large system would pay too much for an implicit method that fails to gain.
-constexpr float ringing_rate = 0.45f, most_ringing = 24;
-constexpr bool heeds_ringing = unknowns <= 128;
 // A stiff method's leg ends after so many tests in a row, which are so many steps apart.
 constexpr int signs_of_calm = 4, steps_between_tests = 8;
 // Values of h times the spectral radius: an explicit method is at ease below the first, and would
@@ -42,7 +35,6 @@ template <class Method> class Switching {
     const Job &job;
     Method &method;
     int signs = 0;
-    float ringing = 0;
     bool is_due = false, is_stalled = false, has_paid = false;
     Kind wanted = EXPLICIT;
 
@@ -55,7 +47,6 @@ template <class Method> class Switching {
     // In a launch that goes on from another, of this method or of the last leg's.
     __device__ __forceinline__ void load(Control &control, bool is_resumed) {
         signs = job.legs[Team::member()].signs;
-        if constexpr (heeds_ringing && !is_stiff) ringing = job.legs[Team::member()].ringing;
         has_paid = is_stiff && job.legs[Team::member()].has_paid;
         if (is_resumed || control.status != SWITCHING) return;
         control.status = RUNNING;
@@ -66,7 +57,7 @@ template <class Method> class Switching {
     // By the team's first thread, at the end of a launch in which the member ran.
     __device__ __forceinline__ void save(const Control &control, Summary &summary) const {
         Leg next = leg();
-        next.signs = signs, next.ringing = ringing, next.has_paid = has_paid;
+        next.signs = signs, next.has_paid = has_paid;
         if (control.status == SWITCHING) {
             const int steps = control.accepted - next.first_step;
             // A leg that did not pay doubles the signs that the next of its kind must wait for.
@@ -74,7 +65,7 @@ template <class Method> class Switching {
             signed char &reluctance = next.reluctance[is_stiff ? 0 : 1];
             reluctance = paid ? 0 : ::min(reluctance + 1, most_reluctance);
             next.first_step = control.accepted, next.wanted = wanted;
-            next.signs = 0, next.ringing = 0, next.has_paid = false;
+            next.signs = 0, next.has_paid = false;
             atomicAdd(&summary.switching, 1);
         }
         job.legs[Team::member()] = next;
@@ -90,7 +81,7 @@ template <class Method> class Switching {
     // Whether the method is to measure the attempt that ends there.
     __device__ __forceinline__ bool wants_stiffness(const Control &control, double end) {
         if constexpr (!is_stiff) {
-            is_due = (signs > 0) | (control.attempts < first_tests) | is_regular(control) |
+            is_due = (signs > 0) | (control.attempts < first_tests) | (control.attempts % 16 == 0) |
                      control.after_rejection;
             if (__builtin_expect(!is_due, true)) return false;
             // No method would take longer steps than max_step.
@@ -157,25 +148,10 @@ template <class Method> class Switching {
   private:
     __device__ Leg leg() const { return job.is_later_leg ? job.legs[Team::member()] : Leg{}; }
 
-    // One attempt in 16. Multiples of the golden ratio keep to no phase of an oscillation.
-    __device__ static bool is_regular(const Control &control) {
-        return heeds_ringing ? control.attempts * 0x9e3779b9u < 1u << 28
-                             : control.attempts % 16 == 0;
-    }
-
-    __device__ __forceinline__ void add_ringing() {
-        const float excess = __log2f(float(method.squared_rate())) / 2 - __log2f(ringing_rate);
-        // With no change at all, it is NaN, and counts as the least.
-        ringing = ::fmaxf(ringing + ::fminf(::fmaxf(excess, -5), 5), 0);
-    }
-
     __device__ __forceinline__ void count_sign(Trial &trial, Control &control, double rate) {
-        if constexpr (heeds_ringing)
-            if (is_regular(control)) add_ringing();
         // The stages may show no stiffness where a term saturates within the tolerances. Then the
         // steps chatter.
-        const bool is_sign = rate < -0.5 || ringing > most_ringing * (1 << leg().reluctance[0]) ||
-                             (is_stalled && method.travel() < least_travel);
+        const bool is_sign = rate < -0.5 || (is_stalled && method.travel() < least_travel);
         signs = is_sign ? signs + 1 : ::max(signs - 2, 0);
         control.has_looked_stiff |= signs > 1;
         if (::fabs(rate) > unstable_rate) trial.squared_error = 100;

@@ -67,32 +67,15 @@ def test_steps_that_chatter_about_a_saturating_term_give_way(uptake, size):
     assert abs(ends.y[:, 0, -1] - supplies * widths).max() < 1e-5
 
 
-def circuit(t, y, frequency, damping, drive):
-    return [y[1], frequency**2 * (1 + drive * np.sin(t) - y[0]) - 2 * damping * frequency * y[1]]
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("damping", [0.02, 0.05, 0.2, 0.4])
-def test_a_fast_oscillation_that_has_died_down_is_stiffness(monkeypatch, damping):
-    """RK45 alone takes 300,000 evaluations or more."""
-    arguments = circuit, (0, 10), [0.0, 0], "auto"
-    sol = gk.ode.solve_ivp(*arguments, args=(1e4, damping, 0.5))
-    assert names(sol) == ["RK45", "Rodas5P"]
-    assert sol.nfev < 50_000
-    response = 0.5 * np.exp(10j) / (1 - 1e-8 + 2e-4j * damping)
-    assert_close(sol.y[:, -1], [1 + response.imag, response.real], 2e-3)
+def test_a_fast_oscillation_that_dies_down_can_come_back():
+    """Rodas5P's long steps would damp it for good."""
 
-    monkeypatch.setattr(_engine, "LAUNCH_NANOSECONDS", 0)
-    paused = gk.ode.solve_ivp(*arguments, args=(1e4, damping, 0.5))
-    assert (paused.methods, paused.nfev) == (sol.methods, sol.nfev)
+    def flutter(t, y):
+        return [100 * y[1], -100 * (y[0] - 1) + (0.02 * (t - 35) - (y[0] - 1) ** 2) * y[1]]
 
-
-@pytest.mark.slow
-@pytest.mark.parametrize("rtol", [1e-3, 1e-4, 1e-5, 1e-6])
-def test_a_fast_oscillation_that_is_followed_is_no_stiffness(rtol):
-    """In units of the tolerances, its speed is far larger than its position."""
-    options = {"args": (100.0, 0.0, 0.0), "rtol": rtol, "atol": rtol / 1000}
-    assert names(gk.ode.solve_ivp(circuit, (0, 50), [1.01, 0], "auto", **options)) == ["RK45"]
+    sol = gk.ode.solve_ivp(flutter, (0, 200), [1.01, 0], "auto", [200])
+    assert_close(np.hypot(sol.y[0] - 1, sol.y[1]), 2 * np.sqrt(0.02 * 165), 0.05)
 
 
 def test_too_long_a_span_is_no_stiffness():

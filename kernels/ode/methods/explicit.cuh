@@ -133,11 +133,6 @@ template <class Store, class Source> struct Method {
         return store.team.total(Tally{readings.overlap}).sum *
                reciprocal(store.team.total(Tally{readings.square}).sum);
     }
-    // |z|^2 in the same units.
-    __device__ __forceinline__ double squared_rate() {
-        return store.team.total(Tally{readings.effect}).sum *
-               rough_reciprocal(store.team.total(Tally{readings.square}).sum);
-    }
 
     // The squared length of the step's change, less that of a quarter of what its first slope aims
     // at. It is in units of the tolerances.

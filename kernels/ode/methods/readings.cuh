@@ -12,7 +12,7 @@ struct PlainReadings {
     double votes;  // see surges.cuh
 };
 template <bool ForAuto> struct Readings : PlainReadings {};
-template <> struct Readings<true> : PlainReadings { double overlap, square, effect, travelled; };
+template <> struct Readings<true> : PlainReadings { double overlap, square, travelled; };
 
 // Two slopes at nearly the same state give z, which is h times the system's largest rate (Hairer
 // and Wanner, Solving Ordinary Differential Equations II, section IV.2). In units of the limit, the
@@ -28,7 +28,7 @@ __device__ __noinline__ Readings<ForAuto> with_reading(Readings<ForAuto> sums, C
     const double overlap = real(conj(state) * slope), square = norm(state);
     sums.excess += (heeds_waves ? norm(slope) - 0.25 * square : 0) - 0.48 * overlap - 0.24 * square;
     if constexpr (ForAuto) {
-        sums.overlap += overlap, sums.square += square, sums.effect += norm(slope);
+        sums.overlap += overlap, sums.square += square;
         sums.travelled += weighted_square(course.y1 - course.y0, weight) -
                           weighted_square(course.first, h / 4 * weight);
     }
