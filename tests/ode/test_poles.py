@@ -1,5 +1,7 @@
 """A step must not pass over the pole of a saturating term, wherever that lies."""
 
+import math
+
 import numpy as np
 import pytest
 from ode.problems import beyond_registers
@@ -73,18 +75,29 @@ def test_a_pole_that_the_numerator_cancels_is_crossed():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("trace", [True, False])
+@pytest.mark.parametrize("atol", [1e-16, 1e-6])
 @pytest.mark.parametrize("method", ["Rodas5P", "Radau"])
-def test_a_titration_keeps_to_the_positive_root(method, trace):
+def test_a_titration_keeps_to_the_positive_root(method, atol):
     def titration(t, y):
-        base, acid = map(float, y)
+        base, acid = y
         return [1e-3, acid + base - 1e-14 / acid - 1e-3]
 
     times = np.array([0.5, 1.5, 2])
-    options = {"mass": [1, 0], "atol": 1e-16, "trace": trace}
+    options = {"mass": [1, 0], "atol": atol, "trace": True}
     sol = gk.ode.solve_ivp(titration, (0, 2), [0, 1e-3], method, times, **options)
     excess = 1e-3 * (1 - times)
-    assert_close(sol.y[1], 2e-14 / (np.sqrt(excess**2 + 4e-14) - excess), 1e-3)
+    exact = 2e-14 / (np.sqrt(excess**2 + 4e-14) - excess)
+    assert sol.success or atol > exact[-1]  # It may fail, if that root is lost in the tolerance.
+    assert_close(sol.y[1], exact[: sol.t.size], 1e-3, atol)
+
+
+@pytest.mark.slow
+def test_a_start_is_corrected_to_the_root_on_its_side_of_a_pole():
+    def basic(t, y):
+        return [0, y[1] + y[0] - 1e-14 / y[1]]
+
+    sol = gk.ode.solve_ivp(basic, (0, 1), [1e-3, 1e-7], "Rodas5P", mass=[1, 0], atol=1e-16)
+    assert_close(sol.y[1], 1e-11, 1e-3)
 
 
 @pytest.mark.slow
@@ -96,6 +109,22 @@ def test_an_algebraic_unknown_may_cross_zero_beside_a_pole(trace):
     options = {"mass": [1, 0], "rtol": 1e-6, "atol": 1e-9, "trace": trace}
     sol = gk.ode.solve_ivp(model, (0, 20), [0.0, 0], "Rodas5P", **options)
     assert_close(sol.y[1], 2 * np.sin(sol.t) / (3 - np.sin(sol.t)), atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trace", [True, False])
+@pytest.mark.parametrize(
+    "term",
+    [lambda v: v / (1 - math.exp(-v)) - 1, lambda v: 1 / math.tanh(v / 0.3) - 0.3 / v],
+    ids=["Goldman", "Langevin"],
+)
+def test_an_algebraic_unknown_crosses_a_pole_that_cancels(term, trace):
+    def model(t, y):
+        return [1, term(y[1]) + y[1] - 3 * np.cos(y[0])]
+
+    sol = gk.ode.solve_ivp(model, (0, 10), [0.0, 2], "Rodas5P", mass=[1, 0], trace=trace)
+    expected = optimize.brentq(lambda v: model(0, [10, v])[1], -5, -0.1)
+    assert_close([sol.t[-1], sol.y[1, -1]], [10, expected], 2e-3)
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@
 // moves it there, with M y held fixed: only the algebraic unknowns change.
 #pragma once
 
-#include "implicit.cuh"
+#include "zero_poles.cuh"
 
 namespace gk::ode {
 
@@ -26,8 +26,9 @@ struct Search {
     Status status;
     int worst;
     int passes, jacobians, of_jacobian;
-    double share; // of the correction that is on trial; 0 where a new one is due
-    double size;  // of that, squared
+    double share;   // of the correction that is on trial; 0 where a new one is due
+    double size;    // of that, squared
+    double to_zero; // the share at which an unknown crosses 0, while that is to be probed; else 0
 };
 
 // A correction is taken as far as makes the next one smaller (Deuflhard, Newton Methods for
@@ -42,7 +43,13 @@ __device__ __forceinline__ bool search_for_consistency(Store &store, Source &sou
                             Point<the_state, Slope, Probe>{job.t0, 1, job.tolerances}, jacobian);
     Constrained<decltype(plain)> system = {plain};
     auto end_with = [&](Status status) { search.is_over = true, search.status = status; };
+    auto zero_at = [&](Site site) { // a share of the correction
+        return -real(store.state(site)) / real(store.get(Correction, site));
+    };
+    auto crosses = [&](Site site) { return zero_at(site) > 0 && zero_at(site) <= 1; };
     auto tried = [&](Site site) {
+        if (seeks_zero_poles && search.to_zero > 0)
+            return store.state(site) * (crosses(site) ? remnant : 1);
         if (search.share == 0) return store.state(site);
         return store.state(site) + Real(search.share) * store.get(Correction, site);
     };
@@ -58,6 +65,15 @@ __device__ __forceinline__ bool search_for_consistency(Store &store, Source &sou
         auto put = [&](Site site, Number x) { store.set(Work, site, x); };
         times_mass<&MassEntry::constraint>(
             store, [&](Site site) { return store.get(Slope, site); }, put);
+        if (seeks_zero_poles && search.to_zero > 0) {
+            Tally poles = {};
+            each_owned(store,
+                       [&](Site at) { poles.sum += shows_pole(real(store.get(Work, at)), 0); });
+            if (store.team.total(poles).sum > 0)
+                search.share = ::fmin(search.share, 0.9 * search.to_zero);
+            search.to_zero = 0;
+            continue;
+        }
         if (solved)
             solved = solver.solve(
                 system, [&](Site site) { return store.get(Work, site); }, put, negligible / 10);
@@ -85,6 +101,14 @@ __device__ __forceinline__ bool search_for_consistency(Store &store, Source &sou
             search.size = size, search.share = 1;
             // A leap could go past a fold, to another root.
             if (job.is_mending && size > far * far) search.share = far / ::sqrt(size);
+            if constexpr (seeks_zero_poles) {
+                Tally nearness = {};
+                each_owned(store, [&](Site site) {
+                    if (crosses(site)) nearness.add(1 / double(zero_at(site)), site.index);
+                });
+                const double nearest = store.team.total(nearness).peak();
+                search.to_zero = nearest > 0 ? 1 / nearest : 0;
+            }
             if (!(size > negligible * negligible)) end_with(size == size ? RUNNING : INCONSISTENT);
         } else if (size < demanded * demanded * search.size) {
             store.each([&](Site site) { store.set_state(site, tried(site)); });

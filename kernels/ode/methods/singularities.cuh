@@ -7,11 +7,11 @@
 // unknowns, as in a frame that turns, that may be harmless. So a second round has nudges that
 // should move only those that flipped.
 //
-// A pole at 0, as in z - K / z, leaves that sign as it was. So an unknown that has crossed 0 is
-// nudged back to there, where the constraint must not be huge.
+// A pole at 0 leaves that sign as it was. So an unknown that has crossed 0 is nudged back to there;
+// see zero_poles.cuh.
 #pragma once
 
-#include "implicit.cuh"
+#include "zero_poles.cuh"
 
 namespace gk::ode {
 
@@ -51,16 +51,15 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
     static constexpr int SLOPE = Vectors.slope, OUTPUT = Vectors.spare, LASTING = Vectors.lasting;
     static constexpr Real share = is_same<Real, float> ? 1e-2 : 1e-5;
     static constexpr double certain = 2; // for a flip; others count as 1
-    // So much of a value is left of it at 0, where a function that is called might raise.
-    static constexpr Real remnant = is_same<Real, float> ? 1e-25 : 1e-80;
-    static constexpr Real huge = is_same<Real, float> ? 1e10 : 1e30;
 
     // It leads away from 0, unless the attempt has crossed that.
     __device__ __forceinline__ Number own_nudge(Site site) {
         const Real z = real(system.store.result(site));
-        if (has_poles && mass_is_diagonal && z != 0 && real(system.store.state(site)) / z < 0)
-            return -z;
-        return ::copysign(share * (::fabs(z) + Real(atol_of(system.at.tolerances, site.index))), z);
+        const Real atol = Real(atol_of(system.at.tolerances, site.index));
+        // Poles that cancel leave huge rounding errors, so a tiny crossing must be let through.
+        if constexpr (seeks_zero_poles)
+            if (::fabs(z) > Real(1e-3) * atol && real(system.store.state(site)) / z < 0) return -z;
+        return ::copysign(share * (::fabs(z) + atol), z);
     }
 
     __device__ __forceinline__ bool aim_at_flips() {
@@ -126,8 +125,9 @@ template <const ConstraintVectors &Vectors, class System> struct SingularityChec
                             factor * part_of(in_range(whole, column / parts), column % parts);
                         expected += term, terms += ::fabs(term);
                     });
-                    const bool is_pole = ::fabs(found) > huge * (1 + terms);
-                    const bool has_flipped = found > 0 ? expected < 0 : found < 0 && expected > 0;
+                    const bool is_pole = shows_pole(found, terms);
+                    const bool has_flipped =
+                        isfinite(found) && (found > 0 ? expected < 0 : found < 0 && expected > 0);
                     const bool stands =
                         is_pole || (is_second ? ::fabs(found) > rounding_of(terms) : has_flipped);
                     store.set(FLIPS, site, !stands ? 0 : is_second ? held : expected);
