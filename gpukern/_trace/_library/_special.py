@@ -84,7 +84,9 @@ for _name, _as in [("jv", "jv"), ("yv", "yv"), ("yn", "yv"), ("iv", "iv")]:
 
 
 def _times_unless_zero(x: Any, factor: Any, y: Any) -> Any:
-    return np.where((x == 0) & ~np.isnan(y), 0, x * factor)
+    # Where the product serves, so does its derivative. Adding 0 makes -0 positive.
+    is_undefined = seamless(x == 0) & ~seamless(abs(factor) < np.inf) & ~np.isnan(y)
+    return np.where(is_undefined, 0, x * factor + 0)
 
 
 def _logit(x: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpukern._trace import _graph
 from gpukern._trace._graph import Node
-from gpukern._trace._library._operands import copy_of, must_know, refuse_options
+from gpukern._trace._library._operands import copy_of, must_know, refuse_options, seamless
 from gpukern._trace._library._peaks import MOST_CORNERS, with_peaks_marked
 from gpukern._trace._run import refuse
 from gpukern._trace._values import implements, node_of, stand_in
@@ -68,7 +68,7 @@ def _between(x: Any, knots: tuple[Any, Any], low: Any, high: Any, *, is_finite: 
         return value
     # Beside an infinite value NumPy tries from the other end, and then for a level line.
     other = slope * (x - knots[1]) + high
-    other = np.where(np.isnan(other) & (low == high) & ~np.isnan(x), low, other)
+    other = np.where(np.isnan(other) & seamless(low == high) & ~np.isnan(x), low, other)
     return np.where(np.isnan(value), other, value)
 
 
