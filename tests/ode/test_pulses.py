@@ -16,6 +16,12 @@ TIMES = np.linspace(0, 100, 2001)
 SAMPLED = np.exp(-(((TIMES - 37) / 0.3) ** 2)) / (0.3 * ROOT_PI)
 CENTRES = np.arange(5.0, 100, 10)
 
+
+def since_dose(t):
+    doses = CENTRES - 5
+    return t - doses[np.searchsorted(doses, t, "right") - 1]
+
+
 # Each has an area of 1 between 0 and 100.
 SHAPES = {
     "Gaussian": lambda t: math.exp(-((t - 37) ** 2)) / ROOT_PI,
@@ -32,6 +38,12 @@ SHAPES = {
     "loop": lambda t: sum(math.exp(-100 * (t - c) ** 2) for c in CENTRES) / ROOT_PI,
     "periodic": lambda t: np.exp(-25 * (t % 20 - 10) ** 2) / ROOT_PI,
     "von Mises": lambda t: np.exp(500 * (np.cos(np.pi * t / 50 - 2) - 1)) / 100 / special.i0e(500),
+    "alpha": lambda t: 100 * max(t - 37, 0) * np.exp(-10 * max(t - 37, 0)),
+    "Bateman": lambda t: 10 * (np.exp(-5 * (t - 37)) - np.exp(-10 * (t - 37))) if t > 37 else 0,
+    "alpha train": lambda t: 1000 * (t % 10) * np.exp(-100 * (t % 10)),
+    "after a lookup": lambda t: np.exp(-100 * (since_dose(t) - 3) ** 2) / ROOT_PI,
+    "window after a lookup": lambda t: 3 < since_dose(t) < 3.1,
+    "of a ramp": lambda t: np.exp(-((np.interp(t, TIMES, TIMES) - 37) ** 2)) / ROOT_PI,
     "triangle": lambda t: np.interp(t, [36, 37, 38], [0, 1, 0]),
     "delayed samples": lambda t: np.interp(t - 5, TIMES, SAMPLED),
     "interp1d": interpolate.interp1d(TIMES, SAMPLED, fill_value="extrapolate"),

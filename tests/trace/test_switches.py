@@ -60,6 +60,18 @@ def test_of_the_knots_of_an_interpolation_only_peaks_end_steps():
 
 
 @pytest.mark.slow
+def test_a_function_of_a_spline_ends_no_more_steps():
+    spline = scipy.interpolate.CubicSpline(SAMPLES, 300 + np.sin(SAMPLES))
+    assert count_pieces(lambda t: np.exp(-1000 / spline(t))) == 4
+
+
+@pytest.mark.slow
+def test_only_the_first_layer_of_a_network_ends_steps():
+    weights = np.random.default_rng(0).normal(size=(8, 8))
+    assert count_pieces(lambda t: np.tanh(weights @ np.tanh(np.ones(8) * (t - 5))).sum()) == 6
+
+
+@pytest.mark.slow
 def test_only_the_largest_peaks_of_noise_end_steps():
     noise = np.random.default_rng(0).normal(size=SAMPLES.size)
     assert count_pieces(lambda t: np.interp(t, SAMPLES, noise)) == 1 + PLAIN_PEAKS
@@ -70,6 +82,7 @@ def test_only_the_largest_peaks_of_noise_end_steps():
     [
         lambda t: np.exp(-t / 3) * np.sin(2 * t) ** 2,
         lambda t: 1 / (1 + t),
+        lambda t: np.exp(16 - 5000 / (300 + np.sin(t))),
         lambda t: np.exp(np.cos(np.arange(20) * t).sum()),
         lambda t: np.exp(-((SAMPLES - t) ** 2)),
     ],

@@ -2,7 +2,7 @@
 of `t % period`, and where a pulse peaks."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from gpukern._trace._graph import ORDERS, SAWS, STAIRS, Fold, Node, Op, Shape, d
 MAX_SWITCHES = 4096  # in one array; each is tested in every step
 # In a larger array that is not summed, pulses are a field's, which is seldom flat everywhere.
 MAX_PULSES = 16
+MAX_TERMS = 4  # of a sum that may still shape one, such as a squared distance
 MAX_WAVES = 8  # More make a noise, and would end steps many times in each of its periods.
 
 _OF_SIGN = {"sign", "signbit", "heaviside"}
@@ -21,7 +22,8 @@ _TURNS_AT_ZERO = {"absolute", "fabs", "square", "whole_power", "cosh", "hypot", 
     *("power", "float_power")
 }
 _WAVES = {"sin": "turns_of_sin", "cos": "turns_of_cos", "tan": "turns_of_sin"}
-_CORNERS = {"maximum", "minimum", "fmax", "fmin"}  # as in a ramp, where a pulse may begin
+# As in a ramp, where a pulse may begin.
+_CORNERS = {"maximum", "minimum", "fmax", "fmin", "logaddexp"}
 
 
 def _jumps(node: Node, few: set[Node]) -> bool:
@@ -71,7 +73,7 @@ def _levels(node: Node) -> list[Node]:
     if name in _WAVES:
         return [_graph.elementwise(_WAVES[name], [x], x.dtype)]
     if reach := _pulses.REACHES.get(name):
-        marks = [_graph.constant(mark, x.dtype) for mark in (-reach, 0, reach)]
+        marks = [_graph.constant(share * reach, x.dtype) for share in _pulses.MARKS]
         return [_graph.elementwise("greater", [x, mark], bool) for mark in marks]
     if name in _TURNS_AT_ZERO:
         return [side for x in node.inputs for side in _side(x, _graph.constant(0, x.dtype))]
@@ -80,63 +82,55 @@ def _levels(node: Node) -> list[Node]:
     return [node]
 
 
-def _of_time_alone(
-    order: Sequence[Node], time: Node, state: Node | None, hides: Callable[[Node, set[Node]], bool]
-) -> set[Node]:
-    """But not what follows a node that `hides` the time, given those found so far."""
-    timed, spoiled = {time}, {state}
-    for node in order:
-        is_spoiled = node.op in (Op.SCAN, Op.FFT) or not spoiled.isdisjoint(node.inputs)
-        if is_spoiled or hides(node, timed):
-            spoiled.add(node)
-        elif not timed.isdisjoint(node.inputs):
-            timed.add(node)
-    return timed
+def _of_time_alone(order: Sequence[Node], time: Node, state: Node | None) -> set[Node]:
+    transforms = [x for x in order if x.op in (Op.SCAN, Op.FFT)]
+    return dependents(order, [time]) - dependents(order, [*transforms, *filter(None, [state])])
 
 
-def _is_lookup(node: Node, timed: set[Node]) -> bool:
-    return node.op is Op.GATHER and node.inputs[1] in timed
+def _is_entry(node: Node, timed: set[Node]) -> bool:
+    """Of a table, within a search or an interpolation. Those have int32 indices."""
+    while node.function == "cast":
+        node = node.inputs[0]
+    return node.op is Op.GATHER and node.inputs[1] in timed and node.inputs[1].dtype == np.int32
 
 
-def _is_large(node: Node, timed: set[Node]) -> bool:
-    return node.size > MAX_SWITCHES and not timed.isdisjoint(node.inputs)
+def _held_values(order: Sequence[Node], timed: set[Node]) -> list[Node]:
+    """Lookups by the time that jump from entry to entry. An interpolation has too many knots to
+    stop at, so only its peaks are marked."""
+    cheap = timed - dependents(order, [x for x in timed if x.size > MAX_SWITCHES])
+    lookups = [x for x in order if x.op is Op.GATHER and x.inputs[1] in cheap]
+    held = [x for x in lookups if x.inputs[1].dtype == np.intp]
+    return held + [x for x in order if x in cheap and x.function == "marked"]
 
 
-def _held_values(order: Sequence[Node], time: Node, state: Node | None) -> list[Node]:
-    """Lookups by the time that jump from entry to entry. Those within a search or an interpolation
-    have int32 indices: there are too many knots to stop at, so only a table's peaks are marked."""
-    timed = _of_time_alone(order, time, state, _is_large)
-    held = [x for x in order if _is_lookup(x, timed) and x.inputs[1].dtype == np.intp]
-    return held + [x for x in order if x in timed and x.function == "marked"]
-
-
-def _is_wave(node: Node) -> bool:
-    return node.function in _WAVES or (node.function == "exp" and node.dtype.kind == "c")
+def _is_long_sum(node: Node) -> bool:
+    is_sum = node.op is Op.REDUCE and node.detail is Fold.SUM
+    return node.op is Op.SPARSE or (is_sum and node.inputs[0].shape[-1] > MAX_TERMS)
 
 
 def _with_few_turns(order: Sequence[Node], timed: set[Node]) -> list[Node]:
     """The nodes in which to look for pulses."""
     summed = in_order(x for x in order if x in timed and x.size <= MAX_PULSES)
     few = [x for x in summed if x in timed and x.size <= MAX_SWITCHES]
-    waves = list(filter(_is_wave, few))
-    is_noise = sum(x.size for x in waves) > MAX_WAVES
-    noisy = dependents(order, waves if is_noise else [])
-    return [x for x in few if x not in noisy]
+    waves = list(filter(_pulses.is_wave, few))
+    noise = waves if sum(x.size for x in waves) > MAX_WAVES else []
+    # Each test would work a sum out again, and those of a network's layers for each other.
+    spoiled = dependents(order, [*noise, *filter(_is_long_sum, few)])
+    return [x for x in few if x not in spoiled]
 
 
-def _of_pulses(few: Sequence[Node], timed: set[Node], operands: Sequence[Node]) -> list[Node]:
-    """Where those operands turn back, edges, and the flanks of what an exponential shapes."""
-    inside = set(in_order(operands))
-    turns = [x for x in few if x in inside and _turns(x, timed)]
-    shaping = inside | dependents(in_order(few), turns)  # A plain decay is neither.
+def _flanks(few: Sequence[Node], shaping: set[Node], has_onsets: bool) -> list[Node]:
+    """Edges, and the exponentials among the `shaping` nodes. Any other is a plain decay, unless
+    that may start late, as after a dose."""
     real = [x for x in few if x.dtype.kind == "f"]
-    flanks = [x for x in real if x in shaping and x.function in _pulses.EXPONENTIALS]
-    return turns + flanks + [x for x in real if x.function in _pulses.EDGES]
+    exponentials = [x for x in real if x.function in _pulses.EXPONENTIALS]
+    edges = [x for x in real if x.function in _pulses.EDGES]
+    return edges + [x for x in exponentials if has_onsets or x in shaping]
 
 
-def _switches(root: Node, time: Node, state: Node | None) -> Iterator[Node]:
+def _switches(root: Node, time: Node, state: Node | None) -> list[Node]:
     order = in_order([root])
-    timed = _of_time_alone(order, time, state, _is_lookup)
+    timed = _of_time_alone(order, time, state)
     as_values = {root}  # and not only in the search of a table
     for node in reversed(order):
         if node in as_values:
@@ -147,12 +141,16 @@ def _switches(root: Node, time: Node, state: Node | None) -> Iterator[Node]:
         node
         for node in order
         if node in timed and _jumps(node, is_few) and node.size <= MAX_SWITCHES
-        if node in as_values or node.detail.name not in ORDERS
+        if node.detail.name not in ORDERS
+        or (node in as_values and not _is_entry(node.inputs[1], timed))
     ]
-    jumps += _held_values(order, time, state)
-    yield from jumps
-    yield from (node for node in in_order(jumps) if node in timed and _turns(node, timed))
-    yield from _of_pulses(few, timed, _pulses.sharpened(order, time, state))
+    jumps += _held_values(order, timed)
+    # A spline's own products change sign at any knot.
+    smooth = timed - dependents(order, [x for x in order if _is_entry(x, timed)])
+    sharpened = _pulses.sharpened(order, time, state)
+    candidates = [*in_order(jumps), *(x for x in few if x in sharpened)]
+    turns = [x for x in candidates if x in timed and _turns(x, smooth)]
+    return jumps + turns + _flanks(few, sharpened | dependents(order, turns), bool(jumps))
 
 
 def _any(tests: Sequence[Node]) -> Node:
