@@ -588,5 +588,10 @@ def test_what_decays_to_nothing_costs_few_steps(method):
         with sanitized():
             sol = gk.ode.solve_ivp(slope, (0, 1000), start, method, args=(pulse,))
         assert sol.success
-        assert len(sol.steps.t) < (50 if method in IMPLICIT else 150)
+        decaying = sol.steps.t > (35 if pulse else -1)
+        assert decaying.sum() < (50 if method in IMPLICIT else 150)
+        if pulse:
+            response = np.sqrt(np.pi) / 2 * np.exp(30.25 - sol.t) * special.erfc(30.5 - sol.t)
+            assert_close(sol.y[0], pulse * response, atol=0.02 * pulse)
+            assert response.max() > 0.6
         assert_close(sol.y[:, -1], np.zeros(200), atol=1e-6)
