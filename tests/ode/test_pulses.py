@@ -14,6 +14,7 @@ pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.slow]
 ROOT_PI = math.sqrt(math.pi)
 TIMES = np.linspace(0, 100, 2001)
 SAMPLED = np.exp(-(((TIMES - 37) / 0.3) ** 2)) / (0.3 * ROOT_PI)
+ON_GRID = interpolate.RegularGridInterpolator((TIMES, [0, 1]), np.column_stack([SAMPLED] * 2))
 CENTRES = np.arange(5.0, 100, 10)
 
 
@@ -44,6 +45,8 @@ SHAPES = {
     "after a lookup": lambda t: np.exp(-100 * (since_dose(t) - 3) ** 2) / ROOT_PI,
     "window after a lookup": lambda t: 3 < since_dose(t) < 3.1,
     "of a ramp": lambda t: np.exp(-((np.interp(t, TIMES, TIMES) - 37) ** 2)) / ROOT_PI,
+    "two Hill functions": lambda t: 1 / (1 + (t / 38) ** 200) - 1 / (1 + (t / 37) ** 200),
+    "grid": lambda t: ON_GRID([t, 0.5])[0],
     "triangle": lambda t: np.interp(t, [36, 37, 38], [0, 1, 0]),
     "delayed samples": lambda t: np.interp(t - 5, TIMES, SAMPLED),
     "interp1d": interpolate.interp1d(TIMES, SAMPLED, fill_value="extrapolate"),
@@ -63,7 +66,7 @@ def test_each_shape_is_integrated_whole(name):
         options = {"rtol": rtol, "atol": rtol / 1000, "trace": True}
         sol = gk.ode.solve_ivp(lambda t, y: [shape(t)], (0, 100), [0.0], **options)
         # Between its peaks, a linear table's corners are left to the step control.
-        has_corners = name in ("delayed samples", "interp1d")
+        has_corners = name in ("delayed samples", "interp1d", "grid")
         assert_close(sol.y[0, -1], 1, max(20 * rtol, 5e-4 if has_corners else 1e-4))
 
 
@@ -94,6 +97,15 @@ def test_each_member_meets_the_corners_of_its_own_table():
     heights, starts = np.linspace(1, 2, 20), np.linspace(20, 80, 20)
     args = gk.ode.Each(heights), gk.ode.Each(starts)
     assert_close(gk.ode.solve_ensemble(dosed, (0, 100), [0.0], args=args).y.ravel(), heights, 1e-9)
+
+
+def test_a_pulse_whose_width_depends_on_the_state():
+    def widening(t, y):
+        return np.exp(-(((t - 370) / (1 + 0.01 * y)) ** 2))
+
+    expected = integrate.solve_ivp(widening, (350, 390), [0.0], rtol=1e-10, max_step=0.1)
+    sol = gk.ode.solve_ivp(widening, (0, 1000), [0.0], rtol=1e-6)
+    assert_close(sol.y[0, -1], expected.y[0, -1], 1e-4)
 
 
 def test_a_pulse_turns_a_whole_chain():

@@ -290,3 +290,13 @@ def test_a_negative_power_of_numpys_integers_fails_where_numpy_raises():
     exponents = np.array([0, -1, -2])
     sol = gk.ode.solve_ivp(lambda t, y: -(10 ** exponents[int(t)]) * y, (0, 2.9), [1.0], trace=True)
     assert (sol.status, sol.t[-1]) == (-1, 1)
+
+
+@pytest.mark.slow
+def test_a_product_of_integers_that_outgrows_64_bits_fails():
+    def model(t, y, n):
+        return [n * n * n * n / 1e4]
+
+    ensemble = gk.ode.solve_ensemble(model, (0, 1), [0.0], args=(Each([10, 10**5]),), trace=True)
+    assert ensemble.status.tolist() == [0, -1]
+    np.testing.assert_allclose(ensemble.y[0], 1, 1e-12, equal_nan=False)

@@ -435,6 +435,8 @@ def test_the_refusal_of_a_jump_names_its_line(line):
         lambda t, y, p: np.interp(t, [0, p, 2 * p, 4], [0, 0, 1, 1]),
         lambda t, y, p: np.where(p * t * np.arange(2) == 0, 1, p * y),
         lambda t, y, p: np.interp(t, [0, 2, 4], [0.6, p, p]) + special.xlogy((p - 0.6) * y, 1 + y),
+        lambda t, y, p: np.linalg.det([[p - 0.6, y[0]], [p - 0.6, 2]]),
+        lambda t, y, p: np.linalg.det([[0, 1, 0], [0, 2, y[1]], [p - 0.6, 1, 3]]),
         guarded,
         lambda t, y, p: np.exp(-p / y) + 1 / (1 + p / y) + np.minimum(y / (p + y), 1),
         lambda t, y, p: np.tanh(p / (p + y**2)) + np.tanh(1 / y**2) + y * np.arctan(1 / y),

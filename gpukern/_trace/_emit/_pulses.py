@@ -46,6 +46,11 @@ def _sharpened_by(node: Node, has_state: bool) -> Sequence[Node]:
     return node.inputs if is_sharp else ()
 
 
+def is_sharp_power(node: Node) -> bool:
+    is_high = node.function == "whole_power" and node.detail.exponent >= LEAST_SHARP_POWER
+    return is_high or node.function in ("power", "float_power")
+
+
 def _phases(nodes: Sequence[Node]) -> set[Node]:
     """Those that are exp(1j * x), which is never flat."""
     complex_ones = [x for x in nodes if x.function == "exp" and x.dtype.kind == "c"]

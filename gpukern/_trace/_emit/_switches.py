@@ -50,6 +50,10 @@ def _turns(node: Node, timed: set[Node]) -> bool:
     return node.detail.name in _TURNS_AT_ZERO or node.detail.name in _WAVES
 
 
+def _times(x: Node, factor: float) -> Node:
+    return _graph.elementwise("multiply", [x, _graph.constant(factor, x.dtype)], x.dtype)
+
+
 def _complex_levels(node: Node) -> list[Node]:
     (z,) = node.inputs
     dtype = _graph.part_dtype(z.dtype)
@@ -72,6 +76,10 @@ def _levels(node: Node) -> list[Node]:
         return [_graph.elementwise("floor_divide", node.inputs, x.dtype)]
     if name in _WAVES:
         return [_graph.elementwise(_WAVES[name], [x], x.dtype)]
+    if name == "add":  # as in a Hill function's denominator, where one term overtakes the other
+        ratios = np.exp(_pulses.REACHES["exp"] * np.array(_pulses.MARKS))
+        marks = [_times(node.inputs[1], ratio) for ratio in ratios]
+        return [_graph.elementwise("greater", [x, mark], bool) for mark in marks]
     if reach := _pulses.REACHES.get(name):
         marks = [_graph.constant(share * reach, x.dtype) for share in _pulses.MARKS]
         return [_graph.elementwise("greater", [x, mark], bool) for mark in marks]
@@ -119,13 +127,26 @@ def _with_few_turns(order: Sequence[Node], timed: set[Node]) -> list[Node]:
     return [x for x in few if x not in spoiled]
 
 
-def _flanks(few: Sequence[Node], shaping: set[Node], has_onsets: bool) -> list[Node]:
+def _flanks(
+    few: Sequence[Node], shaping: set[Node], denominators: set[Node], has_onsets: bool
+) -> list[Node]:
     """Edges, and the exponentials among the `shaping` nodes. Any other is a plain decay, unless
     that may start late, as after a dose."""
     real = [x for x in few if x.dtype.kind == "f"]
     exponentials = [x for x in real if x.function in _pulses.EXPONENTIALS]
     edges = [x for x in real if x.function in _pulses.EDGES]
+    sums = [x for x in real if x.function == "add" and x in denominators]
+    edges += [x for x in sums if any(map(_pulses.is_sharp_power, x.inputs))]
     return edges + [x for x in exponentials if has_onsets or x in shaping]
+
+
+def _centres(order: Sequence[Node], sharpened: set[Node], few: set[Node]) -> list[Node]:
+    """The turns of ((t - t0) / w) ** 2 where w is of the state, as those of abs(t - t0)."""
+    even = [x for x in order if x in sharpened and x.function in ("square", "whole_power")]
+    scaled = [x.inputs[0] for x in even if x.inputs[0].function in ("divide", "multiply")]
+    factors = [x for node in scaled if node not in few for x in node.inputs if x in few]
+    real = [x for x in factors if x.dtype.kind == "f" and not _pulses.is_wave(x)]
+    return [_graph.elementwise("absolute", [x], x.dtype) for x in real]
 
 
 def _switches(root: Node, time: Node, state: Node | None) -> list[Node]:
@@ -150,7 +171,9 @@ def _switches(root: Node, time: Node, state: Node | None) -> list[Node]:
     sharpened = _pulses.sharpened(order, time, state)
     candidates = [*in_order(jumps), *(x for x in few if x in sharpened)]
     turns = [x for x in candidates if x in timed and _turns(x, smooth)]
-    return jumps + turns + _flanks(few, sharpened | dependents(order, turns), bool(jumps))
+    denominators = {x.inputs[1] for x in order if x.function == "divide"}
+    flanks = _flanks(few, sharpened | dependents(order, turns), denominators, bool(jumps))
+    return jumps + turns + flanks + _centres(order, sharpened, is_few)
 
 
 def _any(tests: Sequence[Node]) -> Node:

@@ -192,9 +192,12 @@ def _on_grid(real: Any, xi: Any, method: Any = None, *, nu: Any = None) -> Any:
         points: Any = _values.as_array(xi[0] if type(xi) is tuple else xi)
         point = np.moveaxis(points.reshape(-1, count) if points.ndim == 1 else points, -1, 0)
     table = _graph.constant(real.values.reshape(-1, *real.values.shape[count:]))
+    if len(point) != count:
+        raise ValueError(f"the points have {len(point)} coordinates, and the grid has {count}")
     cell, fractions, inside, has_nan = 0, [], [], []
-    for knots, x in zip(real.grid, [copy_of(_real_array(x), float) for x in point], strict=True):
-        before = search(knots[1:-1], x, "right")
+    for axis, knots in enumerate(real.grid):
+        x, along = copy_of(_real_array(point[axis]), float), np.moveaxis(real.values, axis, 0)
+        before = with_peaks_marked(search(knots[1:-1], x, "right"), along, is_linear=True)
         low, high = (look_up(_graph.constant(knots), k) for k in (before, before + 1))
         cell = cell * len(knots) + before
         fractions.append((x - low) / (high - low))

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -100,14 +101,32 @@ def inv(a: Any) -> Any:
     return solve(a, np.eye(a.shape[-1] if a.ndim else 0, dtype=a.dtype))
 
 
+def _expanded(rows: Rows) -> Any:
+    """The determinant with no division. Each minor of the last rows is worked out once."""
+    order = len(rows)
+    minors: dict[tuple[int, ...], Any] = {(k,): entry for k, entry in enumerate(rows[-1])}
+    for count in range(2, order + 1):
+        for columns in itertools.combinations(range(order), count):
+            terms = [
+                rows[-count][k] * minors[columns[:place] + columns[place + 1 :]]
+                for place, k in enumerate(columns)
+            ]
+            minors[columns] = functools.reduce(lambda rest, term: term - rest, reversed(terms))
+    return minors[tuple(range(order))]
+
+
 @implements(np.linalg.det)
 def det(a: Any) -> Any:
     dtype, wide = _dtypes(a)
     rows = _rows(copy_of(a, wide))
+    expanded = _expanded(rows)
     exchanges = _eliminate(rows)
     product = functools.reduce(operator.mul, [row[k] for k, row in enumerate(rows)])
     if exchanges:
         product = _choose(functools.reduce(operator.xor, exchanges), -product, product)
+    # Past a pivot of 0, the elimination has the right value but not its derivative.
+    for k, row in enumerate(rows[:-1]):
+        product = _choose(seamless(row[k] == 0), expanded, product)
     return copy_of(product, dtype)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._run import refuse
+from gpukern._trace._run import current, refuse
 from gpukern._trace._values._calls import call_ours
 from gpukern._trace._values._conversion import NUMBERS, as_operand, dtype_key
 from gpukern._trace._values._registry import count_operation
@@ -64,7 +64,15 @@ def _between_python_numbers(ufunc: np.ufunc, operands: list[Any]) -> Any:
             operands = [as_python(x, float) if x.__class__ is int else x for x in operands]
     elif ufunc is np.left_shift:
         refuse("it shifts a Python integer, which may outgrow 64 bits")
+    if ufunc is np.multiply and all(x.__class__ is int for x in operands):
+        _require_room(*operands)
     return python_number(compute(ufunc, operands))
+
+
+def _require_room(a: Any, b: Any) -> None:
+    """Python's product of two traced integers may outgrow 64 bits. It is NaN then, not wrapped."""
+    if type(a) is Scalar and type(b) is Scalar and (run := current.get(None)):
+        run.require((abs(as_python(a, float) * as_python(b, float)) < 2.0**63).node)
 
 
 def operate(ufunc: np.ufunc, a: Any, b: Any) -> Any:
