@@ -24,6 +24,7 @@ enum Vector {
     COEFFICIENTS = SIDES + 3,
     LAST_SLOPE = COEFFICIENTS + 3, // the last stage's, in the last iteration
     PROBE,                         // for differences
+    EXPECTED = PROBE,              // of the second estimate's residual
     VECTORS,
 };
 
@@ -299,8 +300,13 @@ template <class Store, class Source> struct Method {
         }
         now.done = 1;
         if (phase == NEXT) return true;
+        if (phase == SECOND_ESTIMATE) expect_residual();
         auto pass_on = [&](Site site, Number slope) {
-            const Number residual = store.get(WORK, site) - slope;
+            Number residual = store.get(WORK, site) - slope;
+            if (phase == SECOND_ESTIMATE) {
+                const Number expected = store.get(EXPECTED, site);
+                if (4 * magnitude(residual) < magnitude(expected)) residual = expected;
+            }
             if (phase > LAST_STAGE) return store.set(SIDES, site, residual);
             store.set(LAST_SLOPE, site, store.get(WORK, site));
             store.set(WORK, site, residual);
@@ -313,6 +319,15 @@ template <class Store, class Source> struct Method {
         times_mass(
             store, [&](Site site) { return curve.derivative(site); }, pass_on);
         return true;
+    }
+
+    // What the Jacobian says is left of the residual, where the first estimate points to. Far less
+    // is no sign of stiffness: that point lies beyond a jump or a corner, with the stages.
+    __device__ __forceinline__ void expect_residual() {
+        const Real shift = Real(real_shift / h());
+        times_mass(
+            store, [&](Site site) { return store.get(SIDES, site); },
+            [&](Site site, Number first) { store.set(EXPECTED, site, shift * first); });
     }
 
     template <class System> __device__ __forceinline__ Solved solve(System &system) {
