@@ -11,6 +11,7 @@ constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = false, has_switches = false, has_actions = false, has_spans = false;
 constexpr bool may_follow_mesh = true, has_poles = false, watches_poles = false;
+constexpr bool watches_jumps = true;
 constexpr bool is_implicit = true, is_ensemble = false, has_constraints = true;
 constexpr bool is_on_host = false, may_switch = false;
 constexpr bool goes_forward = true, has_scalar_tolerances = false;
@@ -72,8 +73,9 @@ __device__ void run(const Space &space, const Job &job) {
     auto event = [](int, double, State) -> double { return 0; };
     auto source = differentiable(AllAtOnce<decltype(rhs)>{{}, rhs}, Provider());
     Method<Store, decltype(source)> method{Store(space), source};
+    auto sides = [](int, int, double, State) -> uint3 { return {}; };
     Driver<decltype(method), Needs, decltype(event), decltype(event), decltype(event),
-           decltype(event)>(job, method, event, event, event, event)
+           decltype(sides)>(job, method, event, event, event, sides)
         .solve();
 }
 

@@ -241,7 +241,11 @@ def blueprint(
     source = _source(system, strategy, joined)
     gauges = _gauges.placeholders(system, joined, workspace)
     settings = _settings(system, algebra, task, part, workspace)
-    settings |= {"KEPT_DEGREE": method.kept_degree, "MAY_SWITCH": method.may_switch}
+    settings |= {
+        "KEPT_DEGREE": method.kept_degree,
+        "MAY_SWITCH": method.may_switch,
+        "WATCHES_JUMPS": method.misjudges_jumps and system.survey.has_jumps and not task.one_step,
+    }
     before = filled_in("job.cuh") | filled_in("settings.cuh", settings)
     before |= filled_in("parameters.cuh") | filled_in(f"stores/{strategy.store.name.lower()}.cuh")
     if code:

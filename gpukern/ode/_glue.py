@@ -51,7 +51,7 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
             of_jac = own
     jac = calls.pop() if system.jac else ""
     same_piece = f"::is_same_piece(t, later{preparation})" if system.has_switches else "true"
-    sides = f"::sides_of_poles(first, stride, has_constraints, y{preparation})"
+    sides = f"::sides_of(first, stride, has_constraints, t, y{preparation})"
     placeholders = {
         "PARAMETERS": "".join(f", {text}" for text in texts),
         "RHS_ARGUMENTS": preparation,
@@ -59,6 +59,6 @@ def glue(system: System, per_member: Sequence[bool]) -> Glue:
         "JAC_ARGUMENTS": of_jac,
         "JAC_CALL": jac,
         "SAME_PIECE_CALL": same_piece,
-        "SIDES_CALL": sides if system.survey.saturates else "{}",
+        "SIDES_CALL": sides if system.survey.saturates or system.survey.has_jumps else "{}",
     }
     return Glue(placeholders, declared, own_arguments)

@@ -6,7 +6,7 @@
 #include "growth.cuh"
 #include "observations.cuh"
 #include "pieces.cuh"
-#include "poles.cuh"
+#include "sides.cuh"
 #include "signs.cuh"
 #include "spans.cuh"
 #include "stillness.cuh"
@@ -121,6 +121,7 @@ class Driver {
             control.nlu = has_counts ? job.controls[Team::member()].nlu : 0;
         }
         if constexpr (decltype(method.source)::has_constant_jacobian) control.njev = 0;
+        if constexpr (!watches_jumps) control.unrest = 0;
         if constexpr (may_switch)
             if (was_running) switching.save(control, *store.space.summary);
         job.controls[Team::member()] = control;
@@ -251,12 +252,14 @@ class Driver {
         const double least = has_pieces && accepted && end != proposed ? control.step : 0;
         if (has_pieces && least > step) step = least;
         bool is_aimed = false; // at a pulse, or short of a step that is known to be false
-        if constexpr (watches_poles) {
-            const bool is_tiny = is_too_small(job, t, ::fabs(end - t) / 256);
-            if (accepted && crosses_pole(method.store, sides, is_tiny)) {
+        Passage passage = CLEAR;
+        if constexpr (watches_poles || watches_jumps) {
+            if (accepted) passage = look_at_sides(t, end);
+            if (is_forbidden(passage, trial.squared_error)) {
                 accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
                 trial.squared_error = 4;
-                if constexpr (may_switch) switching.note_pole();
+                if constexpr (may_switch)
+                    if (passage == POLE) switching.note_pole();
             }
         }
         if constexpr (checks_constraints<Method>) {
@@ -334,6 +337,7 @@ class Driver {
         if constexpr (watches_seeds<Method> && !hints_at_seeds<Method>)
             step = held_for_seeds(step, growth, end - t, accepted);
         control.step = step;
+        if (watches_jumps) control.unrest = unrest_after(control.unrest, passage, accepted);
         if (is_on_host) control.sign_tests = 0;
         control.worst = trial.worst;
         control.after_rejection = !accepted;
@@ -363,6 +367,15 @@ class Driver {
                 trial.squared_error *= rough_reciprocal(share * share);
             return trial;
         }
+    }
+
+    // Rejections for the sake of a jump must not end the solve.
+    __device__ __forceinline__ Passage look_at_sides(double t, double end) {
+        const bool is_tiny = is_too_small(job, t, ::fabs(end - t) / 256);
+        const bool heeds_jumps =
+            watches_jumps && control.unrest >= 0 && !is_tiny && ::fabs(end - t) > 4 * job.min_step;
+        if (!watches_poles && !heeds_jumps) return CLEAR;
+        return find_passage(method, sides, t, end, is_tiny, heeds_jumps);
     }
 
     // On seeds; see methods/surges.cuh. In a large system, the noise in a wave's tails would have

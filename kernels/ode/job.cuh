@@ -61,6 +61,7 @@ struct Control {
     signed char stiff_signs, calm_signs;
     signed char rejections;    // in a row, if there are constraints
     signed char signs, doubts; // see signs.cuh
+    signed char unrest;        // see sides.cuh
     bool has_acted;            // so that the state is to be replaced; see actions.cuh
 };
 

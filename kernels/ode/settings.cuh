@@ -23,7 +23,7 @@ constexpr bool is_on_host = %(IS_ON_HOST)s; // the right-hand side is
 constexpr bool is_cheap = %(IS_CHEAP)s;   // so that each stage may have its own copy of rhs
 constexpr bool uses_time = %(USES_TIME)s; // the right-hand side does, or may
 constexpr bool has_poles = %(HAS_POLES)s; // in the state, or it may; see signs.cuh
-constexpr bool watches_poles = %(WATCHES_POLES)s; // see poles.cuh
+constexpr bool watches_poles = %(WATCHES_POLES)s, watches_jumps = %(WATCHES_JUMPS)s; // see sides.cuh
 constexpr bool has_effects = %(HAS_EFFECTS)s; // it writes or prints
 constexpr bool source_fills_output = %(SOURCE_FILLS_OUTPUT)s; // see sources.cuh
 constexpr bool interpolates = %(INTERPOLATES)s; // some output time is before the end
@@ -41,7 +41,8 @@ constexpr bool has_team_events = %(HAS_TEAM_EVENTS)s; // see observers.cuh
 using Observed = %(OBSERVED)s; // see observations.cuh
 constexpr int observed_count = %(OBSERVED_COUNT)s;
 constexpr bool observes = observed_count > 0;
-constexpr bool exposes_state = observes || event_count > 0 || watches_poles; // as a whole, between steps
+// As a whole, between steps.
+constexpr bool exposes_state = observes || event_count > 0 || watches_poles || watches_jumps;
 
 } // namespace gk::ode
 // clang-format on

@@ -15,7 +15,7 @@ gk_solve(const Space space, const Job common %(PARAMETERS)s) {
     auto observer = [&](Store &store, double t, State y, auto put) { %(OBSERVER)s };
     auto action = [&](Store &store, int event, double t, State y, Number *next) { %(ACTION_CALLS)s };
     auto is_same_piece = [&](double t, double later) -> bool { return %(SAME_PIECE_CALL)s; };
-    auto sides = [&](int first, int stride, State y) -> int2 { return %(SIDES_CALL)s; };
+    auto sides = [&](int first, int stride, double t, State y) -> uint3 { return %(SIDES_CALL)s; };
     auto source = in_pieces(%(SOURCE)s, job, is_same_piece);
     alignas(16) unsigned char locals[local_bytes + 1];
     Space own = space;

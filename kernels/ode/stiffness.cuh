@@ -2,6 +2,7 @@
 #pragma once
 
 #include "controller.cuh"
+#include "sides.cuh"
 
 namespace gk::ode {
 
@@ -45,6 +46,7 @@ class StiffnessTest {
         const bool notes = !is_ensemble && !may_switch && !control.has_looked_stiff;
         is_due = is_late ? control.stiff_signs != 0 || control.attempts % 16 == 0
                          : notes && (control.stiff_signs || is_suspect(control));
+        if constexpr (watches_jumps) is_due &= !is_held_by_jump(control.unrest);
         is_late |= is_ensemble; // No other test is due, which the compiler does not see.
         if (!is_implicit && __builtin_expect(is_due, false))
             is_wanted =

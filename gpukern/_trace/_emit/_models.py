@@ -1,6 +1,5 @@
 """The CUDA C of a traced right-hand side or event, in the forms that the solver takes."""
 
-import contextlib
 import enum
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukern._trace import _graph
-from gpukern._trace._emit import _indices, _keeping, _parameters, _switches
+from gpukern._trace._emit import _indices, _keeping, _parameters, _sides, _switches
 from gpukern._trace._emit._functions import cost, type_name
 from gpukern._trace._emit._indices import Index
 from gpukern._trace._emit._lowering import lower
 from gpukern._trace._emit._parameters import Parameter
 from gpukern._trace._emit._passes import Passes
-from gpukern._trace._emit._singularities import Saturation, has_poles, saturations
+from gpukern._trace._emit._singularities import has_poles, saturations
 from gpukern._trace._emit._writer import MAX_UNROLLED_LENGTH, Reader, Writer
 from gpukern._trace._graph import Node, Op, Structure, in_order
+from gpukern._trace._run import Untraceable
 
 TIME, STATE = 0, 1  # the numbers of those arguments
 # One thread takes a system of up to this size, unless spelling out its arrays would take more
@@ -56,7 +56,9 @@ class Model(NamedTuple):
     uses_time: bool
     has_poles: bool  # or branch points, in the state
     has_switches: bool = False  # and so `bool is_same_piece(double t, double later, ...)`
-    saturates: bool = False  # and so `int2 sides_of_poles(first, stride, all, y, ...)`
+    # With either of the next two, there is a `uint3 sides_of(first, stride, all, t, y, ...)`.
+    has_jumps: bool = False  # in the state
+    saturates: bool = False
     saturates_if_positive: bool = False  # That may change while no component is negative.
     reach: int | None = None
     teamwork: Teamwork | None = None
@@ -248,36 +250,31 @@ def _with_switches(model: Model, root: Node, inputs: _Inputs) -> Model:
     return model._replace(text=f"{model.text}\n{text}", headers=headers, has_switches=True)
 
 
-def _add_sides(body: Writer, term: Saturation, index: Index, weight: int) -> None:
-    signs = [f"({body.element(x, index)} < 0)" for x in (term.denominator, *term.factors)]
-    body.line(f"sides.x += {weight} * {signs[0]}, sides.y += {weight} * ({' ^ '.join(signs)});")
-
-
-def _with_poles(model: Model, root: Node, inputs: _Inputs) -> Model:
-    """The function is for kernels/ode/poles.cuh. Unless `all` is set, it leaves out the
-    denominators that a positive state keeps positive."""
-    if not (inputs.has_poles and inputs.state):
+def _with_sides(model: Model, root: Node, inputs: _Inputs, *, has_jumps: bool = True) -> Model:
+    if not inputs.state:
         return model
-    if not (found := saturations(root, inputs.time, inputs.state)):
+    poles = saturations(root, inputs.time, inputs.state) if inputs.has_poles else []
+    levels = _sides.levels_of_jumps(root, inputs.state) if has_jumps else []
+    if not poles and not levels:
         return model
-    body = Writer(inputs.readers(_read_anywhere))
-    body.line("int2 sides = {};")
-    for weight, term in enumerate(found, 1):
-        with contextlib.nullcontext() if term.subtracts else body.block("if (all)"):
-            if model.kind is Kind.WHOLE and term.size <= MAX_WHOLE_SIZE:
-                for k in range(term.size):
-                    _add_sides(body, term, Index(k), weight)
-                continue
-            with body.block(f"for (int k = first; k < {term.size}; k += stride)"):
-                _add_sides(body, term, Index.variable("k", term.size), weight)
-    body.line("return sides;")
-    leading = ["int first", "int stride", "bool all", "gk::State y"]
-    text = inputs.function("__device__ __forceinline__ int2 sides_of_poles", leading, body)
+    body, is_alone = Writer(inputs.readers(_read_anywhere)), model.kind is Kind.WHOLE
+    body.line("uint3 sides = {};")
+    _sides.add_poles(body, poles, is_alone)
+    try:
+        _sides.add_jumps(body, levels, is_alone)
+        body.line("return sides;")
+    except Untraceable:  # Without the arrays that `prepare` keeps, the code may be too long.
+        if not levels:
+            raise
+        return _with_sides(model, root, inputs, has_jumps=False)
+    leading = ["int first", "int stride", "bool all", "double t", "gk::State y"]
+    text = inputs.function("__device__ __forceinline__ uint3 sides_of", leading, body)
     return model._replace(
         text=f"{model.text}\n{text}",
         headers=tuple(sorted({*model.headers, *body.headers})),
-        saturates=True,
-        saturates_if_positive=any(x.subtracts for x in found),
+        saturates=bool(poles),
+        saturates_if_positive=any(x.subtracts for x in poles),
+        has_jumps=bool(levels),
     )
 
 
@@ -288,7 +285,7 @@ def right_hand_side(structure: Structure) -> Model:
     is_whole = _suits_one_thread(root)
     (lowered,) = lower([root], for_team=not is_whole)
     model = (_whole if is_whole else _by_component)(lowered, inputs)
-    return _with_poles(_with_switches(model, root, inputs), root, inputs)
+    return _with_sides(_with_switches(model, root, inputs), root, inputs)
 
 
 def derived(

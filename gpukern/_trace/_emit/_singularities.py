@@ -1,4 +1,4 @@
-"""Where a model may be singular in its state; see signs.cuh and poles.cuh in kernels/ode."""
+"""Where a model may be singular in its state; see signs.cuh and sides.cuh in kernels/ode."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

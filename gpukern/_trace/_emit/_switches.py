@@ -16,23 +16,23 @@ MAX_PULSES = 16
 MAX_TERMS = 4  # of a sum that may still shape one, such as a squared distance
 MAX_WAVES = 8  # More make a noise, and would end steps many times in each of its periods.
 
-_OF_SIGN = {"sign", "signbit", "heaviside"}
+OF_SIGN = {"sign", "signbit", "heaviside"}
 # These are continuous, but turn back. A switch beyond one could go on and off within a step.
 _TURNS_AT_ZERO = {"absolute", "fabs", "square", "whole_power", "cosh", "hypot", "multiply"} | {
     *("power", "float_power")
 }
 _WAVES = {"sin": "turns_of_sin", "cos": "turns_of_cos", "tan": "turns_of_sin"}
 # As in a ramp, where a pulse may begin.
-_CORNERS = {"maximum", "minimum", "fmax", "fmin", "logaddexp"}
+CORNERS = {"maximum", "minimum", "fmax", "fmin", "logaddexp"}
 
 
 def _jumps(node: Node, few: set[Node]) -> bool:
     if node.op is not Op.MAP or node.inputs[0].dtype.kind != "f":
         return False
-    if node.detail.name in _CORNERS:
+    if node.detail.name in CORNERS:
         return node.size == 1 or node in few
     is_truncation = node.detail.name == "cast" and node.dtype.kind in "iu"
-    return is_truncation or node.detail.name in ORDERS | _OF_SIGN | STAIRS | SAWS
+    return is_truncation or node.detail.name in ORDERS | OF_SIGN | STAIRS | SAWS
 
 
 def _side(a: Node, b: Node) -> list[Node]:
@@ -70,7 +70,7 @@ def _levels(node: Node) -> list[Node]:
     name, x = node.detail.name, node.inputs[0]
     if x.dtype.kind == "c":
         return _complex_levels(node)
-    if name in ORDERS | _CORNERS:
+    if name in ORDERS | CORNERS:
         return _side(*node.inputs)
     if name in SAWS:
         return [_graph.elementwise("floor_divide", node.inputs, x.dtype)]
@@ -85,7 +85,7 @@ def _levels(node: Node) -> list[Node]:
         return [_graph.elementwise("greater", [x, mark], bool) for mark in marks]
     if name in _TURNS_AT_ZERO:
         return [side for x in node.inputs for side in _side(x, _graph.constant(0, x.dtype))]
-    if name in _OF_SIGN:
+    if name in OF_SIGN:
         return _side(x, _graph.constant(0, x.dtype))
     return [node]
 
@@ -95,7 +95,7 @@ def _of_time_alone(order: Sequence[Node], time: Node, state: Node | None) -> set
     return dependents(order, [time]) - dependents(order, [*transforms, *filter(None, [state])])
 
 
-def _is_entry(node: Node, timed: set[Node]) -> bool:
+def is_entry(node: Node, timed: set[Node]) -> bool:
     """Of a table, within a search or an interpolation. Those have int32 indices."""
     while node.function == "cast":
         node = node.inputs[0]
@@ -149,13 +149,18 @@ def _centres(order: Sequence[Node], sharpened: set[Node], few: set[Node]) -> lis
     return [_graph.elementwise("absolute", [x], x.dtype) for x in real]
 
 
+def used_as_values(order: Sequence[Node]) -> set[Node]:
+    """By the last node, and not only in the search of a table."""
+    found = {order[-1]}
+    for node in reversed(order):
+        if node in found:
+            found.update(node.inputs[:1] if node.op is Op.GATHER else node.inputs)
+    return found
+
+
 def _switches(root: Node, time: Node, state: Node | None) -> list[Node]:
     order = in_order([root])
-    timed = _of_time_alone(order, time, state)
-    as_values = {root}  # and not only in the search of a table
-    for node in reversed(order):
-        if node in as_values:
-            as_values.update(node.inputs[:1] if node.op is Op.GATHER else node.inputs)
+    timed, as_values = _of_time_alone(order, time, state), used_as_values(order)
     few = _with_few_turns(order, timed)
     is_few = set(few)
     jumps = [
@@ -163,11 +168,11 @@ def _switches(root: Node, time: Node, state: Node | None) -> list[Node]:
         for node in order
         if node in timed and _jumps(node, is_few) and node.size <= MAX_SWITCHES
         if node.detail.name not in ORDERS
-        or (node in as_values and not _is_entry(node.inputs[1], timed))
+        or (node in as_values and not is_entry(node.inputs[1], timed))
     ]
     jumps += _held_values(order, timed)
     # A spline's own products change sign at any knot.
-    smooth = timed - dependents(order, [x for x in order if _is_entry(x, timed)])
+    smooth = timed - dependents(order, [x for x in order if is_entry(x, timed)])
     sharpened = _pulses.sharpened(order, time, state)
     candidates = [*in_order(jumps), *(x for x in few if x in sharpened)]
     turns = [x for x in candidates if x in timed and _turns(x, smooth)]

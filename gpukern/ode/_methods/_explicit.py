@@ -64,4 +64,5 @@ def explicit_method(tableau: Tableau) -> Method:
         degree=len(interpolant),
         live_vectors=slopes + 2,
         depth=slopes,
+        misjudges_jumps=True,
     )

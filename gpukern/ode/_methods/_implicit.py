@@ -17,6 +17,7 @@ def rodas(name: str) -> Method:
         is_implicit=True,
         takes_mass=True,
         keeps_jacobian=False,
+        misjudges_jumps=True,
         parks_vectors=True,
     )
 

@@ -17,6 +17,7 @@ class Method(NamedTuple):
     waits_in_solves: bool = False  # An attempt goes on from a solve that waited for the host.
     keeps_jacobian: bool = True  # from one attempt to the next
     takes_mass: bool = False
+    misjudges_jumps: bool = False  # in the state; see kernels/ode/sides.cuh
     parks_vectors: bool = False  # Its Needs name some for kernels/ode/stores/parked.cuh.
     leg_name: str = ""  # It has one if it solves a leg for "auto"; see kernels/ode/switching.cuh...
     others_degree: int = 0  # ...and this is the highest of the other legs' methods.

@@ -62,7 +62,8 @@ class Survey(NamedTuple):
     time_users: frozenset[int] = frozenset([0])  # 0 for rhs, and from 1 for the events
     # rhs may divide by what depends on the state, or take a root, a power or a logarithm of that
     has_poles: bool = True
-    saturates: bool = False  # These two are a trace's; see its Model.
+    has_jumps: bool = False  # These three are a trace's; see its Model.
+    saturates: bool = False
     saturates_if_positive: bool = False
     has_effects: bool = False  # rhs writes or prints
     has_stores: bool = False  # in rhs or an event, to memory that outlives the call

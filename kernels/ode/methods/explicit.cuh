@@ -141,6 +141,7 @@ template <class Store, class Source> struct Method {
     }
 
     __device__ __forceinline__ bool extend() { return !Store::keeps_all || take_extra_slopes(); }
+    __device__ Number start_slope(Site site) { return store.get(FIRST, site); }
     __device__ Number result_slope(Site site) { return store.get(FIRST + last, site); }
 
     __device__ __forceinline__ void replay() {

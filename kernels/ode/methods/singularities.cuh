@@ -1,6 +1,6 @@
 // Steps that pass over a point where a constraint leaves its algebraic unknown free, as
 // z (K + x) - x does at x = -K. The solution is smooth on both sides, so the error estimate may be
-// tiny; compare poles.cuh. But the constraint's derivative by that unknown changes sign.
+// tiny; compare sides.cuh. But the constraint's derivative by that unknown changes sign.
 //
 // So the test nudges the result in each direction that M y does not feel. A constraint has flipped
 // if that moves it the other way than the attempt's Jacobian says. Where constraints share their

@@ -1,0 +1,99 @@
+// Steps that pass over a pole or a jump in the state. A trace shows both, as levels that differ
+// from one side to the other.
+//
+// A saturating term, such as (1 - y) / (K + 1 - y), is nearly constant on both sides of its pole,
+// so the error estimate may be tiny. No solution crosses a pole, so such a step is rejected.
+//
+// Across a jump, such as `a if y < 1 else b`, the estimate may be far too low: RK45's by a factor
+// of 300, and Rodas5P's by 30. So such a step must have one that is far below the tolerances.
+#pragma once
+
+#include "descents.cuh"
+
+namespace gk::ode {
+
+constexpr double caution_at_jumps = 64;
+
+// From the least alarming.
+enum Passage {
+    CLEAR,
+    JUMP,
+    // The slope leads over a jump, but the step has ended before it. The stages can cancel
+    // like that in step after step, so that the solution never gets across.
+    RECOIL,
+    POLE,
+};
+
+__device__ __forceinline__ bool is_forbidden(Passage passage, double squared_error) {
+    if (passage != JUMP) return passage != CLEAR;
+    return squared_error * (caution_at_jumps * caution_at_jumps) >= 1;
+}
+
+// A solution that slides along a jump crosses it in step after step, and caution would only make
+// those shorter. So each crossing adds to a member's `unrest`, and too much of that suspends the
+// test: it is then negative, and counts the steps that are left.
+constexpr int suspension = 127;
+__device__ __forceinline__ signed char unrest_after(int unrest, Passage passage, bool accepted) {
+    constexpr int of_crossing = 4, of_recoil = 2, most = 32;
+    if (unrest < 0) return unrest + accepted;
+    if (accepted) unrest = passage == JUMP ? unrest + of_crossing : ::max(unrest - 1, 0);
+    if (passage == RECOIL) unrest += of_recoil;
+    return unrest < most ? unrest : -suspension;
+}
+
+// So the steps may be far shorter than they will be, and do not tell whether the solve can finish.
+__device__ __forceinline__ bool is_held_by_jump(int unrest) {
+    return unrest > 0 || unrest < 16 - suspension;
+}
+
+// Where a component's slope leads, if that is nearly the same at both ends of the step.
+template <class Method> __device__ __forceinline__ Number aim(Method &method, Site site, double h) {
+    const Number slope = method.start_slope(site);
+    const Real mass = own_mass(method, site);
+    const bool is_steady = 4 * magnitude(method.result_slope(site) - slope) < magnitude(slope);
+    if (!is_steady || mass == 0) return method.store.result(site);
+    return method.store.state(site) + Real(h) / mass * slope;
+}
+
+// Of the attempt from t to `end`. sides(first, stride, t, y) gives three numbers for one thread's
+// share: x for the signs of the denominators, y for those of the quotients, and z for the jumps. A
+// quotient that keeps its sign in a tiny step has a numerator that cancels the pole.
+template <class Method, class Sides>
+__device__ __forceinline__ Passage find_passage(Method &method, Sides sides, double t, double end,
+                                                bool is_tiny, bool heeds_jumps) {
+    auto &store = method.store;
+    auto &team = store.team;
+    auto sides_in = [&](int buffer, double time) {
+        uint3 found = {};
+        store.with_whole(buffer,
+                         [&](State y) { found = sides(team.rank(), team.count(), time, y); });
+        return found;
+    };
+    auto sides_at = [&](double time, auto value) {
+        store.for_patches(
+            [&] { each_owned(store, [&](Site site) { store.expose(site, value(site)); }); });
+        team.barrier();
+        return sides_in(SPARE, time);
+    };
+    double first = t, last = end; // as the right-hand side gets them
+    if constexpr (has_pieces)
+        first = method.source.time_inside(t), last = method.source.time_inside(end);
+    const uint3 before = sides_at(first, [&](Site site) { return store.state(site); });
+    store.expose_result();
+    const uint3 after = sides_in(RESULT, last);
+
+    Passage passage = heeds_jumps && after.z != before.z ? JUMP : CLEAR;
+    if constexpr (watches_jumps && decltype(Method::store)::keeps_all && !mixes_slopes<Method>) {
+        team.barrier();
+        const uint3 ahead = sides_at(last, [&](Site site) { return aim(method, site, end - t); });
+        if (heeds_jumps && passage == CLEAR && ahead.z != before.z) passage = RECOIL;
+    }
+    if (watches_poles && after.x != before.x &&
+        (!is_tiny || after.y != before.y))
+        passage = POLE;
+    Tally worst = {};
+    worst.add(passage, 0);
+    return Passage(int(team.total(worst).peak()));
+}
+
+} // namespace gk::ode
