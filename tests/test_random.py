@@ -308,3 +308,12 @@ def test_the_largest_uniform_draw_does_not_pass_the_rounded_end():
         low, width = _parameters.uniform_parameters(lows, high, np.dtype(np.float32))
     largest = low.get() + (1 - 2.0**-24) * width.get().astype(float)
     assert (largest.astype(np.float32) <= np.float32(high)).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("as_seed", [lambda x: x, np.random.SeedSequence], ids=["list", "sequence"])
+def test_a_pickle_keeps_the_seed_of_a_list_that_has_changed(device, as_seed):
+    seed = [2024, 0]
+    rng = gk.random.default_rng(as_seed(seed))
+    seed[1] = 1
+    assert_same(pickle.loads(pickle.dumps(rng)).random(5), rng.random(5).get())

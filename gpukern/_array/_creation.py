@@ -200,7 +200,11 @@ def arange(
     given = [np.asarray(value) for value in (start, stop, step)]
     if any(value.ndim or value.dtype.kind not in "biuf" for value in given):
         raise TypeError(f"arange() takes real numbers, not {start!r}, {stop!r} and {step!r}")
-    start, stop, step = (value.item() for value in given)
+    # The count is worked out in the precision of NumPy's floats, if there are any.
+    start, stop, step = (
+        value if isinstance(value, np.floating) else array.item()
+        for value, array in zip((start, stop, step), given, strict=True)
+    )
     if step == 0 or not all(map(math.isfinite, (start, stop, step))):
         raise ValueError(f"cannot count from {start} to {stop} in steps of {step}")
     if dtype is None:

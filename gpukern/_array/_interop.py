@@ -108,7 +108,8 @@ def share_array(obj: Any) -> DeviceArray | None:
         return obj
     if hasattr(type(obj), "__dlpack_device__") and hasattr(type(obj), "__dlpack__"):
         kind, index = obj.__dlpack_device__()
-        if kind in _GPU_MEMORY:
+        # A GPUArray on the CPU device is a device array too.
+        if kind in _GPU_MEMORY or (kind == _CPU and hasattr(obj, "__cuda_array_interface__")):
             return _from_dlpack(obj, kind, index)
     interface = getattr(obj, "__cuda_array_interface__", None)
     return _from_cuda_interface(obj, interface) if isinstance(interface, dict) else None

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukern import _core
-from gpukern._array import _functions
 from gpukern._array._creation import asarray
 from gpukern._array._interop import share_array
 from gpukern._array._moving import Selection, gather, scatter
 from gpukern._array._searching import flatnonzero
+from gpukern._array._ufuncs import copy_where
 from gpukern._array._views import as_numpy_gives, restrided
 from gpukern._core import DeviceArray
 
@@ -199,6 +199,6 @@ def assign_by_arrays(array: DeviceArray, index: Any, value: Any) -> None:
         if mask and isinstance(mask.array, DeviceArray) and mask.array.size and is_plain:
             # One value needs no count of the places, and so no wait.
             condition = mask.array[(..., *[None] * (view.ndim - mask.axes.stop))]
-            _functions.where(condition, values, view, out=view)
+            copy_where(condition, values, view)
         else:
             scatter(parsed.selection(), values)

@@ -110,6 +110,19 @@ def make(name: str, inputs: str, outputs: int, summary: str) -> Ufunc:
     return function
 
 
+def _plan_of_copy_where(wanted: None, *key: Any) -> Plan:
+    *_, source, out = key
+    types = [instance("Optional", stored_type(out)), "bool", stored_type(source)]
+    program = own_program("array/ufuncs.cu")
+    build = elementwise_builder(program, "gk.copy_where", "gk::CopyWhere", types, [0])
+    return Plan(build, (out,), scalars=(None, None))
+
+
+# copy_where(mask, values, out) takes three device arrays, of which the first has bools. It neither
+# reads nor writes the elements of `out` that the mask leaves out.
+copy_where: Ufunc = _core.make_ufunc("copy_where", "", 2, 1, _plan_of_copy_where)
+
+
 def on_device(ufunc: np.ufunc) -> Ufunc:
     name, inputs = ufunc.__name__, "x" if ufunc.nin == 1 else "x1, x2"
     summary = f"numpy.{name} of device arrays and scalars, computed on the device."

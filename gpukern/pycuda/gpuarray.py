@@ -239,7 +239,12 @@ def _accumulate(
     out = empty_as(require_array(arrays[0]), dtype, (), allocator)
     natives = [require_array(x)._native() for x in arrays]
     if len(arrays) > 1:
-        natives = [x._flat() if x.flags.forc else x._native().reshape(-1) for x in arrays]
+        # Only arrays of two shapes pair up by position in memory.
+        a, b = arrays
+        by_memory = a.shape != b.shape or (a.flags.f_contiguous and b.flags.f_contiguous)
+        natives = [
+            x._flat() if by_memory and x.flags.forc else x._native().reshape(-1) for x in arrays
+        ]
     natives = [x.astype(dtype, copy=False, stream=queue) for x in natives]
     if dtype.kind in "fc" or reduction is gk.dot:
         reduction(*natives, out=out._native(), stream=queue)
@@ -257,7 +262,7 @@ def sum(a: GPUArray, dtype: Any = None, stream: Any = None, allocator: Any = Non
 def dot(
     a: GPUArray, b: GPUArray, dtype: Any = None, stream: Any = None, allocator: Any = None
 ) -> GPUArray:
-    """The sum of the products of the elements, in the order of memory. Neither is conjugated."""
+    """The sum of the products of the elements. Neither is conjugated."""
     return _accumulate(gk.dot, [a, b], dtype, stream, allocator)
 
 

@@ -1,5 +1,6 @@
 """gk.random.Generator"""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def _seed_sequence(seed: Any) -> np.random.SeedSequence:
         return seed
     if isinstance(seed, np.random.Generator | np.random.BitGenerator | np.random.RandomState):
         seed = np.random.default_rng(seed).integers(2**32, size=4)
-    return np.random.SeedSequence(seed)
+    return np.random.SeedSequence(copy.copy(seed))
 
 
 def _place(stream: Stream | None, *arrays: Any) -> Stream | Device:
@@ -53,6 +54,7 @@ class Generator:
 
     def __init__(self, seed: Any = None) -> None:
         self._seed = _seed_sequence(seed)
+        self._entropy = copy.deepcopy(self._seed.entropy)  # The caller's list may change.
         self._sequences = Sequences(int(self._seed.generate_state(1, np.uint64)[0]))
 
     def random(
@@ -163,7 +165,8 @@ class Generator:
             return array
 
     def __getstate__(self) -> _pickling.State:
-        return _pickling.stamp({"seed": self._seed.state, "used": self._sequences.used})
+        seed = self._seed.state | {"entropy": self._entropy}
+        return _pickling.stamp({"seed": seed, "used": self._sequences.used})
 
     def __setstate__(self, state: _pickling.State) -> None:
         state = _pickling.unstamp(state, "Generator")

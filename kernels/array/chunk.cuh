@@ -91,6 +91,23 @@ template <class Operand, int Width> struct Run {
     }
 };
 
+// Other work may be writing the elements that are not set.
+template <int Index, class T, Access How, int Width>
+struct Run<Operand<Index, Optional<T>, How>, Width> {
+    Optional<T> values[Width];
+
+    template <class Place> __device__ void load(const Place &, int) {}
+
+    template <unsigned Outputs, class Place>
+    __device__ void store_if_among(const Place &place) const {
+#pragma unroll
+        for (int i = 0; i < Width; ++i)
+            if (values[i].is_set)
+                *reinterpret_cast<T *>(place.address(Index) + i * place.step(Index)) =
+                    values[i].value;
+    }
+};
+
 // The unit of a thread's work.
 template <int Width, class... Operands> struct Chunk : Run<Operands, Width>... {
     template <class Place> __device__ void load(const Place &place, int count = Width) {

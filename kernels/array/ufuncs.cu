@@ -35,6 +35,13 @@ template <class Function, class Result, class... Inputs> struct Ufunc : Scalars 
     }
 };
 
+struct CopyWhere {
+    template <class T, class From>
+    __device__ void operator()(Optional<T> &out, bool is_set, From value) const {
+        out = {cast<T>(value), is_set};
+    }
+};
+
 template <class Function, class First, class Second, class... Inputs> struct PairUfunc : Scalars {
     template <class A, class B, class... Elements>
     __device__ void operator()(A &first, B &second, Elements... elements) const {

@@ -25,6 +25,12 @@ template <class T> constexpr bool is_placeholder = false;
 template <> constexpr bool is_placeholder<Absent> = true;
 template <class T, int Slot> constexpr bool is_placeholder<Scalar<T, Slot>> = true;
 
+// An element of an output that is never read, and is written only if the body sets it.
+template <class T> struct Optional {
+    T value;
+    bool is_set;
+};
+
 // An operand that is in no memory: its "address" is the element's index in C order.
 struct FlatIndex {
     long long value;
@@ -85,8 +91,11 @@ template <class To, class From> __device__ To cast(From value) {
         asm("cvt.rn.f16.f64 %0, %1;" : "=h"(narrow.bits) : "d"(double(real(value))));
         return narrow;
     } else if constexpr (!is_floating<To> && is_floating<decltype(real(value))>) {
-        // Through 64 bits, so that a negative or too large value wraps as it does on the host.
+        // As on an x86 host, what int32 or int64 cannot hold is their lowest, which is no index.
+        // Other types wrap.
         auto part = real(value);
+        if constexpr (To(-1) < 0 && sizeof(To) >= 4)
+            return ::fabs(part) < -decltype(part)(lowest<To>()) ? To(part) : lowest<To>();
         return part < 0 ? To((long long)part) : To((unsigned long long)part);
     } else {
         return To(real(value));

@@ -326,3 +326,9 @@ def test_an_element_formats_as_its_value():
     assert f"{x}" == str(x) == str(x.get())
     with pytest.raises(ValueError, match="one element"):
         format(x, ".2f")
+
+
+@pytest.mark.slow
+def test_arange_counts_in_the_precision_of_its_arguments(device):
+    stop, step = np.float32([0.3, 0.1])
+    np.testing.assert_array_equal(gk.arange(0, stop, step).get(), np.arange(0, stop, step))

@@ -1,5 +1,8 @@
 """Masks and index arrays. NumPy, on the host, gives each expected value and error."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
@@ -241,3 +244,53 @@ def test_a_large_selection(gpu):
     array[on_device] = array[: index.size]
     host[index] = host[: index.size].copy()
     assert_same(array, host)
+
+
+MASKED_STORES = {
+    "index": lambda x, mask: x.__setitem__(mask, 1),
+    "copyto": lambda x, mask: np.copyto(x, 1, where=mask),
+    "putmask": lambda x, mask: np.putmask(x, mask, 1),
+    "ufunc": lambda x, mask: np.negative(-gk.ones(x.shape), out=x, where=mask),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("store", MASKED_STORES.values(), ids=MASKED_STORES)
+def test_a_masked_store_reads_nothing_of_its_target(store):
+    x, mask = gk.empty((7, 9)), gk.arange(63).reshape(7, 9) % 3 == 0
+    with sanitized():
+        store(x, mask)
+        store(x.T, ~mask.T)
+        assert_same(x, np.ones((7, 9)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "store",
+    [MASKED_STORES["index"], lambda x, mask: np.add.at(x, gk.flatnonzero(mask).repeat(2), 0.5)],
+    ids=["index", "add.at"],
+)
+def test_threads_that_store_to_other_elements_lose_nothing(device, store):
+    x = gk.zeros(300_000)
+    masks = [gk.arange(x.size) % 2 == k for k in (0, 1)]
+    together = threading.Barrier(2, timeout=60)
+
+    def work(mask):
+        with device, gk.Stream() as stream:
+            together.wait()
+            store(x, mask)
+            stream.synchronize()
+
+    for _ in range(10):
+        x.fill(0)
+        gk.synchronize()
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(work, masks))
+        assert gk.all(x == 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_a_float_that_no_integer_holds_is_no_index(dtype):
+    indices = gk.asarray([-2.5, np.inf, -np.inf, np.nan, 1e30]).astype(dtype)
+    assert indices.tolist() == [-2] + 4 * [np.iinfo(dtype).min]

@@ -204,3 +204,20 @@ def test_misuse_is_refused(device):
         with pytest.raises(error, match=message):
             call()
     assert_same(x, A)
+
+
+@pytest.mark.slow
+def test_dot_pairs_elements_by_index(device):
+    host = np.arange(6.0).reshape(2, 3)
+    wide = to_gpu(np.asfortranarray(host.repeat(2, 1)))
+    arrays = to_gpu(host), to_gpu(np.asfortranarray(host)), wide[:, ::2]
+    assert {gpuarray.dot(a, b).get().item() for a in arrays for b in arrays} == {
+        np.vdot(host, host)
+    }
+
+
+@pytest.mark.slow
+def test_the_native_functions_share_an_array_on_any_device(device):
+    theirs = to_gpu(np.arange(4.0))
+    gk.asarray(theirs)[0] = 5
+    assert gk.sum(theirs) == theirs.get().sum() == 11

@@ -9,16 +9,24 @@ from gpukern._array._creation import arange, empty_like
 from gpukern._array._moving import Selection, broadcast_values, gather, last_of_each, scatter
 from gpukern._array._numpy._table import as_numbers
 from gpukern._array._subscripts import require_writable, selection_of
+from gpukern._array._ufuncs import copy_where
 from gpukern._array._views import device_array
 from gpukern._core import DeviceArray
 
 
-def _with_terms(selection: Selection, terms: DeviceArray) -> DeviceArray:
-    """The selection's view, plus the terms that go to each of its elements."""
+def _totals(selection: Selection, terms: DeviceArray) -> DeviceArray:
+    """Of the terms that go to each element of the selection's view. That of no terms is -0."""
     view = selection.view
     bins = gather(selection._replace(view=arange(view.size).reshape(view.shape)))
     totals = tally(bins, view.size, None, terms, -0.0).reshape(view.shape)
-    return view + (totals.astype(view.dtype) if view.dtype.kind in "biu" else totals)
+    return totals.astype(view.dtype) if view.dtype.kind in "biu" else totals
+
+
+def _has_effect(totals: DeviceArray) -> DeviceArray:
+    """Even +0 changes a -0."""
+    if totals.dtype.kind == "c":
+        return _has_effect(totals.real) | _has_effect(totals.imag)
+    return totals.view(np.int64) != -(2**63) if totals.dtype.kind == "f" else totals != 0
 
 
 def add_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
@@ -35,10 +43,12 @@ def add_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
             return
         view, first, _, positions, _ = selection
         if view.size <= terms.size:
-            view[...] = _with_terms(selection, terms)
+            totals = _totals(selection, terms)
+            copy_where(_has_effect(totals), view + totals, view)
             return
         # In a larger array, the last selection of each element takes all its terms.
         lasts = empty_like(positions)
         kept = selection._replace(positions=last_of_each(selection, lasts), is_distinct=True)
         selected = Selection(gather(selection), first, first + positions.ndim, lasts)
-        scatter(kept, _with_terms(selected, terms).astype(array.dtype, copy=False))
+        sums = selected.view + _totals(selected, terms)
+        scatter(kept, sums.astype(array.dtype, copy=False))

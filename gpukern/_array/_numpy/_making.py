@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpukern import _core
-from gpukern._array import _creation, _functions, _views
+from gpukern._array import _creation, _views
 from gpukern._array._numpy._table import Lacking, as_array, as_dtype, as_numbers, implements
+from gpukern._array._ufuncs import copy_where
 from gpukern._core import DeviceArray
 
 
@@ -104,7 +105,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     mask = as_numbers(where)
     if mask.dtype != bool:
         raise Lacking("where is not of bools")
-    _functions.where(mask, as_numbers(source).astype(dst.dtype, copy=False), dst, out=dst)
+    copy_where(mask, as_numbers(source), dst)
 
 
 @implements(np.fill_diagonal)

@@ -6,12 +6,13 @@ import numpy as np
 
 from gpukern import _core
 from gpukern._array import _functions
-from gpukern._array._creation import empty_like
+from gpukern._array._creation import asarray, empty_like
 from gpukern._array._interop import share_array
 from gpukern._array._numpy._adding import add_at
 from gpukern._array._numpy._table import Lacking
 from gpukern._array._numpy._traced import run_traced
 from gpukern._array._products import matmul
+from gpukern._array._ufuncs import copy_where
 from gpukern._array._views import device_array
 from gpukern._core import DeviceArray
 
@@ -88,7 +89,8 @@ def _only_where(
     if any(x is None for x in out):
         raise TypeError(f"{name}() with where= needs out=, for the elements that it leaves out")
     targets = [device_array(name, x) for x in out]
-    mask: Any = np.asarray(where)[()] if np.isscalar(where) else device_array(name, where)
+    is_scalar = np.isscalar(where)
+    mask = asarray(where, device=targets[0].device) if is_scalar else device_array(name, where)
     if mask.dtype != bool:
         raise TypeError(f"where= of {name}() must be of bools, not {mask.dtype}")
     if len(targets) > 1:
@@ -96,7 +98,7 @@ def _only_where(
     results = tuple(map(empty_like, targets))
     array_ufunc(ufunc, "__call__", *inputs, out=results, **options)
     for result, target in zip(results, targets, strict=True):
-        _functions.where(mask, result, target, out=target)
+        copy_where(mask, result, target)
     return targets[0] if len(targets) == 1 else tuple(targets)
 
 
