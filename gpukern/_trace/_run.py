@@ -28,6 +28,7 @@ class Identity(enum.Flag):
     TRUTHS = enum.auto()  # `flag is True`
     EXTREMES = enum.auto()  # `max(a, b) is a`
     OBJECTS = enum.auto()  # `a is b`
+    OUTER = enum.auto()  # `a is marker`, for a global or an attribute
 
 
 class Transparent:

@@ -31,12 +31,15 @@ class Variable(NamedTuple):
     is_python: bool = False
     # Of a real number. The function may fail beyond them, as a schedule does after its last time.
     bounds: tuple[float, float] | None = None
+    is_in_c_order: bool = True  # Otherwise its strides are not known.
+    name: str = ""  # of an array, in the refusal of a write to it
 
 
 class Trace:
     __slots__ = (
-        "compares_objects",
+        "arrays",
         "has_branches",
+        "identities_tested",
         "is_current",
         "is_light",
         "is_tuple",
@@ -59,7 +62,7 @@ class Trace:
         self.is_current: Callable[[], bool] = world.reads.are_current
         # Whether it may stay current, and refers to little memory.
         self.is_light = not world.reads.is_incomplete and not world.uses_device
-        self.compares_objects = Identity.OBJECTS in world.identities_tested  # as in `a is b`
+        self.identities_tested, self.arrays = world.identities_tested, world.arrays
         self.variables = variables  # by the number of the argument
         self.is_tuple = is_tuple  # whether the roots are the items of a tuple that was returned
         self.has_branches = has_branches
@@ -69,7 +72,8 @@ def _stand_in(world: World, number: int, variable: Variable) -> Any:
     node = _graph.argument(number, tuple(variable.shape), variable.dtype)
     value = _values.stand_in(node, variable.is_python)
     if node.shape:
-        value.memory.is_outer = value.memory.has_known_order = True
+        value.memory.is_outer, value.memory.has_known_order = True, variable.is_in_c_order
+        value.memory.name = variable.name
         world.keeping_shape(value)
     return value
 

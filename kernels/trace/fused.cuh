@@ -5,6 +5,24 @@
 
 namespace gk::trace {
 
+// As load(), of memory that the kernel does not write. The compiler compares each ordinary load
+// with all others, which takes it 10 s for 2,000 of them.
+template <class T> __device__ __forceinline__ T load_unseen(const T *array, long long index) {
+    unsigned long long words[(sizeof(T) + 7) / 8];
+    const T *address = array + index;
+    if constexpr (sizeof(T) == 16)
+        asm("ld.v2.b64 {%0, %1}, [%2];" : "=l"(words[0]), "=l"(words[1]) : "l"(address));
+    else if constexpr (sizeof(T) == 8)
+        asm("ld.b64 %0, [%1];" : "=l"(words[0]) : "l"(address));
+    else if constexpr (sizeof(T) == 4)
+        asm("ld.u32 %0, [%1];" : "=l"(words[0]) : "l"(address));
+    else
+        return *address;
+    T value;
+    memcpy(&value, words, sizeof value);
+    return value;
+}
+
 template <class A, class B> struct Pair {
     A first;
     B second;

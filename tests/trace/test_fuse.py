@@ -4,6 +4,7 @@ share kernels where they can."""
 import dataclasses
 import functools
 import pickle
+import types
 
 import numpy as np
 import pytest
@@ -308,3 +309,37 @@ def test_every_call_warns_of_discarded_imaginary_parts(device, size):
         with pytest.warns(np.exceptions.ComplexWarning):
             kept = lossy(gk.full(size, 1 + 3j))
         assert kept.get().tolist() == [2] * size
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::gpukern.PerformanceWarning")
+def test_the_order_of_an_argument_is_not_taken_for_granted(device):
+    def pinned(a):
+        a.T.reshape(-1)[0] = 99
+        return a.ravel("K") * 1
+
+    fused = gk.fuse(pinned)
+    for view in lambda x: x, np.transpose:
+        ours, theirs = gk.asarray(M), M.copy()
+        assert_close(fused(view(ours)), pinned(view(theirs)))
+        assert_close(ours, theirs)
+
+
+@pytest.mark.slow
+def test_an_argument_may_be_the_array_that_an_object_holds(device):
+    holder = types.SimpleNamespace(array=gk.asarray(X))
+    fused = gk.fuse(lambda x: x * (2 if x is holder.array else 3))
+    with pytest.warns(gk.PerformanceWarning, match="`is`"):
+        assert_close(fused(holder.array), 2 * X)
+    assert_close(fused(holder.array.copy()), 3 * X)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+def test_a_long_loop_with_numbers_of_its_own(device, dtype):
+    def relaxed(x):
+        for k in range(500):
+            x = x * (0.9 - 1e-3 * k) + k / 7
+        return x
+
+    assert_close(gk.fuse(relaxed)(gk.asarray(X, dtype)), relaxed(X.astype(dtype)))

@@ -23,6 +23,7 @@ _FRAMES = {
     Form.SCAN: "array/scan.cuh",
 }
 _HEADER = "trace/fused.cuh"
+MANY_NUMBERS = 256  # in a table, as a long loop makes
 EXTENT_DTYPE = np.dtype(np.complex128)  # The widest, so that each thread takes one element.
 
 
@@ -124,7 +125,9 @@ class Body:
         if index.is_constant and not self._walks_over_one:
             region = None
         if region is None or len(self._extents) == self._room:
-            return f"gk::trace::load({self._name(Use.POINTER, node)}, {writer.index(index)})"
+            is_number = index.is_constant and node.op is Op.CONSTANT and node.size > MANY_NUMBERS
+            load = "load_unseen" if is_number else "load"
+            return f"gk::trace::{load}({self._name(Use.POINTER, node)}, {writer.index(index)})"
         as_it_is = is_broadcast(self._held[node], region)
         self._extents.append(self._held[node] if as_it_is else region.shape)
         return self._name(Use.INPUT, node, None if as_it_is else region)

@@ -50,6 +50,10 @@ def is_array(value: Any) -> bool:
     return type(value) is DeviceArray or type(value) is np.ndarray
 
 
+def is_in_c_order(array: Any) -> bool:
+    return bool(array._contiguous if type(array) is DeviceArray else array.flags.c_contiguous)
+
+
 def _rebuilt(nesting: Nesting, values: Iterator[Any], lists: list[list[Any]]) -> Any:
     if nesting is None:
         return next(values)

@@ -10,7 +10,7 @@ from typing import Any
 from gpukern._core import DeviceArray
 from gpukern._errors import PerformanceWarning
 from gpukern._trace import _places
-from gpukern._trace._fuse._calls import flatten, is_array, is_plain
+from gpukern._trace._fuse._calls import flatten, is_array, is_in_c_order, is_plain
 from gpukern._trace._fuse._signatures import Signature
 from gpukern._trace._run import Transparent, Untraceable
 
@@ -21,7 +21,8 @@ MAX_TABLE_BYTES = 2**30  # of all but the newest signature, such as the factors 
 def _kind(value: Any) -> Any:
     if not is_array(value):
         return type(value)
-    return value.shape, value.dtype, value.device if type(value) is DeviceArray else None
+    device = value.device if type(value) is DeviceArray else None
+    return value.shape, value.dtype, device, is_in_c_order(value)
 
 
 class Fused(Transparent):
@@ -41,7 +42,8 @@ class Fused(Transparent):
         values: Sequence[Any] = (*args, *keywords.values()) if keywords else args
         kinds: list[Any] = [*keywords]
         for x in values:  # A comprehension, or _kind(), would cost a call.
-            kinds.append((x.shape, x.dtype, x.device) if type(x) is DeviceArray else type(x))
+            is_ours = type(x) is DeviceArray
+            kinds.append((x.shape, x.dtype, x.device, x._contiguous) if is_ours else type(x))
         signature = self._signatures.get(tuple(kinds))
         if signature is None:
             signature, values = self._signature_for(tuple(kinds), args, keywords)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpukern._trace._fuse._calls import FlatCall, Layout, is_array, is_plain
+from gpukern._trace._fuse._calls import FlatCall, Layout, is_array, is_in_c_order, is_plain
 from gpukern._trace._fuse._versions import AS_IT_IS, Builder, Version
 from gpukern._trace._graph import Node, Op, in_order
-from gpukern._trace._run import Untraceable
+from gpukern._trace._run import Identity, Untraceable
 from gpukern._trace._tracer import Trace, Variable, trace
 
 MAX_VERSIONS = 64
@@ -26,7 +26,8 @@ def _variable(value: Any) -> Variable:
         return Variable((), type(value), not isinstance(value, np.generic))
     if value.dtype.type not in _INTEGERS | _INEXACT | {np.bool_}:
         raise Untraceable(f"it is given an array of {value.dtype}")
-    return Variable(value.shape or (1,), value.dtype.newbyteorder("="))
+    dtype = value.dtype.newbyteorder("=")
+    return Variable(value.shape or (1,), dtype, is_in_c_order=is_in_c_order(value))
 
 
 def _makes_inexact(node: Node) -> bool:
@@ -41,6 +42,15 @@ def _used_as_integers(traced: Trace) -> Places:
     return frozenset(x.detail for x in numbers if x.dtype.kind in "iu")
 
 
+def _may_compare_arrays(traced: Trace) -> bool:
+    """An argument has a stand-in of its own, even if it is the very array that another has."""
+    kinds = [(x.shape, x.dtype) for x in traced.variables.values() if x.shape]
+    if Identity.OBJECTS in traced.identities_tested:
+        return any(traced.arrays[kind] > 1 for kind in kinds)
+    has_twin = any(traced.arrays[kind] > kinds.count(kind) for kind in kinds)
+    return has_twin and Identity.OUTER in traced.identities_tested
+
+
 def _identity(value: Any) -> Hashable:
     """Unlike ==, it tells 0.0 from -0.0, and finds a NaN again."""
     if isinstance(value, np.generic):
@@ -49,8 +59,8 @@ def _identity(value: Any) -> Hashable:
 
 
 class Signature:
-    """Calls with one layout, whose arrays have the same shapes, dtypes and devices, and whose other
-    values have the same types. A number is fixed only if tracing needs its value."""
+    """Calls with one layout, whose arrays have the same shapes, dtypes, devices and contiguity, and
+    whose other values have the same types. A number is fixed only if tracing needs its value."""
 
     def __init__(
         self,
@@ -121,9 +131,8 @@ class Signature:
         real = fixed | self._objects
         given = [x if k in real else _variable(x) for k, x in enumerate(values)]
         traced = trace(self._function, given, several=True)
-        arrays = [(x.shape, x.dtype) for x in values if is_array(x)]
-        if traced.compares_objects and len(set(arrays)) < len(arrays):
-            raise Untraceable("it may ask with `is` whether two of its arguments are one array")
+        if _may_compare_arrays(traced):
+            raise Untraceable("it may ask with `is` whether an argument is another of its arrays")
         if self._integers - fixed and (more := _used_as_integers(traced)):
             return self._trace_with(values, fixed | more)
         return traced, fixed

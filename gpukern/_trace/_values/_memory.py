@@ -24,8 +24,8 @@ def checked(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype
 
 
-def refuse_outer_write() -> NoReturn:
-    refuse("it writes to an array that exists outside the function")
+def refuse_outer_write(name: str = "") -> NoReturn:
+    refuse(f"it writes to {name or 'an array that exists outside the function'}")
 
 
 def _address(host: Host) -> int:
@@ -72,12 +72,13 @@ class Memory:
         "has_known_order",
         "is_outer",
         "loans",
+        "name",
         "root",
     )
 
     def __init__(self, dtype: np.dtype[Any], root: Host | None, contents: Contents | None) -> None:
         self.dtype, self.root, self.contents = dtype, root, contents
-        self.is_outer = False
+        self.is_outer, self.name = False, ""  # The name is for the refusal of a write.
         # Whether NumPy would lay the axes out as we do. It decides if reshape() gives a view.
         self.has_known_order = True
         # Numbers still to be written to the root, the first of them everywhere. np.zeros(n) with a
@@ -171,7 +172,7 @@ class Memory:
     def write(self, region: Region, node: Node) -> None:
         """The node has the dtype of the view that is written to, and its shape or ()."""
         if self.is_outer:
-            refuse_outer_write()
+            refuse_outer_write(self.name)
         contents = self._turn_traced() if self.contents is None else self._usable_contents()
         for reference in self._twins:
             if (twin := reference()) is not None and twin is not self:

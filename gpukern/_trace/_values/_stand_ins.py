@@ -159,7 +159,7 @@ class Array(StandIn):
 
     def check_writeable(self) -> None:
         if self.memory.is_outer:
-            refuse_outer_write()
+            refuse_outer_write(self.memory.name)
         if not self.is_writeable:
             raise ValueError("assignment destination is read-only")
 

@@ -66,14 +66,16 @@ def _line(code: CodeType, step: dis.Instruction) -> int:
 
 @functools.lru_cache(maxsize=1024)
 def identities_tested(code: CodeType) -> Identity:
-    """Judged by the right side of each `is`. A global or an attribute is a class or a marker."""
+    """Judged by the right side of each `is`. A global or an attribute is no traced number."""
     found = Identity.NONE
     if dis.opmap["IS_OP"] in code.co_code[::2]:
         steps = [x for x in dis.get_instructions(code) if x.opname not in _PADDING]
         for right in [a for a, b in itertools.pairwise(steps) if b.opname == "IS_OP"]:
             if right.opname == "LOAD_CONST" and type(right.argval) is bool:
                 found |= Identity.TRUTHS
-            elif right.opname not in ("LOAD_CONST", "LOAD_GLOBAL", "LOAD_ATTR"):
+            elif right.opname in ("LOAD_GLOBAL", "LOAD_ATTR"):
+                found |= Identity.OUTER
+            elif right.opname != "LOAD_CONST":
                 found |= Identity.TRUTHS | Identity.OBJECTS
     for inner in code.co_consts:
         if isinstance(inner, CodeType):

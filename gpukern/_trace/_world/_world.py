@@ -1,5 +1,6 @@
 """The substitutes of one trace. Nothing in them can change, so all its runs share them."""
 
+import collections
 import types
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -32,6 +33,8 @@ class World:
         self.reads = Reads()
         self.uses_device = False  # whether it met a device array or one of gk's functions
         self.identities_tested = Identity.NONE  # by the functions that were called
+        # How many arguments and other arrays from outside it has met, by shape and dtype.
+        self.arrays: collections.Counter[tuple[Any, ...]] = collections.Counter()
         self.depth = 0  # of calls
         # Each refuses if a substitute was changed past its guard, as by object.__setattr__.
         self.audits: list[Callable[[], None]] = []
@@ -53,6 +56,7 @@ class World:
     def keeping_shape(self, array: Any) -> Any:
         """For the stand-in of an array that exists outside the function."""
         shape = array.shape
+        self.arrays[shape, array.dtype] += 1
 
         def audit() -> None:
             if array.shape != shape:

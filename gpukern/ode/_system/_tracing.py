@@ -30,6 +30,7 @@ from gpukern.ode._system._refusal import FOR_COMPLEX, Refusal, is_about_complex
 
 MAX_TRACED_EVENTS = 16  # Their constants share the 4 kB of a kernel's parameters.
 MAX_DENSE_JAC = 1024  # the size up to which a sparse result is traced, as a dense one
+_COPY_OF_STATE = "y, which is a copy: unlike in SciPy, that does not change the solution"
 # By a model's kind: its form, and what the solver passes first.
 _CALLS = {
     Kind.WHOLE: (Form.WHOLE, ("t", "y", "more")),
@@ -231,7 +232,7 @@ class Tracing:
         """A `wrapper` is called in the function's place."""
         called = wrapper or function
         time = Variable((), np.dtype(float), True, self._bounds)
-        arguments = [time, Variable(shape, self._y0.dtype)]
+        arguments = [time, Variable(shape, self._y0.dtype, name=_COPY_OF_STATE)]
         arguments += self._args
         for k, rows in self._rows.items():
             dtype = rows.dtype.newbyteorder("=")
