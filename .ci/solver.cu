@@ -93,7 +93,9 @@ struct Observer {
 };
 
 struct Sides {
-    __device__ uint3 operator()(int first, int, double, State y) const { return {y[first].real() < 0, 0, 0}; }
+    __device__ uint3 operator()(int first, int, double, State y) const {
+        return {y[first].real() < 0, 0, 0};
+    }
 };
 struct Action {
     template <class Store>

@@ -3,7 +3,7 @@
 import copy
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gpukern.ode._called_events import CalledEvents, Occurrence, Step, has_crossed
 from gpukern.ode._departure import BLURRED, Departure, Progression, is_at_root
 from gpukern.ode._inputs import refuse_mask
+from gpukern.ode._sampling import Levels
 from gpukern.ode._system import Event
 
 NEW_STATE = -1  # in place of an Occurrence's event
@@ -41,21 +42,23 @@ def act(events: Iterable[Event], t: float, y: NDArray[Any], args: Sequence[Any])
 
 def _later_states(step: Step, root: float, end: float) -> Iterator[tuple[float, NDArray[Any]]]:
     """Ever further past a root. At the step's end, only the state can go on."""
-    distance = 8 * sys.float_info.epsilon * max(abs(root), abs(end - step.t) / 1024)
+    distance = 8 * sys.float_info.epsilon * max(abs(root), abs(step.end - step.t) / 1024)
     while distance < abs(end - root):
         t = root + math.copysign(distance, end - root)
         yield t, step.state(t)
         distance *= 4
     leads = 4.0 ** np.arange(*((-11, -1) if step.is_single else (-25, -9)))
-    for later in [end, *(end + leads * (end - step.t)).tolist()]:
+    for later in [end, *(end + leads * (step.end - step.t)).tolist()]:
         yield end, step.state(later)
 
 
 class ActingEvents(CalledEvents):
     """Events on the host of which some have actions. They get one step at a time."""
 
-    def __init__(self, events: Sequence[Event], args: Sequence[Any]) -> None:
-        super().__init__(events, args)
+    def __init__(
+        self, events: Sequence[Event], args: Sequence[Any], span: tuple[float, float]
+    ) -> None:
+        super().__init__(events, args, span)
         self.may_stop = True
         self.acted: Occurrence | None = None  # in the last step
         self._at_root: NDArray[Any] = np.empty(0)  # the state before that
@@ -66,23 +69,32 @@ class ActingEvents(CalledEvents):
         self._last_action, self._crowd, self._crowding = math.nan, 0, 0
 
     def _follow_step(self, step: Step, end: float) -> None:
-        is_first = not self._levels
         if self.acted:
             self._resume(step)
-        earlier = self._levels or self._levels_at(step, step.t)
+            self._sampler.start_again()
+        if not self.stop:
+            super()._follow_step(step, end)
+
+    def _ignored(self) -> Container[int]:
+        return self._departures
+
+    def _follow_interval(
+        self, step: Step, start: float, end: float, levels: Levels, *, is_last: bool
+    ) -> bool:
         departures = copy.deepcopy(self._departures)
-        starts = [self._depart(event, step, end, x) for event, x in enumerate(earlier)]
+        starts = [self._depart(event, step, start, end, x) for event, x in enumerate(self._levels)]
         if self.stop:
-            return
-        self._levels = self._levels_at(step, end)
+            return False
+        self._levels = levels
         roots = []
         for event, ((t, before), after) in enumerate(zip(starts, self._levels, strict=True)):
             self._scales[event] = max(self._scales[event], abs(before))
             own = self._events[event]
             # A ball that is thrown from the floor does not bounce there.
-            may_leave = is_first and (not own.action or bool(own.direction and after))
-            if has_crossed(before, after, own.direction, may_leave):
-                root = self._locate(event, step, t, before, end, after)
+            leaves = self._leaves_start(event, after, is_last=is_last)
+            leaves &= not own.action or bool(own.direction and after)
+            if has_crossed(before, after, own.direction, leaves):
+                root = step.t if leaves else self._locate(event, step, t, before, end, after)
                 roots.append((root, event, int(np.sign(after - before))))
         roots.sort(key=lambda root: root[0], reverse=end < step.t)
         acting = next((x for x in roots if self._events[x[1]].action), None)
@@ -97,6 +109,7 @@ class ActingEvents(CalledEvents):
             self._departures = {event: departures[event] for event in beyond}
             rivals = [k for k, (_, level) in enumerate(starts) if level and self._events[k].action]
             self._stop_for_action(step, end, acting, roots, rivals)
+        return not acting and not self.stop
 
     def _past_root(
         self, step: Step, end: float, first: Root, rivals: list[int]
@@ -133,7 +146,7 @@ class ActingEvents(CalledEvents):
                 due.append(self._events[event])
             if beyond >= 0 if is_waiting else beyond <= 0:
                 self._scales[event] = self._scales[event] or abs(at_end[event])
-                slope = self._scales[event] / abs(end - step.t)
+                slope = self._scales[event] / abs(step.end - step.t)
                 self._near[event] = side, 8 * sys.float_info.epsilon * abs(t) * slope
         if self.stop:
             return
@@ -182,12 +195,14 @@ class ActingEvents(CalledEvents):
         except (ValueError, ArithmeticError, LookupError):  # These states may be beyond its domain.
             return False
 
-    def _depart(self, event: int, step: Step, end: float, level: float) -> tuple[float, float]:
-        """The time and the level from which to look for the event's root in this step."""
+    def _depart(
+        self, event: int, step: Step, t: float, end: float, level: float
+    ) -> tuple[float, float]:
+        """The time and the level from which to look for the event's root, between t and `end`."""
         if not (departure := self._departures.get(event)):
-            return step.t, level
-        t, least = step.t, 4 * sys.float_info.epsilon * max(abs(step.t), abs(end))
-        blur = BLURRED * abs(end - step.t) if step.is_single else 0
+            return t, level
+        least = 4 * sys.float_info.epsilon * max(abs(step.t), abs(step.end))
+        blur = BLURRED * abs(step.end - step.t) if step.is_single else 0
         while t != end:
             distance = max(3 * abs(t - departure.start), least)
             t = t + math.copysign(distance, end - t) if distance < abs(end - t) else end

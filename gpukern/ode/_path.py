@@ -42,11 +42,11 @@ class Watched(NamedTuple):
         """What is called on the host takes its states from those."""
         return bool(self.on_host) or self.observe is not None
 
-    def called(self) -> CalledEvents | None:
+    def called(self, job: Job) -> CalledEvents | None:
         if not (on_host := self.on_host):
             return None
         kind = ActingEvents if self.has_actions else CalledEvents
-        return kind([self.events[i] for i in on_host], self.args)
+        return kind([self.events[i] for i in on_host], self.args, (job.t0, job.t_end))
 
 
 class Path(NamedTuple):
@@ -233,7 +233,7 @@ class _Follower:
         self._engine, self._job, self._y0 = engine, job, y0
         self._times, self._watched = times, watched
         self._recording = recording = Recording(engine, job, y0)
-        self._called = called = watched.called()
+        self._called = called = watched.called(job)
         self._observer, self._outputs = None, None
         if watched.observe:
             self._observer = CalledObserver(watched.observe, watched.args)

@@ -5,6 +5,7 @@
 #include "events.cuh"
 #include "growth.cuh"
 #include "observations.cuh"
+#include "outliers.cuh"
 #include "pieces.cuh"
 #include "sides.cuh"
 #include "signs.cuh"
@@ -27,6 +28,7 @@ constexpr int rejections_to_mend = 3;
 template <class Method, class Needs, class EventFunction, class Observer, class Action, class Sides>
 class Driver {
     using Team = typename decltype(Method::store)::Team;
+    static constexpr bool watches_outliers = tells_waves<Method> && (has_pieces || uses_time);
     const Job &job;
     Method &method;
     Outputs<Method, Needs> outputs;
@@ -268,6 +270,13 @@ class Driver {
                 accepted = false, is_aimed = true, step = ::fabs(end - t) / 2;
             }
         }
+        if constexpr (watches_outliers) {
+            if (__builtin_expect(accepted && may_have_outlier(t, end), false) &&
+                has_outlier(method, job.tolerances, end - t, ::sqrtf(float(trial.squared_peak)))) {
+                accepted = false, is_aimed = true, step = ::fabs(end - t) / 8;
+                trial.squared_error = 4;
+            }
+        }
         Growth growth = {};
         if constexpr (watches_seeds<Method>) {
             auto check = growth_check<Needs::vectors>(method, *seeds, job, t, end);
@@ -337,7 +346,7 @@ class Driver {
         if constexpr (watches_seeds<Method> && !hints_at_seeds<Method>)
             step = held_for_seeds(step, growth, end - t, accepted);
         control.step = step;
-        if (watches_jumps) control.unrest = unrest_after(control.unrest, passage, accepted);
+        if (watches_jumps) control.unrest = int8_t(unrest_after(control.unrest, passage, accepted));
         if (is_on_host) control.sign_tests = 0;
         control.worst = trial.worst;
         control.after_rejection = !accepted;
@@ -376,6 +385,15 @@ class Driver {
             watches_jumps && control.unrest >= 0 && !is_tiny && ::fabs(end - t) > 4 * job.min_step;
         if (!watches_poles && !heeds_jumps) return CLEAR;
         return find_passage(method, sides, t, end, is_tiny, heeds_jumps);
+    }
+
+    __device__ __forceinline__ bool may_have_outlier(double t, double end) const {
+        bool is_at_edge = control.accepted == 0;
+        if constexpr (has_pieces)
+            is_at_edge |=
+                method.source.time_inside(t) != t || method.source.time_inside(end) != end;
+        const double shorter = ::fabs(end - t) / 16;
+        return is_at_edge && shorter > job.min_step && !is_too_small(job, t, shorter);
     }
 
     // On seeds; see methods/surges.cuh. In a large system, the noise in a wave's tails would have

@@ -33,7 +33,7 @@ __device__ __forceinline__ bool is_forbidden(Passage passage, double squared_err
 // those shorter. So each crossing adds to a member's `unrest`, and too much of that suspends the
 // test: it is then negative, and counts the steps that are left.
 constexpr int suspension = 127;
-__device__ __forceinline__ signed char unrest_after(int unrest, Passage passage, bool accepted) {
+__device__ __forceinline__ int unrest_after(int unrest, Passage passage, bool accepted) {
     constexpr int of_crossing = 4, of_recoil = 2, most = 32;
     if (unrest < 0) return unrest + accepted;
     if (accepted) unrest = passage == JUMP ? unrest + of_crossing : ::max(unrest - 1, 0);
@@ -88,9 +88,7 @@ __device__ __forceinline__ Passage find_passage(Method &method, Sides sides, dou
         const uint3 ahead = sides_at(last, [&](Site site) { return aim(method, site, end - t); });
         if (heeds_jumps && passage == CLEAR && ahead.z != before.z) passage = RECOIL;
     }
-    if (watches_poles && after.x != before.x &&
-        (!is_tiny || after.y != before.y))
-        passage = POLE;
+    if (watches_poles && after.x != before.x && (!is_tiny || after.y != before.y)) passage = POLE;
     Tally worst = {};
     worst.add(passage, 0);
     return Passage(int(team.total(worst).peak()));

@@ -136,3 +136,42 @@ def test_a_root_at_the_end_of_a_step_counts_once_and_a_jump_is_located():
 def test_mistakes_in_python_events(events, error, message):
     with pytest.raises(error, match=message):
         solve(PAIR, (0, 1), [1, 1], args=(FALL, 1), events=events)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("end", [30.1, -30.1])
+def test_several_roots_in_one_step_are_found(end):
+    sol = solve(lambda t, y: -0.01 * y, (0, end), [1.0], events=lambda t, y: np.sin(4 * np.pi * t))
+    assert sol.t.size < 10
+    assert_close(sol.t_events[0], np.sign(end) * np.arange(121) / 4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("period", [0.25, 1])
+def test_no_periodic_dose_is_lost_in_a_long_step(period):
+    dose = gk.ode.Event(lambda t, y: np.sin(np.pi * t / period), action=lambda t, y: y + 1)
+    sol = solve(lambda t, y: -0.01 * y, (0, 40.1), [0.0], events=dose, rtol=1e-12, atol=1e-12)
+    times = np.arange(period, 40.1, period)
+    assert_close(sol.t_events[0], times)
+    assert_close(sol.y[0, -1], np.exp(0.01 * (times - 40.1)).sum())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trace", [True, False])
+@pytest.mark.parametrize(
+    "level", [lambda t, y: float(y[0] < 1.5), lambda t, y: max(1.5 - y[0], 0)], ids=["truth", "max"]
+)
+def test_a_function_that_stays_at_zero_has_its_event_on_arrival(level, trace):
+    stop = gk.ode.Event(level, terminal=True)
+    sol = gk.ode.solve_ivp(lambda t, y: [1], (0, 5), [0.0], events=stop, trace=trace)
+    np.testing.assert_allclose(sol.t_events[0], [1.5], 1e-5, equal_nan=False)
+
+
+@pytest.mark.slow
+def test_the_warning_says_that_a_write_to_y_is_lost():
+    def clamped(t, y):
+        y[y < 0] = 0
+        return [-1]
+
+    with pytest.warns(gk.PerformanceWarning, match="writes to y, which is a copy"):
+        assert_close(gk.ode.solve_ivp(clamped, (0, 2), [1.0]).y[0, -1], -1)

@@ -317,8 +317,12 @@ template <class Store, class Source> struct Method {
         store.set(IMPLIED, site, store.get(IMPLIED, site) + change);
         if (!store.owns(site)) return;
         const double weight = error_weight(system.at.tolerances, site.index, store.state(site), y);
-        // A change that is lost in the iterate's rounding comes again and again.
+        // A change that is lost in the iterate's rounding comes again and again. But an old
+        // Jacobian may be so much too large that any residual would pass for rounding.
         const bool is_rounding = magnitude(change) <= Real(2 * epsilon) * magnitude(y);
+        if (__builtin_expect(is_rounding, false) && may_renew() &&
+            magnitude(residual) * weight > 0.1 * ::fabs(memory.shift))
+            found.second.add(1, site.index);
         found.first.add(weighted_square(is_rounding ? Number(0) : change, weight), site.index);
         if (!isfinite(store.get(SLOPE, site))) found.second.add(NAN, site.index);
         if (now.iterations == 1) return;
@@ -327,7 +331,8 @@ template <class Store, class Source> struct Method {
         const Real effect = magnitude(residual - before);
         auto terms = [&] { return memory.distrust.trusted(own_terms(system, site, y)); };
         if (__builtin_expect(4 * effect < magnitude(residual), false) &&
-            effect < least_effect(system, site, residual, change, y, weight, memory.shift, terms()))
+            effect < least_effect(system, site, residual, change, y, weight, memory.shift,
+                                  may_renew() ? 0 : terms()))
             found.second.add(1, site.index);
         if (memory.distrust.may_add_up(change, y - store.state(site), weight) &&
             !is_excused(system, site, residual, change, y, terms()))

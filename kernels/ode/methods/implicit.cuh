@@ -47,6 +47,12 @@ __device__ __forceinline__ Real own_terms(System &system, Site site, Number y) {
 
 __device__ __forceinline__ Real rounding_of(Real terms) { return Real(16 * epsilon) * terms; }
 
+// Whether a Jacobian's terms may excuse a residual as their rounding. They are far too large if it
+// is old, or was taken at a start just beside a singular time, as with y / t.
+__device__ __forceinline__ bool may_excuse(bool is_fresh, bool is_first_step) {
+    return is_fresh && !(uses_time && is_first_step);
+}
+
 template <class System> __device__ __forceinline__ Real row_mass(System &system, Site site) {
     Real mass = has_mass ? 0 : 1;
     if constexpr (has_mass)

@@ -360,6 +360,7 @@ template <class Store, class Source> struct Method {
     // Ends an iteration, and decides whether there is to be another.
     template <class System> __device__ __forceinline__ void correct(System &system) {
         const double shift = real_shift * reciprocal(h());
+        const bool excuses = may_excuse(memory.is_fresh, memory.last_step == 0);
         Corrections found = {};
         store.each([&](Site site) {
             Number solutions[3], changes[3] = {};
@@ -379,7 +380,7 @@ template <class Store, class Source> struct Method {
             const Real terms = memory.distrust.trusted(own_terms(system, site, y));
             auto least_for = [&](double error) {
                 return least_effect(system, site, store.get(WORK, site), changes[0], y, weight,
-                                    shift, terms, error);
+                                    shift, excuses ? terms : 0, error);
             };
             Real least = 3 * least_for(1);
             if (memory.distrust.is_wrong) least = ::fmax(least, least_for(harmless));

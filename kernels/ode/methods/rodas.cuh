@@ -112,6 +112,7 @@ template <class Store, class Source> struct Method {
             store.set(WORK, site, store.get(SLOPE, site));
             terms += memory.distrust.trusted(own_terms(system, site, store.state(site)));
         });
+        if (!may_excuse(true, memory.last_fitting == 0)) terms = 0;
 #pragma unroll(is_cheap ? passes : 1)
         for (int pass = 0; pass < passes; ++pass) {
             if (pass == stages - 1) copy_work_to(LAST_SLOPE);
