@@ -63,32 +63,35 @@ __device__ __forceinline__ Passage find_passage(Method &method, Sides sides, dou
                                                 bool is_tiny, bool heeds_jumps) {
     auto &store = method.store;
     auto &team = store.team;
-    auto sides_in = [&](int buffer, double time) {
-        uint3 found = {};
-        store.with_whole(buffer,
-                         [&](State y) { found = sides(team.rank(), team.count(), time, y); });
-        return found;
-    };
-    auto sides_at = [&](double time, auto value) {
+    constexpr bool aims =
+        watches_jumps && decltype(Method::store)::keeps_all && !mixes_slopes<Method>;
+    enum { AT_STATE, AT_RESULT, AT_AIM };
+    Passage passage = CLEAR;
+    uint3 before = {};
+#pragma unroll 1 // They share one copy of the model's code.
+    for (int point = AT_STATE; point <= (aims && heeds_jumps ? AT_AIM : AT_RESULT); ++point) {
+        auto value = [&](Site site) {
+            if constexpr (aims)
+                if (point == AT_AIM) return aim(method, site, end - t);
+            return point == AT_STATE ? store.state(site) : store.result(site);
+        };
+        if (point != AT_STATE) team.barrier(); // All have read the last.
         store.for_patches(
             [&] { each_owned(store, [&](Site site) { store.expose(site, value(site)); }); });
         team.barrier();
-        return sides_in(SPARE, time);
-    };
-    double first = t, last = end; // as the right-hand side gets them
-    if constexpr (has_pieces)
-        first = method.source.time_inside(t), last = method.source.time_inside(end);
-    const uint3 before = sides_at(first, [&](Site site) { return store.state(site); });
-    store.expose_result();
-    const uint3 after = sides_in(RESULT, last);
+        double time = point == AT_STATE ? t : end;
+        if constexpr (has_pieces) time = method.source.time_inside(time);
+        uint3 found = {};
+        store.with_whole(SPARE,
+                         [&](State y) { found = sides(team.rank(), team.count(), time, y); });
 
-    Passage passage = heeds_jumps && after.z != before.z ? JUMP : CLEAR;
-    if constexpr (watches_jumps && decltype(Method::store)::keeps_all && !mixes_slopes<Method>) {
-        team.barrier();
-        const uint3 ahead = sides_at(last, [&](Site site) { return aim(method, site, end - t); });
-        if (heeds_jumps && passage == CLEAR && ahead.z != before.z) passage = RECOIL;
+        if (point == AT_STATE) before = found;
+        if (heeds_jumps && passage == CLEAR && found.z != before.z)
+            passage = point == AT_AIM ? RECOIL : JUMP;
+        const bool is_cancelled = is_tiny && found.y == before.y;
+        if (watches_poles && point == AT_RESULT && found.x != before.x && !is_cancelled)
+            passage = POLE;
     }
-    if (watches_poles && after.x != before.x && (!is_tiny || after.y != before.y)) passage = POLE;
     Tally worst = {};
     worst.add(passage, 0);
     return Passage(int(team.total(worst).peak()));

@@ -39,7 +39,7 @@ ELEMENTWISE = _assigning("""
     np.polyval([{c}, {p}, {s}], {a})
     np.where({a}.real > {c}, {a}, {b})
     np.where({mask}, {c}, {a})
-    np.where(({a}.real > {c}) & ~({b}.real > {c}), 1, -{a})
+    np.where(({a}.real > {c}) & ~np.greater({b}.real, {c}), 1, -{a})
     np.where({a}.real > {positive}, np.log({a}.real), 0)
     ({a}.real < {c}) * {b} + np.heaviside({a}.real - {c}, 0.5)
     np.clip({a}.real, -{positive}, {positive})

@@ -257,7 +257,8 @@ def _with_sides(model: Model, root: Node, inputs: _Inputs, *, has_jumps: bool = 
     levels = _sides.levels_of_jumps(root, inputs.state) if has_jumps else []
     if not poles and not levels:
         return model
-    body, is_alone = Writer(inputs.readers(_read_anywhere)), model.kind is Kind.WHOLE
+    body = Writer(inputs.readers(_read_anywhere), most_inlined=0)
+    is_alone = model.kind is Kind.WHOLE
     body.line("uint3 sides = {};")
     _sides.add_poles(body, poles, is_alone)
     try:

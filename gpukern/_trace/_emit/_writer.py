@@ -35,9 +35,12 @@ class Writer:
     """The body of one function. `held` has its inputs, its constants and all else that it reads."""
 
     def __init__(
-        self, held: Mapping[Node, Reader], most_unrolled: int = MAX_UNROLLED_LENGTH
+        self,
+        held: Mapping[Node, Reader],
+        most_unrolled: int = MAX_UNROLLED_LENGTH,
+        most_inlined: int = MAX_INLINED_INSTRUCTIONS,
     ) -> None:
-        self._held, self._most_unrolled = held, most_unrolled
+        self._held, self._most_unrolled, self._most_inlined = held, most_unrolled, most_inlined
         self._lines: list[str] = []
         self._names: collections.ChainMap[Any, str] = collections.ChainMap()  # of what is in scope
         self._numbers = itertools.count()
@@ -179,7 +182,7 @@ class Writer:
         self.instructions += _functions.cost(node)
         if _functions.is_long(node):
             self._in_long_functions += _functions.cost(node)
-            if self._in_long_functions > MAX_INLINED_INSTRUCTIONS:
+            if self._in_long_functions > self._most_inlined:
                 self.headers.add(_functions.library(node))
                 return _functions.call(node, operands)
         self.headers.add(_functions.header(node))
