@@ -11,7 +11,7 @@ constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = false, has_switches = false, has_actions = false, has_spans = false;
 constexpr bool may_follow_mesh = true, has_poles = false, watches_poles = false;
-constexpr bool watches_jumps = true;
+constexpr bool watches_jumps = true, has_poles_in_time = true;
 constexpr bool is_implicit = true, is_ensemble = false, has_constraints = true;
 constexpr bool is_on_host = false, may_switch = false;
 constexpr bool goes_forward = true, has_scalar_tolerances = false;

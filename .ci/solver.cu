@@ -11,7 +11,7 @@ constexpr bool has_effects = false, source_fills_output = true;
 constexpr bool interpolates = true, keeps_polynomials = true;
 constexpr bool has_pieces = true, has_switches = true, has_actions = true, has_spans = true;
 constexpr bool may_follow_mesh = true, has_poles = true, watches_poles = true;
-constexpr bool watches_jumps = true;
+constexpr bool watches_jumps = true, has_poles_in_time = true;
 constexpr bool is_implicit = false, is_ensemble = false, has_constraints = false;
 constexpr bool is_on_host = true, may_switch = true;
 constexpr bool goes_forward = false, has_scalar_tolerances = true;

@@ -169,6 +169,7 @@ def _settings(
         "IS_CHEAP": _is_cheap(system, task) and (algebra is None or algebra.offer.is_cheap),
         "USES_TIME": 0 in system.survey.time_users,
         "HAS_POLES": system.survey.has_poles and not task.one_step,
+        "HAS_POLES_IN_TIME": 0 in system.survey.time_users and system.survey.has_poles_in_time,
         "WATCHES_POLES": _watches_poles(system, task),
         "HAS_EFFECTS": system.survey.has_effects,
         "SOURCE_FILLS_OUTPUT": system.form in (Form.PYTHON, Form.WHOLE)

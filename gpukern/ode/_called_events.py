@@ -116,11 +116,24 @@ class CalledEvents:
         y = step.state(t)
         return [self._level(event, t, y.copy()) for event in range(len(self._events))]
 
+    def _sample(self, step: Step, end: float, t: float) -> Levels:
+        """Between two steps' ends, the interpolant may stray beyond a function's domain."""
+        if t == end:
+            return self._levels_at(step, t)
+        y, levels = step.state(t), []
+        for event in range(len(self._events)):
+            try:
+                with np.errstate(all="ignore"):
+                    levels.append(self._level(event, t, y.copy()))
+            except (ValueError, ArithmeticError):
+                levels.append(math.nan)
+        return levels
+
     def _follow_step(self, step: Step, end: float) -> None:
         is_first, t = not self._levels, step.t
         self._levels = self._levels or self._levels_at(step, t)
         self._may_leave = [is_first and level == 0 for level in self._levels]
-        levels_at = functools.partial(self._levels_at, step)
+        levels_at = functools.partial(self._sample, step, end)
         while True:
             later, levels = self._sampler.next_sample(
                 (step.t, end), t, self._levels, levels_at, self._ignored()

@@ -66,7 +66,9 @@ class Sampler:
             if event in ignored:
                 continue
             miss = abs(b - a - self._slopes[event] * width)
-            has_landed = b == 0 != a and miss > SHORTEST_SHARE * abs(a)
+            has_landed = b == 0 != a and miss > max(SHORTEST_SHARE * abs(a), self._noises[event])
+            if has_landed and not may_shrink:
+                self._noises[event] = 16 * miss
             if may_shrink and (math.isnan(a) != math.isnan(b) or has_landed):
                 is_fine = False
             crosses = a > 0 >= b or a < 0 <= b

@@ -28,7 +28,8 @@ constexpr int rejections_to_mend = 3;
 template <class Method, class Needs, class EventFunction, class Observer, class Action, class Sides>
 class Driver {
     using Team = typename decltype(Method::store)::Team;
-    static constexpr bool watches_outliers = tells_waves<Method> && (has_pieces || uses_time);
+    static constexpr bool watches_outliers =
+        tells_waves<Method> && (has_pieces || uses_time || has_poles);
     const Job &job;
     Method &method;
     Outputs<Method, Needs> outputs;
@@ -36,6 +37,7 @@ class Driver {
     Observations<Method, Needs, Observer> observations;
     Switching<Method> switching;
     Sides sides;
+    StageSides stages = {}; // of the attempt
     Control control;
     Seeds *seeds = nullptr;      // the method's, or a copy for this launch
     int attempts = 0, steps = 0; // in this launch
@@ -365,33 +367,51 @@ class Driver {
 
     __device__ __forceinline__ Trial take_trial(double t, double end, bool wants_stiffness) {
         if constexpr (!watches_stillness<Method>) {
-            return method.attempt(t, end, job.tolerances, wants_stiffness);
+            return ask_method(t, end, job.tolerances, wants_stiffness);
         } else {
             // Unless the method iterates to the tolerances, it is cheaper to scale the error.
             const double share = method.memory.stillness.share(control);
             Tolerances given = job.tolerances;
             if (scales_tolerances) given.rtol *= share, given.atol *= share;
-            Trial trial = method.attempt(t, end, given, wants_stiffness);
+            Trial trial = ask_method(t, end, given, wants_stiffness);
             if (!scales_tolerances && share < 1)
                 trial.squared_error *= rough_reciprocal(share * share);
             return trial;
         }
     }
 
+    __device__ __forceinline__ Trial ask_method(double t, double end, const Tolerances &given,
+                                                bool wants_stiffness) {
+        if constexpr (shows_stages<Method>) {
+            stages = {};
+            const bool watches = heeds_jumps(t, end);
+            return method.attempt(t, end, given, wants_stiffness, [&](double time) {
+                if (watches) stages.add(sides_of_spare(method, sides, time).z);
+            });
+        } else {
+            return method.attempt(t, end, given, wants_stiffness);
+        }
+    }
+
+    __device__ __forceinline__ bool is_tiny(double t, double end) const {
+        return is_too_small(job, t, ::fabs(end - t) / 256);
+    }
+
     // Rejections for the sake of a jump must not end the solve.
+    __device__ __forceinline__ bool heeds_jumps(double t, double end) const {
+        return watches_jumps && control.unrest >= 0 && !is_tiny(t, end) &&
+               ::fabs(end - t) > 4 * job.min_step;
+    }
+
     __device__ __forceinline__ Passage look_at_sides(double t, double end) {
-        const bool is_tiny = is_too_small(job, t, ::fabs(end - t) / 256);
-        const bool heeds_jumps =
-            watches_jumps && control.unrest >= 0 && !is_tiny && ::fabs(end - t) > 4 * job.min_step;
-        if (!watches_poles && !heeds_jumps) return CLEAR;
-        return find_passage(method, sides, t, end, is_tiny, heeds_jumps);
+        const bool heeds = heeds_jumps(t, end);
+        if (!watches_poles && !heeds) return CLEAR;
+        return find_passage(method, sides, t, end, is_tiny(t, end), heeds, stages);
     }
 
     __device__ __forceinline__ bool may_have_outlier(double t, double end) const {
         bool is_at_edge = control.accepted == 0;
-        if constexpr (has_pieces)
-            is_at_edge |=
-                method.source.time_inside(t) != t || method.source.time_inside(end) != end;
+        is_at_edge |= method.source.time_inside(t) != t || method.source.time_inside(end) != end;
         const double shorter = ::fabs(end - t) / 16;
         return is_at_edge && shorter > job.min_step && !is_too_small(job, t, shorter);
     }

@@ -215,8 +215,10 @@ struct RootFinder : Stops {
             const double miss = ::fabs(change - watch.slope * width);
             // One that drops to 0 and stays there, as a truth value does, may have done so earlier.
             const bool has_landed = watch.sample == 0 && watch.value != 0 &&
-                                    miss > shortest_share * ::fabs(watch.value);
+                                    miss > shortest_share * ::fabs(watch.value) &&
+                                    miss > watch.noise;
             if (has_landed && width > 2 * shortest()) is_fine = false;
+            if (has_landed && !(width > 2 * shortest())) watch.noise = 16 * miss;
             const bool crosses =
                 watch.value > 0 ? watch.sample <= 0 : watch.value < 0 && watch.sample >= 0;
             const double bend = crosses ? miss * share : miss;

@@ -23,6 +23,7 @@ constexpr bool is_on_host = %(IS_ON_HOST)s; // the right-hand side is
 constexpr bool is_cheap = %(IS_CHEAP)s;   // so that each stage may have its own copy of rhs
 constexpr bool uses_time = %(USES_TIME)s; // the right-hand side does, or may
 constexpr bool has_poles = %(HAS_POLES)s; // in the state, or it may; see signs.cuh
+constexpr bool has_poles_in_time = %(HAS_POLES_IN_TIME)s; // likewise; see methods/implicit.cuh
 constexpr bool watches_poles = %(WATCHES_POLES)s, watches_jumps = %(WATCHES_JUMPS)s; // see sides.cuh
 constexpr bool has_effects = %(HAS_EFFECTS)s; // it writes or prints
 constexpr bool source_fills_output = %(SOURCE_FILLS_OUTPUT)s; // see sources.cuh

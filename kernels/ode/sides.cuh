@@ -8,7 +8,7 @@
 // of 300, and Rodas5P's by 30. So such a step must have one that is far below the tolerances.
 #pragma once
 
-#include "descents.cuh"
+#include "methods/method.cuh"
 
 namespace gk::ode {
 
@@ -18,8 +18,8 @@ constexpr double caution_at_jumps = 64;
 enum Passage {
     CLEAR,
     JUMP,
-    // The slope leads over a jump, but the step has ended before it. The stages can cancel
-    // like that in step after step, so that the solution never gets across.
+    // A stage, or the slope, leads over a jump, but the step has ended before it. The stages can
+    // cancel like that in step after step, so that the solution never gets across.
     RECOIL,
     POLE,
 };
@@ -49,22 +49,44 @@ __device__ __forceinline__ bool is_held_by_jump(int unrest) {
 // Where a component's slope leads, if that is nearly the same at both ends of the step.
 template <class Method> __device__ __forceinline__ Number aim(Method &method, Site site, double h) {
     const Number slope = method.start_slope(site);
-    const Real mass = own_mass(method, site);
     const bool is_steady = 4 * magnitude(method.result_slope(site) - slope) < magnitude(slope);
-    if (!is_steady || mass == 0) return method.store.result(site);
-    return method.store.state(site) + Real(h) / mass * slope;
+    return is_steady ? method.store.state(site) + Real(h) * slope : method.store.result(site);
 }
 
-// Of the attempt from t to `end`. sides(first, stride, t, y) gives three numbers for one thread's
-// share: x for the signs of the denominators, y for those of the quotients, and z for the jumps. A
-// quotient that keeps its sign in a tiny step has a numerator that cancels the pole.
+// Of the state that the team has put in SPARE. sides(first, stride, t, y) gives three numbers for
+// one thread's share: x for the signs of the denominators, y for those of the quotients, and z for
+// the jumps.
+template <class Method, class Sides>
+__device__ __forceinline__ uint3 sides_of_spare(Method &method, Sides sides, double t) {
+    auto &team = method.store.team;
+    const double time = method.source.time_inside(t);
+    uint3 found = {};
+    team.barrier();
+    method.store.with_whole(SPARE,
+                            [&](State y) { found = sides(team.rank(), team.count(), time, y); });
+    return found;
+}
+
+// A stiff or algebraic component has no slope to aim by, so an implicit method's stages are tested.
+struct StageSides {
+    unsigned last;
+    bool has_any, differ;
+
+    __device__ __forceinline__ void add(unsigned sides) {
+        differ |= has_any && sides != last;
+        last = sides, has_any = true;
+    }
+};
+
+// Of the attempt from t to `end`. A quotient that keeps its sign in a tiny step has a numerator
+// that cancels the pole.
 template <class Method, class Sides>
 __device__ __forceinline__ Passage find_passage(Method &method, Sides sides, double t, double end,
-                                                bool is_tiny, bool heeds_jumps) {
+                                                bool is_tiny, bool heeds_jumps, StageSides stages) {
     auto &store = method.store;
     auto &team = store.team;
     constexpr bool aims =
-        watches_jumps && decltype(Method::store)::keeps_all && !mixes_slopes<Method>;
+        watches_jumps && decltype(Method::store)::keeps_all && !shows_stages<Method>;
     enum { AT_STATE, AT_RESULT, AT_AIM };
     Passage passage = CLEAR;
     uint3 before = {};
@@ -78,13 +100,7 @@ __device__ __forceinline__ Passage find_passage(Method &method, Sides sides, dou
         if (point != AT_STATE) team.barrier(); // All have read the last.
         store.for_patches(
             [&] { each_owned(store, [&](Site site) { store.expose(site, value(site)); }); });
-        team.barrier();
-        double time = point == AT_STATE ? t : end;
-        if constexpr (has_pieces) time = method.source.time_inside(time);
-        uint3 found = {};
-        store.with_whole(SPARE,
-                         [&](State y) { found = sides(team.rank(), team.count(), time, y); });
-
+        const uint3 found = sides_of_spare(method, sides, point == AT_STATE ? t : end);
         if (point == AT_STATE) before = found;
         if (heeds_jumps && passage == CLEAR && found.z != before.z)
             passage = point == AT_AIM ? RECOIL : JUMP;
@@ -92,6 +108,7 @@ __device__ __forceinline__ Passage find_passage(Method &method, Sides sides, dou
         if (watches_poles && point == AT_RESULT && found.x != before.x && !is_cancelled)
             passage = POLE;
     }
+    if (passage == CLEAR && stages.differ) passage = RECOIL;
     Tally worst = {};
     worst.add(passage, 0);
     return Passage(int(team.total(worst).peak()));

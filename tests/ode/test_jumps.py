@@ -40,6 +40,17 @@ def test_a_threshold_with_a_mass(method):
     assert_within_tolerances(lambda t, y, a, b: [4 * a if y[0] < 1 else 4 * b], method, mass=[4])
 
 
+@pytest.mark.parametrize("mass", [None, [1, 0], [[1, 0], [1, 1]]], ids=["stiff", "DAE", "mixed"])
+def test_a_threshold_of_a_fast_sensor(mass):
+    def model(t, y, before, after):
+        slope = before if y[1] < 1 else after
+        return [slope, 1e8 * (y[0] - y[1]) + (slope if np.ndim(mass) == 2 else 0)]
+
+    options = {"args": (Each(BEFORE), Each(AFTER)), "mass": mass, "step_limit": 1000}
+    sols = gk.ode.solve_ensemble(model, (0, 3), [0.0, 0], "Rodas5P", **options)
+    assert_close(sols.y[:, 0, -1], AT_THREE, 3e-3)
+
+
 def test_a_threshold_in_single_precision():
     assert_within_tolerances(two_speeds, dtype=np.float32, rtols=[1e-3])
 
@@ -54,6 +65,10 @@ STEPS = {
     "heaviside": lambda t, y, a: np.heaviside(y - 1, 1),
     "copysign": lambda t, y, a: 0.5 + np.copysign(0.5, y - 1),
     "quotient": lambda t, y, a: (1 + (y - 1) / abs(y - 1)) / 2,
+    "inverse": lambda t, y, a: (1 + abs(y - 1) / (y - 1)) / 2,
+    "softened": lambda t, y, a: (1 + (y - 1) / np.sqrt((y - 1) ** 2 + 1e-30)) / 2,
+    "cut": lambda t, y, a: 0.5 + np.arctan2(1e-12 * (y - 1), -1) / (2 * np.pi),
+    "search": lambda t, y, a: np.digitize(y, np.r_[-np.arange(200, 0, -1), 1]) - 200,
     "floor": lambda t, y, a: np.floor((y + 999) / 1000),
     "remainder": lambda t, y, a: (y + 999 - (y + 999) % 1000) / 1000,
     "lookup": lambda t, y, a: np.array([0.0, 1])[np.searchsorted([1.0], y)],
@@ -109,6 +124,15 @@ def test_a_threshold_for_each_of_many_components():
 
     sol = gk.ode.solve_ivp(model, (0, 3), np.zeros(40), norm="max", rtol=1e-5)
     assert_close(sol.y[:, -1], 1 + 0.3 * (3 * BEFORE[:40] - 1), 6e-5)
+
+
+def test_what_looks_like_a_ramp_may_jump():
+    rates = np.linspace(1, 2, 40)
+    options = {"norm": "max", "rtol": 1e-7, "atol": 1e-7}
+    sol = gk.ode.solve_ivp(
+        lambda t, y: np.where(y < 2, rates * y, 0.1 * y), (0, 3), np.ones(40), **options
+    )
+    assert_close(sol.y[:, -1], 2 * np.exp(0.1 * (3 - np.log(2) / rates)), 6e-7)
 
 
 def test_a_solution_that_slides_along_a_jump_costs_little_more():

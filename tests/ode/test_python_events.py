@@ -1,5 +1,7 @@
 """Events that are Python functions, and are called on the host."""
 
+import math
+
 import numpy as np
 import pytest
 from ode.problems import FALL, PAIR, VAN_DER_POL, van_der_pol, watching
@@ -175,3 +177,17 @@ def test_the_warning_says_that_a_write_to_y_is_lost():
 
     with pytest.warns(gk.PerformanceWarning, match="writes to y, which is a copy"):
         assert_close(gk.ode.solve_ivp(clamped, (0, 2), [1.0]).y[0, -1], -1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trace", [True, False])
+def test_a_function_that_is_all_rounding_has_few_roots(trace):
+    options = {"events": lambda t, y: y[0] + y[1] - 1, "trace": trace}
+    sol = gk.ode.solve_ivp(lambda t, y: [-y[0], y[0]], (0, 10), [1.0, 0], **options)
+    assert sol.t_events[0].size < 10 * sol.t.size
+
+
+@pytest.mark.slow
+def test_the_interpolant_may_leave_a_functions_domain():
+    sol = solve(lambda t, y: -y, (0, 30), [1.0], "Radau", events=lambda t, y: math.log(y[0]) + 50)
+    assert (sol.status, sol.t_events[0].size) == (0, 0)

@@ -1,5 +1,7 @@
 """Rates that are huge at the start of a solve, or just beside a switch."""
 
+import math
+
 import numpy as np
 import pytest
 from ode.problems import beyond_registers, component
@@ -82,3 +84,37 @@ def test_nor_does_one_from_just_after_a_switch(method):
     starts = np.linspace(0, 1, 11)
     sols = gk.ode.solve_ensemble(tank, (0, 5), [1.0], method, args=(Each(starts),))
     assert_close(sols.y[:, 0, -1], -np.expm1(starts - 5) / (5 - starts), 5e-3)
+
+
+@pytest.mark.parametrize("method", ["Radau", "BDF"])
+def test_nor_does_one_that_fades_while_its_component_is_at_rest(method):
+    def freeze_out(t, y, rate):
+        return [rate * np.exp(-10 * t) * (1 - y[0]) - y[0], 5 * y[2], -5 * y[1]]
+
+    rates = np.geomspace(1e4, 1e28, 25)
+    sols = gk.ode.solve_ensemble(freeze_out, (0, 8), [1.0, 1, 0], method, args=(Each(rates),))
+    assert_close(sols.y[:, 0, -1], np.exp(-8) * (rates / 10) ** 0.1 * math.gamma(0.9), 0.01)
+
+
+def test_rounding_at_rest_takes_few_jacobians():
+    def model(t, y):
+        return [1e10 * (2 - y[0] ** 2), y[2], -y[0] * y[1]]
+
+    sol = gk.ode.solve_ivp(model, (0, 10), [1.0, 1, 0], "BDF", rtol=1e-9, atol=1e-12)
+    assert_close(sol.y[1, -1], np.cos(10 * 2**0.25), atol=1e-6)
+    assert sol.njev < sol.t.size / 6
+
+
+@pytest.mark.parametrize("method", ["Radau", "Rodas5P"])
+@pytest.mark.parametrize("power", [1, 0.5], ids=["plain", "with a root of the time"])
+def test_rounding_at_rest_does_not_stop_a_solve_at_a_switch(method, power):
+    def model(t, y):
+        return [1e18 * (2 - y[0] ** 2), (t if power == 1 else np.sqrt(t)) * (t > 1)]
+
+    sol = gk.ode.solve_ivp(model, (0.5, 4), np.float32([2**0.5, 0]), method)
+    assert_close(sol.y[:, -1], [2**0.5, (4 ** (power + 1) - 1) / (power + 1)], 1e-3)
+
+
+def test_a_rate_that_is_huge_at_the_first_state():
+    sol = gk.ode.solve_ivp(lambda t, y: [-0.5 * y[0] / (y[1] + 1e-14) ** 0.5, 1], (0, 2), [1.0, 0])
+    assert_close(sol.y[0, -1], np.exp(-(2**0.5)), 1e-3)

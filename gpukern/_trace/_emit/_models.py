@@ -55,6 +55,7 @@ class Model(NamedTuple):
     has_loop: bool
     uses_time: bool
     has_poles: bool  # or branch points, in the state
+    has_poles_in_time: bool
     has_switches: bool = False  # and so `bool is_same_piece(double t, double later, ...)`
     # With either of the next two, there is a `uint3 sides_of(first, stride, all, t, y, ...)`.
     has_jumps: bool = False  # in the state
@@ -74,6 +75,7 @@ class _Inputs:
         arguments = {x.detail: x for x in leaves if x.op is Op.INPUT}
         self.time, self.state = arguments.get(TIME), arguments.get(STATE)
         self.has_poles = has_poles(order, self.state)
+        self.has_poles_in_time = has_poles(order, self.time)
         others = [x for x in leaves if x not in (self.time, self.state)]
         self.parameters, self._readers = _parameters.lay_out(others, most_parameters)
         self.direction: Node | None = None  # of a derivative, which gets element j from v(j)
@@ -176,6 +178,7 @@ def _model(
         has_loop=any(body.has_loop for body in bodies),
         uses_time=inputs.time is not None,
         has_poles=inputs.has_poles,
+        has_poles_in_time=inputs.has_poles_in_time,
     )
 
 

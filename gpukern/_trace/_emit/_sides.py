@@ -18,41 +18,63 @@ MOST_CORNERS = 16
 MOST_SPELLED_OUT = 16  # of an array of denominators
 
 
-def _is_negative(x: Node) -> Node:
-    return _graph.elementwise("less", [x, _graph.constant(0, x.dtype)], bool)
+def _compared(name: str, x: Node) -> Node:
+    return _graph.elementwise(name, [x, _graph.constant(0, x.dtype)], bool)
+
+
+def _under_modulus(node: Node, moving: set[Node]) -> Node | None:
+    """The real v of abs(v) or sqrt(v**2), to either of which a small number may be added."""
+    is_root = False
+    while node.function in ("add", "sqrt") and len(parts := moving.intersection(node.inputs)) == 1:
+        is_root |= node.function == "sqrt"
+        (node,) = parts
+    is_square = node.function in ("square", "whole_power", "multiply") and len({*node.inputs}) == 1
+    is_modulus = is_square if is_root else node.function in ("absolute", "fabs")
+    return node.inputs[0] if is_modulus and node.inputs[0].dtype.kind == "f" else None
 
 
 def _level(node: Node, moving: set[Node]) -> Node | None:
     """What is constant between two jumps of the node, and differs across one."""
     if node.op is Op.GATHER:  # An interpolation has int32 indices.
         return node.inputs[1] if node.inputs[1].dtype == np.intp else None
-    if node.op is not Op.MAP or node.detail.is_seamless or node.inputs[-1].dtype.kind != "f":
+    if node.op is not Op.MAP or node.detail.is_seamless:
         return None
     name, last = node.function, node.inputs[-1]
+    if last.dtype.kind != "f":  # as for the result of a search, or of argmax
+        return last if name == "cast" and last.dtype.kind in "iu" else None
     if name in ORDERS:
         return None if is_entry(last, moving) else node
     if name in CORNERS:
-        return _graph.elementwise("less", node.inputs, bool)
+        is_few = node.size <= MOST_CORNERS
+        return _graph.elementwise("less", node.inputs, bool) if is_few else None
     if name in OF_SIGN | STAIRS or (name == "cast" and node.dtype.kind in "iu"):
         return node
     if name in SAWS:
         return _graph.elementwise("floor_divide", node.inputs, node.dtype)
-    if name == "copysign":
-        return _is_negative(last)
-    is_sign = name == "divide" and last.function in ("absolute", "fabs")  # as in v / abs(v)
-    return _is_negative(last.inputs[0]) if is_sign and last.inputs[0].dtype.kind == "f" else None
+    if name == "arctan2":  # Its cut is where x is negative.
+        return _graph.elementwise("logical_and", [_compared("less", x) for x in node.inputs], bool)
+    if name == "divide" and last in moving:  # as in v / abs(v) and abs(v) / v
+        signed = _under_modulus(last, moving) or _under_modulus(node.inputs[0], moving)
+        return _compared("less", signed) if signed else None
+    return _compared("less", last) if name == "copysign" else None
 
 
-def _corners(order: Sequence[Node], moving: set[Node]) -> Iterator[Node]:
-    """Those of max and min, and the comparisons in the likes of `np.where(x > 0, x, 0.1 * x)`."""
+def _ramps(order: Sequence[Node], moving: set[Node]) -> dict[Node, Node | None]:
+    """The comparisons in a field's `np.where(x > c, x, 0.1 * x)` and the like, each with its level.
+    Where c is 0, or is the other side, that is only a corner."""
+    levels: dict[Node, Node | None] = {}
     for node in order:
-        if node.function in CORNERS:
-            yield node
-        elif node.function == "where":
-            test, *sides = node.inputs
-            sides += [x for side in sides if side.function == "multiply" for x in side.inputs]
-            if any(x in moving and x in sides for x in test.inputs):
-                yield test
+        if node.function != "where" or node.size <= MOST_CORNERS:
+            continue
+        test, *sides = node.inputs
+        sides += [x for side in sides if side.function == "multiply" for x in side.inputs]
+        if test.function in ORDERS and set(test.inputs) == set(node.inputs[1:]):
+            levels[test] = None
+        elif test.function in ORDERS and any(x in moving and x in sides for x in test.inputs):
+            for threshold in set(test.inputs) - moving:
+                operands = [test, _compared("not_equal", threshold)]
+                levels[test] = _graph.elementwise("logical_and", operands, bool)
+    return levels
 
 
 def _terms(order: Sequence[Node]) -> dict[Node, float]:
@@ -71,9 +93,8 @@ def levels_of_jumps(root: Node, state: Node) -> list[Node]:
     """Those that depend on the state, and are cheap enough to test in each step."""
     order = in_order([root])
     moving, as_values = dependents(order, [state]), used_as_values(order)
-    of_fields = {x for x in _corners(order, moving) if x.size > MOST_CORNERS}
-    candidates = (moving & as_values) - of_fields
-    found = (_level(x, moving) for x in order if x in candidates)
+    ramps = _ramps(order, moving)
+    found = (ramps.get(x, _level(x, moving)) for x in order if x in moving and x in as_values)
     levels = list(dict.fromkeys(x for x in found if x and 0 < x.size <= MAX_SWITCHES))
     order = in_order(levels)
     moving, terms = dependents(order, [state]), _terms(order)

@@ -30,10 +30,10 @@ def _critical_operands(node: Node) -> Sequence[Node]:
     return node.inputs if is_singular else ()
 
 
-def has_poles(order: Sequence[Node], state: Node | None) -> bool:
-    """Whether it divides by what depends on the state, or takes a root, a power or a logarithm of
-    that. Each node comes after its inputs."""
-    moving = {state}
+def has_poles(order: Sequence[Node], argument: Node | None) -> bool:
+    """Whether it divides by what depends on the argument, or takes a root, a power or a logarithm
+    of that. Each node comes after its inputs."""
+    moving = {argument}
     for node in order:
         if not moving.isdisjoint(_critical_operands(node)):
             return True

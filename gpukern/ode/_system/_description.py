@@ -62,6 +62,7 @@ class Survey(NamedTuple):
     time_users: frozenset[int] = frozenset([0])  # 0 for rhs, and from 1 for the events
     # rhs may divide by what depends on the state, or take a root, a power or a logarithm of that
     has_poles: bool = True
+    has_poles_in_time: bool = True  # the same of the time, if it uses that
     has_jumps: bool = False  # These three are a trace's; see its Model.
     saturates: bool = False
     saturates_if_positive: bool = False

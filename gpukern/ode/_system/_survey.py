@@ -172,12 +172,14 @@ def read(compiled: Compiled, size: int, rhs: Call | None) -> Survey:
     has_effects = bool(_STORE.search(of_rhs) or _PRINT.search(of_rhs))
     may_have_reach = rhs and not rhs.has_raw_state and not has_effects
     distances = _all_distances(of_rhs) if may_have_reach else None
+    has_poles = not rhs or any(map(_has_poles, _functions(of_rhs)))
     return Survey(
         reach=None if distances is None else _reach(distances, size),
         sums_in_loop=any(_READ.search(x) or _DATA_LOAD.search(x) for x in _loop_bodies(of_rhs)),
         instructions=len(_INSTRUCTION.findall(of_rhs)),
         time_users=frozenset(time_users if rhs else time_users | {0}),
-        has_poles=not rhs or any(map(_has_poles, _functions(of_rhs))),
+        has_poles=has_poles,
+        has_poles_in_time=has_poles,
         has_effects=has_effects,
         has_stores=has_stores,
         written_variables=_written_variables(compiled, ptx) if has_stores else (),

@@ -79,6 +79,7 @@ def as_traced(model: Model, first_argument: int = 0) -> Traced:
         instructions=model.instructions,
         time_users=frozenset([0] if model.uses_time else []),
         has_poles=model.has_poles,
+        has_poles_in_time=model.has_poles_in_time,
         has_jumps=model.has_jumps,
         saturates=model.saturates,
         saturates_if_positive=model.saturates_if_positive,

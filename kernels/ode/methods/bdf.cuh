@@ -76,6 +76,7 @@ struct Memory {
     double spacing;         // of the History, with its sign
     double shift;           // that the solver has; 0 if a setup is due
     double tolerance;       // of Newton's iteration
+    double excused_until;   // see steps_of_excuse
     int order, equal_steps; // since either changed
     int of_jacobian;
     int evaluations, jacobians, factorisations; // in this attempt, but for its latest iterations
@@ -208,6 +209,10 @@ template <class Store, class Source> struct Method {
     __device__ bool may_renew() const {
         return RealSolver::reads_entries && !is_jacobian_constant && !memory.is_fresh;
     }
+    __device__ bool excuses() const {
+        return !may_renew() ||
+               (h() > 0 ? end <= memory.excused_until : end >= memory.excused_until);
+    }
     __device__ History<Store, DIFFERENCES> history() { return {store, memory.order}; }
 
     __device__ __forceinline__ auto around(const Tolerances &tolerances) {
@@ -295,6 +300,7 @@ template <class Store, class Source> struct Method {
             if (!memory.distrust.examine(system)) return {true};
             memory.has_jacobian = memory.is_fresh = true;
             memory.of_jacobian = 0, memory.shift = 0;
+            memory.excused_until = t + steps_of_excuse * h();
             memory.jacobians += counted;
         }
         const bool is_due = is_stale();
@@ -317,10 +323,9 @@ template <class Store, class Source> struct Method {
         store.set(IMPLIED, site, store.get(IMPLIED, site) + change);
         if (!store.owns(site)) return;
         const double weight = error_weight(system.at.tolerances, site.index, store.state(site), y);
-        // A change that is lost in the iterate's rounding comes again and again. But an old
-        // Jacobian may be so much too large that any residual would pass for rounding.
+        // A change that is lost in the iterate's rounding comes again and again.
         const bool is_rounding = magnitude(change) <= Real(2 * epsilon) * magnitude(y);
-        if (__builtin_expect(is_rounding, false) && may_renew() &&
+        if (__builtin_expect(is_rounding, false) && !excuses() &&
             magnitude(residual) * weight > 0.1 * ::fabs(memory.shift))
             found.second.add(1, site.index);
         found.first.add(weighted_square(is_rounding ? Number(0) : change, weight), site.index);
@@ -332,7 +337,7 @@ template <class Store, class Source> struct Method {
         auto terms = [&] { return memory.distrust.trusted(own_terms(system, site, y)); };
         if (__builtin_expect(4 * effect < magnitude(residual), false) &&
             effect < least_effect(system, site, residual, change, y, weight, memory.shift,
-                                  may_renew() ? 0 : terms()))
+                                  excuses() ? terms() : 0))
             found.second.add(1, site.index);
         if (memory.distrust.may_add_up(change, y - store.state(site), weight) &&
             !is_excused(system, site, residual, change, y, terms()))

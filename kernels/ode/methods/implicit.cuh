@@ -47,10 +47,14 @@ __device__ __forceinline__ Real own_terms(System &system, Site site, Number y) {
 
 __device__ __forceinline__ Real rounding_of(Real terms) { return Real(16 * epsilon) * terms; }
 
-// Whether a Jacobian's terms may excuse a residual as their rounding. They are far too large if it
-// is old, or was taken at a start just beside a singular time, as with y / t.
-__device__ __forceinline__ bool may_excuse(bool is_fresh, bool is_first_step) {
-    return is_fresh && !(uses_time && is_first_step);
+// A Jacobian that is far too large would excuse any residual as the rounding of its terms, and
+// freeze the solution. So it may do that only for so many steps of the size that it was taken for.
+constexpr double steps_of_excuse = 8;
+
+// Nor may one from a start just beside a pole in the time, as with y / t, unless the step is too
+// short to matter.
+__device__ __forceinline__ bool may_be_singular(bool is_first_step, double t, double h) {
+    return has_poles_in_time && is_first_step && ::fabs(h) > 0x1p-36 * ::fabs(t);
 }
 
 template <class System> __device__ __forceinline__ Real row_mass(System &system, Site site) {

@@ -43,6 +43,8 @@
 //   Growth growth_of_modes(tolerances, seed)       for that, if it is implicit; see modes.cuh
 //   bool bound_growth(take)               likewise; see bound_growth_by_rows()
 //   hints_at_seeds          a constant, if that test is only for some attempts; see hints.cuh
+//   shows_stages            a constant, if attempt() takes a last argument `watch`. It calls
+//                           watch(time) once it has published each stage's state as SPARE
 //   evaluates_only_ends     a constant, if no stage lies inside a step
 //
 // An implicit method has a store that keeps all, a source with a `provider` of Jacobians, and the
@@ -121,6 +123,9 @@ constexpr bool has_long_steps<Method, decltype(Method::has_long_steps)> = Method
 template <class Method, class = const bool> constexpr bool evaluates_only_ends = false;
 template <class Method>
 constexpr bool evaluates_only_ends<Method, decltype(Method::evaluates_only_ends)> = true;
+
+template <class Method, class = const bool> constexpr bool shows_stages = false;
+template <class Method> constexpr bool shows_stages<Method, decltype(Method::shows_stages)> = true;
 
 template <class Method, class = const bool> constexpr bool checks_signs = false;
 template <class Method>

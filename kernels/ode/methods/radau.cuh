@@ -73,6 +73,7 @@ struct Memory {
     double factored_step;          // that the matrices are for; 0 if they are due
     double last_step, last_error;  // of the last accepted attempt; 0 if there is none
     double tolerance;              // of Newton's iteration
+    double excused_until;          // see steps_of_excuse
     int jacobians, factorisations; // in this attempt
     bool has_jacobian;
     bool is_fresh; // It was taken at this state.
@@ -360,7 +361,11 @@ template <class Store, class Source> struct Method {
     // Ends an iteration, and decides whether there is to be another.
     template <class System> __device__ __forceinline__ void correct(System &system) {
         const double shift = real_shift * reciprocal(h());
-        const bool excuses = may_excuse(memory.is_fresh, memory.last_step == 0);
+        if (memory.is_fresh) {
+            const bool is_suspect = may_be_singular(memory.last_step == 0, t, h());
+            memory.excused_until = is_suspect ? t : t + steps_of_excuse * h();
+        }
+        const bool excuses = h() > 0 ? end <= memory.excused_until : end >= memory.excused_until;
         Corrections found = {};
         store.each([&](Site site) {
             Number solutions[3], changes[3] = {};

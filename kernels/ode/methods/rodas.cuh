@@ -78,6 +78,7 @@ template <class Store, class Source> struct Method {
     static constexpr bool hints_at_seeds =
         is_ensemble && tells_growth<RealSolver> && !has_mass && !is_complex<Number>;
     static constexpr float seed_pace = 1;
+    static constexpr bool shows_stages = true;
     static constexpr int free_vector = LASTING;
     Store store;
     Source source;
@@ -95,8 +96,9 @@ template <class Store, class Source> struct Method {
             store, source, job, jacobian, solver, memory.progress.or_else(passing).search);
     }
 
+    template <class Watch>
     __device__ __forceinline__ Trial attempt(double from, double to, const Tolerances &tolerances,
-                                             bool) {
+                                             bool, Watch watch) {
         t = from, end = to, is_resolved = true;
         auto system = around(tolerances, jacobian);
         if (!differentiate(system)) return waiting<Trial>();
@@ -112,7 +114,7 @@ template <class Store, class Source> struct Method {
             store.set(WORK, site, store.get(SLOPE, site));
             terms += memory.distrust.trusted(own_terms(system, site, store.state(site)));
         });
-        if (!may_excuse(true, memory.last_fitting == 0)) terms = 0;
+        if (may_be_singular(memory.last_fitting == 0, t, h())) terms = 0;
 #pragma unroll(is_cheap ? passes : 1)
         for (int pass = 0; pass < passes; ++pass) {
             if (pass == stages - 1) copy_work_to(LAST_SLOPE);
@@ -134,7 +136,7 @@ template <class Store, class Source> struct Method {
                 if (known + 1 == passes) next = store.result(site);
                 if (!source.has_next()) store.publish(SPARE, site, next);
             });
-            if (!take_slope(pass + 1)) return waiting<Trial>();
+            if (!take_slope(pass + 1, watch)) return waiting<Trial>();
         }
         trial.evaluations = stages;
 
@@ -283,9 +285,10 @@ template <class Store, class Source> struct Method {
         return -Polynomial<Method>{*this, 0.5, 1}.derivative(site);
     }
 
-    __device__ __forceinline__ bool take_slope(int pass) {
+    template <class Watch> __device__ __forceinline__ bool take_slope(int pass, Watch watch) {
         const double time = pass == passes || nodes[pass] == 1 ? end : t + nodes[pass] * h();
         const Stage stage = {time, SPARE, is_on_host ? OUTPUTS + pass - 1 : WORK, 0};
+        watch(time);
         if (!source.prepare(store, stage)) return false;
         store.each([&](Site site) { store.set(WORK, site, source.slope(store, stage, site)); });
         store.exchange();
