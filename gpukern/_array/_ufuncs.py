@@ -10,7 +10,7 @@ from gpukern import _core
 from gpukern._array._builtins import own_program
 from gpukern._array._interop import share_array
 from gpukern._array._plans import DType, Plan, elementwise_builder, instance, stored_type
-from gpukern._core import Stream
+from gpukern._core import Device, Kernel, Stream
 
 # A dtype, or the type of a Python number, which takes the precision of the other operands.
 Kind = DType | type
@@ -115,7 +115,12 @@ def _plan_of_copy_where(wanted: None, *key: Any) -> Plan:
     types = [instance("Optional", stored_type(out)), "bool", stored_type(source)]
     program = own_program("array/ufuncs.cu")
     build = elementwise_builder(program, "gk.copy_where", "gk::CopyWhere", types, [0])
-    return Plan(build, (out,), scalars=(None, None))
+
+    def by_element(device: Device, form: int, width: int, unroll: int, *rest: Any) -> Kernel:
+        """The stores are of single elements, so a warp's threads take neighbouring ones."""
+        return build(device, form, 1, width * unroll, *rest)
+
+    return Plan(by_element, (out,), scalars=(None, None))
 
 
 # copy_where(mask, values, out) takes three device arrays, of which the first has bools. It neither

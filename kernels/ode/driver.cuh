@@ -125,7 +125,6 @@ class Driver {
             control.nlu = has_counts ? job.controls[Team::member()].nlu : 0;
         }
         if constexpr (decltype(method.source)::has_constant_jacobian) control.njev = 0;
-        if constexpr (!watches_jumps) control.unrest = 0;
         if constexpr (may_switch)
             if (was_running) switching.save(control, *store.space.summary);
         job.controls[Team::member()] = control;

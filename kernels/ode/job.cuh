@@ -56,12 +56,14 @@ struct Control {
     int worst;   // the component to blame for a failure
     bool has_started, after_rejection;
     bool has_met_pulse, has_looked_stiff;
-    bool has_root;          // in the attempt
-    signed char sign_tests; // likewise, while it waits for the host
+    bool has_root; // in the attempt
+    union {        // Beyond 80 bytes, an ensemble of 2^20 Lorenz systems takes 15% longer.
+        signed char sign_tests; // in the attempt, while it waits for the host
+        signed char unrest;     // with a traced model; see sides.cuh
+    };
     signed char stiff_signs, calm_signs;
     signed char rejections;    // in a row, if there are constraints
     signed char signs, doubts; // see signs.cuh
-    signed char unrest;        // see sides.cuh
     bool has_acted;            // so that the state is to be replaced; see actions.cuh
 };
 
