@@ -148,3 +148,12 @@ def test_it_holds_at_most_eight_vectors(device):
 def test_one_step_is_refused():
     with pytest.raises(ValueError, match="not 'RKC2'"):
         gk.ode.step(PAIR, 0, [1, 1], 0.1, "RKC2", (SMOOTH, 0))
+
+
+@pytest.mark.slow
+def test_a_fixed_component_is_read_from_one_buffer_alone(device):
+    """The sanitizer would fault on a load from the other."""
+    y0 = np.linspace(1, 2, 300)
+    with sanitized():
+        sol = gk.ode.solve_ivp(lambda t, y: 50 * (y[0] - y) + 0 * y.mean(), (0, 1), y0, "RKC2")
+    np.testing.assert_allclose(sol.y[:, -1], 1, 1e-3, equal_nan=False)

@@ -126,7 +126,10 @@ __device__ __forceinline__ void for_items(Store &store, Visit visit, Use use) {
 // accesses sees where each ends.
 template <int Length> __device__ __forceinline__ Cell *shared_buffer(int buffer) {
     __shared__ Cell spare[Length], result[Length];
-    return buffer == RESULT ? result : spare;
+    Cell *cells = buffer == RESULT ? result : spare;
+    // For y[0], the compiler would load from both and keep one, which that device takes for a race.
+    if constexpr (pitch != size) asm("" : "+l"(cells));
+    return cells;
 }
 
 } // namespace gk::ode
