@@ -21,14 +21,16 @@ def two_speeds(t, y, before, after):
 
 
 def assert_within_tolerances(model, method="RK45", dtype=float, rtols=(1e-3, 1e-7), **options):
+    """Within six times atol + rtol * abs(y)."""
     for rtol in rtols:
         options |= {"args": (Each(BEFORE), Each(AFTER)), "rtol": rtol, "atol": rtol}
         sols = gk.ode.solve_ensemble(model, (0, 3), np.zeros(1, dtype), method, **options)
-        assert_close(sols.y[:, 0, -1], AT_THREE, 6 * rtol)
+        assert_close(sols.y[:, 0, -1], AT_THREE, 6 * rtol, 6 * rtol)
 
 
 @pytest.mark.parametrize(
-    "method", sweep(["RK45", "Rodas5P", "Radau"], ["RK23", "Tsit5", "DOP853", "BDF", "auto"])
+    "method",
+    sweep(["RK45", "Rodas5P", "Radau"], ["RK23", "Tsit5", "DOP853", "BDF", "auto"]),
 )
 def test_a_threshold(method):
     """SciPy's RK45 is off by up to 300 tolerances, and its Radau by millions."""
@@ -104,7 +106,8 @@ def test_a_relay_keeps_its_period_at_the_default_tolerances(sense):
 
 
 @pytest.mark.parametrize(
-    ("size", "method"), sweep([(904, "RK45"), (None, "RK45")], [(100, "RK45"), (100, "Rodas5P")])
+    ("size", "method"),
+    sweep([(904, "RK45"), (None, "RK45")], [(100, "RK45"), (100, "Rodas5P")]),
 )
 def test_one_jump_among_many_components(device, size, method):
     def model(t, y, rates):
